@@ -1,0 +1,244 @@
+//! Reads revisions from a git repository, with plumbing commands that change nothing in it.
+
+use std::io::{BufRead, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use rayon::prelude::*;
+
+use crate::{DiffError, FileDiff};
+
+/// Larger files are data, and are passed over like binary ones.
+const LARGEST_FILE: usize = 64 << 20;
+
+/// A git repository.
+#[derive(Clone, Debug)]
+pub struct Repository {
+    root: PathBuf,
+}
+
+/// A commit or tree that a [`Repository`] has.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Revision(String);
+
+impl Revision {
+    /// Its full hash.
+    pub fn hash(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Repository {
+    /// The repository that holds `folder`.
+    pub fn open(folder: &Path) -> Result<Self, DiffError> {
+        let inside = Self { root: folder.to_owned() };
+        match inside.git(&["rev-parse", "--show-cdup"], b"") {
+            Ok(up) => Ok(Self { root: folder.join(String::from_utf8_lossy(&up).trim()) }),
+            Err(DiffError::Git { cause, .. }) => {
+                Err(DiffError::NotARepository { folder: folder.to_owned(), cause })
+            }
+            Err(other) => Err(other),
+        }
+    }
+
+    /// The top of its work tree.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Looks a revision up by any name that git knows.
+    pub fn resolve(&self, revision: &str) -> Result<Revision, DiffError> {
+        let verify = |name: &str| {
+            self.git(&["rev-parse", "--verify", "--quiet", "--end-of-options", name], b"").ok()
+        };
+        let hash = verify(revision).map(|hash| String::from_utf8_lossy(&hash).trim().to_owned());
+        let hash = hash
+            .filter(|hash| !hash.starts_with('^') && verify(&format!("{hash}^{{tree}}")).is_some());
+        hash.map(Revision).ok_or_else(|| DiffError::UnknownRevision {
+            folder: self.root.clone(),
+            revision: revision.to_owned(),
+        })
+    }
+
+    /// The text files that differ between two revisions, or between one and the work tree.
+    pub fn diff(
+        &self,
+        base: &Revision,
+        head: Option<&Revision>,
+    ) -> Result<Vec<FileDiff>, DiffError> {
+        let listing = match head {
+            Some(head) => {
+                self.git(&["diff-tree", "-r", "-z", "-M", "--raw", &base.0, &head.0], b"")?
+            }
+            None => self.git(
+                &["diff-index", "-z", "-M", "--raw", "--ignore-submodules=dirty", &base.0],
+                b"",
+            )?,
+        };
+        let listing = String::from_utf8_lossy(&listing);
+        let entries = parse_listing(&listing);
+        let wanted = entries
+            .iter()
+            .flat_map(|entry| [entry.old.blob, entry.new.blob])
+            .filter(|blob| !is_null(blob));
+        let mut blobs = self.objects(wanted)?.into_iter();
+        let mut texts = Vec::new();
+        for entry in &entries {
+            let mut text = |side: &Version<'_>| match (side.mode, is_null(side.blob)) {
+                ("000000", _) => Some(String::new()),
+                ("160000", is_unknown) => (is_unknown || blobs.next().is_some())
+                    .then(|| format!("Subproject commit {}\n", side.blob)),
+                (_, true) => Self::read_inside(&self.root, side.path),
+                (_, false) => blobs.next().flatten(),
+            };
+            if let (Some(old), Some(new)) = (text(&entry.old), text(&entry.new)) {
+                texts.push((entry, old, new));
+            }
+        }
+        // The work tree's listing has every file that was touched, changed or not.
+        texts.retain(|(entry, old, new)| {
+            entry.old.path != entry.new.path || !old.lines().eq(new.lines())
+        });
+        Ok(texts
+            .par_iter()
+            .map(|(entry, old, new)| FileDiff::new((entry.old.path, old), (entry.new.path, new)))
+            .collect())
+    }
+
+    /// Every tracked path of a revision, or of the work tree.
+    pub fn paths(&self, revision: Option<&Revision>) -> Result<Vec<String>, DiffError> {
+        let listing = match revision {
+            Some(revision) => {
+                self.git(&["ls-tree", "-r", "-z", "--name-only", &revision.0], b"")?
+            }
+            None => self.git(&["ls-files", "-z"], b"")?,
+        };
+        Ok(String::from_utf8_lossy(&listing).split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    /// The paths that git tracks below any folder of a work tree, relative to that folder.
+    pub fn tracked_below(folder: &Path) -> Result<Vec<String>, DiffError> {
+        Self { root: folder.to_owned() }.paths(None)
+    }
+
+    /// The texts of files in a revision, or in the work tree. `None` for any that is not text.
+    pub fn read(
+        &self,
+        revision: Option<&Revision>,
+        paths: &[&str],
+    ) -> Result<Vec<Option<String>>, DiffError> {
+        match revision {
+            Some(revision) => self.objects(
+                paths.iter().map(|path| format!("{}:{}", revision.0, path.replace('\n', " "))),
+            ),
+            None => Ok(paths.iter().map(|path| Self::read_inside(&self.root, path)).collect()),
+        }
+    }
+
+    /// The text of a file below `root`. Neither `..` nor a link leads out of it.
+    pub fn read_inside(root: &Path, path: &str) -> Option<String> {
+        let root = root.canonicalize().ok()?;
+        let path = root.join(path).canonicalize().ok().filter(|path| path.starts_with(&root))?;
+        path.metadata().ok().filter(|it| it.is_file() && it.len() <= LARGEST_FILE as u64)?;
+        as_text(&std::fs::read(path).ok()?)
+    }
+
+    fn objects(
+        &self,
+        names: impl Iterator<Item = impl AsRef<str>>,
+    ) -> Result<Vec<Option<String>>, DiffError> {
+        let request: String = names.map(|name| format!("{}\n", name.as_ref())).collect();
+        let answer = self.git(&["cat-file", "--batch"], request.as_bytes())?;
+        let (mut rest, mut header, mut texts) = (&answer[..], String::new(), Vec::new());
+        while rest.read_line(&mut header).is_ok_and(|length| length > 0) {
+            // `HASH TYPE SIZE`, or `NAME missing`.
+            let size =
+                header.trim_end().rsplit(' ').next().and_then(|size| size.parse::<usize>().ok());
+            let content = size.and_then(|size| Some(&rest.split_off(..=size)?[..size]));
+            texts.push(content.filter(|_| header.contains(" blob ")).and_then(as_text));
+            header.clear();
+        }
+        Ok(texts)
+    }
+
+    fn git(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, DiffError> {
+        let mut child = Command::new("git")
+            .args(["-c", "core.fsmonitor=false", "-C"])
+            .arg(&self.root)
+            .args(arguments)
+            .envs([
+                ("GIT_OPTIONAL_LOCKS", "0"),
+                ("GIT_NO_LAZY_FETCH", "1"),
+                ("GIT_ALLOW_PROTOCOL", "none"),
+                ("GIT_TERMINAL_PROMPT", "0"),
+            ])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .map_err(DiffError::NoGit)?;
+        let stdin = child.stdin.take();
+        // git answers while it reads, so the two must not wait for each other.
+        let output = std::thread::scope(|scope| {
+            scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
+            child.wait_with_output().map_err(DiffError::NoGit)
+        })?;
+        if !output.status.success() {
+            let said = String::from_utf8_lossy(&output.stderr);
+            let cause = said
+                .lines()
+                .next()
+                .unwrap_or("no message")
+                .trim_start_matches("fatal: ")
+                .to_owned();
+            return Err(DiffError::Git { command: arguments[0].to_owned(), cause });
+        }
+        Ok(output.stdout)
+    }
+}
+
+struct Entry<'a> {
+    old: Version<'a>,
+    new: Version<'a>,
+}
+
+struct Version<'a> {
+    mode: &'a str,
+    blob: &'a str,
+    path: &'a str,
+}
+
+/// `:OLD_MODE NEW_MODE OLD_BLOB NEW_BLOB STATUS`, then one path, or two for a rename.
+fn parse_listing(listing: &str) -> Vec<Entry<'_>> {
+    let mut fields = listing.split('\0');
+    std::iter::from_fn(|| {
+        let header: Vec<_> = fields.next()?.strip_prefix(':')?.split(' ').collect();
+        let [old_mode, new_mode, old_blob, new_blob, status] = header[..] else { return None };
+        let old_path = fields.next()?;
+        let new_path = if status.starts_with(['R', 'C']) { fields.next()? } else { old_path };
+        Some(Entry {
+            old: Version { mode: old_mode, blob: old_blob, path: old_path },
+            new: Version { mode: new_mode, blob: new_blob, path: new_path },
+        })
+    })
+    .collect()
+}
+
+fn is_null(blob: &str) -> bool {
+    blob.bytes().all(|digit| digit == b'0')
+}
+
+fn as_text(bytes: &[u8]) -> Option<String> {
+    let utf16 = |unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(
+            &bytes.as_chunks().0.iter().map(|pair| unit(*pair)).collect::<Vec<_>>(),
+        )
+    };
+    match bytes {
+        _ if bytes.len() > LARGEST_FILE => None,
+        [0xff, 0xfe, ..] => Some(utf16(u16::from_le_bytes)),
+        [0xfe, 0xff, ..] => Some(utf16(u16::from_be_bytes)),
+        _ => (!bytes[..bytes.len().min(8000)].contains(&0))
+            .then(|| String::from_utf8_lossy(bytes).into_owned()),
+    }
+}

@@ -1,0 +1,27 @@
+//! Turns a diff into logical changes, each placed in its function or definition.
+//!
+//! A git hunk is not a change: one hunk can fuse many, and one change can be several hunks. So
+//! definitions are matched between the two sides first, through renames and moves, and each pair
+//! is compared on its own. Edits that must be reverted together are then joined.
+
+mod change;
+mod edits;
+mod error;
+mod git;
+mod grouping;
+mod inert;
+mod language;
+mod manifest;
+mod matching;
+mod outline;
+mod patch;
+mod revert;
+mod roles;
+mod source;
+pub mod tokens;
+
+pub use change::{Change, ChangeKind, ChangeSet, DefinitionRef, FileDiff, Part, Span, Support};
+pub use error::DiffError;
+pub use git::{Repository, Revision};
+pub use patch::parse_patch;
+pub use source::{Definition, DefinitionKind, Line, Source};

@@ -1,0 +1,87 @@
+//! The patch that undoes one change and leaves the rest of the diff in place.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use crate::{Change, ChangeSet, Line, Part, Source};
+
+const CONTEXT_LINES: u32 = 3;
+
+impl ChangeSet {
+    /// A unified diff against the after side, for `git apply --unidiff-zero`.
+    ///
+    /// New helpers and imports that other changes use stay. Deleted ones come back.
+    pub fn revert_patch(&self, change: &Change) -> String {
+        let stays = |part: &Part, is_shared: bool| is_shared && part.new.length > 0;
+        let support = change.support.iter().flat_map(|support| {
+            support.parts.iter().filter(|part| !stays(part, support.is_shared))
+        });
+        let mut by_file: BTreeMap<usize, Vec<&Part>> = BTreeMap::new();
+        change
+            .parts
+            .iter()
+            .chain(support)
+            .for_each(|part| by_file.entry(part.new.file).or_default().push(part));
+        let mut patch = String::new();
+        for (file, mut parts) in by_file {
+            parts.sort_by_key(|part| (part.new, part.old));
+            self.write_file(&self.files[file].new, &parts, &mut patch);
+        }
+        patch
+    }
+
+    fn write_file(&self, source: &Source, parts: &[&Part], patch: &mut String) {
+        let is_gone = source.is_whole && source.lines.is_empty();
+        let from = if is_gone { "/dev/null".to_owned() } else { quoted("a", &source.path) };
+        _ = writeln!(patch, "--- {from}\n+++ {}", quoted("b", &source.path));
+        let context = if source.is_whole { CONTEXT_LINES } else { 0 };
+        let end = |part: &Part| part.new.above + part.new.length;
+        let mut shift = 0_i64;
+        for hunk in parts.chunk_by(|first, second| second.new.above <= end(first) + 2 * context) {
+            let above = hunk[0].new.above.saturating_sub(context);
+            let mut lines: Vec<(char, &Line)> = Vec::new();
+            let mut done = above;
+            for part in hunk {
+                lines.extend(
+                    source.lines_in(done + 1..=part.new.above).iter().map(|line| (' ', line)),
+                );
+                lines.extend(self.added(part).iter().map(|line| ('-', line)));
+                lines.extend(self.removed(part).iter().map(|line| ('+', line)));
+                done = done.max(end(part));
+            }
+            lines.extend(source.lines_in(done + 1..=done + context).iter().map(|line| (' ', line)));
+            let count = |other| lines.iter().filter(|(mark, _)| *mark != other).count() as i64;
+            let (from, to) = (count('+'), count('-'));
+            _ = writeln!(
+                patch,
+                "@@ -{},{from} +{},{to} @@",
+                i64::from(above) + from.min(1),
+                i64::from(above) + shift + to.min(1)
+            );
+            shift += to - from;
+            // A work tree may have other line ends than the repository's blobs.
+            let ending =
+                source.lines.first().map(|line| line.ending).filter(|ending| !ending.is_empty());
+            for (mark, line) in lines {
+                let ending = match (mark, line.ending) {
+                    ('+', _) => ending.unwrap_or("\n"),
+                    (_, "") => "\n\\ No newline at end of file\n",
+                    (_, own) => own,
+                };
+                _ = write!(patch, "{mark}{}{ending}", line.text);
+            }
+        }
+    }
+}
+
+fn quoted(side: &str, path: &str) -> String {
+    if !path.contains(|letter: char| letter.is_ascii_control() || "\"\\ ".contains(letter)) {
+        return format!("{side}/{path}");
+    }
+    let escape = |letter: char| match letter {
+        '"' | '\\' => format!("\\{letter}"),
+        _ if letter.is_ascii_control() => format!("\\{:03o}", u32::from(letter)),
+        _ => letter.to_string(),
+    };
+    format!("\"{side}/{}\"", path.chars().map(escape).collect::<String>())
+}

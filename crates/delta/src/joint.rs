@@ -1,0 +1,230 @@
+//! Puts every run of both sides on one call tree.
+
+use hotdiff_profile::{CallTree, Counting, Frame, Metric, MetricId, Module, Profile, StackId};
+use rayon::prelude::*;
+use thiserror::Error;
+
+use crate::{Pair, Side};
+
+/// One run: a profile, and the metric of it to compare.
+#[derive(Clone, Copy, Debug)]
+pub struct Input<'a> {
+    /// With settled names.
+    pub profile: &'a Profile,
+    /// One of its metrics.
+    pub metric: MetricId,
+}
+
+/// What the two sides have in common, and so what their values are divided by.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Mode {
+    /// Each run did the same work.
+    #[default]
+    Total,
+    /// The load was the same, and the recordings differ in length.
+    PerSecond,
+    /// Each run of a side did this many operations.
+    PerOperation(Pair<f64>),
+    /// Nothing: only the shares of functions can be compared.
+    Share,
+}
+
+/// Why runs cannot be compared. A run is named by its side and its position there.
+#[derive(Debug, Error)]
+pub enum Mismatch {
+    /// A side has no run.
+    #[error("the {} side has no profile", .0.name())]
+    NoRuns(Side),
+    /// A run measures something else than the first.
+    #[error(
+        "it measures {found}, and the first profile measures {expected}; record both the same way, or pick a shared metric with --metric"
+    )]
+    OtherMetric {
+        /// Which run.
+        run: (Side, usize),
+        /// What the first measures.
+        expected: Metric,
+        /// What this one does.
+        found: Metric,
+    },
+    /// Values per second need to know the seconds.
+    #[error("it does not say how long it was recorded for; use another --mode")]
+    NoDuration {
+        /// Which run.
+        run: (Side, usize),
+    },
+}
+
+/// The runs of both sides, on one tree.
+#[derive(Debug)]
+pub struct Delta {
+    /// What is compared.
+    pub metric: Metric,
+    /// What the values were divided by.
+    pub mode: Mode,
+    /// The stacks of every run.
+    pub tree: CallTree,
+    pub(crate) runs: Pair<Vec<Run>>,
+    means: Pair<Vec<f64>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Run {
+    /// The weight of each stack itself.
+    pub own: Vec<f64>,
+    pub total: f64,
+    /// How many independent samples the total rests on. An estimate if the file does not say.
+    pub samples: f64,
+}
+
+impl Delta {
+    /// Joins the runs.
+    pub fn new(inputs: Pair<&[Input<'_>]>, mode: Mode) -> Result<Self, Mismatch> {
+        let metric_of = |input: &Input<'_>| input.profile.metric(input.metric).clone();
+        let metric = metric_of(inputs.before.first().ok_or(Mismatch::NoRuns(Side::Before))?);
+        inputs.after.first().ok_or(Mismatch::NoRuns(Side::After))?;
+        let baseline = crate::stats::mean(
+            inputs.before.iter().map(|input| input.profile.weight(input.metric).value),
+        );
+
+        let mut tree = CallTree::default();
+        let mut grafted = Pair::from_fn(|_| Vec::new());
+        for side in Side::BOTH {
+            for (position, input) in inputs[side].iter().enumerate() {
+                let run = (side, position);
+                if !metric.is_comparable_to(&metric_of(input)) {
+                    return Err(Mismatch::OtherMetric {
+                        run,
+                        expected: metric,
+                        found: metric_of(input),
+                    });
+                }
+                let total = input.profile.weight(input.metric).value;
+                let divisor = match mode {
+                    Mode::PerSecond => {
+                        input.profile.capture.seconds.ok_or(Mismatch::NoDuration { run })?
+                    }
+                    Mode::PerOperation(operations) => operations[side],
+                    Mode::Share if total > 0.0 && baseline > 0.0 => total / baseline,
+                    Mode::Share | Mode::Total => 1.0,
+                };
+                grafted[side].push((*input, graft(&mut tree, &input.profile.tree), divisor));
+            }
+        }
+        let size = tree.stacks().len();
+        let runs: Pair<Vec<Run>> = grafted.map(|runs| {
+            runs.par_iter()
+                .map(|(input, stacks, divisor)| Run::new(*input, stacks, *divisor, size))
+                .collect()
+        });
+        let means = runs.map(|runs| {
+            (0..size)
+                .into_par_iter()
+                .map(|at| crate::stats::mean(runs.iter().map(|run| run.own[at])))
+                .collect()
+        });
+        Ok(Self { metric, mode, tree, runs, means })
+    }
+
+    /// The mean weight per run of samples that end in exactly this stack.
+    pub fn own(&self, stack: StackId) -> Pair<f64> {
+        self.means.map(|means| means[stack.index()])
+    }
+
+    /// The stacks in which samples end, with their mean weights.
+    pub fn leaves(&self) -> impl Iterator<Item = (StackId, Pair<f64>)> {
+        self.tree
+            .stacks()
+            .map(|stack| (stack, self.own(stack)))
+            .filter(|(_, own)| *own != Pair::default())
+    }
+
+    /// The total of each run.
+    pub fn run_totals(&self) -> Pair<Vec<f64>> {
+        self.runs.map(|runs| runs.iter().map(|run| run.total).collect())
+    }
+
+    /// The mean total per run.
+    pub fn totals(&self) -> Pair<f64> {
+        self.runs.map(|runs| crate::stats::mean(runs.iter().map(|run| run.total)))
+    }
+
+    /// The samples of all runs together.
+    pub fn samples(&self) -> Pair<f64> {
+        self.runs.map(|runs| runs.iter().map(|run| run.samples).sum())
+    }
+
+    /// What one sample adds to a side's mean.
+    pub fn sample_weight(&self) -> Pair<f64> {
+        let (totals, samples) = (self.totals(), self.samples());
+        Pair::from_fn(|side| totals[side].abs() / samples[side].max(1.0))
+    }
+
+    pub(crate) fn means(&self) -> &Pair<Vec<f64>> {
+        &self.means
+    }
+}
+
+impl Run {
+    fn new(input: Input<'_>, stacks: &[Option<StackId>], divisor: f64, size: usize) -> Self {
+        let mut own = vec![0.0; size];
+        for (stack, weight) in input.profile.samples_of(input.metric) {
+            if let Some(stack) = stacks[stack.index()] {
+                own[stack.index()] += weight.value / divisor;
+            }
+        }
+        Self {
+            own,
+            total: input.profile.weight(input.metric).value / divisor,
+            samples: independent_samples(input),
+        }
+    }
+}
+
+/// Modules are known by name alone from here on, since their ids differ by design.
+fn graft(joint: &mut CallTree, tree: &CallTree) -> Vec<Option<StackId>> {
+    let modules: Vec<_> = tree
+        .modules()
+        .map(|(_, module)| joint.add_module(Module::at_path(module.name())))
+        .collect();
+    let frames: Vec<_> = (tree.frames())
+        .map(|(_, frame)| {
+            let mut text = |id: Option<_>| id.map(|id| joint.add_text(tree.text(id)));
+            let frame = Frame {
+                function: text(frame.function),
+                file: text(frame.file),
+                module: frame.module.map(|id| modules[id.index()]),
+                ..*frame
+            };
+            vec![joint.add_frame(frame)]
+        })
+        .collect();
+    joint.graft(tree, &frames)
+}
+
+fn independent_samples(Input { profile, metric }: Input<'_>) -> f64 {
+    /// Real counts this large, on this many stacks, do not share such a divisor by chance.
+    const SMALLEST_HIDDEN_PERIOD: u64 = 10_000;
+    const FEWEST_STACKS: usize = 8;
+    let sizes = || {
+        profile.samples_of(metric).map(|(_, weight)| weight.value.abs()).filter(|size| *size > 0.0)
+    };
+    let sum: f64 = sizes().sum();
+    match profile.metric(metric).counting {
+        Counting::Exact => sum,
+        // The lightest stack holds at least one sample.
+        Counting::Unknown => sum / sizes().fold(f64::INFINITY, f64::min),
+        Counting::Sampled => {
+            // Collapsing `perf script` can write periods where counts belong.
+            let counts = || profile.samples_of(metric).map(|(_, weight)| weight.samples as u64);
+            let period = counts().fold(0, greatest_common_divisor);
+            let hides_period =
+                period >= SMALLEST_HIDDEN_PERIOD && counts().count() >= FEWEST_STACKS;
+            profile.weight(metric).samples / if hides_period { period as f64 } else { 1.0 }
+        }
+    }
+}
+
+fn greatest_common_divisor(one: u64, other: u64) -> u64 {
+    if other == 0 { one } else { greatest_common_divisor(other, one % other) }
+}

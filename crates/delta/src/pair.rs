@@ -1,0 +1,104 @@
+//! A value for each of the two builds.
+
+use std::ops::{AddAssign, Index, IndexMut};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// One of the two builds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Side {
+    /// The baseline.
+    Before,
+    /// The one that may be slower.
+    After,
+}
+
+/// A value for each side. In JSON it is `[before, after]`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Pair<T> {
+    /// The baseline's.
+    pub before: T,
+    /// The other's.
+    pub after: T,
+}
+
+impl Side {
+    /// Both, in order.
+    pub const BOTH: [Side; 2] = [Side::Before, Side::After];
+
+    /// `before` or `after`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Side::Before => "before",
+            Side::After => "after",
+        }
+    }
+}
+
+impl<T> Pair<T> {
+    /// Computes each side's value.
+    pub fn from_fn(mut value: impl FnMut(Side) -> T) -> Self {
+        Self { before: value(Side::Before), after: value(Side::After) }
+    }
+
+    /// Converts both values.
+    pub fn map<'a, U>(&'a self, mut convert: impl FnMut(&'a T) -> U) -> Pair<U> {
+        Pair::from_fn(|side| convert(&self[side]))
+    }
+
+    /// Both values, in order.
+    pub fn iter(&self) -> impl Iterator<Item = &T> + Clone {
+        [&self.before, &self.after].into_iter()
+    }
+}
+
+impl Pair<f64> {
+    /// After, less before.
+    pub fn growth(self) -> f64 {
+        self.after - self.before
+    }
+
+    /// The growth that is left if the machine ran `drift` times slower on the after side.
+    pub fn excess(self, drift: f64) -> f64 {
+        self.after - self.before * drift
+    }
+}
+
+impl AddAssign for Pair<f64> {
+    fn add_assign(&mut self, other: Self) {
+        self.before += other.before;
+        self.after += other.after;
+    }
+}
+
+impl<T> Index<Side> for Pair<T> {
+    type Output = T;
+
+    fn index(&self, side: Side) -> &T {
+        match side {
+            Side::Before => &self.before,
+            Side::After => &self.after,
+        }
+    }
+}
+
+impl<T> IndexMut<Side> for Pair<T> {
+    fn index_mut(&mut self, side: Side) -> &mut T {
+        match side {
+            Side::Before => &mut self.before,
+            Side::After => &mut self.after,
+        }
+    }
+}
+
+impl<T: Serialize> Serialize for Pair<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (&self.before, &self.after).serialize(serializer)
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Pair<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Deserialize::deserialize(deserializer).map(|(before, after)| Self { before, after })
+    }
+}

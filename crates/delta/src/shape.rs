@@ -1,0 +1,145 @@
+//! A slow machine scales every function alike, and a regression changes the profile's shape.
+//! This measures the shape, and the scale.
+
+use hotdiff_profile::FrameId;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use crate::stats::{mean, variance};
+use crate::tally::Tally;
+use crate::{Delta, Pair, is_toolchain};
+
+/// Two runs of one build differ in total by 12% at the median and 48% at the 90th percentile on a
+/// busy machine. These describe that as a prior on the logarithm of the scale.
+const DRIFT_SPREAD: f64 = 0.2;
+const LARGEST_DRIFT: f64 = 0.4;
+/// How much functions disagree on the scale, beyond sampling.
+pub(crate) const DISAGREEMENT: f64 = 0.08;
+
+pub(crate) struct Shape {
+    /// The share of the samples that moved between functions that both builds have, beyond what
+    /// chance would move. Renaming and inlining move nothing here.
+    pub moved: f64,
+    /// The same, with functions that only one build has counted as themselves.
+    pub replaced: f64,
+    /// How much slower the after side ran the code that was not affected.
+    pub drift: f64,
+}
+
+/// For each run, the weight of each group of stacks.
+type Groups = Pair<Vec<Vec<f64>>>;
+
+impl Shape {
+    pub fn of(delta: &Delta) -> Self {
+        let functions = Tally::new(&delta.tree, |frame| frame.function);
+        let costs = delta.means().map(|means| functions.sum(means));
+        let mut is_ever_inlined = vec![false; functions.keys.len()];
+        for ((_, frame), key) in delta.tree.frames().zip(&functions.key_of_frame) {
+            key.iter().for_each(|key| is_ever_inlined[*key] |= frame.inlined);
+        }
+        // The compiler spreads time over inlined library code as it pleases, so that counts as its caller.
+        let roles: Vec<_> = (delta.tree.frames().zip(&functions.key_of_frame))
+            .map(|((_, frame), key)| {
+                key.map(|key| (key, is_toolchain(&delta.tree, frame)))
+                    .filter(|&(key, is_library)| !(is_library && is_ever_inlined[key]))
+            })
+            .collect();
+        let is_shared = |key: usize| costs.iter().all(|costs| costs[key].total != 0.0);
+        let (shared, all) = rayon::join(
+            || group(delta, |frame| roles[frame.index()].filter(|(key, _)| is_shared(*key))),
+            || group(delta, |frame| roles[frame.index()]),
+        );
+        Self {
+            moved: distance(delta, &shared),
+            replaced: distance(delta, &all),
+            drift: drift(delta, &shared),
+        }
+    }
+}
+
+/// Groups stacks by their innermost function of the program, and the library function below it.
+/// `role` gives a frame's function and whether that is the library's, or `None` to pass over it.
+fn group(delta: &Delta, role: impl Fn(FrameId) -> Option<(usize, bool)>) -> Groups {
+    let keys = delta.tree.inherit((None, None), |(own, library), frame| match role(frame) {
+        Some((function, false)) => (Some(function), None),
+        Some((function, true)) => (own, Some(function)),
+        None => (own, library),
+    });
+    let mut numbers = FxHashMap::default();
+    let mut number = |key| {
+        let next = numbers.len();
+        *numbers.entry(key).or_insert(next)
+    };
+    let groups: Vec<usize> = keys.into_iter().map(&mut number).collect();
+    let sum = |own: &[f64]| {
+        let mut sums = vec![0.0; numbers.len()];
+        groups.iter().zip(own).for_each(|(group, weight)| sums[*group] += weight.abs());
+        sums
+    };
+    delta.runs.map(|runs| runs.par_iter().map(|run| sum(&run.own)).collect())
+}
+
+/// The total-variation distance between the sides' mean shares, less what noise would give.
+fn distance(delta: &Delta, groups: &Groups) -> f64 {
+    let samples = delta.samples();
+    let totals = groups.map(|runs| {
+        runs.iter().map(|sums| sums.iter().sum::<f64>().max(f64::MIN_POSITIVE)).collect::<Vec<_>>()
+    });
+    let (mut seen, mut expected, mut spread) = (0.0, 0.0, 0.0);
+    for group in 0..groups.before[0].len() {
+        let shares = Pair::from_fn(|side| {
+            groups[side]
+                .iter()
+                .zip(&totals[side])
+                .map(|(sums, total)| sums[group] / total)
+                .collect::<Vec<_>>()
+        });
+        let means = shares.map(|shares| mean(shares.iter().copied()));
+        let pooled = (means.before + means.after) / 2.0;
+        let noise = Pair::from_fn(|side| {
+            let binomial = pooled * (1.0 - pooled) / samples[side].max(1.0);
+            binomial.max(variance(&shares[side]) / shares[side].len() as f64)
+        });
+        seen += means.growth().abs();
+        // The mean and the variance of the size of a normal error.
+        expected += (std::f64::consts::FRAC_2_PI * (noise.before + noise.after)).sqrt();
+        spread += (1.0 - std::f64::consts::FRAC_2_PI) * (noise.before + noise.after);
+    }
+    ((seen - expected - spread.sqrt()) / 2.0).max(0.0)
+}
+
+/// The ratio that most groups agree on, near one. It never takes more than half of the growth,
+/// for a caller that does more of everything looks the same as a slow machine.
+fn drift(delta: &Delta, groups: &Groups) -> f64 {
+    const FEWEST_SAMPLES: f64 = 5.0;
+    const STEPS: i32 = 80;
+    let per_sample = delta.sample_weight();
+    let votes: Vec<_> = (0..groups.before[0].len())
+        .filter_map(|group| {
+            let weights = groups.map(|runs| mean(runs.iter().map(|sums| sums[group])));
+            let counts = Pair::from_fn(|side| weights[side] / per_sample[side]);
+            let variance = 1.0 / counts.before + 1.0 / counts.after + DISAGREEMENT.powi(2);
+            counts
+                .iter()
+                .all(|count| *count >= FEWEST_SAMPLES)
+                .then(|| ((weights.after / weights.before).ln(), variance))
+        })
+        .collect();
+    let support = |scale: f64| {
+        let agreement: f64 = votes
+            .iter()
+            .map(|(ratio, variance)| {
+                (-(ratio - scale).powi(2) / (2.0 * variance)).exp() / variance.sqrt()
+            })
+            .sum();
+        (agreement + 1.0) * (-scale.powi(2) / (2.0 * DRIFT_SPREAD.powi(2))).exp()
+    };
+    let scales = (-STEPS..=STEPS).map(|step| LARGEST_DRIFT * f64::from(step) / f64::from(STEPS));
+    let best = scales
+        .map(|scale| (scale, support(scale)))
+        .max_by(|one, other| one.1.total_cmp(&other.1))
+        .map_or(0.0, |(scale, _)| scale);
+    let totals = delta.totals();
+    let growth = (totals.after / totals.before).ln();
+    if growth > 0.0 { best.min(growth / 2.0).exp() } else { best.exp() }
+}

@@ -1,0 +1,103 @@
+//! The shell commands of a report's verification steps.
+
+use std::path::Path;
+
+use hotdiff_delta::Mode;
+use hotdiff_rank::Commands;
+
+use crate::diff::SourceTree;
+use crate::{DiffSource, Triage};
+
+/// Enough of a hash to stay unambiguous in any repository.
+const HASH_DIGITS: usize = 12;
+
+pub(crate) struct Verification<'a> {
+    pub triage: &'a Triage,
+    pub tree: &'a SourceTree,
+}
+
+impl Commands for Verification<'_> {
+    fn revert(&self, id: &str) -> String {
+        let mut print = Words::new(&["hotdiff", "verify", "--print-patch", id]);
+        let mut apply = Words::new(&["git"]);
+        if self.tree.root.components().ne(Path::new(".").components()) {
+            print.option("--repo", self.tree.root.display());
+            apply.0.extend(["-C".to_owned(), quote(&self.tree.root.to_string_lossy())]);
+        }
+        match (&self.tree.git, &self.triage.diff.source) {
+            (Some((_, base, head)), _) => {
+                print.option("--base", &base.hash()[..HASH_DIGITS]);
+                head.iter().for_each(|head| print.option("--head", &head.hash()[..HASH_DIGITS]));
+            }
+            (None, DiffSource::Patch(path)) if path != Path::new("-") => {
+                print.option("--diff", path.display())
+            }
+            (None, _) => print.option("--diff", "PATCH"),
+        }
+        format!("{} | {} apply --unidiff-zero", print.0.join(" "), apply.0.join(" "))
+    }
+
+    fn recheck(&self) -> String {
+        let comparison = &self.triage.comparison;
+        let (reading, narrowing) = (&comparison.reading, &comparison.reading.narrowing);
+        let mut words = Words::new(&["hotdiff", "compare", "--before"]);
+        words.0.extend(comparison.runs.before.iter().map(|path| {
+            quote(
+                &Path::new(if path.to_string_lossy().starts_with('-') { "." } else { "" })
+                    .join(path)
+                    .to_string_lossy(),
+            )
+        }));
+        words.option("--after", "REVERTED");
+        reading
+            .symbols
+            .folders
+            .iter()
+            .for_each(|folder| words.option("--symbols", folder.display()));
+        reading.metric.iter().for_each(|metric| words.option("--metric", metric));
+        reading
+            .time
+            .iter()
+            .for_each(|range| words.option("--time", format!("{}..{}", range.from, range.to)));
+        narrowing.threads.iter().for_each(|thread| words.option("--thread", thread));
+        narrowing.processes.iter().for_each(|process| words.option("--process", process));
+        narrowing.focus.iter().for_each(|pattern| words.option("--focus", pattern));
+        narrowing.ignore.iter().for_each(|pattern| words.option("--ignore", pattern));
+        match comparison.mode {
+            Mode::Total => {}
+            Mode::PerSecond => words.option("--mode", "per-second"),
+            Mode::Share => words.option("--mode", "share"),
+            Mode::PerOperation(counts) => {
+                words.option("--operations", format!("{},{}", counts.before, counts.after))
+            }
+        }
+        if comparison.threshold != 0.05 {
+            words.option("--threshold", format!("{}%", (comparison.threshold * 1e6).round() / 1e4));
+        }
+        words.0.join(" ")
+    }
+}
+
+/// Each is quoted for a POSIX shell.
+struct Words(Vec<String>);
+
+impl Words {
+    fn new(words: &[&str]) -> Self {
+        Self(words.iter().map(|word| quote(word)).collect())
+    }
+
+    fn option(&mut self, flag: &str, value: impl ToString) {
+        let value = value.to_string();
+        let joint = if value.starts_with('-') { '=' } else { ' ' };
+        self.0.push(format!("{flag}{joint}{}", quote(&value)));
+    }
+}
+
+fn quote(word: &str) -> String {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_./:,%+@".contains(letter);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}

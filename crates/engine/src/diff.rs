@@ -1,0 +1,121 @@
+//! Gets the changes, and the rest of the source, from git or from a patch and a folder.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use hotdiff_change::{ChangeSet, Repository, Revision, parse_patch};
+use hotdiff_profile::decode_text;
+use hotdiff_rank::Sources;
+
+use crate::{Diff, DiffSource, Error};
+
+/// A folder that is no repository could be a whole home folder, so its listing is bounded.
+const MOST_LISTED_ENTRIES: usize = 20_000;
+
+/// The source of the after side.
+pub(crate) struct SourceTree {
+    pub root: PathBuf,
+    /// With the revisions of the diff, if it is from git.
+    pub git: Option<(Repository, Revision, Option<Revision>)>,
+    paths: Vec<String>,
+}
+
+pub(crate) fn open(diff: &Diff) -> Result<(ChangeSet, SourceTree), Error> {
+    if !diff.folder.is_dir() {
+        return Err(Error::NoSourceFolder(diff.folder.clone()));
+    }
+    match &diff.source {
+        DiffSource::Revisions { base, head } => {
+            let repository = Repository::open(&diff.folder)?;
+            let (base, head) = (
+                repository.resolve(base)?,
+                head.as_deref().map(|head| repository.resolve(head)).transpose()?,
+            );
+            let changes = ChangeSet::new(repository.diff(&base, head.as_ref())?);
+            let paths = repository.paths(head.as_ref())?;
+            Ok((
+                changes,
+                SourceTree {
+                    root: repository.root().to_owned(),
+                    paths,
+                    git: Some((repository, base, head)),
+                },
+            ))
+        }
+        DiffSource::Patch(path) => {
+            let bytes =
+                read_patch(path).map_err(|cause| Error::PatchFile { path: path.clone(), cause })?;
+            let text = decode_text(&bytes);
+            let parse = |root: &Path| {
+                parse_patch(&text, |file| Repository::read_inside(root, file))
+                    .map_err(|cause| Error::Patch { path: path.clone(), cause })
+            };
+            let has_source = |files: &[hotdiff_change::FileDiff]| {
+                files.iter().any(|file| {
+                    file.new.is_whole && !file.old.lines.is_empty() && !file.new.lines.is_empty()
+                })
+            };
+            // git's paths start at the top of the repository, wherever it is run.
+            let top =
+                Repository::open(&diff.folder).ok().map(|repository| repository.root().to_owned());
+            for root in [Some(diff.folder.clone()), top].into_iter().flatten() {
+                let files = parse(&root)?;
+                if has_source(&files) {
+                    return Ok((ChangeSet::new(files), SourceTree::in_folder(root)));
+                }
+            }
+            Ok((
+                ChangeSet::new(parse(&diff.folder)?),
+                SourceTree { root: diff.folder.clone(), git: None, paths: Vec::new() },
+            ))
+        }
+    }
+}
+
+fn read_patch(path: &Path) -> std::io::Result<Vec<u8>> {
+    if path != Path::new("-") {
+        return std::fs::read(path);
+    }
+    let mut bytes = Vec::new();
+    std::io::stdin().read_to_end(&mut bytes).map(|_| bytes)
+}
+
+impl SourceTree {
+    /// The files that git tracks below `root`, or else those that lie there.
+    pub fn in_folder(root: PathBuf) -> Self {
+        let tracked = Repository::tracked_below(&root).ok().filter(|paths| !paths.is_empty());
+        Self { paths: tracked.unwrap_or_else(|| list(&root)), root, git: None }
+    }
+}
+
+fn list(root: &Path) -> Vec<String> {
+    let is_source = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0 || !(name.starts_with('.') || name == "node_modules" || name == "target")
+    };
+    let entries = walkdir::WalkDir::new(root)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_source)
+        .flatten()
+        .take(MOST_LISTED_ENTRIES);
+    let relative = |entry: walkdir::DirEntry| {
+        Some(entry.path().strip_prefix(root).ok()?.to_str()?.replace('\\', "/"))
+    };
+    entries.filter(|entry| entry.file_type().is_file()).filter_map(relative).collect()
+}
+
+impl Sources for SourceTree {
+    fn paths(&self) -> &[String] {
+        &self.paths
+    }
+
+    fn read(&self, paths: &[&str]) -> Vec<Option<String>> {
+        match &self.git {
+            Some((repository, _, head)) => {
+                repository.read(head.as_ref(), paths).unwrap_or_default()
+            }
+            None => paths.iter().map(|path| Repository::read_inside(&self.root, path)).collect(),
+        }
+    }
+}

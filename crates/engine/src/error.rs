@@ -1,0 +1,50 @@
+//! Why there is no report.
+
+use std::path::PathBuf;
+
+use hotdiff_change::DiffError;
+use hotdiff_delta::Mismatch;
+use hotdiff_profile::ReadError;
+
+/// A failure of the pipeline. Each message has the file, the cause and the next step.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message says what its variant and fields mean")]
+pub enum Error {
+    #[error("{}: {cause}", .path.display())]
+    Profile { path: PathBuf, cause: ReadError },
+    #[error("{}: this folder holds no profile; name the files, or a folder with one file for each run", .0.display())]
+    NoProfiles(PathBuf),
+    #[error("{}: this is a folder; name one profile in it", .0.display())]
+    NotAFile(PathBuf),
+    #[error("{}: no such folder; --symbols takes a folder that holds binaries or debug files", .0.display())]
+    NoSymbolFolder(PathBuf),
+    #[error("{}: no such folder; --repo takes the folder of the source", .0.display())]
+    NoSourceFolder(PathBuf),
+    #[error("{}: it has no samples of `{wanted}`; pass one of these to --metric: {}", .path.display(), .known.join(", "))]
+    NoSuchMetric { path: PathBuf, wanted: String, known: Vec<String> },
+    #[error("{}: no sample is left after --thread, --process, --focus and --ignore; loosen them{}", .path.display(), listed(" (its threads are ", .threads, ")"))]
+    NothingLeft { path: PathBuf, threads: Vec<String> },
+    #[error("{}: {cause}", .path.display())]
+    Mismatch { path: PathBuf, cause: Box<Mismatch> },
+    #[error("{}: {cause}; check the path and its permissions", .path.display())]
+    PatchFile { path: PathBuf, cause: std::io::Error },
+    #[error("{}: {cause}", .path.display())]
+    Patch { path: PathBuf, cause: DiffError },
+    #[error(transparent)]
+    Git(#[from] DiffError),
+    #[error(
+        "no change of this diff has the id `{0}`; pass the same --base, --head or --diff as to triage"
+    )]
+    NoSuchChange(String),
+    #[error("no function is called `{0}`; `hotdiff top` lists their names")]
+    NoSuchFunction(String),
+    #[error("several functions match `{wanted}`; pass one of these to --function: {}", .matches.join(", "))]
+    AmbiguousFunction { wanted: String, matches: Vec<String> },
+    #[error("{0}")]
+    Model(Box<dyn std::error::Error + Send + Sync>),
+}
+
+fn listed(opening: &str, items: &[String], closing: &str) -> String {
+    if items.is_empty() { String::new() } else { format!("{opening}{}{closing}", items.join(", ")) }
+}

@@ -1,0 +1,23 @@
+//! hotdiff's pipeline as a library: files in, a report out. Nothing here prints.
+//!
+//! ```no_run
+//! use hotdiff_delta::Pair;
+//! use hotdiff_engine::{Comparison, compare};
+//!
+//! let runs = Pair { before: vec!["before.data".into()], after: vec!["after.data".into()] };
+//! let report = compare(&Comparison::new(runs))?;
+//! assert_eq!(report.schema, 1);
+//! # Ok::<(), hotdiff_engine::Error>(())
+//! ```
+
+mod commands;
+mod diff;
+mod error;
+mod load;
+mod pipeline;
+mod quality;
+mod settings;
+
+pub use error::Error;
+pub use pipeline::{compare, revert_patch, symbolize, top, triage};
+pub use settings::{Comparison, Diff, DiffSource, Reading, Triage};

@@ -1,0 +1,176 @@
+//! From paths to profiles that are ready to compare: read, symbolized, named and narrowed.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use hotdiff_delta::Input;
+use hotdiff_profile::{Frame, MetricId, ModuleId, Profile, ReadError, ReadOptions, read_file};
+use hotdiff_symbols::{Problem, Recording, Symbolizer};
+use rayon::prelude::*;
+
+use crate::{Error, Reading};
+
+const MOST_THREADS_NAMED: usize = 12;
+
+/// One run.
+pub(crate) struct Run {
+    pub path: PathBuf,
+    pub profile: Profile,
+    pub metric: MetricId,
+    pub problems: Vec<(ModuleId, Problem)>,
+}
+
+impl Run {
+    pub fn input(&self) -> Input<'_> {
+        Input { profile: &self.profile, metric: self.metric }
+    }
+}
+
+/// Loads groups of runs together, so that an address that they share is resolved once.
+pub(crate) fn load<const N: usize>(
+    groups: [&[PathBuf]; N],
+    reading: &Reading,
+    warnings: &mut Vec<String>,
+) -> Result<[Vec<Run>; N], Error> {
+    if let Some(missing) = reading.symbols.folders.iter().find(|folder| !folder.exists()) {
+        return Err(Error::NoSymbolFolder(missing.clone()));
+    }
+    let symbolizer = Symbolizer::new(reading.symbols.clone());
+    let named: Vec<(usize, &PathBuf)> = groups
+        .iter()
+        .enumerate()
+        .flat_map(|(group, paths)| paths.iter().map(move |path| (group, path)))
+        .collect();
+    let read: Vec<_> =
+        named.par_iter().map(|(_, path)| read_named(path, reading, &symbolizer)).collect();
+    let (mut origins, mut recordings) = (Vec::new(), Vec::new());
+    for ((group, _), files) in named.iter().zip(read) {
+        for (path, recording) in files? {
+            match recording {
+                Some(recording) => {
+                    origins.push((*group, path));
+                    recordings.push(recording);
+                }
+                None => warnings
+                    .push(format!("{}: not a profile, so not counted as a run", path.display())),
+            }
+        }
+    }
+    symbolizer.symbolize(&mut recordings);
+    recordings.par_iter_mut().for_each(|recording| {
+        map_sources(&mut recording.profile, &reading.source_map);
+        recording.profile.settle_names();
+    });
+
+    let mut runs: [Vec<Run>; N] = std::array::from_fn(|_| Vec::new());
+    for ((group, path), Recording { mut profile, problems, .. }) in
+        origins.into_iter().zip(recordings)
+    {
+        let metric = choose_metric(&path, &profile, reading, runs[0].first())?;
+        reading.narrowing.apply(&mut profile);
+        if profile.samples_of(metric).next().is_none() {
+            let names: BTreeSet<_> = profile
+                .threads()
+                .map(|thread| thread.name.clone())
+                .filter(|name| !name.is_empty())
+                .collect();
+            return Err(Error::NothingLeft {
+                path,
+                threads: names.into_iter().take(MOST_THREADS_NAMED).collect(),
+            });
+        }
+        runs[group].push(Run { path, profile, metric, problems });
+    }
+    Ok(runs)
+}
+
+/// A file, or the files of a folder. There, one that is no profile is passed over as `None`.
+fn read_named(
+    path: &Path,
+    reading: &Reading,
+    symbolizer: &Symbolizer,
+) -> Result<Vec<(PathBuf, Option<Recording>)>, Error> {
+    let read = |path: &Path| {
+        let saved_at = path.metadata().and_then(|metadata| metadata.modified()).ok();
+        let options =
+            ReadOptions { time: reading.time, unwinder: Some(&mut symbolizer.unwinder(saved_at)) };
+        read_file(path, options).map(|profile| Recording {
+            profile,
+            saved_at,
+            problems: Vec::new(),
+        })
+    };
+    let failed = |path: &Path, cause| Error::Profile { path: path.to_owned(), cause };
+    if !path.is_dir() {
+        return Ok(vec![(path.to_owned(), Some(read(path).map_err(|cause| failed(path, cause))?))]);
+    }
+    let mut files: Vec<_> = path
+        .read_dir()
+        .map_err(|cause| failed(path, cause.into()))?
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
+    // perf keeps the previous recording, which may be of another build, as `.old`.
+    let is_run = |name: &str| !name.starts_with('.') && !name.ends_with(".old");
+    files.retain(|file| {
+        file.is_file() && file.file_name().is_some_and(|name| is_run(&name.to_string_lossy()))
+    });
+    files.sort();
+    let read: Vec<_> = files.par_iter().map(|file| read(file)).collect();
+    let keep = |(file, outcome): (PathBuf, Result<Recording, ReadError>)| match outcome {
+        Ok(recording) => Ok((file, Some(recording))),
+        Err(ReadError::NotAProfile { .. }) => Ok((file, None)),
+        Err(cause) => Err(failed(&file, cause)),
+    };
+    let found = files.into_iter().zip(read).map(keep).collect::<Result<Vec<_>, _>>()?;
+    if found.iter().all(|(_, recording)| recording.is_none()) {
+        return Err(Error::NoProfiles(path.to_owned()));
+    }
+    Ok(found)
+}
+
+/// The metric that was asked for, or else the one that matches the first run's.
+fn choose_metric(
+    path: &Path,
+    profile: &Profile,
+    reading: &Reading,
+    first: Option<&Run>,
+) -> Result<MetricId, Error> {
+    let has_samples = |metric: &MetricId| profile.samples_of(*metric).next().is_some();
+    let Some(wanted) = &reading.metric else {
+        let shared =
+            first.and_then(|first| profile.find_metric(&first.profile.metric(first.metric).name));
+        return Ok(shared.filter(has_samples).unwrap_or(profile.default_metric));
+    };
+    profile.find_metric(wanted).filter(has_samples).ok_or_else(|| Error::NoSuchMetric {
+        path: path.to_owned(),
+        wanted: wanted.clone(),
+        known: profile
+            .metrics()
+            .filter(|(id, _)| has_samples(id))
+            .map(|(_, metric)| metric.name.clone())
+            .collect(),
+    })
+}
+
+fn map_sources(profile: &mut Profile, source_map: &[(String, String)]) {
+    if source_map.is_empty() {
+        return;
+    }
+    let mapped = |path: &str| {
+        let path = path.replace('\\', "/");
+        source_map.iter().find_map(|(old, new)| {
+            let rest = path.strip_prefix(old.replace('\\', "/").trim_end_matches('/'))?;
+            let rest = rest
+                .strip_prefix('/')
+                .or(Some(rest).filter(|rest| rest.is_empty() || old.is_empty()))?;
+            Some(Path::new(new).join(rest).to_string_lossy().trim_end_matches('/').to_owned())
+        })
+    };
+    profile.replace_frames(|tree, frame| {
+        let file = frame
+            .file
+            .map(|file| mapped(tree.text(file)).map_or(file, |path| tree.add_text(&path)));
+        vec![Frame { file, ..frame }]
+    });
+}

@@ -1,0 +1,140 @@
+//! The commands, each as the list of its steps.
+
+use std::path::{Path, PathBuf};
+
+use hotdiff_change::{ChangeSet, DiffError};
+use hotdiff_delta::{Delta, Mismatch, Mode, Pair};
+use hotdiff_profile::Profile;
+use hotdiff_rank::{Case, Drill, Listing, Report, Scorer, drill_down};
+
+use crate::commands::Verification;
+use crate::diff::SourceTree;
+use crate::load::{Run, load};
+use crate::{Comparison, Diff, Error, Reading, Triage, diff, quality};
+
+/// Lists the functions of one profile. `function` names one to show in detail.
+pub fn top(path: &Path, reading: &Reading, function: Option<&str>) -> Result<Listing, Error> {
+    let (run, warnings) = load_one(path, reading)?;
+    let alone = [run.input()];
+    let delta = Delta::new(Pair::from_fn(|_| &alone[..]), Mode::Total)
+        .map_err(|cause| Error::Mismatch { path: path.to_owned(), cause: cause.into() })?;
+    let mut listing = hotdiff_rank::list(run.input(), &delta);
+    listing.warnings = warnings;
+    listing.function = function.map(|name| drill_without_diff(&delta, name)).transpose()?;
+    Ok(listing)
+}
+
+/// One profile with its functions resolved, and the warnings about it.
+pub fn symbolize(path: &Path, reading: &Reading) -> Result<(Profile, Vec<String>), Error> {
+    let (mut run, warnings) = load_one(path, reading)?;
+    run.profile.default_metric = run.metric;
+    Ok((run.profile, warnings))
+}
+
+/// Decides whether the after side is slower.
+pub fn compare(comparison: &Comparison) -> Result<Report, Error> {
+    let (delta, mut report) = measure(comparison)?;
+    report.function =
+        comparison.function.as_deref().map(|name| drill_without_diff(&delta, name)).transpose()?;
+    Ok(report)
+}
+
+/// Decides whether the after side is slower, and ranks the diff's changes if it is.
+pub fn triage<S>(triage: &Triage, scorer: &S) -> Result<Report, Error>
+where
+    S: Scorer<Error: std::error::Error + Send + Sync + 'static>,
+{
+    let (measured, opened) =
+        rayon::join(|| measure(&triage.comparison), || diff::open(&triage.diff));
+    let (delta, mut report) = measured?;
+    let (changes, tree) = match opened {
+        Err(Error::Git(cause @ DiffError::NoGit(_))) => {
+            report.warnings.push(format!("there are no suspects, because {cause}"));
+            report.triage = Some(hotdiff_rank::Triage::default());
+            return Ok(report);
+        }
+        opened => opened?,
+    };
+    if changes.changes.is_empty() {
+        report.warnings.push("the diff is empty; check the revisions or the patch".to_owned());
+    } else if changes.files.iter().any(|file| !file.new.is_whole) {
+        report.warnings.push("some of the patch's source is not here, so its changes are placed by their lines and hunk headers alone; pass the source with --repo".to_owned());
+    }
+    let commands = Verification { triage, tree: &tree };
+    let case = Case {
+        delta: &delta,
+        changes: &changes,
+        sources: &tree,
+        parameters: &triage.parameters,
+        commands: &commands,
+        most_suspects: triage.most_suspects,
+    };
+    hotdiff_rank::triage(&mut report, case, scorer).map_err(|cause| Error::Model(cause.into()))?;
+    report.function = triage
+        .comparison
+        .function
+        .as_deref()
+        .map(|name| drill(&delta, name, &changes, &tree))
+        .transpose()?;
+    Ok(report)
+}
+
+/// The patch that reverts one change of a diff, and nothing else.
+pub fn revert_patch(diff: &Diff, id: &str) -> Result<String, Error> {
+    let (changes, _) = diff::open(diff)?;
+    let change = changes
+        .changes
+        .iter()
+        .find(|change| change.id == id)
+        .ok_or_else(|| Error::NoSuchChange(id.to_owned()))?;
+    Ok(changes.revert_patch(change))
+}
+
+fn load_one(path: &Path, reading: &Reading) -> Result<(Run, Vec<String>), Error> {
+    if path.is_dir() {
+        return Err(Error::NotAFile(path.to_owned()));
+    }
+    let [mut runs] = load([&[path.to_owned()]], reading, &mut Vec::new())?;
+    let warnings = quality::of_runs(&path.display().to_string(), &runs);
+    Ok((runs.remove(0), warnings))
+}
+
+fn measure(comparison: &Comparison) -> Result<(Delta, Report), Error> {
+    let mut warnings = Vec::new();
+    let [before, after] = load(
+        [&comparison.runs.before, &comparison.runs.after],
+        &comparison.reading,
+        &mut warnings,
+    )?;
+    let runs = Pair { before, after };
+    let inputs: Pair<Vec<_>> = runs.map(|runs| runs.iter().map(Run::input).collect());
+    let delta = Delta::new(inputs.map(Vec::as_slice), comparison.mode).map_err(|cause| {
+        let path = match cause {
+            Mismatch::OtherMetric { run: (side, at), .. }
+            | Mismatch::NoDuration { run: (side, at) } => runs[side][at].path.clone(),
+            Mismatch::NoRuns(side) => PathBuf::from(side.name()),
+        };
+        Error::Mismatch { path, cause: cause.into() }
+    })?;
+    let mut report = hotdiff_rank::compare(&delta, comparison.threshold);
+    warnings.extend(quality::of_sides(&runs, comparison.mode));
+    (report.workload, report.warnings) = (comparison.workload.clone(), warnings);
+    Ok((delta, report))
+}
+
+/// The source is looked for in the current folder.
+fn drill_without_diff(delta: &Delta, name: &str) -> Result<Drill, Error> {
+    drill(delta, name, &ChangeSet::default(), &SourceTree::in_folder(".".into()))
+}
+
+fn drill(
+    delta: &Delta,
+    name: &str,
+    changes: &ChangeSet,
+    tree: &SourceTree,
+) -> Result<Drill, Error> {
+    drill_down(delta, name, changes, tree).map_err(|matches| match matches[..] {
+        [] => Error::NoSuchFunction(name.to_owned()),
+        _ => Error::AmbiguousFunction { wanted: name.to_owned(), matches },
+    })
+}

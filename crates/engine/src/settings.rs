@@ -1,0 +1,100 @@
+//! What the pipeline is asked to do.
+
+use std::path::PathBuf;
+
+use hotdiff_delta::{Mode, Pair};
+use hotdiff_profile::{Narrowing, TimeRange};
+use hotdiff_rank::Parameters;
+use hotdiff_symbols::SymbolSearch;
+
+/// How profiles are read.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Reading {
+    /// Where symbols come from.
+    pub symbols: SymbolSearch,
+    /// The metric, if not the first file's default.
+    pub metric: Option<String>,
+    /// Only samples in this range.
+    pub time: Option<TimeRange>,
+    /// Only these threads and stacks.
+    pub narrowing: Narrowing,
+    /// Beginnings of recorded source paths, each with what replaces it.
+    pub source_map: Vec<(String, String)>,
+}
+
+/// Two sides to compare.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// Each file is one run. A folder stands for the profiles in it.
+    pub runs: Pair<Vec<PathBuf>>,
+    /// How they are read.
+    pub reading: Reading,
+    /// The growth that counts as a regression, where 0.05 is 5%.
+    pub threshold: f64,
+    /// What the sides have in common.
+    pub mode: Mode,
+    /// What was measured, in the user's words.
+    pub workload: Option<String>,
+    /// A function to show in detail.
+    pub function: Option<String>,
+}
+
+/// The diff between two builds.
+#[derive(Clone, Debug)]
+pub struct Diff {
+    /// The repository, or any folder with the source.
+    pub folder: PathBuf,
+    /// Where the diff comes from.
+    pub source: DiffSource,
+}
+
+/// Where a diff comes from.
+#[derive(Clone, Debug)]
+pub enum DiffSource {
+    /// From git.
+    Revisions {
+        /// The before side.
+        base: String,
+        /// The after side, if not the work tree.
+        head: Option<String>,
+    },
+    /// From a patch file, or from standard input for `-`.
+    Patch(PathBuf),
+}
+
+/// A comparison, and the diff to look for its cause in.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Triage {
+    /// The profiles.
+    pub comparison: Comparison,
+    /// The diff.
+    pub diff: Diff,
+    /// The ranker.
+    pub parameters: Parameters,
+    /// The most suspects to list.
+    pub most_suspects: usize,
+}
+
+impl Comparison {
+    /// With the defaults of the command line.
+    pub fn new(runs: Pair<Vec<PathBuf>>) -> Self {
+        Self {
+            runs,
+            reading: Reading::default(),
+            threshold: 0.05,
+            mode: Mode::Total,
+            workload: None,
+            function: None,
+        }
+    }
+}
+
+impl Triage {
+    /// With the defaults of the command line.
+    pub fn new(comparison: Comparison, diff: Diff, parameters: Parameters) -> Self {
+        Self { comparison, diff, parameters, most_suspects: 5 }
+    }
+}

@@ -1,0 +1,173 @@
+//! From a file to a checked profile: undoes compression and text encodings, and picks the
+//! reader by content.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use flate2::bufread::MultiGzDecoder;
+
+use crate::formats::{self, perf_data};
+use crate::{Format, Profile, ReadError, ReadWarning, Unwinder, limits};
+
+const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
+
+/// How to read a profile.
+#[derive(Default)]
+pub struct ReadOptions<'a> {
+    /// Keep only the samples in this range.
+    pub time: Option<TimeRange>,
+    /// Unwinds `perf record --call-graph dwarf`. Without one, such samples have no callers.
+    pub unwinder: Option<&'a mut dyn Unwinder>,
+}
+
+/// A range of seconds, counted from a recording's first sample.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TimeRange {
+    /// The start, included.
+    pub from: f64,
+    /// The end, excluded. It may be infinite.
+    pub to: f64,
+}
+
+/// Reads a profile of any known format from a file or a pipe.
+pub fn read_file(path: &Path, options: ReadOptions<'_>) -> Result<Profile, ReadError> {
+    let file = File::open(path)?;
+    let metadata = file.metadata()?;
+    let mut file = BufReader::with_capacity(256 << 10, file);
+    if metadata.is_file() && perf_data::recognizes(file.fill_buf()?) {
+        let time = options.time;
+        return checked(perf_data::read(file, options)?, time);
+    }
+    let too_large = || ReadError::too_many_bytes("the file's size", limits::FILE_BYTES);
+    if metadata.len() > limits::FILE_BYTES {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::with_capacity(metadata.len() as usize);
+    if file.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > limits::FILE_BYTES {
+        return Err(too_large());
+    }
+    read_bytes(&bytes, options)
+}
+
+/// Reads a profile of any known format from memory.
+pub fn read_bytes(bytes: &[u8], options: ReadOptions<'_>) -> Result<Profile, ReadError> {
+    let time = options.time;
+    if !bytes.starts_with(GZIP_MAGIC) {
+        return checked(formats::read(bytes, options)?, time);
+    }
+    let mut inflated = Vec::new();
+    let outcome =
+        MultiGzDecoder::new(bytes).take(limits::INFLATED_BYTES + 1).read_to_end(&mut inflated);
+    if inflated.len() as u64 > limits::INFLATED_BYTES {
+        return Err(ReadError::too_many_bytes("the inflated size", limits::INFLATED_BYTES));
+    }
+    match outcome {
+        Ok(_) => checked(formats::read(&inflated, options)?, time),
+        Err(cut) if cut.kind() == io::ErrorKind::UnexpectedEof => {
+            let partial =
+                formats::read(&inflated, options).and_then(|profile| checked(profile, time));
+            let mut profile = partial.map_err(|_| ReadError::Gzip(cut))?;
+            if !profile.warnings.contains(&ReadWarning::Truncated) {
+                profile.warnings.push(ReadWarning::Truncated);
+            }
+            Ok(profile)
+        }
+        Err(damage) => Err(ReadError::Gzip(damage)),
+    }
+}
+
+/// Text as people save it: UTF-8 or UTF-16, with or without a byte order mark, or Windows-1252.
+pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
+    if let Some((encoding, mark)) = Encoding::for_bom(bytes) {
+        return encoding.decode_without_bom_handling(&bytes[mark..]).0;
+    }
+    let encoding = match bytes {
+        [1..=255, 0, 1..=255, 0, ..] => UTF_16LE,
+        [0, 1..=255, 0, 1..=255, ..] => UTF_16BE,
+        _ => match std::str::from_utf8(bytes) {
+            Ok(text) => return Cow::Borrowed(text),
+            // A name cut in the middle of a character does not make the whole file another encoding.
+            Err(_) if bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii()) => {
+                return String::from_utf8_lossy(bytes);
+            }
+            Err(_) => WINDOWS_1252,
+        },
+    };
+    encoding.decode_without_bom_handling(bytes).0
+}
+
+/// The checks that hold for every format, so that later stages need none.
+fn checked(mut profile: Profile, time: Option<TimeRange>) -> Result<Profile, ReadError> {
+    let format = profile.format;
+    if time.is_some() && matches!(format, Format::Pprof | Format::Folded | Format::Callgrind) {
+        return Err(ReadError::NoTimes(format));
+    }
+    let Some((first, _)) = profile.samples().next() else {
+        return Err(if profile.warnings.contains(&ReadWarning::Truncated) {
+            ReadError::damaged(format, "it ends before its first sample")
+        } else if time.is_some() {
+            ReadError::EmptyTimeRange
+        } else {
+            ReadError::NoSamples(format)
+        });
+    };
+    if profile.samples_of(profile.default_metric).next().is_none() {
+        profile.default_metric = first.metric;
+    }
+    // Statistics square these, so anything near the end of the range is as bad as infinity.
+    let is_sane = |number: f64| number.abs() < 1e100;
+    if !profile.samples().all(|(_, weight)| is_sane(weight.value) && is_sane(weight.samples)) {
+        return Err(ReadError::damaged(format, "a weight is not a usable number"));
+    }
+    let depths = profile.tree.inherit(0, |depth, _| depth + 1);
+    if depths.into_iter().any(|depth: usize| depth > limits::STACK_DEPTH) {
+        return Err(ReadError::too_many("a stack's depth", limits::STACK_DEPTH));
+    }
+    Ok(profile)
+}
+
+/// Follows the times of a file's samples, and applies the time range.
+pub(crate) struct Clock {
+    range: Option<TimeRange>,
+    start: Option<f64>,
+    admitted: Option<(f64, f64)>,
+}
+
+impl Clock {
+    /// `start` is the time of the earliest sample. Without it, the first one seen is taken.
+    pub fn new(range: Option<TimeRange>, start: Option<f64>) -> Self {
+        Self { range, start, admitted: None }
+    }
+
+    /// Whether a sample taken at this time, in seconds, is wanted.
+    pub fn admits(&mut self, time: f64) -> bool {
+        let since = (time - *self.start.get_or_insert(time)).max(0.0);
+        let wanted = self.range.is_none_or(|range| (range.from..range.to).contains(&since));
+        if wanted {
+            let (first, last) = self.admitted.unwrap_or((time, time));
+            self.admitted = Some((first.min(time), last.max(time)));
+        }
+        wanted
+    }
+
+    /// As [`Self::admits`], for formats in which times are optional.
+    pub fn admits_optional(
+        &mut self,
+        time: Option<f64>,
+        format: Format,
+    ) -> Result<bool, ReadError> {
+        match (time, self.range) {
+            (Some(time), _) => Ok(self.admits(time)),
+            (None, None) => Ok(true),
+            (None, Some(_)) => Err(ReadError::NoTimes(format)),
+        }
+    }
+
+    /// The time that the wanted samples span.
+    pub fn seconds(&self) -> Option<f64> {
+        self.admitted.map(|(first, last)| last - first).filter(|seconds| *seconds > 0.0)
+    }
+}

@@ -1,0 +1,55 @@
+//! Keeps only some threads, processes or stacks of a profile.
+
+use regex::Regex;
+
+use crate::{Profile, Thread};
+
+/// Which samples to keep. The default keeps all.
+#[derive(Clone, Debug, Default)]
+pub struct Narrowing {
+    /// Only threads with one of these ids, or with one of these texts in their name.
+    pub threads: Vec<String>,
+    /// The same for processes.
+    pub processes: Vec<String>,
+    /// Only stacks with a function or file that matches.
+    pub focus: Option<Regex>,
+    /// No stack with a function or file that matches.
+    pub ignore: Option<Regex>,
+}
+
+impl Narrowing {
+    /// Drops the samples that are not wanted.
+    pub fn apply(&self, profile: &mut Profile) {
+        let passes_through = |pattern: &Regex| {
+            let tree = &profile.tree;
+            let matches: Vec<bool> = (tree.frames())
+                .map(|(_, frame)| {
+                    let mut texts = [frame.function, frame.file].into_iter().flatten();
+                    texts.any(|text| pattern.is_match(tree.text(text)))
+                })
+                .collect();
+            tree.inherit(false, |above, frame| above || matches[frame.index()])
+        };
+        let focused = self.focus.as_ref().map(passes_through);
+        let ignored = self.ignore.as_ref().map(passes_through);
+        let threads: Vec<bool> = profile.threads().map(|thread| self.keeps(thread)).collect();
+        profile.samples.retain(|key, _| {
+            threads[key.thread.index()]
+                && focused.as_ref().is_none_or(|stacks| stacks[key.stack.index()])
+                && ignored.as_ref().is_none_or(|stacks| !stacks[key.stack.index()])
+        });
+    }
+
+    fn keeps(&self, thread: &Thread) -> bool {
+        is_among(&self.threads, &thread.name, thread.tid)
+            && is_among(&self.processes, &thread.process, thread.pid)
+    }
+}
+
+fn is_among(wanted: &[String], name: &str, id: Option<u64>) -> bool {
+    wanted.is_empty()
+        || wanted.iter().any(|wanted| match (wanted.parse::<u64>(), id) {
+            (Ok(wanted), Some(id)) => wanted == id,
+            _ => name.to_lowercase().contains(&wanted.to_lowercase()),
+        })
+}

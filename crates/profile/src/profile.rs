@@ -1,0 +1,257 @@
+//! The profile that every reader produces: weights on the stacks of a call tree.
+
+use std::fmt;
+use std::ops::AddAssign;
+
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::tree::id;
+use crate::{CallTree, Frame, Metric, ReadWarning, StackId, names};
+
+id!(
+    /// A [`Metric`] of a [`Profile`].
+    MetricId
+);
+id!(
+    /// A [`Thread`] of a [`Profile`].
+    ThreadId
+);
+
+/// One recording. Samples of the same metric, thread and stack are summed.
+#[derive(Clone, Debug)]
+pub struct Profile {
+    /// The format that it was read from.
+    pub format: Format,
+    /// Its stacks.
+    pub tree: CallTree,
+    /// The metric to use when none is asked for.
+    pub default_metric: MetricId,
+    /// How it was recorded.
+    pub capture: Capture,
+    /// What the user should know before trusting it.
+    pub warnings: Vec<ReadWarning>,
+    metrics: Vec<Metric>,
+    threads: IndexSet<Thread, FxBuildHasher>,
+    pub(crate) samples: IndexMap<SampleKey, Weight, FxBuildHasher>,
+}
+
+/// A file format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "`Display` names each")]
+pub enum Format {
+    PerfData,
+    PerfScript,
+    Pprof,
+    Folded,
+    Firefox,
+    Gecko,
+    Speedscope,
+    CpuProfile,
+    Jfr,
+    Callgrind,
+}
+
+/// What a file says about the recording, for telling whether two are comparable.
+#[derive(Clone, Debug, Default)]
+pub struct Capture {
+    /// The machine's name.
+    pub host: Option<String>,
+    /// Its processor.
+    pub cpu: Option<String>,
+    /// The command that was profiled.
+    pub command: Option<Vec<String>>,
+    /// The time from the first sample to the last.
+    pub seconds: Option<f64>,
+    /// Samples that the recorder dropped.
+    pub lost_samples: u64,
+}
+
+/// A thread, as far as the format tells.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Thread {
+    /// Its name, or nothing.
+    pub name: String,
+    /// Its id.
+    pub tid: Option<u64>,
+    /// Its process's name, or nothing.
+    pub process: String,
+    /// Its process's id.
+    pub pid: Option<u64>,
+}
+
+/// What samples are summed by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SampleKey {
+    /// What was measured.
+    pub metric: MetricId,
+    /// In which thread.
+    pub thread: ThreadId,
+    /// On which stack.
+    pub stack: StackId,
+}
+
+/// A sum of samples.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Weight {
+    /// In the metric's unit. It can be fractional or negative.
+    pub value: f64,
+    /// How many samples made it.
+    pub samples: f64,
+}
+
+impl Profile {
+    /// A profile with nothing in it yet.
+    pub fn new(format: Format) -> Self {
+        Self {
+            format,
+            tree: CallTree::default(),
+            default_metric: MetricId::default(),
+            capture: Capture::default(),
+            warnings: Vec::new(),
+            metrics: Vec::new(),
+            threads: IndexSet::default(),
+            samples: IndexMap::default(),
+        }
+    }
+
+    /// Interns a metric. The first one is the default.
+    pub fn add_metric(&mut self, metric: Metric) -> MetricId {
+        let known = self.metrics.iter().position(|known| *known == metric);
+        MetricId::at(known.unwrap_or_else(|| {
+            self.metrics.push(metric);
+            self.metrics.len() - 1
+        }))
+    }
+
+    /// Interns a thread.
+    pub fn add_thread(&mut self, thread: Thread) -> ThreadId {
+        ThreadId::at(self.threads.insert_full(thread).0)
+    }
+
+    /// Adds weight to a stack.
+    pub fn add_sample(
+        &mut self,
+        metric: MetricId,
+        thread: ThreadId,
+        stack: StackId,
+        weight: Weight,
+    ) {
+        *self.samples.entry(SampleKey { metric, thread, stack }).or_default() += weight;
+    }
+
+    /// Looks up a metric.
+    pub fn metric(&self, id: MetricId) -> &Metric {
+        &self.metrics[id.index()]
+    }
+
+    /// Every metric.
+    pub fn metrics(&self) -> impl ExactSizeIterator<Item = (MetricId, &Metric)> {
+        self.metrics.iter().enumerate().map(|(at, metric)| (MetricId::at(at), metric))
+    }
+
+    /// The metric of that name, or else the first that answers to it.
+    pub fn find_metric(&self, name: &str) -> Option<MetricId> {
+        let exact = self.metrics().find(|(_, metric)| metric.name == name);
+        exact
+            .or_else(|| self.metrics().find(|(_, metric)| metric.answers_to(name)))
+            .map(|(id, _)| id)
+    }
+
+    /// Looks up a thread.
+    pub fn thread(&self, id: ThreadId) -> &Thread {
+        &self.threads[id.index()]
+    }
+
+    /// Every thread.
+    pub fn threads(&self) -> impl Iterator<Item = &Thread> {
+        self.threads.iter()
+    }
+
+    /// The summed samples of every metric, in the order in which the file first had them.
+    pub fn samples(&self) -> impl Iterator<Item = (SampleKey, Weight)> {
+        self.samples.iter().map(|(key, weight)| (*key, *weight))
+    }
+
+    /// The summed samples of one metric.
+    pub fn samples_of(&self, metric: MetricId) -> impl Iterator<Item = (StackId, Weight)> {
+        self.samples()
+            .filter(move |(key, _)| key.metric == metric)
+            .map(|(key, weight)| (key.stack, weight))
+    }
+
+    /// The sum of one metric.
+    pub fn weight(&self, metric: MetricId) -> Weight {
+        let mut sum = Weight::default();
+        self.samples_of(metric).for_each(|(_, weight)| sum += weight);
+        sum
+    }
+
+    /// Replaces each frame by the frames that `replace` returns for it, outermost first.
+    pub fn replace_frames(&mut self, mut replace: impl FnMut(&mut CallTree, Frame) -> Vec<Frame>) {
+        let old = self.tree.take_stacks();
+        let frames: Vec<Vec<_>> = (old.frames())
+            .map(|(_, frame)| {
+                let new = replace(&mut self.tree, *frame);
+                new.into_iter().map(|frame| self.tree.add_frame(frame)).collect()
+            })
+            .collect();
+        let stacks = self.tree.graft(&old, &frames);
+        for (key, weight) in std::mem::take(&mut self.samples) {
+            if let Some(stack) = stacks[key.stack.index()] {
+                self.add_sample(key.metric, key.thread, stack, weight);
+            }
+        }
+    }
+
+    /// Gives every frame the name that its function has in any build, and drops addresses.
+    /// A frame that has no function is named for its module, in brackets.
+    pub fn settle_names(&mut self) {
+        let mut settled = FxHashMap::default();
+        self.replace_frames(|tree, frame| {
+            let key = (frame.function, frame.module, frame.file);
+            let function = *settled.entry(key).or_insert_with(|| {
+                let name = match (frame.function, frame.module) {
+                    (Some(raw), _) => names::canonical(tree.text(raw)),
+                    (None, Some(module)) => names::unresolved(tree.module(module).name()),
+                    (None, None) => names::UNKNOWN.to_owned(),
+                };
+                let file = frame.file.map(|file| tree.text(file));
+                tree.add_text(&names::distinguish(name, file))
+            });
+            vec![Frame { function: Some(function), address: None, ..frame }]
+        });
+    }
+}
+
+impl Weight {
+    /// One sample of this value.
+    pub fn one(value: f64) -> Self {
+        Self { value, samples: 1.0 }
+    }
+}
+
+impl AddAssign for Weight {
+    fn add_assign(&mut self, other: Self) {
+        self.value += other.value;
+        self.samples += other.samples;
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Format::PerfData => "perf.data",
+            Format::PerfScript => "perf script",
+            Format::Pprof => "pprof",
+            Format::Folded => "folded stacks",
+            Format::Firefox => "Firefox Profiler",
+            Format::Gecko => "Gecko",
+            Format::Speedscope => "speedscope",
+            Format::CpuProfile => "V8 cpuprofile",
+            Format::Jfr => "Java Flight Recorder",
+            Format::Callgrind => "callgrind",
+        })
+    }
+}

@@ -1,0 +1,162 @@
+//! The part of the report that needs no diff.
+
+use hotdiff_delta::{Delta, Input, Mode, Pair, Verdict, is_toolchain};
+use hotdiff_profile::{FrameId, TextId, names};
+use rustc_hash::FxHashMap;
+
+use crate::{Listing, ModuleCoverage, Named, Noise, Report, SCHEMA, Totals, wording};
+
+const MOST_GROWN: usize = 5;
+/// The hot path is followed for as long as it holds this share of the growth.
+const PATH_SHARE: f64 = 0.3;
+
+/// Judges a delta. `threshold` is the growth that counts as a regression, where 0.05 is 5%.
+pub fn compare(delta: &Delta, threshold: f64) -> Report {
+    let judgement = delta.judge(threshold);
+    let totals = delta.totals();
+    let paths = delta.paths(|frame| is_shown(delta, frame));
+    let name = |function: TextId| delta.tree.text(function).to_owned();
+
+    let mut own: FxHashMap<TextId, Pair<f64>> = FxHashMap::default();
+    for node in &paths.nodes {
+        node.function
+            .iter()
+            .for_each(|(function, _)| *own.entry(*function).or_default() += node.cost.own);
+    }
+    let drift = if judgement.verdict() == Verdict::Regression || totals.growth() <= 0.0 {
+        judgement.drift
+    } else {
+        judgement.drift.max(totals.after / totals.before)
+    };
+    let stands_out = |cost: &Pair<f64>| {
+        cost.excess(drift)
+            > (0.01 * totals.after).max(noise_of(delta, *cost)).max(0.2 * cost.before)
+            && cost.growth() > 0.0
+    };
+    let mut grown: Vec<_> = own
+        .into_iter()
+        .filter(|(_, cost)| stands_out(cost))
+        .map(|(function, cost)| Named { name: name(function), cost })
+        .collect();
+    grown.sort_by(|one, other| {
+        other.cost.growth().total_cmp(&one.cost.growth()).then_with(|| one.name.cmp(&other.name))
+    });
+    grown.truncate(MOST_GROWN);
+
+    let path = match judgement.verdict() {
+        Verdict::Regression => paths.hottest(drift, PATH_SHARE * growth(delta, drift)),
+        Verdict::Pass | Verdict::Inconclusive => Vec::new(),
+    };
+    let path: Vec<_> =
+        path.iter().filter_map(|node| Some((node.function?, node.cost.total))).collect();
+    let is_start_up = |frame: FrameId| is_toolchain(&delta.tree, delta.tree.frame(frame));
+    let start = path.iter().rposition(|((function, _), _)| {
+        names::segments(delta.tree.text(*function)).last() == Some(&"main")
+    });
+    let start = start.or(path.iter().position(|((_, frame), _)| !is_start_up(*frame))).unwrap_or(0);
+
+    let mut report = Report {
+        schema: SCHEMA,
+        verdict: judgement.verdict(),
+        summary: String::new(),
+        workload: None,
+        warnings: Vec::new(),
+        delta: Totals {
+            metric: delta.metric.name.clone(),
+            unit: delta.metric.unit,
+            mode: mode_name(delta.mode).to_owned(),
+            before: totals.before,
+            after: totals.after,
+            change: judgement.change,
+            interval: judgement.interval,
+            path: path[start..]
+                .iter()
+                .map(|((function, _), cost)| Named { name: name(*function), cost: *cost })
+                .collect(),
+            grown,
+        },
+        triage: None,
+        modules: coverage(delta),
+        function: None,
+        functions: delta.functions(judgement.drift),
+        noise: Noise { note: wording::noise_note(&judgement, delta.metric.unit), judgement },
+    };
+    report.summary = wording::summary(&report);
+    report
+}
+
+/// Lists one profile. `alone` is its delta against itself.
+pub fn list(input: Input<'_>, alone: &Delta) -> Listing {
+    let profile = input.profile;
+    let metrics = profile
+        .metrics()
+        .filter(|(id, _)| profile.samples_of(*id).next().is_some())
+        .map(|(_, metric)| metric.name.clone());
+    Listing {
+        warnings: Vec::new(),
+        metrics: metrics.collect(),
+        modules: coverage(alone),
+        function: None,
+        top: hotdiff_delta::top(input),
+    }
+}
+
+/// Inlined library code is shown as part of the function that it was inlined into.
+pub(crate) fn is_shown(delta: &Delta, frame: FrameId) -> bool {
+    let frame = delta.tree.frame(frame);
+    !(frame.inlined && is_toolchain(&delta.tree, frame))
+}
+
+/// What there is to explain: the growth of the total, or of the paths that gained if shares are compared.
+pub(crate) fn growth(delta: &Delta, drift: f64) -> f64 {
+    let gained = || {
+        delta
+            .paths(|frame| is_shown(delta, frame))
+            .nodes
+            .iter()
+            .map(|node| node.cost.own.excess(drift).max(0.0))
+            .sum()
+    };
+    if delta.mode == Mode::Share { gained() } else { delta.totals().excess(drift) }
+        .max(f64::MIN_POSITIVE)
+}
+
+/// Three standard errors of sampling.
+fn noise_of(delta: &Delta, cost: Pair<f64>) -> f64 {
+    let each = delta.sample_weight();
+    3.0 * (cost.before.abs() * each.before + cost.after.abs() * each.after).sqrt()
+}
+
+fn mode_name(mode: Mode) -> &'static str {
+    match mode {
+        Mode::Total => "total",
+        Mode::PerSecond => "per-second",
+        Mode::PerOperation(_) => "per-operation",
+        Mode::Share => "share",
+    }
+}
+
+fn coverage(delta: &Delta) -> Vec<ModuleCoverage> {
+    let tree = &delta.tree;
+    let mut sums = vec![(0.0, 0.0); tree.modules().len()];
+    let mut all = 0.0;
+    for (stack, own) in delta.leaves() {
+        let (frame, weight) = (tree.frame(tree.leaf(stack)), own.before.abs() + own.after.abs());
+        all += weight;
+        if let Some(module) = frame.module {
+            let is_named =
+                frame.function.is_some_and(|name| !names::is_unresolved(tree.text(name)));
+            sums[module.index()].0 += weight;
+            sums[module.index()].1 += if is_named { weight } else { 0.0 };
+        }
+    }
+    let mut modules: Vec<_> = (tree.modules().zip(sums).filter(|(_, (weight, _))| *weight > 0.0))
+        .map(|((_, module), (weight, named))| ModuleCoverage {
+            name: module.name().to_owned(),
+            share: weight / all,
+            symbolized: named / weight,
+        })
+        .collect();
+    modules.sort_by(|one, other| other.share.total_cmp(&one.share));
+    modules
+}

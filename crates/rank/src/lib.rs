@@ -1,0 +1,29 @@
+//! From a delta and a diff's changes to the report, as plain data. Nothing here does I/O.
+//!
+//! The report's rules are kept by construction. Suspects are looked for only once the verdict is
+//! a regression; each is made from a change of the diff; its confidence is settled before the
+//! model is asked; and the model returns numbers, never text.
+
+mod chains;
+mod code;
+mod comparison;
+mod drill;
+mod evidence;
+mod features;
+mod measure;
+mod parameters;
+mod places;
+mod prompt;
+mod reasons;
+mod report;
+mod roots;
+mod suspects;
+mod wording;
+
+pub use code::Sources;
+pub use comparison::{compare, list};
+pub use drill::drill_down;
+pub use parameters::{Parameters, Thresholds};
+pub use report::*;
+pub use suspects::{Case, Commands, Scorer, triage};
+pub use wording::{amount, percent};

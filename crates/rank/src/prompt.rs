@@ -1,0 +1,75 @@
+//! What the model reads: a change, and then the names of the functions that grew.
+//!
+//! Comments and the contents of strings are left out. They do not run, and they are where text
+//! that addresses the model would be.
+
+use hotdiff_change::{Line, tokens};
+use hotdiff_profile::names;
+
+use crate::Report;
+use crate::evidence::{Candidate, Findings};
+use crate::reasons::name_of;
+
+const MOST_LINES_A_SIDE: usize = 5;
+const MOST_LINE_LETTERS: usize = 90;
+const MOST_WORKLOAD_LETTERS: usize = 100;
+const MOST_NAMES: usize = 3;
+
+/// `template` has the fields `{name}`, `{diff}` and `{workload}`.
+pub(crate) fn context(
+    template: &str,
+    findings: &Findings<'_>,
+    candidate: &Candidate<'_>,
+    report: &Report,
+) -> String {
+    let changes = findings.code.changes;
+    let side = |mark: char, lines: &mut dyn Iterator<Item = &Line>| -> String {
+        lines
+            .filter(|line| line.has_code())
+            .take(MOST_LINES_A_SIDE)
+            .map(|line| format!("{mark} {}\n", without_strings(line)))
+            .collect()
+    };
+    let parts = &candidate.change.parts;
+    let diff = side('-', &mut parts.iter().flat_map(|part| changes.removed(part)))
+        + &side('+', &mut parts.iter().flat_map(|part| changes.added(part)));
+    let workload: String = report
+        .workload
+        .as_deref()
+        .unwrap_or("the program")
+        .chars()
+        .filter(|letter| !letter.is_control())
+        .take(MOST_WORKLOAD_LETTERS)
+        .collect();
+    let name = name_of(findings, candidate)
+        .unwrap_or_else(|| changes.files[parts[0].new.file].new.path.clone());
+    // One pass, so that a field's text is never taken for another field.
+    let fill = |piece: &str| match piece.split_once('}') {
+        Some(("name", rest)) => format!("{name}{rest}"),
+        Some(("diff", rest)) => format!("{}{rest}", diff.trim_end()),
+        Some(("workload", rest)) => format!("{workload}{rest}"),
+        _ => piece.to_owned(),
+    };
+    template.trim_end().split('{').map(fill).collect()
+}
+
+/// The same for every suspect, so that only the change makes it more or less likely.
+pub(crate) fn continuation(report: &Report) -> String {
+    let functions = report.delta.grown.iter().chain(report.delta.path.last());
+    let mut short: Vec<_> = functions
+        .filter_map(|function| names::segments(&function.name).pop())
+        .take(MOST_NAMES)
+        .collect();
+    short.dedup();
+    format!(" {}", short.join(", "))
+}
+
+fn without_strings(line: &Line) -> String {
+    let mut code = line.code.trim().to_owned();
+    for text in
+        tokens::tokens(&line.code).filter(|token| token.len() > 8 && token.starts_with(['"', '\'']))
+    {
+        code = code.replacen(text, "\"\"", 1);
+    }
+    code.chars().take(MOST_LINE_LETTERS).collect()
+}

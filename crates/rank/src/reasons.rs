@@ -1,0 +1,155 @@
+//! Says why a change is a suspect, with the measurements that make it one, and where it leads.
+
+use hotdiff_change::ChangeKind;
+use hotdiff_delta::{Pair, Side};
+use hotdiff_profile::TextId;
+use rustc_hash::FxHashMap;
+
+use crate::Reach;
+use crate::chains::Chain;
+use crate::code::Subject;
+use crate::comparison::is_shown;
+use crate::evidence::{Candidate, Findings};
+use crate::features::{Features, Words, lost_inlining, vanished};
+use crate::wording::from_to;
+
+/// Less than this share of the regression is not worth a sentence.
+const WORTH_SAYING: f64 = 0.1;
+const MOST_REACHES: usize = 2;
+
+pub(crate) fn name_of(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Option<String> {
+    Some(match candidate.measured.subject? {
+        Subject::Defined(side, at) => findings.code.definition(side, at).name.clone(),
+        Subject::Named(name) => findings.delta.tree.text(name).to_owned(),
+    })
+}
+
+pub(crate) fn why(
+    findings: &Findings<'_>,
+    candidate: &Candidate<'_>,
+    features: &Features,
+) -> String {
+    let Candidate { change, measured, function, chain, mention, .. } = candidate;
+    let has = |feature: &str| features.get(feature).is_some_and(|value| *value >= WORTH_SAYING);
+    let went = |cost| from_to(cost, findings.delta.metric.unit);
+    let grew = |cost: Pair<f64>| match cost.growth() / findings.delta.totals().growth() {
+        share @ 0.005..1.05 => {
+            format!("{} ({:.0}% of the growth)", went(cost), (share * 100.0).min(100.0))
+        }
+        _ => went(cost),
+    };
+    let name = name_of(findings, candidate).unwrap_or_else(|| "its function".to_owned());
+    let words = Words::of(findings, candidate);
+    let lead = match change.kind {
+        ChangeKind::Dependency if has("dependency") => {
+            return format!("Time in the code of {name} went {}.", grew(chain.cost));
+        }
+        ChangeKind::Build => {
+            return format!(
+                "It changes how the program is built, and time that no changed function accounts for went {}.",
+                grew(findings.measurements.unclaimed)
+            );
+        }
+        _ if has("inlining") && lost_inlining(candidate) > 0.5 => format!(
+            "It changes an inlining hint, and {name} is now called instead of inlined; it went {}.",
+            grew(function.total)
+        ),
+        _ if has("lines")
+            && findings.share(measured.lines) >= 0.5 * findings.share(function.total) =>
+        {
+            format!("These lines, with what they call, went {}.", grew(measured.lines))
+        }
+        _ if has("function") && vanished(candidate) > 0.3 => format!(
+            "These lines fell {} while {name} went {}: its work takes another path now.",
+            went(measured.lines),
+            grew(function.total)
+        ),
+        _ if has("function") && words.branches() => {
+            format!("It changes a branch or loop in {name}, which went {}.", grew(function.total))
+        }
+        _ if has("function") => format!("It is in {name}, which went {}.", grew(function.total)),
+        _ if has("definition_chain") || has("caller_chain") => {
+            return format!("{}, which went {}.", used_by(chain), grew(chain.cost));
+        }
+        _ if has("mention") => {
+            return format!(
+                "Its lines name {}. {}, which went {}.",
+                mention.through[0],
+                used_by(mention),
+                grew(mention.cost)
+            );
+        }
+        _ if function.total != Pair::default() => {
+            return format!("It is in {name}, which only went {}.", went(function.total));
+        }
+        _ => return "No sample ran in it, and no name leads from it to what grew.".to_owned(),
+    };
+    match () {
+        () if findings.share(function.deepest) < 0.3 * findings.share(function.total) => {
+            format!("{lead} Most of that is in other changed functions that it calls.")
+        }
+        () if function.fault < 0.3 => {
+            format!("{lead} Its other lines grew alike, so it may only be called more.")
+        }
+        () => lead,
+    }
+}
+
+fn used_by(chain: &Chain) -> String {
+    let users = chain.through[1..].join(", which is used by ");
+    format!("{} is used by {users}", chain.through[0])
+}
+
+/// The paths from a change to the functions that grew most.
+pub(crate) fn reaches(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Vec<Reach> {
+    if findings.share(candidate.function.total) >= WORTH_SAYING {
+        return by_calls(findings, candidate);
+    }
+    let chain = [&candidate.chain, &candidate.mention]
+        .into_iter()
+        .find(|chain| findings.fraction(chain.reached) >= WORTH_SAYING);
+    let by_calls = candidate.change.kind == ChangeKind::Dependency;
+    chain
+        .map(|chain| Reach { through: chain.through.clone(), by_calls, cost: chain.cost })
+        .into_iter()
+        .collect()
+}
+
+fn by_calls(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Vec<Reach> {
+    let (delta, tree) = (findings.delta, &findings.delta.tree);
+    let mut paths: FxHashMap<Vec<TextId>, Pair<f64>> = FxHashMap::default();
+    for (stack, own) in delta.leaves() {
+        for side in Side::BOTH.into_iter().filter(|side| own[*side] != 0.0) {
+            let is_subject = |frame| {
+                findings.places.of(side, frame).map(|place| place.subject)
+                    == candidate.measured.subject
+            };
+            if let Some(height) = tree.walk(stack).position(is_subject) {
+                let shown = tree.walk(stack).take(height).filter(|frame| is_shown(delta, *frame));
+                let mut below: Vec<_> =
+                    shown.filter_map(|frame| tree.frame(frame).function).collect();
+                below.dedup();
+                paths.entry(below).or_default()[side] += own[side];
+            }
+        }
+    }
+    let mut paths: Vec<_> = paths.into_iter().collect();
+    paths.sort_by(|one, other| {
+        other.1.growth().total_cmp(&one.1.growth()).then_with(|| one.0.cmp(&other.0))
+    });
+    let most = paths.first().map_or(0.0, |(_, cost)| cost.growth());
+    let reach = |(below, cost): (Vec<TextId>, Pair<f64>)| {
+        let callees = below.into_iter().rev().map(|name| tree.text(name).to_owned());
+        Reach {
+            through: name_of(findings, candidate).into_iter().chain(callees).collect(),
+            by_calls: true,
+            cost,
+        }
+    };
+    paths
+        .into_iter()
+        .take(MOST_REACHES)
+        .filter(|(_, cost)| cost.growth() >= 0.25 * most)
+        .map(reach)
+        .collect()
+}

@@ -1,0 +1,148 @@
+//! Figures as people read them, the noise note and the one-line summary.
+
+use hotdiff_delta::{Basis, Judgement, Pair, Reason, Verdict};
+use hotdiff_profile::Unit;
+
+use crate::{Confidence, Report};
+
+/// A value with three significant digits and a fitting unit.
+///
+/// ```
+/// use hotdiff_profile::Unit;
+///
+/// assert_eq!(hotdiff_rank::amount(1.234e9, Unit::Nanoseconds), "1.23 s");
+/// assert_eq!(hotdiff_rank::amount(2048.0, Unit::Bytes), "2.00 KiB");
+/// assert_eq!(hotdiff_rank::amount(1500.0, Unit::Count), "1500");
+/// ```
+pub fn amount(value: f64, unit: Unit) -> String {
+    let (step, names): (f64, &[&str]) = match unit {
+        _ if value == 0.0 => return "0".to_owned(),
+        Unit::Count if value.abs() < 1e5 && (value.fract() == 0.0 || value.abs() >= 100.0) => {
+            return format!("{value:.0}");
+        }
+        Unit::Count => (1e3, &["", "k", "M", "G", "T"]),
+        Unit::Nanoseconds => (1e3, &[" ns", " µs", " ms", " s"]),
+        Unit::Bytes => (1024.0, &[" B", " KiB", " MiB", " GiB", " TiB"]),
+    };
+    let (mut scaled, mut at) = (value, 0);
+    while scaled.abs() >= 999.5 && at + 1 < names.len() {
+        (scaled, at) = (scaled / step, at + 1);
+    }
+    let decimals = [99.95, 9.995].iter().filter(|bound| scaled.abs() < **bound).count();
+    format!("{scaled:.decimals$}{}", names[at])
+}
+
+/// A relative change with its sign: `+40%` for 0.4.
+pub fn percent(change: f64) -> String {
+    match change {
+        1000.0.. => "+∞".to_owned(),
+        _ => format!("{:+.*}%", usize::from(change.abs() < 0.0995), change * 100.0),
+    }
+}
+
+pub(crate) fn from_to(cost: Pair<f64>, unit: Unit) -> String {
+    format!("from {} to {}", amount(cost.before, unit), amount(cost.after, unit))
+}
+
+pub(crate) fn noise_note(judgement: &Judgement, unit: Unit) -> String {
+    let Judgement { shape, shape_threshold, samples, runs, .. } = judgement;
+    let threshold = format!("{}%", (judgement.threshold * 1e4).round() / 100.0);
+    let moved = format!("{:.0}% of the samples moved between functions", shape * 100.0);
+    let counted = match (runs.before.len(), runs.after.len()) {
+        (1, 1) => "One run a side".to_owned(),
+        (before, after) if before == after => format!("{before} runs a side"),
+        (before, after) => format!("{before} and {after} runs"),
+    };
+    let range = |totals: &Vec<f64>| {
+        let (least, most) = totals.iter().fold((f64::MAX, f64::MIN), |(least, most), total| {
+            (least.min(*total), most.max(*total))
+        });
+        if totals.len() == 1 {
+            amount(least, unit)
+        } else {
+            format!("{} to {}", amount(least, unit), amount(most, unit))
+        }
+    };
+    let spread = match judgement.interval {
+        Some(interval) if interval.basis == Basis::Runs => {
+            format!(" Runs took {} before, and {} after.", range(&runs.before), range(&runs.after))
+        }
+        Some(_) => " The interval covers sampling only, not a busy machine.".to_owned(),
+        None => String::new(),
+    };
+    let finding = match judgement.reason {
+        Reason::TooFewSamples => "That is too few to tell: record at least 100 samples a side, with a longer run or a higher rate.".to_owned(),
+        Reason::WithinThreshold => format!("The total did not grow past the threshold of {threshold}."),
+        Reason::CountedExactly => return "The costs were counted by simulation, so there is no noise.".to_owned(),
+        Reason::ShapeMoved => format!("{moved}, where a slower machine would move under {:.0}%.", shape_threshold * 100.0),
+        Reason::RunsSeparate => format!("Only {moved}, but the totals differ by more than the runs vary."),
+        Reason::CouldBeNoise => format!(
+            "The total grew past {threshold}, but only {moved}, as on a slower or busier machine. To settle it, record at least {} runs a side, alternating between the builds.",
+            runs_to_settle(judgement)
+        ),
+    };
+    format!(
+        "{counted}, with {:.0} and {:.0} samples. {finding}{spread}",
+        samples.before, samples.after
+    )
+}
+
+/// An interval narrows with the root of the number of runs.
+fn runs_to_settle(judgement: &Judgement) -> usize {
+    let runs = judgement.runs.before.len().min(judgement.runs.after.len());
+    let needed = judgement
+        .interval
+        .filter(|interval| interval.basis == Basis::Runs && runs > 2)
+        .map_or(0.0, |interval| {
+            let (low, high) = (interval.low.ln_1p(), interval.high.ln_1p());
+            runs as f64 * ((high - low) / (high + low)).powi(2)
+        });
+    (needed.ceil().min(30.0) as usize).max(runs + 2).max(5)
+}
+
+pub(crate) fn summary(report: &Report) -> String {
+    let delta = &report.delta;
+    let change = delta.change.map_or_else(|| "changed".to_owned(), percent);
+    let measured = match delta.mode.as_str() {
+        "share" => format!(
+            "{:.0}% of {} moved between functions",
+            report.noise.judgement.shape * 100.0,
+            delta.metric
+        ),
+        _ => format!(
+            "{} {change} ({} → {})",
+            delta.metric,
+            amount(delta.before, delta.unit),
+            amount(delta.after, delta.unit)
+        ),
+    };
+    let grown = delta
+        .grown
+        .first()
+        .map(|function| format!(", most of all in {}", function.name))
+        .unwrap_or_default();
+    match (report.verdict, &report.triage) {
+        (Verdict::Pass, _) => format!("No regression: {measured}."),
+        (Verdict::Inconclusive, _) if report.noise.judgement.reason == Reason::TooFewSamples => {
+            format!("Inconclusive: {measured}, from too few samples.")
+        }
+        (Verdict::Inconclusive, _) => format!("Inconclusive: {measured}, which could be noise."),
+        (Verdict::Regression, None) => format!("Regression: {measured}{grown}."),
+        (Verdict::Regression, Some(triage)) => match triage
+            .suspects
+            .iter()
+            .find(|suspect| suspect.confidence > Confidence::Low)
+        {
+            Some(suspect) => {
+                let function =
+                    suspect.function.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
+                format!(
+                    "Regression: {measured}; suspect {}{function} ({} confidence, not yet verified).",
+                    suspect.place,
+                    suspect.confidence.name()
+                )
+            }
+            None => format!("Regression: {measured}{grown}; the diff does not account for it."),
+        },
+    }
+}

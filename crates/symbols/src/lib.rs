@@ -1,0 +1,29 @@
+//! Turns addresses into functions, files and lines, and unwinds copied stacks.
+//!
+//! Only local files are read. A file whose build id differs from the recorded one is never used.
+
+mod elf;
+mod jit;
+mod kernel;
+mod mapped;
+mod portable;
+mod ranges;
+mod search;
+mod symbolizer;
+mod unwind;
+
+pub use search::SymbolSearch;
+pub use symbolizer::{Problem, Recording, Symbolizer};
+pub use unwind::StackUnwinder;
+
+/// One function that is running at an address.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Symbol {
+    function: Option<String>,
+    file: Option<String>,
+    line: Option<u32>,
+}
+
+/// What a lookup gives for one address: the function, then those inlined into it, outermost
+/// first. Empty where nothing is known.
+type Symbols = Vec<Symbol>;

@@ -1,0 +1,56 @@
+//! `hotdiff demo`: a real triage of the recordings in `profiles-samples/demo`.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use hotdiff_delta::Pair;
+use hotdiff_engine::{Comparison, Diff, DiffSource, Triage};
+use hotdiff_rank::Report;
+
+use crate::models::{LocalModel, ranker};
+
+macro_rules! embed {
+    ($($path:literal),* $(,)?) => {
+        [$(($path, include_bytes!(concat!("../profiles-samples/demo/", $path)) as &[u8])),*]
+    };
+}
+
+const FILES: &[(&str, &[u8])] = &embed![];
+
+/// Where the same files are in a checkout, which is where the report's commands can be run.
+const CHECKOUT_FOLDER: &str = "profiles-samples/demo";
+
+pub fn run(model: &LocalModel) -> Result<Report> {
+    let unpack = || {
+        let folder = tempfile::tempdir()?;
+        for (name, bytes) in FILES {
+            let path = folder.path().join(name);
+            path.parent().map(fs::create_dir_all).transpose()?;
+            fs::write(path, bytes)?;
+        }
+        std::io::Result::Ok(folder)
+    };
+    let folder = unpack()
+        .context("the demo cannot be unpacked; set TMPDIR to a folder that can be written")?;
+    let path = |name| folder.path().join(name);
+
+    let mut comparison = Comparison::new(Pair::from_fn(|side| vec![path(side.name())]));
+    comparison.workload = Some("summarizes an access log of 400,000 requests".to_owned());
+    comparison.reading.symbols.folders = vec![path("symbols")];
+    // The report is then the same on every machine.
+    comparison.reading.symbols.only_folders = true;
+    let diff = Diff { folder: path("source"), source: DiffSource::Patch(path("change.diff")) };
+    let mut report = model.triage(&Triage::new(comparison, diff, ranker()?))?;
+
+    if let Some(triage) = &mut report.triage {
+        let commands = triage
+            .suspects
+            .iter_mut()
+            .map(|suspect| &mut suspect.verify)
+            .chain(&mut triage.recheck);
+        commands.for_each(|command| {
+            *command = command.replace(&*folder.path().to_string_lossy(), CHECKOUT_FOLDER)
+        });
+    }
+    Ok(report)
+}
