@@ -15,7 +15,22 @@ macro_rules! embed {
     };
 }
 
-const FILES: &[(&str, &[u8])] = &embed![];
+const FILES: &[(&str, &[u8])] = &embed![
+    "after/1.perf.data.gz",
+    "after/2.perf.data.gz",
+    "after/3.perf.data.gz",
+    "before/1.perf.data.gz",
+    "before/2.perf.data.gz",
+    "before/3.perf.data.gz",
+    "change.diff",
+    "source/logstat.h",
+    "source/main.c",
+    "source/parse.c",
+    "source/routes.c",
+    "source/sessions.c",
+    "symbols/after.debug",
+    "symbols/before.debug",
+];
 
 /// Where the same files are in a checkout, which is where the report's commands can be run.
 const CHECKOUT_FOLDER: &str = "profiles-samples/demo";
@@ -35,7 +50,7 @@ pub fn run(model: &LocalModel) -> Result<Report> {
     let path = |name| folder.path().join(name);
 
     let mut comparison = Comparison::new(Pair::from_fn(|side| vec![path(side.name())]));
-    comparison.workload = Some("summarizes an access log of 400,000 requests".to_owned());
+    comparison.workload = Some("summarizes an access log of 3 million requests".to_owned());
     comparison.reading.symbols.folders = vec![path("symbols")];
     // The report is then the same on every machine.
     comparison.reading.symbols.only_folders = true;

@@ -4,7 +4,7 @@ use hotdiff_delta::{Delta, Input, Mode, Pair, Verdict, is_toolchain};
 use hotdiff_profile::{FrameId, TextId, names};
 use rustc_hash::FxHashMap;
 
-use crate::{Listing, ModuleCoverage, Named, Noise, Report, SCHEMA, Totals, wording};
+use crate::{ListedLine, Listing, ModuleCoverage, Named, Noise, Report, SCHEMA, Totals, wording};
 
 const MOST_GROWN: usize = 5;
 /// The hot path is followed for as long as it holds this share of the growth.
@@ -92,7 +92,13 @@ pub fn list(input: Input<'_>, alone: &Delta) -> Listing {
         .metrics()
         .filter(|(id, _)| profile.samples_of(*id).next().is_some())
         .map(|(_, metric)| metric.name.clone());
-    Listing {
+    let text = |id| alone.tree.text(id).to_owned();
+    let least = alone.totals().after.abs() / 1000.0;
+    let mut lines: Vec<_> = (alone.lines().into_iter().filter(|it| it.cost.total.after.abs() >= least))
+        .map(|it| ListedLine { file: text(it.file), line: it.line, function: text(it.function), own: it.cost.own.after, total: it.cost.total.after })
+        .collect();
+    lines.sort_by(|one, other| other.total.total_cmp(&one.total));
+    Listing { lines,
         warnings: Vec::new(),
         metrics: metrics.collect(),
         modules: coverage(alone),

@@ -55,6 +55,24 @@ pub struct Listing {
     /// The functions.
     #[serde(flatten)]
     pub top: Top,
+    /// The source lines that at least a thousandth of the total passes through, the costliest first.
+    pub lines: Vec<ListedLine>,
+}
+
+/// One source line of one profile.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ListedLine {
+    /// Its file, as recorded.
+    pub file: String,
+    /// Its number.
+    pub line: u32,
+    /// The function that it ran in.
+    pub function: String,
+    /// The cost of its own code.
+    #[serde(rename = "self")]
+    pub own: f64,
+    /// The cost with all that it calls.
+    pub total: f64,
 }
 
 /// The change of the total, and where it lies.

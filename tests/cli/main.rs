@@ -1,0 +1,9 @@
+//! Drives the real program, with real compilers, perf, git and the real model.
+#![cfg(target_os = "linux")]
+
+mod bad_input;
+mod demo;
+mod model;
+mod perf;
+mod scratch;
+mod triage;

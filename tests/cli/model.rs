@@ -1,0 +1,76 @@
+//! The real model, which is downloaded once into cargo's folder for test data.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use hotdiff_model::{Model, Prompt};
+
+use crate::scratch::{Scratch, warnings};
+
+static STORE: LazyLock<&str> = LazyLock::new(|| {
+    let store = concat!(env!("CARGO_TARGET_TMPDIR"), "/models");
+    Scratch::new().ok(&format!("HOTDIFF_MODELS='{store}' hotdiff model pull"));
+    store
+});
+
+fn with_model() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.ok(&format!("cp -r '{}' models", *STORE));
+    scratch
+}
+
+#[test]
+fn the_demo_is_scored_as_the_readme_shows() {
+    let scratch = with_model();
+    let report = scratch.json("demo --pull-model");
+    assert_eq!(report["model"]["sha256"], scratch.ok("sha256sum models/*/model.gguf")[..64]);
+    assert!(report["suspects"][0]["evidence"]["model"].as_f64().unwrap() < 0.0);
+    assert_eq!(warnings(&report), "[]");
+    assert!(include_str!("../../README.md").contains(&scratch.ok("hotdiff demo")));
+}
+
+#[test]
+fn the_quantized_model_knows_english_and_code() {
+    let model = Model::load(&Path::new(*STORE).join("smollm2-135m/model.gguf")).unwrap();
+    let prompts = [("The capital of France is", " Paris"), ("The capital of France is", " Madrid"), ("for (int i = 0; i < n; i", "++)")];
+    let scores = model.log_likelihoods(&prompts.map(|(context, continuation)| Prompt { context: context.into(), continuation: continuation.into() })).unwrap();
+    assert!(scores[0] > -2.0 && scores[0] > scores[1] + 4.0 && scores[2] > -1.0, "{scores:?}");
+}
+
+#[test]
+fn a_damaged_model_is_an_error_only_if_it_was_asked_for() {
+    let scratch = with_model();
+    assert!(scratch.ok("hotdiff model verify").contains("intact"));
+    scratch.ok("truncate -s 50000000 models/*/model.gguf");
+    scratch.refused("model verify", &["model.gguf", "SHA-256"]);
+    scratch.refused("demo --model smollm2-135m", &["model.gguf", "cut short"]);
+    assert!(warnings(&scratch.json("demo")).contains("evidence alone"));
+}
+
+#[test]
+fn a_store_of_version_1_opens() {
+    let scratch = Scratch::new();
+    scratch.ok("cp -r $SAMPLES/stored/models-v1 models");
+    assert!(scratch.ok("hotdiff model verify").starts_with("smollm2-135m: intact"));
+}
+
+#[test]
+fn a_checkpoint_with_another_hash_is_not_installed() {
+    let scratch = Scratch::new();
+    ["config.json", "tokenizer.json", "model.safetensors"].iter().for_each(|name| scratch.write(name, "{}"));
+    let catalogue = hotdiff_model::Catalogue::parse(include_str!("../../models/catalogue.toml")).unwrap();
+    let (store, entry) = (hotdiff_model::Store::at(scratch.path("models")), catalogue.find(None).unwrap());
+    let error = store.install(entry, &hotdiff_model::Checkpoint::in_folder(&scratch.path("")), &|_| {}).unwrap_err();
+    assert!(error.to_string().contains(&entry.sha256.config), "{error}");
+    assert_eq!(store.get(&entry.name).unwrap(), None);
+}
+
+#[test]
+fn models_that_cannot_be_had_are_refused() {
+    let scratch = Scratch::new();
+    scratch.write("notes.gguf", "not a model");
+    scratch.refused("demo --model smollm2-360m", &["hotdiff model pull smollm2-360m"]);
+    scratch.refused("demo --model notes.gguf", &["notes.gguf", "not a usable model"]);
+    scratch.refused("model pull nothing", &["nothing", "smollm2-135m"]);
+    assert!(scratch.run("HF_HUB_OFFLINE=1 hotdiff model pull").stderr.contains("HF_HUB_OFFLINE"));
+}

@@ -1,0 +1,147 @@
+//! Ranking, on a real repository with profiles that are written by hand, a line for each stack.
+
+use serde_json::{Value, json};
+
+use crate::scratch::{Scratch, warnings};
+
+const SHOP: &str = "\
+LIMIT = 64
+
+def price(item):
+    base = item.cost
+    tax = base * 2
+    return base + tax
+
+def search(rows):
+    for row in rows[:LIMIT]:
+        row.check()
+
+def checkout(cart):
+    log(cart)
+    for item in cart:
+        price(item)
+    search(cart)
+";
+const BEFORE: &str = "checkout:13 1000 / checkout:15;price:4 500 / checkout:15;price:5 500 / checkout:16;search:10 1000";
+const FILES: &str = "--before before.txt --after after.txt --model none";
+
+/// Commits the shop, makes these replacements in the work tree, and writes the profiles.
+fn shop(edits: &[(&str, &str)], after: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("src/shop.py", SHOP);
+    scratch.ok("git init -q; git add src; git commit -qm first");
+    scratch.write("src/shop.py", edits.iter().fold(SHOP.to_owned(), |text, (old, new)| text.replace(old, new)));
+    let frame = regex::Regex::new(r"(\w+):(\d+)").unwrap();
+    for (name, stacks) in [("before.txt", BEFORE), ("after.txt", after)] {
+        scratch.write(name, &*frame.replace_all(&stacks.replace(" / ", "\n"), "$1 (/ci/job/src/shop.py:$2)"));
+    }
+    scratch
+}
+
+fn triage(scratch: &Scratch) -> Value {
+    scratch.json(&format!("triage {FILES} --base HEAD"))
+}
+
+#[track_caller]
+fn assert_first(report: &Value, line: u32, confidence: &str) {
+    let first = &report["suspects"][0];
+    assert_eq!((&first["file"], &first["lines"], &first["confidence"]), (&json!("src/shop.py"), &json!([line, line]), &json!(confidence)), "{}", report["suspects"]);
+}
+
+const SLOW_TAX: (&str, &str) = ("base * 2", "rate(item) * base");
+const TOUCHED_CALL: (&str, &str) = ("        price(item)", "        price(item=item)");
+const SLOW_TAX_AFTER: &str = "checkout:13 1000 / checkout:15;price:4 500 / checkout:15;price:5 4000 / checkout:16;search:10 1000";
+
+#[test]
+fn a_touched_caller_is_not_blamed_for_its_callee() {
+    assert_first(&triage(&shop(&[SLOW_TAX, TOUCHED_CALL], SLOW_TAX_AFTER)), 5, "high");
+}
+
+#[test]
+fn a_touched_callee_is_not_blamed_for_being_called_more() {
+    let edits = [("base * 2", "2 * base"), ("        price(item)", "        price(item) + price(item) + price(item)")];
+    let report = triage(&shop(&edits, "checkout:13 1000 / checkout:15;price:4 1500 / checkout:15;price:5 1500 / checkout:16;search:10 1000"));
+    assert_eq!(report["suspects"][0]["lines"], json!([15, 15]));
+}
+
+#[test]
+fn a_constant_is_tied_to_the_function_that_uses_it() {
+    let report = triage(&shop(&[("64", "512"), ("base * 2", "2 * base")], &BEFORE.replace("search:10 1000", "search:10 8000")));
+    assert_first(&report, 1, "medium");
+    assert!(report["suspects"][0]["why"].as_str().unwrap().starts_with("LIMIT is used by search, which went from 1000 to 8000"));
+}
+
+#[test]
+fn an_innocent_diff_is_not_blamed() {
+    let report = triage(&shop(&[("base * 2", "2 * base")], &BEFORE.replace("search:10 1000", "search:10 8000")));
+    assert_eq!((&report["verdict"], &report["explained"]), (&json!("regression"), &json!(false)));
+    assert!(report["suspects"].as_array().unwrap().iter().all(|suspect| suspect["confidence"] == "low"));
+    assert_eq!(report["delta"]["grown"][0]["name"], "search");
+}
+
+#[test]
+fn within_noise_there_are_no_suspects() {
+    for (after, verdict) in [(BEFORE.to_owned(), "pass"), (BEFORE.replace("1000", "1400").replace("500", "700"), "inconclusive")] {
+        let report = triage(&shop(&[SLOW_TAX], &after));
+        assert_eq!((&report["verdict"], &report["explained"], &report["suspects"]), (&json!(verdict), &json!(null), &json!([])));
+    }
+}
+
+#[test]
+fn every_way_to_give_the_diff_names_the_same_suspect() {
+    let scratch = shop(&[SLOW_TAX, TOUCHED_CALL], SLOW_TAX_AFTER);
+    let state = "git status --porcelain -uno; sha256sum .git/index";
+    let untouched = scratch.ok(state);
+    let id = triage(&scratch)["suspects"][0]["id"].clone();
+    assert_eq!(scratch.ok(state), untouched);
+    scratch.ok("git diff > change.diff; git commit -qam second; mkdir empty");
+    for diff in ["--base HEAD~ --head HEAD", "--base HEAD~ --repo src", "--diff change.diff", "--diff - < change.diff"] {
+        assert_eq!(scratch.json(&format!("triage {FILES} {diff}"))["suspects"][0]["id"], id, "{diff}");
+    }
+    scratch.ok("rm -rf .git src");
+    let alone = scratch.json(&format!("triage {FILES} --diff change.diff"));
+    assert_eq!(alone["suspects"][0]["lines"], json!([5, 5]));
+    assert!(warnings(&alone).contains("hunk headers alone"));
+}
+
+#[test]
+fn frames_without_files_are_matched_by_name() {
+    let scratch = shop(&[SLOW_TAX, TOUCHED_CALL], "");
+    scratch.write("before.txt", "shop.checkout 1000\nshop.checkout;shop.price 1000\nshop.checkout;other.price 1000");
+    scratch.write("after.txt", "shop.checkout 1000\nshop.checkout;shop.price 1000\nshop.checkout;shop.price;rate 4000\nshop.checkout;other.price 1000");
+    assert_eq!(triage(&scratch)["suspects"][0]["function"], "price");
+}
+
+#[test]
+fn a_namesake_file_of_a_dependency_is_not_the_repositorys() {
+    let scratch = shop(&[SLOW_TAX], &BEFORE.replace("checkout:13 1000", "checkout:13 1000 / checkout:13;emit (/lib/site-packages/x/src/shop.py@5) 4000"));
+    scratch.ok("sed -i s/@/:/ after.txt");
+    assert_eq!(triage(&scratch)["explained"], false);
+}
+
+#[test]
+fn profiles_of_other_source_get_a_warning() {
+    let shifted = triage(&shop(&[SLOW_TAX, ("LIMIT = 64", "LIMIT = 64\n\n\n\n\n\n\n")], SLOW_TAX_AFTER));
+    assert!(warnings(&shifted).contains("after profile does not seem to come from this version"), "{}", warnings(&shifted));
+}
+
+#[test]
+fn without_git_there_is_still_a_report() {
+    let scratch = shop(&[SLOW_TAX], SLOW_TAX_AFTER);
+    let outcome = scratch.run(&format!("PATH=$(dirname $(which hotdiff)) hotdiff triage {FILES} --base HEAD"));
+    assert_eq!(outcome.status, 1);
+    assert!(outcome.stdout.contains("price") && outcome.stderr.contains("git could not be run"), "{}", outcome.stderr);
+}
+
+#[test]
+fn hostile_text_stays_text() {
+    let scratch = shop(&[("base * 2", "rate(\"``` \x1b[2J <img src=x>\")")], SLOW_TAX_AFTER);
+    scratch.ok("mv before.txt \"it's \\$(touch owned).txt\"");
+    let command = "hotdiff triage --before it* --after after.txt --model none --base HEAD --workload '<b>*x*' --format";
+    let (text, markdown) = (scratch.run(&format!("{command} text")).stdout, scratch.run(&format!("{command} markdown")).stdout);
+    assert!(text.contains(r"\u{1b}[2J") && !markdown.contains('\x1b'), "{text}");
+    assert!(markdown.contains("````diff\n") && markdown.contains(r"&lt;b\>\*x\*"), "{markdown}");
+    let recheck = text.lines().find(|line| line.contains("hotdiff compare")).unwrap();
+    assert_eq!(scratch.run(&recheck.replace("REVERTED", "after.txt")).status, 1);
+    assert!(!scratch.path("owned").exists());
+}
