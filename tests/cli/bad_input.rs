@@ -7,12 +7,24 @@ fn files_that_give_no_profile_are_named() {
     let scratch = Scratch::new();
     scratch.write("good.txt", "main;work 500");
     scratch.write("empty.txt", "");
-    scratch.write("notes.txt", "Dear team,\nthe build got slower in release 4\nand nobody knows why.\n");
+    scratch.write(
+        "notes.txt",
+        "Dear team,\nthe build got slower in release 4\nand nobody knows why.\n",
+    );
     scratch.ok("gzip -dc $SAMPLES/demo/before/1.perf.data.gz > whole.data; head -c 60 whole.data > cut.data; cp /bin/true program");
-    for (file, cause) in [("missing.txt", "No such file"), ("empty.txt", "empty"), ("notes.txt", "not a profile"), ("cut.data", "truncated"), ("program", "--symbols")] {
+    for (file, cause) in [
+        ("missing.txt", "No such file"),
+        ("empty.txt", "empty"),
+        ("notes.txt", "not a profile"),
+        ("cut.data", "truncated"),
+        ("program", "--symbols"),
+    ] {
         scratch.refused(&format!("compare --before good.txt --after {file}"), &[file, cause, "; "]);
     }
-    scratch.refused("compare --before good.txt --after whole.data", &["whole.data", "cpu-clock", "samples", "--metric"]);
+    scratch.refused(
+        "compare --before good.txt --after whole.data",
+        &["whole.data", "cpu-clock", "samples", "--metric"],
+    );
     scratch.refused("top good.txt --symbols nowhere", &["nowhere", "no such folder"]);
     scratch.refused("top good.txt --metric alloc", &["good.txt", "alloc", "samples"]);
     scratch.refused("top good.txt -o nowhere/out.txt", &["nowhere/out.txt"]);

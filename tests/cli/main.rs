@@ -3,7 +3,9 @@
 
 mod bad_input;
 mod demo;
+mod formats;
 mod model;
 mod perf;
 mod scratch;
+mod symbols;
 mod triage;

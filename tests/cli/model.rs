@@ -32,8 +32,17 @@ fn the_demo_is_scored_as_the_readme_shows() {
 #[test]
 fn the_quantized_model_knows_english_and_code() {
     let model = Model::load(&Path::new(*STORE).join("smollm2-135m/model.gguf")).unwrap();
-    let prompts = [("The capital of France is", " Paris"), ("The capital of France is", " Madrid"), ("for (int i = 0; i < n; i", "++)")];
-    let scores = model.log_likelihoods(&prompts.map(|(context, continuation)| Prompt { context: context.into(), continuation: continuation.into() })).unwrap();
+    let prompts = [
+        ("The capital of France is", " Paris"),
+        ("The capital of France is", " Madrid"),
+        ("for (int i = 0; i < n; i", "++)"),
+    ];
+    let scores = model
+        .log_likelihoods(&prompts.map(|(context, continuation)| Prompt {
+            context: context.into(),
+            continuation: continuation.into(),
+        }))
+        .unwrap();
     assert!(scores[0] > -2.0 && scores[0] > scores[1] + 4.0 && scores[2] > -1.0, "{scores:?}");
 }
 
@@ -57,10 +66,16 @@ fn a_store_of_version_1_opens() {
 #[test]
 fn a_checkpoint_with_another_hash_is_not_installed() {
     let scratch = Scratch::new();
-    ["config.json", "tokenizer.json", "model.safetensors"].iter().for_each(|name| scratch.write(name, "{}"));
-    let catalogue = hotdiff_model::Catalogue::parse(include_str!("../../models/catalogue.toml")).unwrap();
-    let (store, entry) = (hotdiff_model::Store::at(scratch.path("models")), catalogue.find(None).unwrap());
-    let error = store.install(entry, &hotdiff_model::Checkpoint::in_folder(&scratch.path("")), &|_| {}).unwrap_err();
+    ["config.json", "tokenizer.json", "model.safetensors"]
+        .iter()
+        .for_each(|name| scratch.write(name, "{}"));
+    let catalogue =
+        hotdiff_model::Catalogue::parse(include_str!("../../models/catalogue.toml")).unwrap();
+    let (store, entry) =
+        (hotdiff_model::Store::at(scratch.path("models")), catalogue.find(None).unwrap());
+    let error = store
+        .install(entry, &hotdiff_model::Checkpoint::in_folder(&scratch.path("")), &|_| {})
+        .unwrap_err();
     assert!(error.to_string().contains(&entry.sha256.config), "{error}");
     assert_eq!(store.get(&entry.name).unwrap(), None);
 }

@@ -6,7 +6,9 @@ use crate::scratch::{CC, RECORD, Scratch, assert_is_program, share, warnings};
 fn every_way_to_link_is_symbolized() {
     let scratch = Scratch::with_program();
     for flags in ["-pie -fpie", "-no-pie", "-pie -fpie -fuse-ld=lld"] {
-        scratch.ok(&format!("{CC} {flags} app.c -o app; {RECORD} -e cpu-clock:u -g -o app.data ./app"));
+        scratch.ok(&format!(
+            "{CC} {flags} app.c -o app; {RECORD} -e cpu-clock:u -g -o app.data ./app"
+        ));
         assert_is_program(&scratch.json("top app.data"));
     }
 }
@@ -16,7 +18,13 @@ fn a_return_address_counts_as_its_call() {
     let scratch = Scratch::with_program();
     scratch.ok(&format!("{CC} -O0 app.c -o app; {RECORD} -e cpu-clock:u -g -o app.data ./app"));
     let top = scratch.json("top app.data");
-    let lines: Vec<_> = top["lines"].as_array().unwrap().iter().filter(|line| line["function"] == "main").map(|line| &line["line"]).collect();
+    let lines: Vec<_> = top["lines"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|line| line["function"] == "main")
+        .map(|line| &line["line"])
+        .collect();
     assert_eq!(lines[..2], [9, 10]);
 }
 
@@ -45,7 +53,10 @@ int main(void) {
     assert!(share(&top, "spin", "self") > 0.4 && share(&top, "warm", "self") > 0.05, "{top}");
     assert_eq!(top["functions"][0]["module"], "libapp.so");
     let worker = scratch.json("top app.data --thread worker");
-    assert!(share(&worker, "spin", "self") > 0.9 && share(&worker, "warm", "total") == 0.0, "{worker}");
+    assert!(
+        share(&worker, "spin", "self") > 0.9 && share(&worker, "warm", "total") == 0.0,
+        "{worker}"
+    );
     scratch.refused("top app.data --process nobody", &["app.data", "no sample is left", "worker"]);
 }
 
@@ -75,7 +86,15 @@ fn rust_has_the_same_names_in_both_mangling_schemes() {
         scratch.ok(&format!("rustc -O -g -C force-frame-pointers=yes {flags} app.rs -o {side}; {RECORD} -e cpu-clock:u -g -o {side}.data ./{side}"));
     }
     let report = scratch.json("compare --before before.data --after after.data");
-    let run = report["functions"].as_array().unwrap().iter().find(|function| function["name"] == "app::Sum::run").unwrap();
-    assert!(run["total"].as_array().unwrap().iter().all(|total| total.as_f64().unwrap() > 0.0), "{run}");
+    let run = report["functions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|function| function["name"] == "app::Sum::run")
+        .unwrap();
+    assert!(
+        run["total"].as_array().unwrap().iter().all(|total| total.as_f64().unwrap() > 0.0),
+        "{run}"
+    );
     assert_ne!(report["verdict"], "regression");
 }

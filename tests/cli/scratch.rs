@@ -6,20 +6,7 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
-/// `spin` is inlined into `hot`, which takes about three quarters of the time.
-pub const PROGRAM: &str = r"
-static volatile unsigned sink;
-static inline __attribute__((always_inline)) void spin(unsigned count) {
-    for (unsigned i = 0; i < count; i++) sink += i;
-}
-__attribute__((noinline)) void hot(void) { spin(90000000); }
-__attribute__((noinline)) void warm(void) { for (unsigned i = 0; i < 30000000; i++) sink += i; }
-int main(void) {
-    hot();
-    warm();
-    return 0;
-}
-";
+pub const PROGRAM: &str = include_str!("../../profiles-samples/formats/programs/app.c");
 pub const CC: &str = "gcc -O1 -g -fno-omit-frame-pointer";
 /// With BPF events, perf waits up to a second before it exits.
 pub const RECORD: &str = "perf record -q --no-bpf-event -F 3999";
@@ -56,7 +43,8 @@ impl Scratch {
     /// Runs a shell line, in which `hotdiff` is the program under test and `$SAMPLES` is `profiles-samples`.
     pub fn run(&self, line: &str) -> Outcome {
         let program = Path::new(env!("CARGO_BIN_EXE_hotdiff")).parent().unwrap();
-        let rustup = std::env::var_os("RUSTUP_HOME").map_or_else(|| std::env::home_dir().unwrap().join(".rustup"), PathBuf::from);
+        let rustup = std::env::var_os("RUSTUP_HOME")
+            .map_or_else(|| std::env::home_dir().unwrap().join(".rustup"), PathBuf::from);
         let output = Command::new("bash")
             .args(["-eo", "pipefail", "-c", line])
             .current_dir(self.path(""))
@@ -65,11 +53,23 @@ impl Scratch {
             .env("RUSTUP_HOME", rustup)
             .env("HOTDIFF_MODELS", self.path("models"))
             .env("SAMPLES", concat!(env!("CARGO_MANIFEST_DIR"), "/profiles-samples"))
-            .envs(["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"].map(|name| (name, "test")))
+            .envs(
+                [
+                    "GIT_AUTHOR_NAME",
+                    "GIT_AUTHOR_EMAIL",
+                    "GIT_COMMITTER_NAME",
+                    "GIT_COMMITTER_EMAIL",
+                ]
+                .map(|name| (name, "test")),
+            )
             .output()
             .unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Outcome { status: output.status.code().unwrap(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Outcome {
+            status: output.status.code().unwrap(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     /// Runs a line that must succeed, and returns what it printed.
@@ -84,7 +84,8 @@ impl Scratch {
     #[track_caller]
     pub fn json(&self, command: &str) -> Value {
         let outcome = self.run(&format!("hotdiff {command} --format json"));
-        let report: Value = serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{command}\n{}", outcome.stderr));
+        let report: Value = serde_json::from_str(&outcome.stdout)
+            .unwrap_or_else(|_| panic!("{command}\n{}", outcome.stderr));
         let expected = match report["verdict"].as_str() {
             Some("regression") if !command.starts_with("demo") => 1,
             Some("inconclusive") => 3,
@@ -105,8 +106,11 @@ impl Scratch {
 
 /// A function's `self` or `total` share of a listing, or zero.
 pub fn share(top: &Value, name: &str, measure: &str) -> f64 {
-    let function = top["functions"].as_array().unwrap().iter().find(|function| function["name"] == name);
-    function.map_or(0.0, |function| function[measure].as_f64().unwrap() / top["total"].as_f64().unwrap())
+    let function =
+        top["functions"].as_array().unwrap().iter().find(|function| function["name"] == name);
+    function.map_or(0.0, |function| {
+        function[measure].as_f64().unwrap() / top["total"].as_f64().unwrap()
+    })
 }
 
 pub fn warnings(report: &Value) -> String {
@@ -120,6 +124,8 @@ pub fn assert_is_program(top: &Value) {
     assert!(share(top, "spin", "self") > 0.4 && share(top, "warm", "self") > 0.05, "{summary}");
     assert!(share(top, "hot", "total") >= share(top, "spin", "total"), "{summary}");
     assert!(share(top, "main", "total") > 0.6, "{summary}");
-    let hottest_line = |name: &str| top["lines"].as_array().unwrap().iter().find(|line| line["function"] == name).unwrap()["line"].clone();
+    let hottest_line = |name: &str| {
+        top["lines"].as_array().unwrap().iter().find(|line| line["function"] == name).unwrap()["line"].clone()
+    };
     assert_eq!(["spin", "hot"].map(hottest_line), [4, 6]);
 }

@@ -30,10 +30,16 @@ fn shop(edits: &[(&str, &str)], after: &str) -> Scratch {
     let scratch = Scratch::new();
     scratch.write("src/shop.py", SHOP);
     scratch.ok("git init -q; git add src; git commit -qm first");
-    scratch.write("src/shop.py", edits.iter().fold(SHOP.to_owned(), |text, (old, new)| text.replace(old, new)));
+    scratch.write(
+        "src/shop.py",
+        edits.iter().fold(SHOP.to_owned(), |text, (old, new)| text.replace(old, new)),
+    );
     let frame = regex::Regex::new(r"(\w+):(\d+)").unwrap();
     for (name, stacks) in [("before.txt", BEFORE), ("after.txt", after)] {
-        scratch.write(name, &*frame.replace_all(&stacks.replace(" / ", "\n"), "$1 (/ci/job/src/shop.py:$2)"));
+        scratch.write(
+            name,
+            &*frame.replace_all(&stacks.replace(" / ", "\n"), "$1 (/ci/job/src/shop.py:$2)"),
+        );
     }
     scratch
 }
@@ -45,7 +51,12 @@ fn triage(scratch: &Scratch) -> Value {
 #[track_caller]
 fn assert_first(report: &Value, line: u32, confidence: &str) {
     let first = &report["suspects"][0];
-    assert_eq!((&first["file"], &first["lines"], &first["confidence"]), (&json!("src/shop.py"), &json!([line, line]), &json!(confidence)), "{}", report["suspects"]);
+    assert_eq!(
+        (&first["file"], &first["lines"], &first["confidence"]),
+        (&json!("src/shop.py"), &json!([line, line]), &json!(confidence)),
+        "{}",
+        report["suspects"]
+    );
 }
 
 const SLOW_TAX: (&str, &str) = ("base * 2", "rate(item) * base");
@@ -59,31 +70,56 @@ fn a_touched_caller_is_not_blamed_for_its_callee() {
 
 #[test]
 fn a_touched_callee_is_not_blamed_for_being_called_more() {
-    let edits = [("base * 2", "2 * base"), ("        price(item)", "        price(item) + price(item) + price(item)")];
-    let report = triage(&shop(&edits, "checkout:13 1000 / checkout:15;price:4 1500 / checkout:15;price:5 1500 / checkout:16;search:10 1000"));
+    let edits = [
+        ("base * 2", "2 * base"),
+        ("        price(item)", "        price(item) + price(item) + price(item)"),
+    ];
+    let report = triage(&shop(
+        &edits,
+        "checkout:13 1000 / checkout:15;price:4 1500 / checkout:15;price:5 1500 / checkout:16;search:10 1000",
+    ));
     assert_eq!(report["suspects"][0]["lines"], json!([15, 15]));
 }
 
 #[test]
 fn a_constant_is_tied_to_the_function_that_uses_it() {
-    let report = triage(&shop(&[("64", "512"), ("base * 2", "2 * base")], &BEFORE.replace("search:10 1000", "search:10 8000")));
+    let report = triage(&shop(
+        &[("64", "512"), ("base * 2", "2 * base")],
+        &BEFORE.replace("search:10 1000", "search:10 8000"),
+    ));
     assert_first(&report, 1, "medium");
-    assert!(report["suspects"][0]["why"].as_str().unwrap().starts_with("LIMIT is used by search, which went from 1000 to 8000"));
+    assert!(
+        report["suspects"][0]["why"]
+            .as_str()
+            .unwrap()
+            .starts_with("LIMIT is used by search, which went from 1000 to 8000")
+    );
 }
 
 #[test]
 fn an_innocent_diff_is_not_blamed() {
-    let report = triage(&shop(&[("base * 2", "2 * base")], &BEFORE.replace("search:10 1000", "search:10 8000")));
+    let report = triage(&shop(
+        &[("base * 2", "2 * base")],
+        &BEFORE.replace("search:10 1000", "search:10 8000"),
+    ));
     assert_eq!((&report["verdict"], &report["explained"]), (&json!("regression"), &json!(false)));
-    assert!(report["suspects"].as_array().unwrap().iter().all(|suspect| suspect["confidence"] == "low"));
+    assert!(
+        report["suspects"].as_array().unwrap().iter().all(|suspect| suspect["confidence"] == "low")
+    );
     assert_eq!(report["delta"]["grown"][0]["name"], "search");
 }
 
 #[test]
 fn within_noise_there_are_no_suspects() {
-    for (after, verdict) in [(BEFORE.to_owned(), "pass"), (BEFORE.replace("1000", "1400").replace("500", "700"), "inconclusive")] {
+    for (after, verdict) in [
+        (BEFORE.to_owned(), "pass"),
+        (BEFORE.replace("1000", "1400").replace("500", "700"), "inconclusive"),
+    ] {
         let report = triage(&shop(&[SLOW_TAX], &after));
-        assert_eq!((&report["verdict"], &report["explained"], &report["suspects"]), (&json!(verdict), &json!(null), &json!([])));
+        assert_eq!(
+            (&report["verdict"], &report["explained"], &report["suspects"]),
+            (&json!(verdict), &json!(null), &json!([]))
+        );
     }
 }
 
@@ -95,8 +131,17 @@ fn every_way_to_give_the_diff_names_the_same_suspect() {
     let id = triage(&scratch)["suspects"][0]["id"].clone();
     assert_eq!(scratch.ok(state), untouched);
     scratch.ok("git diff > change.diff; git commit -qam second; mkdir empty");
-    for diff in ["--base HEAD~ --head HEAD", "--base HEAD~ --repo src", "--diff change.diff", "--diff - < change.diff"] {
-        assert_eq!(scratch.json(&format!("triage {FILES} {diff}"))["suspects"][0]["id"], id, "{diff}");
+    for diff in [
+        "--base HEAD~ --head HEAD",
+        "--base HEAD~ --repo src",
+        "--diff change.diff",
+        "--diff - < change.diff",
+    ] {
+        assert_eq!(
+            scratch.json(&format!("triage {FILES} {diff}"))["suspects"][0]["id"],
+            id,
+            "{diff}"
+        );
     }
     scratch.ok("rm -rf .git src");
     let alone = scratch.json(&format!("triage {FILES} --diff change.diff"));
@@ -107,30 +152,49 @@ fn every_way_to_give_the_diff_names_the_same_suspect() {
 #[test]
 fn frames_without_files_are_matched_by_name() {
     let scratch = shop(&[SLOW_TAX, TOUCHED_CALL], "");
-    scratch.write("before.txt", "shop.checkout 1000\nshop.checkout;shop.price 1000\nshop.checkout;other.price 1000");
+    scratch.write(
+        "before.txt",
+        "shop.checkout 1000\nshop.checkout;shop.price 1000\nshop.checkout;other.price 1000",
+    );
     scratch.write("after.txt", "shop.checkout 1000\nshop.checkout;shop.price 1000\nshop.checkout;shop.price;rate 4000\nshop.checkout;other.price 1000");
     assert_eq!(triage(&scratch)["suspects"][0]["function"], "price");
 }
 
 #[test]
 fn a_namesake_file_of_a_dependency_is_not_the_repositorys() {
-    let scratch = shop(&[SLOW_TAX], &BEFORE.replace("checkout:13 1000", "checkout:13 1000 / checkout:13;emit (/lib/site-packages/x/src/shop.py@5) 4000"));
+    let scratch = shop(
+        &[SLOW_TAX],
+        &BEFORE.replace(
+            "checkout:13 1000",
+            "checkout:13 1000 / checkout:13;emit (/lib/site-packages/x/src/shop.py@5) 4000",
+        ),
+    );
     scratch.ok("sed -i s/@/:/ after.txt");
     assert_eq!(triage(&scratch)["explained"], false);
 }
 
 #[test]
 fn profiles_of_other_source_get_a_warning() {
-    let shifted = triage(&shop(&[SLOW_TAX, ("LIMIT = 64", "LIMIT = 64\n\n\n\n\n\n\n")], SLOW_TAX_AFTER));
-    assert!(warnings(&shifted).contains("after profile does not seem to come from this version"), "{}", warnings(&shifted));
+    let shifted =
+        triage(&shop(&[SLOW_TAX, ("LIMIT = 64", "LIMIT = 64\n\n\n\n\n\n\n")], SLOW_TAX_AFTER));
+    assert!(
+        warnings(&shifted).contains("after profile does not seem to come from this version"),
+        "{}",
+        warnings(&shifted)
+    );
 }
 
 #[test]
 fn without_git_there_is_still_a_report() {
     let scratch = shop(&[SLOW_TAX], SLOW_TAX_AFTER);
-    let outcome = scratch.run(&format!("PATH=$(dirname $(which hotdiff)) hotdiff triage {FILES} --base HEAD"));
+    let outcome = scratch
+        .run(&format!("PATH=$(dirname $(which hotdiff)) hotdiff triage {FILES} --base HEAD"));
     assert_eq!(outcome.status, 1);
-    assert!(outcome.stdout.contains("price") && outcome.stderr.contains("git could not be run"), "{}", outcome.stderr);
+    assert!(
+        outcome.stdout.contains("price") && outcome.stderr.contains("git could not be run"),
+        "{}",
+        outcome.stderr
+    );
 }
 
 #[test]
@@ -138,7 +202,10 @@ fn hostile_text_stays_text() {
     let scratch = shop(&[("base * 2", "rate(\"``` \x1b[2J <img src=x>\")")], SLOW_TAX_AFTER);
     scratch.ok("mv before.txt \"it's \\$(touch owned).txt\"");
     let command = "hotdiff triage --before it* --after after.txt --model none --base HEAD --workload '<b>*x*' --format";
-    let (text, markdown) = (scratch.run(&format!("{command} text")).stdout, scratch.run(&format!("{command} markdown")).stdout);
+    let (text, markdown) = (
+        scratch.run(&format!("{command} text")).stdout,
+        scratch.run(&format!("{command} markdown")).stdout,
+    );
     assert!(text.contains(r"\u{1b}[2J") && !markdown.contains('\x1b'), "{text}");
     assert!(markdown.contains("````diff\n") && markdown.contains(r"&lt;b\>\*x\*"), "{markdown}");
     let recheck = text.lines().find(|line| line.contains("hotdiff compare")).unwrap();

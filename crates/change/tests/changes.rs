@@ -13,8 +13,16 @@ fn changes(path: &str, old: &str, new: &str) -> ChangeSet {
 fn describe(set: &ChangeSet) -> Vec<String> {
     let live = set.changes.iter().filter(|change| change.kind != ChangeKind::Inert);
     live.map(|change| {
-        let lines: Vec<_> = change.all_parts().map(|part| format!("{}-{}", part.new.bounds()[0], part.new.bounds()[1])).collect();
-        format!("{:?} {} {}", change.kind, set.subject(change).map_or("", |it| &it.name), lines.join(" "))
+        let lines: Vec<_> = change
+            .all_parts()
+            .map(|part| format!("{}-{}", part.new.bounds()[0], part.new.bounds()[1]))
+            .collect();
+        format!(
+            "{:?} {} {}",
+            change.kind,
+            set.subject(change).map_or("", |it| &it.name),
+            lines.join(" ")
+        )
     })
     .collect()
 }
@@ -26,14 +34,29 @@ fn check(path: &str, old: &str, new: &str, expected: &[&str]) {
 
 #[test]
 fn one_hunk_over_two_functions_is_two_changes() {
-    check("a.rs", "fn a() { x(1) }\nfn b() { y(1) }\n", "fn a() { x(2) }\nfn b() { y(2) }\n", &["Function a 1-1", "Function b 2-2"]);
+    check(
+        "a.rs",
+        "fn a() { x(1) }\nfn b() { y(1) }\n",
+        "fn a() { x(2) }\nfn b() { y(2) }\n",
+        &["Function a 1-1", "Function b 2-2"],
+    );
 }
 
 #[test]
 fn edits_of_a_function_are_joined_only_if_they_need_each_other() {
     let old = "fn a() {\n one(1);\n keep();\n stay();\n two(2);\n}\n";
-    check("a.rs", old, "fn a() {\n one(3);\n keep();\n stay();\n two(4);\n}\n", &["Function a 2-2", "Function a 5-5"]);
-    check("a.rs", old, "fn a() {\n let n = one(1);\n keep();\n stay();\n two(n);\n}\n", &["Function a 2-2 5-5"]);
+    check(
+        "a.rs",
+        old,
+        "fn a() {\n one(3);\n keep();\n stay();\n two(4);\n}\n",
+        &["Function a 2-2", "Function a 5-5"],
+    );
+    check(
+        "a.rs",
+        old,
+        "fn a() {\n let n = one(1);\n keep();\n stay();\n two(n);\n}\n",
+        &["Function a 2-2 5-5"],
+    );
 }
 
 #[test]
@@ -44,8 +67,18 @@ fn a_helper_and_its_import_go_with_the_change_that_calls_it() {
 
 #[test]
 fn a_deletion_sits_at_the_line_above() {
-    check("a.c", "int f(int n)\n{\n  if (!n)\n    return 0;\n  return g(n);\n}\n", "int f(int n)\n{\n  return g(n);\n}\n", &["Function f 2-2"]);
-    check("a.rs", "const A: u8 = 1;\n#[inline]\nfn f() {}\n", "const A: u8 = 1;\nfn f() {}\n", &["Function f 1-1"]);
+    check(
+        "a.c",
+        "int f(int n)\n{\n  if (!n)\n    return 0;\n  return g(n);\n}\n",
+        "int f(int n)\n{\n  return g(n);\n}\n",
+        &["Function f 2-2"],
+    );
+    check(
+        "a.rs",
+        "const A: u8 = 1;\n#[inline]\nfn f() {}\n",
+        "const A: u8 = 1;\nfn f() {}\n",
+        &["Function f 1-1"],
+    );
 }
 
 #[test]
@@ -58,9 +91,23 @@ fn comments_formatting_renames_and_moves_are_inert() {
 
 #[test]
 fn look_alikes_of_inert_changes_are_not() {
-    check("a.rs", "fn f() {\n let x: u32 = g();\n h(x)\n}\n", "fn f() {\n let x: u64 = g();\n h(x)\n}\n", &["Function f 2-2"]);
-    check("a.py", "def f():\n    for x in y:\n        a(x)\n    b()\n", "def f():\n    for x in y:\n        a(x)\n        b()\n", &["Function f 4-4"]);
-    let moved_in = changes("a.c", "void f() {\n  sort(a, n);\n  for (;;) {\n    use(a);\n  }\n}\n", "void f() {\n  for (;;) {\n    sort(a, n);\n    use(a);\n  }\n}\n");
+    check(
+        "a.rs",
+        "fn f() {\n let x: u32 = g();\n h(x)\n}\n",
+        "fn f() {\n let x: u64 = g();\n h(x)\n}\n",
+        &["Function f 2-2"],
+    );
+    check(
+        "a.py",
+        "def f():\n    for x in y:\n        a(x)\n    b()\n",
+        "def f():\n    for x in y:\n        a(x)\n        b()\n",
+        &["Function f 4-4"],
+    );
+    let moved_in = changes(
+        "a.c",
+        "void f() {\n  sort(a, n);\n  for (;;) {\n    use(a);\n  }\n}\n",
+        "void f() {\n  for (;;) {\n    sort(a, n);\n    use(a);\n  }\n}\n",
+    );
     assert_eq!(describe(&moved_in).len(), 1);
 }
 
@@ -71,8 +118,13 @@ fn an_unknown_language_works_by_lines() {
 
 #[test]
 fn a_dependency_is_one_change_in_manifest_and_lock_file() {
-    let file = |path, text: &str| FileDiff::new((path, &text.replace('V', "1")), (path, &text.replace('V', "2")));
-    let set = ChangeSet::new(vec![file("Cargo.lock", "[[package]]\nname = \"a\"\nversion = \"V\"\n"), file("Cargo.toml", "[dependencies]\na = \"V\"\n")]);
+    let file = |path, text: &str| {
+        FileDiff::new((path, &text.replace('V', "1")), (path, &text.replace('V', "2")))
+    };
+    let set = ChangeSet::new(vec![
+        file("Cargo.lock", "[[package]]\nname = \"a\"\nversion = \"V\"\n"),
+        file("Cargo.toml", "[dependencies]\na = \"V\"\n"),
+    ]);
     assert_eq!(describe(&set), ["Dependency a 2-2 3-3"]);
 }
 
@@ -81,9 +133,17 @@ const PATCH: &str = "diff --git a/a.c b/a.c\n--- a/a.c\n+++ b/a.c\n@@ -3,3 +3,3 
 #[test]
 fn a_patch_gives_the_same_with_either_side_or_none() {
     let source = |number| Some(format!("int f(void)\n{{\n  a();\n  b({number});\n  c();\n}}\n"));
-    for (current, is_whole) in [(source(1), true), (source(2), true), (source(3), false), (None, false)] {
-        for patch in [PATCH.to_owned(), PATCH.replace('\n', "\r\n"), PATCH.replace("diff --git a/a.c b/a.c\n", "")] {
-            let set = ChangeSet::new(parse_patch(&patch, |path| current.clone().filter(|_| path == "a.c")).unwrap());
+    for (current, is_whole) in
+        [(source(1), true), (source(2), true), (source(3), false), (None, false)]
+    {
+        for patch in [
+            PATCH.to_owned(),
+            PATCH.replace('\n', "\r\n"),
+            PATCH.replace("diff --git a/a.c b/a.c\n", ""),
+        ] {
+            let set = ChangeSet::new(
+                parse_patch(&patch, |path| current.clone().filter(|_| path == "a.c")).unwrap(),
+            );
             assert_eq!(describe(&set), ["Function f 4-4"]);
             assert_eq!(set.files[0].new.is_whole, is_whole);
         }
@@ -115,8 +175,16 @@ fn reverting_one_change_after_another_restores_the_old_code() {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut version = || -> String {
             let function = |name| {
-                let body: String = (0..6).filter_map(|step| random.bool().then(|| format!("    {name}_{step}({});\n", random.u8(0..2)))).collect();
-                if random.u8(0..5) == 0 { String::new() } else { format!("fn {name}() {{\n{body}}}\n") }
+                let body: String = (0..6)
+                    .filter_map(|step| {
+                        random.bool().then(|| format!("    {name}_{step}({});\n", random.u8(0..2)))
+                    })
+                    .collect();
+                if random.u8(0..5) == 0 {
+                    String::new()
+                } else {
+                    format!("fn {name}() {{\n{body}}}\n")
+                }
             };
             "use x;\n".to_owned() + &["alpha", "beta", "gamma"].map(function).concat()
         };
@@ -125,7 +193,12 @@ fn reverting_one_change_after_another_restores_the_old_code() {
             let set = changes("a b.rs", &old, &new);
             let Some(change) = set.changes.first() else { break };
             std::fs::write(&path, &new).unwrap();
-            let mut git = Command::new("git").args(["apply", "--unidiff-zero"]).current_dir(&folder).stdin(Stdio::piped()).spawn().unwrap();
+            let mut git = Command::new("git")
+                .args(["apply", "--unidiff-zero"])
+                .current_dir(&folder)
+                .stdin(Stdio::piped())
+                .spawn()
+                .unwrap();
             git.stdin.take().unwrap().write_all(set.revert_patch(change).as_bytes()).unwrap();
             assert!(git.wait().unwrap().success(), "seed {seed}");
             new = std::fs::read_to_string(&path).unwrap();

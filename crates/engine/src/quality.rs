@@ -17,7 +17,7 @@ pub(crate) fn of_runs(label: &str, runs: &[Run]) -> Vec<String> {
     let mut warnings = Vec::new();
     for run in runs {
         let is_relevant = |warning: &&ReadWarning| {
-            !matches!(warning, ReadWarning::IncludesWaiting(_))
+            !matches!(warning, ReadWarning::IncludesWaiting { .. })
                 || run.metric == run.profile.default_metric
         };
         warnings.extend(

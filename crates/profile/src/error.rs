@@ -82,8 +82,13 @@ pub enum ReadWarning {
     #[error("its stacks can only be unwound for x86-64 and AArch64; record with --call-graph fp")]
     NotUnwound,
     /// The default metric includes much waiting.
-    #[error("{:.0}% of its wall time is waiting; --metric cpu leaves that out", .0 * 100.0)]
-    IncludesWaiting(f64),
+    #[error("{:.0}% of its time is waiting; --metric {running} leaves that out, and --metric waiting shows it", .share * 100.0)]
+    IncludesWaiting {
+        /// How much of it.
+        share: f64,
+        /// The metric without it.
+        running: String,
+    },
     /// The format holds calls, not stacks.
     #[error("callgrind records calls, not stacks: self costs are exact, and paths are estimated")]
     EstimatedPaths,

@@ -123,9 +123,7 @@ fn checked(mut profile: Profile, time: Option<TimeRange>) -> Result<Profile, Rea
         return Err(ReadError::damaged(format, "a weight is not a usable number"));
     }
     let depths = profile.tree.inherit(0, |depth, _| depth + 1);
-    if depths.into_iter().any(|depth: usize| depth > limits::STACK_DEPTH) {
-        return Err(ReadError::too_many("a stack's depth", limits::STACK_DEPTH));
-    }
+    limits::check_depth(depths.into_iter().max().unwrap_or(0))?;
     Ok(profile)
 }
 

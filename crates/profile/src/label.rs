@@ -1,5 +1,6 @@
 //! Text formats pack a frame's function, file and line into one label. This unpacks it.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -56,7 +57,7 @@ impl CallTree {
         };
         Frame {
             function: (name != names::UNKNOWN).then(|| self.add_text(name)),
-            file: part("file").map(|file| self.add_text(file)),
+            file: part("file").map(|file| self.add_text(&url_to_path(file))),
             line: number("line"),
             start_line: number("start"),
             inlined: mark == b'i',
@@ -64,6 +65,13 @@ impl CallTree {
             address: None,
         }
     }
+}
+
+/// The path of a `file:` URL. Anything else stays as it is.
+pub(crate) fn url_to_path(url: &str) -> Cow<'_, str> {
+    let Some(path) = url.strip_prefix("file://") else { return Cow::Borrowed(url) };
+    let has_drive = matches!(path.as_bytes(), [b'/', _, b':', ..]);
+    percent_encoding::percent_decode_str(&path[usize::from(has_drive)..]).decode_utf8_lossy()
 }
 
 #[cfg(test)]
@@ -84,6 +92,7 @@ mod tests {
         for (label, expected) in [
             ("JS:*parse /app/a.js:12:3", "parse|/app/a.js|0|12|"),
             ("JS:~ /app/a.js:1:1", "(anonymous)|/app/a.js|0|1|"),
+            ("JS:~go file:///C:/my%20app/a.js:1:1", "go|C:/my app/a.js|0|1|"),
             ("py::Cart.add:/app/a.py", "Cart.add|/app/a.py|0|0|"),
             ("read (in libc.so.6)", "read||0|0|libc.so.6"),
             ("go (https://h:80/a.js:12:3)[7]", "go|https://h:80/a.js|0|12|"),

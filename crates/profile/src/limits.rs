@@ -1,5 +1,7 @@
 //! The sizes past which a file is refused. Each is far above real use.
 
+use crate::ReadError;
+
 /// The largest file that is read into memory. `perf.data` is streamed, and has no limit.
 pub const FILE_BYTES: u64 = 2 << 30;
 /// The most that a gzip file may inflate to.
@@ -12,3 +14,12 @@ pub const STACK_DEPTH: usize = 65_536;
 pub const NESTING: usize = 1_024;
 /// The most events or sample types in one file.
 pub const METRICS: usize = 1_024;
+/// The most libraries of one process in a Gecko profile.
+pub const MODULES: usize = 16_384;
+
+pub(crate) fn check_depth(depth: usize) -> Result<(), ReadError> {
+    if depth > STACK_DEPTH {
+        return Err(ReadError::too_many("a stack's depth", STACK_DEPTH));
+    }
+    Ok(())
+}

@@ -30,6 +30,7 @@ static REWRITES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         (r"\$\$Lambda(\$\d+)?([/.+_](0x)?[0-9a-f]*\d[0-9a-f]*\b)*", "$$$$Lambda"),
         (r"(lambda\$[\w$]*?)(\$[0-9a-f]+)*\$\d+\b", "$1"),
         (r"\.(func|gowrap|deferwrap)\d+(\.\d+)*\b", ".$1"),
+        (r"^L([\w/$]+);(::|\.)", "$1."),
         (r"\[abi:\w+\]", ""),
         (r"\(anonymous namespace\)|`anonymous namespace'", "{anonymous}"),
     ]

@@ -188,6 +188,28 @@ impl Profile {
         sum
     }
 
+    /// Adds the metric `waiting`: what each stack has of `time` beyond its `running` time.
+    pub(crate) fn set_waiting_apart(&mut self, time: MetricId, running: MetricId) {
+        const NOTABLE_SHARE: f64 = 0.25;
+        let share = 1.0 - self.weight(running).value / self.weight(time).value;
+        if !(0.0..1.0).contains(&share) {
+            return;
+        }
+        let waiting = self.add_metric(Metric::sampled("waiting", self.metric(time).unit));
+        for (key, all) in self.samples().filter(|(key, _)| key.metric == time).collect::<Vec<_>>() {
+            let ran = self.samples.get(&SampleKey { metric: running, ..key });
+            let value = all.value - ran.map_or(0.0, |ran| ran.value);
+            if value > 0.0 {
+                let samples = all.samples * value / all.value;
+                self.add_sample(waiting, key.thread, key.stack, Weight { value, samples });
+            }
+        }
+        if share > NOTABLE_SHARE && time == self.default_metric {
+            let running = self.metric(running).name.clone();
+            self.warnings.push(ReadWarning::IncludesWaiting { share, running });
+        }
+    }
+
     /// Replaces each frame by the frames that `replace` returns for it, outermost first.
     pub fn replace_frames(&mut self, mut replace: impl FnMut(&mut CallTree, Frame) -> Vec<Frame>) {
         let old = self.tree.take_stacks();

@@ -94,11 +94,19 @@ pub fn list(input: Input<'_>, alone: &Delta) -> Listing {
         .map(|(_, metric)| metric.name.clone());
     let text = |id| alone.tree.text(id).to_owned();
     let least = alone.totals().after.abs() / 1000.0;
-    let mut lines: Vec<_> = (alone.lines().into_iter().filter(|it| it.cost.total.after.abs() >= least))
-        .map(|it| ListedLine { file: text(it.file), line: it.line, function: text(it.function), own: it.cost.own.after, total: it.cost.total.after })
-        .collect();
+    let mut lines: Vec<_> =
+        (alone.lines().into_iter().filter(|it| it.cost.total.after.abs() >= least))
+            .map(|it| ListedLine {
+                file: text(it.file),
+                line: it.line,
+                function: text(it.function),
+                own: it.cost.own.after,
+                total: it.cost.total.after,
+            })
+            .collect();
     lines.sort_by(|one, other| other.total.total_cmp(&one.total));
-    Listing { lines,
+    Listing {
+        lines,
         warnings: Vec::new(),
         metrics: metrics.collect(),
         modules: coverage(alone),

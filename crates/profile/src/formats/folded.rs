@@ -43,9 +43,7 @@ pub(crate) fn read(text: &str) -> Result<Profile, ReadError> {
             }
             leaf = Some(previous[depth].1);
             depth += 1;
-            if depth > limits::STACK_DEPTH {
-                return Err(ReadError::too_many("a stack's depth", limits::STACK_DEPTH));
-            }
+            limits::check_depth(depth)?;
         }
         read += 1;
         with_calls += usize::from(depth > 1);

@@ -50,9 +50,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Profile, ReadError> {
                 .get(id)
                 .ok_or_else(|| damaged("a sample names a location that is missing"))?;
             depth += frames.len();
-            if depth > limits::STACK_DEPTH {
-                return Err(ReadError::too_many("a stack's depth", limits::STACK_DEPTH));
-            }
+            limits::check_depth(depth)?;
             stack = profile.tree.extend(stack, frames.iter().copied());
         }
         // pprof counts a sample without a stack in its total.
