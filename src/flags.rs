@@ -97,9 +97,12 @@ pub struct TriageFlags {
     /// A model's name, a GGUF file, or `none` [default: the first that is installed]
     #[arg(long, value_name = "NAME|FILE|none", help_heading = "Ranking")]
     pub model: Option<String>,
-    /// The most suspects to list
+    /// List this many suspects, however unlikely [default: the likely ones, up to 5]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..), help_heading = "Ranking")]
     suspects: Option<u16>,
+    /// Add the model's states to the JSON, for models/training
+    #[arg(long, hide = true)]
+    model_states: bool,
 }
 
 #[derive(Args)]
@@ -253,7 +256,10 @@ impl TriageFlags {
     pub fn triage(&self) -> Result<Triage> {
         let mut triage =
             Triage::new(self.compare.comparison()?, self.diff.settings(), crate::models::ranker()?);
-        triage.most_suspects = self.suspects.map_or(triage.most_suspects, usize::from);
+        if let Some(count) = self.suspects {
+            (triage.most_suspects, triage.parameters.thresholds.listed) = (count.into(), 0.0);
+        }
+        triage.keeps_states = self.model_states;
         Ok(triage)
     }
 }

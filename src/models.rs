@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use hotdiff_engine::Triage;
-use hotdiff_model::{Catalogue, Installed, Model, ModelError, Prompt, Store};
-use hotdiff_rank::{ModelIdentity, Parameters, Report, Scorer};
+use hotdiff_model::{Catalogue, Impression, Installed, Model, ModelError, Passage, Store};
+use hotdiff_rank::{ModelIdentity, Opinion, Parameters, Prompt, Report, Scorer};
 
 const CATALOGUE: &str = include_str!("../models/catalogue.toml");
 const PROMPT: &str = include_str!("../models/prompt.txt");
@@ -76,23 +76,10 @@ impl Scorer for LocalModel {
         PROMPT
     }
 
-    fn score(
-        &self,
-        contexts: &[String],
-        continuation: &str,
-    ) -> Result<Option<(ModelIdentity, Vec<f64>)>, ModelError> {
-        let prompts: Vec<_> = contexts
-            .iter()
-            .map(|context| Prompt {
-                context: context.clone(),
-                continuation: continuation.to_owned(),
-            })
-            .collect();
+    fn read(&self, prompts: &[Prompt]) -> Result<Option<(ModelIdentity, Vec<Opinion>)>, ModelError> {
         let run = |name: &str, path: &Path, sha256| {
-            Ok::<_, ModelError>(Some((
-                ModelIdentity { name: name.to_owned(), sha256 },
-                Model::load(path)?.log_likelihoods(&prompts)?,
-            )))
+            let identity = ModelIdentity { name: name.to_owned(), sha256 };
+            Ok::<_, ModelError>(Some((identity, opinions(&Model::load(path)?, prompts)?)))
         };
         let run_installed = |model: &Installed| {
             model.verify().and_then(|()| run(&model.name, &model.path, model.sha256.clone()))
@@ -118,6 +105,18 @@ impl Scorer for LocalModel {
             Choice::Default(Err(cause)) => go_without(cause),
         }
     }
+}
+
+fn opinions(model: &Model, prompts: &[Prompt]) -> Result<Vec<Opinion>, ModelError> {
+    fn passages(Prompt { opening, new_lines, closing, names }: &Prompt) -> [Passage<'_>; 4] {
+        [Passage::Read(opening), Passage::Scored(new_lines), Passage::Read(closing), Passage::Scored(names)]
+    }
+    let opinion = |[_, new_lines, closing, names]: [Impression; 4]| Opinion {
+        names: names.log_likelihood,
+        surprise: -new_lines.log_likelihood / new_lines.tokens.max(1) as f64,
+        state: new_lines.state.iter().zip(closing.state).map(|(one, other)| (one + other) / 2.0).collect(),
+    };
+    Ok(model.read(&prompts.iter().map(passages).collect::<Vec<_>>())?.into_iter().map(opinion).collect())
 }
 
 #[cfg(feature = "pull")]

@@ -11,11 +11,14 @@ import shutil
 import sys
 import tomllib
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import inputs
+from latent import Latent, latent
 from mutations import Edit, Heat, Mutator, apart, apply
 from project import CommandFailed, Job, Project, run
 from syntax import SYNTAX, fill
@@ -25,7 +28,7 @@ RUNS = 3
 SLOWER, TOO_SLOW, SAME = 1.25, 8.0, 1.12
 # Seconds for a timing and for a recording.
 SECONDS = {"rust": (0.05, 0.25), "c": (0.05, 0.25), "python": (0.2, 0.6), "javascript": (0.2, 0.5)}
-MOST_OF_KIND = {"work on a hot line": 2, "calls more": 2, "lost fast path": 3}
+MOST_OF_KIND = {"work on a hot line": 2, "calls more": 1, "lost fast path": 3}
 
 
 class Generator:
@@ -125,8 +128,11 @@ class Generator:
                     found.append(edit)
         return found
 
+    def some_decoys(self) -> list[Edit]:
+        return self.rng.sample(self.decoys, min(len(self.decoys), self.rng.randint(8, 24)))
+
     def try_culprits(self, culprits: list[Edit]) -> bool:
-        decoys = self.rng.sample(self.decoys, min(len(self.decoys), self.rng.randint(4, 14)))
+        decoys = self.some_decoys()
         places = self.write(apart(culprits + decoys))
         try:
             job = self.build()
@@ -139,6 +145,31 @@ class Generator:
         labels = [{"file": edit.file, "lines": places[edit]} for edit in culprits]
         self.keep(kind, "explained", replace(job, count=self.count), ratio, labels)
         return True
+
+    def try_latent(self, plan: Latent) -> None:
+        decoys = self.some_decoys()
+        try:
+            self.write(plan.before)
+            old, revision = self.build(), self.project.commit()
+            places = self.write(apart(plan.after + decoys))
+            new = self.build()
+        except CommandFailed:
+            return
+        if SLOWER < (ratio := new.ratio_to(old, 5)) < TOO_SLOW and set(plan.after) <= set(places):
+            culprit = plan.after[0]
+            labels = [{"file": culprit.file, "lines": plan.culprit_lines(places[culprit][0])}]
+            with self.baseline(old, revision):
+                self.keep(plan.kind, "explained", replace(new, count=self.count), ratio, labels)
+
+    @contextmanager
+    def baseline(self, job: Job, revision: str) -> Iterator[None]:
+        """Makes another build the before side for a while."""
+        usual = (self.before, self.before_revision, self.before_runs)
+        self.before, self.before_revision = replace(job, count=self.count), revision
+        others = [self.project.record(self.before, f"old-{len(self.cases)}-{run}") for run in range(1, RUNS)]
+        self.before_runs = [self.before_runs[0], *others]
+        yield
+        self.before, self.before_revision, self.before_runs = usual
 
     def keep(self, kind: str, expect: str, job: Job, ratio: float, culprits: list[Any]) -> None:
         number = len(self.cases)
@@ -160,7 +191,7 @@ class Generator:
 
     def controls(self) -> None:
         """Decoys alone: with the same input, and with more or other input."""
-        self.write(self.rng.sample(self.decoys, min(len(self.decoys), 14)))
+        self.write(self.some_decoys())
         job = self.build()
         if 0 < (ratio := job.ratio_to(self.base, 5)) < SAME:
             self.keep("no slowdown", "pass", replace(job, count=self.count), ratio, [])
@@ -187,22 +218,25 @@ class Generator:
             project.git("rm", "-rq", "--cached", "--ignore-unmatch", "package")
             revisions.append(project.commit())
         if SLOWER < (ratio := jobs[1].ratio_to(jobs[0], 5)) < TOO_SLOW:
-            self.before, self.before_revision = replace(jobs[0], count=self.count), revisions[0]
-            self.before_runs[1:] = [project.record(self.before, f"old-{run}") for run in range(1, RUNS)]
             line = text[: text.index("path = ")].count("\n") + 1
             labels = [{"file": "Cargo.toml", "lines": [line, line]}]
-            self.keep("dependency bump", "explained", replace(jobs[1], count=self.count), ratio, labels)
+            with self.baseline(jobs[0], revisions[0]):
+                self.keep("dependency bump", "explained", replace(jobs[1], count=self.count), ratio, labels)
 
     def generate(self) -> list[dict[str, Any]]:
         self.prepare()
-        slow = [edit for edit in self.screen() if self.try_culprits([edit])]
-        unscreened = self.mutator.inlining(hot=True)[:1] + self.mutator.constants(harmless=False)[:1]
-        for edit in unscreened + self.mutator.knobs(harmless=False)[:3]:
+        screened = self.screen()
+        work = [edit for edit in screened if edit.kind == "work on a hot line"]
+        slow = [edit for edit in screened if edit not in work[1:] and self.try_culprits([edit])]
+        for edit in (work * 3)[:3]:
+            self.try_latent(latent(edit, self.mutator.sources[edit.file], self.mutator.syntax, self.rng))
+        unscreened = self.mutator.inlining(hot=True)[:2] + self.mutator.constants(harmless=False)[:1]
+        for edit in unscreened + self.mutator.knobs(harmless=False)[:1]:
             self.try_culprits([edit])
         if len(slow) > 1 and self.rng.random() < 0.5:
             self.try_culprits(self.rng.sample(slow, 2))
         self.controls()
-        if slow and self.project.language == "rust" and self.rng.random() < 0.3:
+        if slow and self.project.language == "rust" and self.rng.random() < 0.45:
             self.dependency_bump(self.rng.choice(slow))
         return self.cases
 

@@ -40,6 +40,8 @@ class Edit:
     text: str
     # The same behind a switch, with `@@` for its condition, so that one build tries many.
     switched: str | None = None
+    # What it puts in front of a statement, without that statement's indentation.
+    inserted: str = ""
 
     def collides(self, other: "Edit") -> bool:
         return self.file == other.file and self.start <= other.end + 1 and other.start <= self.end + 1
@@ -62,7 +64,7 @@ class Site:
             return (lines + "\n").replace("\n", "\n" + self.indent)
 
         at = self.node.start_byte
-        return Edit(kind, self.file, at, at, above(text), switched and above(switched))
+        return Edit(kind, self.file, at, at, above(text), switched and above(switched), text)
 
 
 def text_of(node: Node) -> str:
@@ -139,26 +141,21 @@ class Mutator:
                 text = fill(self.rng.choice(syntax.repeat), call, size=self.rng.randint(2, 3))
                 edits.append(site.edit("calls more", text, fill(syntax.guarded, "@@", text)))
         branches = [s for s in self.sites if s.function_heat >= 0.03 and self.condition(s)]
-        for site in self.pick(branches, 22):
-            edits.extend(self.lost_branches(site))
-        return edits
+        return edits + [self.lost_branch(site) for site in self.pick(branches, 30)]
 
-    def lost_branches(self, site: Site) -> Iterator[Edit]:
+    def lost_branch(self, site: Site) -> Edit:
         statement, test = self.condition(site) or (site.node, site.node)
         syntax, old, never = self.syntax, text_of(test), self.rng.choice(self.syntax.never)
         place = ("lost fast path", site.file, test.start_byte, test.end_byte)
         off = f"({old}) {syntax.both} {fill(syntax.negation, '@@')}"
         has_else = statement.child_by_field_name("alternative") is not None
-        if has_else or not site.node.next_named_sibling or self.rng.random() < 0.4:
-            yield Edit(*place, f"({old}) {syntax.both} {never}", off)
-        else:
-            whole = text_of(site.node)
-            end = site.node.next_named_sibling.start_byte
-            switched = whole.replace(old, off, 1) + "\n" + site.indent
-            yield Edit(place[0], site.file, site.node.start_byte, end, "", switched)
-        if has_else or self.rng.random() < 0.4:
+        if has_else and self.rng.random() < 0.5:
             always = fill(syntax.negation, never)
-            yield Edit(*place, f"{old} {syntax.either} {always}", f"({old}) {syntax.either} @@")
+            return Edit(*place, f"{old} {syntax.either} {always}", f"({old}) {syntax.either} @@")
+        if has_else or not site.node.next_named_sibling or self.rng.random() < 0.4:
+            return Edit(*place, f"({old}) {syntax.both} {never}", off)
+        switched = text_of(site.node).replace(old, off, 1) + "\n" + site.indent
+        return Edit(place[0], site.file, site.node.start_byte, site.node.next_named_sibling.start_byte, "", switched)
 
     def inlining(self, hot: bool) -> list[Edit]:
         """Forbids inlining a small function: one that runs much, or one that never does."""
@@ -166,7 +163,7 @@ class Mutator:
         for file, source in self.sources.items():
             for node in self.functions(file):
                 heat, lines = self.heat_of(file, node), node.end_point.row - node.start_point.row
-                if self.syntax.no_inline and lines < 14 and (heat >= 0.05 if hot else heat == 0):
+                if self.syntax.no_inline and lines < (8 if hot else 14) and (heat >= 0.05 if hot else heat == 0):
                     hints = [n for n in (node.prev_sibling,) if n and "#[inline" in text_of(n)]
                     start, end = (hints[0].start_byte, hints[0].end_byte) if hints else (node.start_byte,) * 2
                     above = "" if hints else "\n" + " " * node.start_point.column
@@ -204,6 +201,11 @@ class Mutator:
         hot = [site for site in self.sites if site.function_heat >= 0.02]
         cold = [site for site in self.sites if site.function_heat == 0]
         edits = [edit for site in self.pick(hot, 60) if (edit := self.rewrite(site))]
+        for site in self.pick([site for site in hot if site.heat >= 0.15], 8):
+            call = next((node for node in walk(site.node) if node.type in CALLS), None)
+            if call and "\n" not in text_of(call) and call.start_byte > site.node.start_byte:
+                text = fill(self.syntax.identity, text_of(call))
+                edits.insert(0, Edit("decoy", site.file, call.start_byte, call.end_byte, text))
         edits += [self.work(site, "decoy") for site in self.pick(cold, 8)]
         for site in self.pick([site for site in cold if self.condition(site)], 3):
             _, test = self.condition(site) or (site.node, site.node)
@@ -230,6 +232,8 @@ class Mutator:
             value = next(calls, None) if re.match(r"(return|(var |const )?[\w.]+ =) [\w.]+\(", text_of(node)) else None
         if value is None or "\n" in text_of(value) or not re.match(r"let|if|expr|return|var|lex", node.type):
             return None
+        if self.rng.random() < 0.5:
+            return Edit("decoy", site.file, value.start_byte, value.end_byte, fill(syntax.identity, text_of(value)))
         head = self.sources[site.file][node.start_byte : value.start_byte].decode()
         text = f"{fill(syntax.binding, name, text_of(value))}\n{site.indent}{head}{name}"
         return Edit("decoy", site.file, node.start_byte, value.end_byte, text)

@@ -27,6 +27,13 @@ class Syntax:
     work: tuple[str, ...]
     repeat: tuple[str, ...]
     binding: str
+    # A helper's name and body; a constant's name and value; a loop's count and body.
+    function: str
+    constant: str
+    loop: str
+    # The same value, in more words.
+    identity: str
+    statement_end: str = ";"
     no_inline: str | None = None
 
 
@@ -49,6 +56,10 @@ RUST = Syntax(
     ),
     repeat=("for _ in 0..$ {\n    core::hint::black_box(@);\n}", "core::hint::black_box(@);"),
     binding="let @ = @;",
+    function="fn @() -> usize {\n    @\n}",
+    constant="const @: usize = @;",
+    identity="core::convert::identity(@)",
+    loop="for _ in 0..@ {\n    @\n}",
     no_inline="#[inline(never)]",
 )
 C = Syntax(
@@ -68,6 +79,10 @@ C = Syntax(
     ),
     repeat=("for (int pass = 0; pass < $; pass++)\n    @;",),
     binding="__auto_type @ = @;",
+    function="static int @(void)\n{\n    @\n}",
+    constant="#define @ @",
+    identity="__extension__ (@)",
+    loop="for (int round = 0; round < @; round++) {\n    @\n}",
     no_inline="__attribute__((noinline))",
 )
 PYTHON = Syntax(
@@ -88,6 +103,11 @@ PYTHON = Syntax(
     ),
     repeat=("for _ in range($):\n    @", "@"),
     binding="@ = @",
+    function="def @():\n    @",
+    constant="@ = @",
+    identity="((@) if __debug__ else None)",
+    loop="for _round in range(@):\n    @",
+    statement_end="",
 )
 JAVASCRIPT = Syntax(
     grammar=tree_sitter.Language(tree_sitter_javascript.language()),
@@ -106,6 +126,10 @@ JAVASCRIPT = Syntax(
     ),
     repeat=("for (let pass = 0; pass < $; pass++) @;",),
     binding="const @ = @;",
+    function="function @() {\n    @\n}",
+    constant="const @ = @;",
+    identity="(void 0, @)",
+    loop="for (let round = 0; round < @; round++) {\n    @\n}",
 )
 SYNTAX = {"rust": RUST, "c": C, "python": PYTHON, "javascript": JAVASCRIPT}
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use hotdiff_model::{Model, Prompt};
+use hotdiff_model::{Model, Passage};
 
 use crate::scratch::{Scratch, warnings};
 
@@ -37,12 +37,8 @@ fn the_quantized_model_knows_english_and_code() {
         ("The capital of France is", " Madrid"),
         ("for (int i = 0; i < n; i", "++)"),
     ];
-    let scores = model
-        .log_likelihoods(&prompts.map(|(context, continuation)| Prompt {
-            context: context.into(),
-            continuation: continuation.into(),
-        }))
-        .unwrap();
+    let read = model.read(&prompts.map(|(context, ending)| [Passage::Read(context), Passage::Scored(ending)])).unwrap();
+    let scores: Vec<_> = read.iter().map(|[_, ending]| ending.log_likelihood).collect();
     assert!(scores[0] > -2.0 && scores[0] > scores[1] + 4.0 && scores[2] > -1.0, "{scores:?}");
 }
 

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::edits::{self, Edit};
 use crate::matching::Matching;
-use crate::{Definition, Line, Source, grouping, tokens};
+use crate::{Definition, Gist, Line, Source, grouping, tokens};
 
 /// One file of a diff. A file that was added or deleted is empty on the other side.
 #[derive(Clone, Debug)]
@@ -141,6 +141,11 @@ impl ChangeSet {
     /// A change's definition, by its name on the after side if it has one there.
     pub fn subject(&self, change: &Change) -> Option<&Definition> {
         change.subject(&self.files)
+    }
+
+    /// What a change says, apart from its wording.
+    pub fn gist(&self, change: &Change) -> Gist {
+        Gist::of(change, &self.files)
     }
 
     /// The lines that a part removes.

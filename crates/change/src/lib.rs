@@ -7,12 +7,14 @@
 mod change;
 mod edits;
 mod error;
+mod gist;
 mod git;
 mod grouping;
 mod inert;
 mod language;
 mod manifest;
 mod matching;
+mod old_c;
 mod outline;
 mod patch;
 mod revert;
@@ -22,6 +24,7 @@ pub mod tokens;
 
 pub use change::{Change, ChangeKind, ChangeSet, DefinitionRef, FileDiff, Part, Span, Support};
 pub use error::DiffError;
+pub use gist::Gist;
 pub use git::{Repository, Revision};
 pub use patch::parse_patch;
 pub use source::{Definition, DefinitionKind, Line, Source};

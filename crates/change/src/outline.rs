@@ -65,6 +65,9 @@ pub(crate) fn parse(language: &Language, text: &str, lines: &mut [Line]) -> Vec<
         }
         pending[first_child..].reverse();
     }
+    if language.extensions == ["c"] && tree.root_node().has_error() {
+        crate::old_c::mend(lines, &mut definitions);
+    }
     definitions
 }
 

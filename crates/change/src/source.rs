@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::language::Language;
+use crate::roles::{Role, role};
 use crate::{manifest, outline, tokens};
 
 /// Generated and minified files past this size are compared by line only.
@@ -102,6 +103,11 @@ impl Source {
     /// Whether a file of this name can be parsed into functions.
     pub fn has_grammar(path: &str) -> bool {
         Language::of(path).is_some()
+    }
+
+    /// Whether the file is part of the program, and not of its tests, its build or its manual.
+    pub fn is_program(&self) -> bool {
+        role(&self.path) == Role::Program
     }
 
     /// The known lines in a range of numbers.

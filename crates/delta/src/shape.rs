@@ -1,9 +1,9 @@
 //! A slow machine scales every function alike, and a regression changes the profile's shape.
 //! This measures the shape, and the scale.
 
-use hotdiff_profile::FrameId;
+use hotdiff_profile::{FrameId, TextId};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::stats::{mean, variance};
 use crate::tally::Tally;
@@ -22,6 +22,9 @@ pub(crate) struct Shape {
     pub moved: f64,
     /// The same, with functions that only one build has counted as themselves.
     pub replaced: f64,
+    /// The most that one function's share with all that it calls changed, beyond chance. This sees
+    /// a caller that does more of the work that fills the profile anyway.
+    pub rerouted: f64,
     /// How much slower the after side ran the code that was not affected.
     pub drift: f64,
 }
@@ -52,6 +55,7 @@ impl Shape {
         Self {
             moved: distance(delta, &shared),
             replaced: distance(delta, &all),
+            rerouted: rerouted(delta, &functions, &roles.iter().flatten().filter(|(key, is_library)| !is_library && is_shared(*key)).map(|(key, _)| *key).collect()),
             drift: drift(delta, &shared),
         }
     }
@@ -94,18 +98,37 @@ fn distance(delta: &Delta, groups: &Groups) -> f64 {
                 .map(|(sums, total)| sums[group] / total)
                 .collect::<Vec<_>>()
         });
-        let means = shares.map(|shares| mean(shares.iter().copied()));
-        let pooled = (means.before + means.after) / 2.0;
-        let noise = Pair::from_fn(|side| {
-            let binomial = pooled * (1.0 - pooled) / samples[side].max(1.0);
-            binomial.max(variance(&shares[side]) / shares[side].len() as f64)
-        });
-        seen += means.growth().abs();
+        let (shift, noise) = shift_and_noise(&shares, samples);
+        seen += shift;
         // The mean and the variance of the size of a normal error.
-        expected += (std::f64::consts::FRAC_2_PI * (noise.before + noise.after)).sqrt();
-        spread += (1.0 - std::f64::consts::FRAC_2_PI) * (noise.before + noise.after);
+        expected += (std::f64::consts::FRAC_2_PI * noise).sqrt();
+        spread += (1.0 - std::f64::consts::FRAC_2_PI) * noise;
     }
     ((seen - expected - spread.sqrt()) / 2.0).max(0.0)
+}
+
+fn rerouted(delta: &Delta, functions: &Tally<'_, TextId>, keys: &FxHashSet<usize>) -> f64 {
+    /// Standard errors. The largest of many shifts is tested, so two are too few.
+    const REACH: f64 = 3.5;
+    let samples = delta.samples();
+    let runs: Pair<Vec<_>> = delta.runs.map(|runs| runs.par_iter().map(|run| (functions.sum(&run.own), run.total)).collect());
+    let shift = |key: &usize| {
+        let shares = runs.map(|runs| runs.iter().map(|(costs, total)| costs[*key].total / total).collect::<Vec<_>>());
+        let (shift, noise) = shift_and_noise(&shares, samples);
+        shift - REACH * noise.sqrt()
+    };
+    keys.iter().map(shift).filter(|shift| shift.is_finite()).fold(0.0, f64::max)
+}
+
+/// The size of the difference between the sides' mean shares, and its variance by chance.
+fn shift_and_noise(shares: &Pair<Vec<f64>>, samples: Pair<f64>) -> (f64, f64) {
+    let means = shares.map(|shares| mean(shares.iter().copied()));
+    let pooled = (means.before + means.after) / 2.0;
+    let noise = Pair::from_fn(|side| {
+        let binomial = pooled * (1.0 - pooled) / samples[side].max(1.0);
+        binomial.max(variance(&shares[side]) / shares[side].len() as f64)
+    });
+    (means.growth().abs(), noise.before + noise.after)
 }
 
 /// The ratio that most groups agree on, near one. It never takes more than half of the growth,

@@ -113,7 +113,7 @@ impl Delta {
         let shape = Shape::of(self);
         let growth = change.unwrap_or(if totals.growth() > 0.0 { f64::INFINITY } else { 0.0 });
         let is_replaced = shape.replaced > REPLACED_THRESHOLD && growth > BEYOND_BUSY_MACHINE;
-        let moved = if is_replaced { shape.replaced } else { shape.moved };
+        let moved = if is_replaced { shape.replaced } else { shape.moved }.max(shape.rerouted);
 
         // One side may have few samples because it is so much faster than the other.
         let is_lopsided = samples.iter().any(|count| *count >= FEWEST_SAMPLES)

@@ -68,6 +68,7 @@ where
         parameters: &triage.parameters,
         commands: &commands,
         most_suspects: triage.most_suspects,
+        keeps_states: triage.keeps_states,
     };
     hotdiff_rank::triage(&mut report, case, scorer).map_err(|cause| Error::Model(cause.into()))?;
     report.function = triage

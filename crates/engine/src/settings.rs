@@ -76,6 +76,8 @@ pub struct Triage {
     pub parameters: Parameters,
     /// The most suspects to list.
     pub most_suspects: usize,
+    /// Whether to report the model's states, for fitting a head.
+    pub keeps_states: bool,
 }
 
 impl Comparison {
@@ -95,6 +97,6 @@ impl Comparison {
 impl Triage {
     /// With the defaults of the command line.
     pub fn new(comparison: Comparison, diff: Diff, parameters: Parameters) -> Self {
-        Self { comparison, diff, parameters, most_suspects: 5 }
+        Self { comparison, diff, parameters, most_suspects: 5, keeps_states: false }
     }
 }

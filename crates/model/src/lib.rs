@@ -14,7 +14,7 @@ mod store;
 pub use catalogue::{Catalogue, Entry, Hashes, Quantization};
 pub use convert::Checkpoint;
 pub use error::ModelError;
-pub use model::{Model, Prompt};
+pub use model::{Impression, Model, Passage};
 #[cfg(feature = "pull")]
 pub use pull::pull;
 pub use store::{Installed, Store, sha256};

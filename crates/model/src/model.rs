@@ -1,4 +1,4 @@
-//! A loaded model, and the one question that it answers: how likely is this text after that?
+//! A loaded model, and what it gives for a text: how likely each part is, and its state there.
 
 use std::fs::File;
 use std::io::BufReader;
@@ -13,9 +13,8 @@ use crate::ModelError;
 use crate::convert::TOKENIZER_KEY;
 use crate::decoder::Decoder;
 
-/// Time grows with the tokens, so a long context loses its beginning, and a continuation its end.
-const MOST_CONTEXT_TOKENS: usize = 192;
-const MOST_CONTINUATION_TOKENS: usize = 32;
+/// Time grows with the tokens, so a long passage loses its end.
+const MOST_PASSAGE_TOKENS: usize = 96;
 
 /// A language model in memory.
 pub struct Model {
@@ -26,13 +25,32 @@ pub struct Model {
     decoder: Decoder,
 }
 
-/// Text to score. Both parts stay text: the spelling of a control token is not that token.
-#[derive(Clone, Debug)]
-pub struct Prompt {
-    /// What the model reads.
-    pub context: String,
-    /// What it is scored on.
-    pub continuation: String,
+/// Part of a prompt. It stays text: the spelling of a control token is not that token.
+#[derive(Clone, Copy, Debug)]
+pub enum Passage<'a> {
+    /// The model only reads it.
+    Read(&'a str),
+    /// The model also tells how likely it was, which costs more.
+    Scored(&'a str),
+}
+
+/// What a model made of a [`Passage`].
+#[derive(Clone, Debug, Default)]
+pub struct Impression {
+    /// How many tokens it has.
+    pub tokens: usize,
+    /// The natural logarithm of its probability after the passages before it, or 0 if it was only read.
+    pub log_likelihood: f64,
+    /// The mean of the last layer's states of its tokens.
+    pub state: Vec<f32>,
+}
+
+/// A passage's tokens among those of all prompts.
+struct Stretch {
+    start: usize,
+    length: usize,
+    /// The first of them that is scored. A prompt's very first token has nothing to follow from.
+    scored_from: usize,
 }
 
 impl Model {
@@ -60,70 +78,63 @@ impl Model {
         open(path).map(drop)
     }
 
-    /// For each prompt, the natural logarithm of its continuation's probability.
-    pub fn log_likelihoods(&self, prompts: &[Prompt]) -> Result<Vec<f64>, ModelError> {
-        let encoded =
-            prompts.iter().map(|prompt| self.encode(prompt)).collect::<Result<Vec<_>, _>>();
-        let encoded = encoded.map_err(|cause| ModelError::unusable(&self.path, cause))?;
-        self.score(&encoded).map_err(|cause| ModelError::unusable(&self.path, cause))
+    /// Reads all prompts in one pass. Each is a row of passages.
+    pub fn read<const N: usize>(&self, prompts: &[[Passage<'_>; N]]) -> Result<Vec<[Impression; N]>, ModelError> {
+        let (mut encoded, mut stretches, mut offset) = (Vec::new(), Vec::new(), 0);
+        for prompt in prompts {
+            let mut tokens = Vec::from_iter(self.opening);
+            for passage in prompt {
+                let (Passage::Read(text) | Passage::Scored(text)) = *passage;
+                let own = self.tokenizer.encode_fast(text, false).map_err(|cause| ModelError::unusable(&self.path, cause))?;
+                let (start, length) = (offset + tokens.len(), own.len().min(MOST_PASSAGE_TOKENS));
+                tokens.extend(&own.get_ids()[..length]);
+                let skipped = if matches!(passage, Passage::Read(_)) { length } else { usize::from(start == offset) };
+                stretches.push(Stretch { start, length, scored_from: start + skipped });
+            }
+            if tokens.is_empty() {
+                return Err(ModelError::unusable(&self.path, "its tokenizer drops text"));
+            }
+            offset += tokens.len();
+            encoded.push(tokens);
+        }
+        let impressions = self.run(&encoded, &stretches);
+        let mut impressions = impressions.map_err(|cause| ModelError::unusable(&self.path, cause))?.into_iter();
+        Ok(prompts.iter().map(|_| std::array::from_fn(|_| impressions.next().unwrap_or_default())).collect())
     }
 
-    /// The tokens, and how many of them are context.
-    fn encode(&self, prompt: &Prompt) -> tokenizers::Result<(Vec<u32>, usize)> {
-        let context = self
-            .tokenizer
-            .encode_fast(if prompt.context.is_empty() { "\n" } else { &prompt.context }, false)?;
-        let kept = &context.get_ids()[context.len().saturating_sub(MOST_CONTEXT_TOKENS)..];
-        let mut tokens: Vec<u32> = self.opening.iter().chain(kept).copied().collect();
-        let context_length = tokens.len();
-        if context_length == 0 {
-            return Err("its tokenizer drops text".into());
+    fn run(&self, prompts: &[Vec<u32>], stretches: &[Stretch]) -> candle_core::Result<Vec<Impression>> {
+        if prompts.is_empty() {
+            return Ok(Vec::new());
         }
-        tokens.extend(
-            self.tokenizer
-                .encode_fast(prompt.continuation.as_str(), false)?
-                .get_ids()
-                .iter()
-                .take(MOST_CONTINUATION_TOKENS),
-        );
-        Ok((tokens, context_length))
+        let states = self.decoder.states(&prompts.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
+        let scored = |stretch: &Stretch| stretch.scored_from..stretch.start + stretch.length;
+        let positions: Vec<_> = stretches.iter().flat_map(scored).collect();
+        let mut logarithms = self.log_probabilities(&states, &prompts.concat(), &positions)?.into_iter();
+        let impression = |stretch: &Stretch| {
+            let sum = states.narrow(0, stretch.start, stretch.length)?.sum(0)?;
+            Ok(Impression {
+                tokens: stretch.length,
+                log_likelihood: logarithms.by_ref().take(scored(stretch).len()).sum(),
+                state: (sum / stretch.length.max(1) as f64)?.to_vec1()?,
+            })
+        };
+        stretches.iter().map(impression).collect()
     }
 
-    fn score(&self, prompts: &[(Vec<u32>, usize)]) -> candle_core::Result<Vec<f64>> {
-        let (mut rows, mut targets, mut start) = (Vec::new(), Vec::new(), 0);
-        for (tokens, context_length) in prompts {
-            // Each state predicts the token after it.
-            rows.extend(
-                (context_length - 1..tokens.len() - 1).map(|position| (start + position) as u32),
-            );
-            targets.extend_from_slice(&tokens[*context_length..]);
-            start += tokens.len();
+    /// Of the tokens at these positions, each from the state before it.
+    fn log_probabilities(&self, states: &Tensor, tokens: &[u32], positions: &[usize]) -> candle_core::Result<Vec<f64>> {
+        if positions.is_empty() {
+            return Ok(Vec::new());
         }
-        if rows.is_empty() {
-            return Ok(vec![0.0; prompts.len()]);
-        }
-        let states = self
-            .decoder
-            .states(&prompts.iter().map(|(tokens, _)| &tokens[..]).collect::<Vec<_>>())?;
-        let logits =
-            self.decoder.logits(&states.index_select(&Tensor::new(rows, &Device::Cpu)?, 0)?)?;
-        let targets = Tensor::new(targets, &Device::Cpu)?.unsqueeze(1)?;
-        let chosen: Vec<f32> = candle_nn::ops::softmax_last_dim(&logits)?
-            .gather(&targets, 1)?
-            .flatten_all()?
-            .to_vec1()?;
+        let rows = Tensor::from_iter(positions.iter().map(|at| *at as u32 - 1), &Device::Cpu)?;
+        let targets = Tensor::from_iter(positions.iter().map(|at| tokens[*at]), &Device::Cpu)?;
+        let logits = self.decoder.logits(&states.index_select(&rows, 0)?)?;
+        let chosen = candle_nn::ops::softmax_last_dim(&logits)?.gather(&targets.unsqueeze(1)?, 1)?;
+        let chosen: Vec<f32> = chosen.flatten_all()?.to_vec1()?;
         if chosen.iter().any(|probability| probability.is_nan()) {
             candle_core::bail!("its weights give no numbers");
         }
-        let mut logarithms = chosen
-            .into_iter()
-            .map(|probability| f64::from(probability.max(f32::MIN_POSITIVE)).ln());
-        Ok(prompts
-            .iter()
-            .map(|(tokens, context_length)| {
-                logarithms.by_ref().take(tokens.len() - context_length).sum()
-            })
-            .collect())
+        Ok(chosen.into_iter().map(|it| f64::from(it.max(f32::MIN_POSITIVE)).ln()).collect())
     }
 }
 

@@ -1,19 +1,22 @@
-//! Ties changes that cost nothing themselves to the code that grew: through the names that they
-//! define, or through a dependency's files.
+//! Ties changes that cost nothing themselves to the code that grew, through the names that they
+//! define or set.
 
-use hotdiff_change::{Change, ChangeKind, DefinitionKind, DefinitionRef};
-use hotdiff_delta::{Delta, Pair, Side};
-use hotdiff_profile::{Frame, names};
+use std::cell::RefCell;
+
+use hotdiff_change::tokens::{is_word, tokens};
+use hotdiff_change::{Change, ChangeKind, DefinitionKind, DefinitionRef, Line};
+use hotdiff_delta::{Pair, Side};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::{Code, Subject};
 use crate::measure::Measurements;
-use crate::places::Places;
-use crate::roots::normalize;
 
 /// Each definition between a change and a grown function makes the tie this much weaker.
 const DECAY: f64 = 0.8;
-const MOST_HOPS: usize = 4;
+/// A constant that is computed from another loses less.
+const DERIVED_DECAY: f64 = 0.95;
+const CALLED_MORE: f64 = 0.4;
+const MOST_HOPS: usize = 5;
 /// A name that more definitions than this use leads everywhere.
 const MOST_USERS: usize = 200;
 
@@ -34,24 +37,28 @@ pub(crate) struct Uses<'a> {
     measurements: &'a Measurements,
     drift: f64,
     users: FxHashMap<&'a str, Vec<DefinitionRef>>,
+    defined: FxHashMap<&'a str, Vec<DefinitionRef>>,
+    /// How close to a file the nearest definition of a name is.
+    closest: RefCell<FxHashMap<(&'a str, usize), Option<usize>>>,
 }
 
 impl<'a> Uses<'a> {
     pub fn new(code: &'a Code<'a>, measurements: &'a Measurements, drift: f64) -> Self {
-        let mut users: FxHashMap<_, Vec<_>> = FxHashMap::default();
-        for (at, _) in code
-            .definitions(Side::After)
-            .filter(|(_, it)| !it.is_test && it.kind != DefinitionKind::Container)
-        {
-            let words: FxHashSet<_> =
-                code.source(Side::After, at.file).words_of(at.definition).collect();
+        let (mut users, mut defined) = (FxHashMap::<_, Vec<_>>::default(), FxHashMap::<_, Vec<_>>::default());
+        let definitions = code.definitions(Side::After);
+        for (at, definition) in definitions.filter(|(_, it)| !it.is_test && it.kind != DefinitionKind::Container) {
+            let mut words: FxHashSet<_> = code.source(Side::After, at.file).words_of(at.definition).collect();
+            // A method uses its own type without naming it.
+            words.extend(definition.segments.iter().rev().nth(1).map(String::as_str).filter(|owner| owner.starts_with(char::is_uppercase)));
+            words.remove(definition.short_name());
             words.into_iter().for_each(|word| users.entry(word).or_default().push(at));
+            defined.entry(definition.short_name()).or_default().push(at);
         }
-        Self { code, measurements, drift, users }
+        Self { code, measurements, drift, users, defined, closest: RefCell::default() }
     }
 
     /// Follows the names that a change defines to the functions that use them.
-    pub fn from_definition(&self, change: &'a Change) -> Chain {
+    pub fn through_definition(&self, change: &'a Change) -> Chain {
         let files = &self.code.changes.files;
         let names = match (change.kind, self.code.changes.subject(change)) {
             (ChangeKind::Import, _) => change
@@ -61,6 +68,7 @@ impl<'a> Uses<'a> {
                         || change.added_words(files).last() == Some(word)
                 })
                 .collect(),
+            (ChangeKind::Definition, Some(subject)) if self.is_function(subject.short_name()) => Vec::new(),
             (ChangeKind::Definition | ChangeKind::Function, Some(subject)) => {
                 vec![subject.short_name()]
             }
@@ -72,13 +80,10 @@ impl<'a> Uses<'a> {
 
     /// The rare name on a change's lines that leads to the most growth, such as a field that it
     /// sets and a hot loop reads.
-    pub fn from_mentions(&self, change: &'a Change) -> Chain {
-        let files = &self.code.changes.files;
-        let mut words: Vec<_> = change
-            .added_words(files)
-            .chain(change.removed_words(files))
-            .filter(|word| word.len() > 3)
-            .collect();
+    pub fn through_mentions(&self, change: &'a Change) -> Chain {
+        let changes = self.code.changes;
+        let lines = change.parts.iter().flat_map(|part| changes.added(part).iter().chain(changes.removed(part)));
+        let mut words: Vec<_> = lines.flat_map(shared_names).collect();
         words.sort_unstable();
         words.dedup();
         let chains = words.into_iter().filter_map(|word| {
@@ -89,102 +94,89 @@ impl<'a> Uses<'a> {
         chains.max_by(|one, other| one.reached.total_cmp(&other.reached)).unwrap_or_default()
     }
 
-    fn follow(
-        &self,
-        names: Vec<&'a str>,
-        start: Option<DefinitionRef>,
-        only_file: Option<usize>,
-        hops: usize,
-    ) -> Chain {
+    /// A C prototype has its function's name, and does nothing itself.
+    fn is_function(&self, name: &str) -> bool {
+        let mut namesakes = self.defined.get(name).into_iter().flatten();
+        namesakes.any(|at| self.code.definition(Side::After, *at).kind == DefinitionKind::Function)
+    }
+
+    fn follow(&self, names: Vec<&'a str>, start: Option<DefinitionRef>, only_file: Option<usize>, hops: usize) -> Chain {
         let mut seen: FxHashSet<DefinitionRef> = start.into_iter().collect();
-        let mut frontier: Vec<Vec<&str>> = names.into_iter().map(|name| vec![name]).collect();
+        let is_of_values = start.is_some_and(|at| self.code.definition(Side::After, at).kind == DefinitionKind::Value);
+        let first = |name| Link { path: vec![name], from: start, strength: 1.0, is_of_values };
+        let mut frontier: Vec<_> = names.into_iter().map(first).collect();
         let (mut chain, mut own, mut strongest) = (Chain::default(), 0.0, 0.0);
         for hop in 0..hops {
-            let strength = DECAY.powi(hop as i32);
-            for path in std::mem::take(&mut frontier) {
-                let users = path
-                    .last()
-                    .and_then(|name| self.users.get(name))
-                    .filter(|users| users.len() <= MOST_USERS);
-                for &at in users.into_iter().flatten().filter(|at| {
-                    only_file.is_none_or(|file| hop > 0 || at.file == file) && seen.insert(**at)
-                }) {
+            for link in std::mem::take(&mut frontier) {
+                let is_in_reach = |at: &DefinitionRef| only_file.is_none_or(|file| hop > 0 || at.file == file);
+                for at in self.users_of(&link).filter(is_in_reach).filter(|at| seen.insert(*at)) {
                     let user = self.code.definition(Side::After, at);
-                    let function =
-                        self.measurements.function(Some(Subject::Defined(Side::After, at)));
-                    own += strength * function.own.excess(self.drift);
-                    // What a user calls may be what grew, but that is a looser tie than its own code.
-                    let (cost, growth) = [(function.own, 1.0), (function.total, 0.5)]
-                        .map(|(cost, tie)| (cost, tie * strength * cost.excess(self.drift)))
-                        .into_iter()
-                        .max_by(|one, other| one.1.total_cmp(&other.1))
-                        .unwrap_or_default();
+                    let function = self.measurements.function(Some(Subject::Defined(Side::After, at)));
+                    // A function can make its callees grow, as a cache does that misses.
+                    let (in_itself, started) = (function.own.excess(self.drift), function.originated.excess(self.drift));
+                    own += link.strength * in_itself;
+                    // A constant can also set how often they are called, which moves nothing inside it.
+                    let is_direct_use = link.is_of_values && user.kind == DefinitionKind::Function;
+                    let started = started.max(f64::from(is_direct_use) * CALLED_MORE * function.total.excess(self.drift));
+                    let growth = link.strength * in_itself.max(started);
                     if growth > strongest {
-                        (strongest, chain.cost) = (growth, cost);
-                        chain.through = path
-                            .iter()
-                            .map(|name| (*name).to_owned())
-                            .chain([user.name.clone()])
-                            .collect();
+                        strongest = growth;
+                        chain.cost = if in_itself >= started { function.own } else { function.total };
+                        chain.through = link.path.iter().copied().chain([&*user.name]).map(str::to_owned).collect();
                     }
-                    if user.kind != DefinitionKind::Function
-                        || (hop == 0 && user.short_name().len() > 3)
-                    {
-                        frontier.push([&path[..], &[user.short_name()]].concat());
-                    }
+                    let decay = match user.kind {
+                        DefinitionKind::Value => DERIVED_DECAY,
+                        DefinitionKind::Function if hop > 0 || user.short_name().len() <= 3 => continue,
+                        _ => DECAY,
+                    };
+                    let path = [&link.path[..], &[user.short_name()]].concat();
+                    frontier.push(Link { path, from: Some(at), strength: link.strength * decay, is_of_values: link.is_of_values && user.kind == DefinitionKind::Value });
                 }
             }
         }
         Chain { reached: own.max(strongest), ..chain }
     }
+
+    /// Those that use a name, unless a namesake is defined closer to them.
+    fn users_of(&self, link: &Link<'a>) -> impl Iterator<Item = DefinitionRef> {
+        let name = link.path[link.path.len() - 1];
+        let users = self.users.get(name).filter(|users| users.len() <= MOST_USERS);
+        let namesakes = self.defined.get(name).map_or(&[][..], Vec::as_slice);
+        let from = link.from.filter(|from| namesakes.len() > 1 && namesakes.contains(from));
+        let is_meant = move |user: &DefinitionRef, from: DefinitionRef| {
+            let closest = || namesakes.iter().map(|other| self.closeness(*other, *user)).max();
+            let mut known = self.closest.borrow_mut();
+            *known.entry((name, user.file)).or_insert_with(closest) <= Some(self.closeness(from, *user))
+        };
+        users.into_iter().flatten().copied().filter(move |user| from.is_none_or(|from| is_meant(user, from)))
+    }
+
+    /// How many parts their paths start with alike.
+    fn closeness(&self, one: DefinitionRef, other: DefinitionRef) -> usize {
+        let path = |at: DefinitionRef| self.code.source(Side::After, at.file).path.split('/');
+        path(one).zip(path(other)).take_while(|(one, other)| one == other).count()
+    }
 }
 
-/// The samples that pass through a dependency's code.
-pub(crate) fn through_dependency(name: &str, delta: &Delta, places: &Places, drift: f64) -> Chain {
-    let tree = &delta.tree;
-    let name = name.to_lowercase().replace('-', "_");
-    let is_its = |frame: &Frame| match frame
-        .file
-        .map(|file| normalize(tree.text(file)).to_lowercase().replace('-', "_"))
-    {
-        // `name/`, `name-1.2.3/`, `name@v1.2.3/` or `name.py`.
-        Some(path) => path.match_indices(&name).any(|(at, _)| {
-            let (before, after) = (&path[..at], &path[at + name.len()..]);
-            let is_version = after
-                .strip_prefix('_')
-                .is_some_and(|version| version.starts_with(|first: char| first.is_ascii_digit()));
-            (before.is_empty() || before.ends_with('/'))
-                && (is_version || after.starts_with(['/', '@']) || after == ".py")
-        }),
-        None => frame.function.is_some_and(|function| {
-            let function = tree.text(function).to_lowercase();
-            let segments = names::segments(&function);
-            function.starts_with(&format!("{name}."))
-                || segments.first() == Some(&&*name)
-                || name.split('_').all(|word| segments.contains(&word))
-        }),
+/// A name on the way from a change.
+struct Link<'a> {
+    /// From the changed name to this one.
+    path: Vec<&'a str>,
+    /// Where it is defined.
+    from: Option<DefinitionRef>,
+    strength: f64,
+    /// Whether every name on the path is a constant or a variable.
+    is_of_values: bool,
+}
+
+/// The fields and constants on some lines: a local variable's name ties nothing together.
+fn shared_names(line: &Line) -> impl Iterator<Item = &str> {
+    let tokens: Vec<_> = [""].into_iter().chain(tokens(&line.code)).chain(["", ""]).collect();
+    let is_shared = |around: &&[&str]| match **around {
+        [_, _, "(", _] => false,
+        ["." | ">", ..] | ["", _, ":", _] => around[3] != ":",
+        _ => !around[1].contains(char::is_lowercase),
     };
-    let is_foreign = |id| Side::BOTH.iter().all(|side| places.of(*side, id).is_none());
-    let owned: Vec<_> = tree
-        .frames()
-        .map(|(id, frame)| frame.function.filter(|_| is_foreign(id) && is_its(frame)))
-        .collect();
-    let innermost = tree.inherit(None, |above, frame| owned[frame.index()].or(above));
-    let (mut all, mut functions) = (Pair::default(), FxHashMap::<_, Pair<f64>>::default());
-    for (function, own) in
-        delta.leaves().filter_map(|(stack, own)| Some((innermost[stack.index()]?, own)))
-    {
-        all += own;
-        *functions.entry(function).or_default() += own;
-    }
-    let most = functions
-        .into_iter()
-        .max_by(|one, other| one.1.growth().total_cmp(&other.1.growth()).then(one.0.cmp(&other.0)));
-    Chain {
-        reached: all.excess(drift),
-        through: most
-            .map(|(function, _)| vec![name.clone(), tree.text(function).to_owned()])
-            .unwrap_or_default(),
-        cost: all,
-    }
+    let shared: Vec<_> = tokens.windows(4).filter(is_shared).map(|around| around[1]).collect();
+    shared.into_iter().filter(|name| is_word(name) && name.len() > 3)
 }

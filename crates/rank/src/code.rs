@@ -1,6 +1,6 @@
 //! The source of both sides: the diff's files, and those of the rest that matter.
 
-use hotdiff_change::{Change, ChangeSet, Definition, DefinitionRef, Source};
+use hotdiff_change::{Change, ChangeSet, Definition, DefinitionRef, Source, Span};
 use hotdiff_delta::Side;
 use hotdiff_profile::TextId;
 use rayon::prelude::*;
@@ -115,6 +115,12 @@ impl<'a> Code<'a> {
             .new
             .map(|at| self.subject(Side::After, at))
             .or(change.old.map(|at| self.subject(Side::Before, at)))
+    }
+
+    /// The definition that holds the first of some lines.
+    pub fn owner(&self, side: Side, span: Span) -> Option<Subject> {
+        let definition = self.source(side, span.file).lines_in(span.numbers()).first()?.owner?;
+        Some(self.subject(side, DefinitionRef { file: span.file, definition }))
     }
 
     /// Where an unchanged line of the before side is on the after side.

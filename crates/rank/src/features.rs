@@ -2,115 +2,164 @@
 
 use std::collections::BTreeMap;
 
-use hotdiff_change::{ChangeKind, DefinitionKind, tokens};
-use hotdiff_delta::Pair;
+use hotdiff_change::{Change, ChangeKind, DefinitionKind, tokens};
+use hotdiff_delta::{Pair, Side};
 use hotdiff_profile::names;
 use rustc_hash::FxHashSet;
 
+use crate::blame::beyond;
+use crate::code::Subject;
 use crate::evidence::{Candidate, Findings};
 use crate::measure::Piece;
 
+#[rustfmt::skip]
 const BRANCHES: [&str; 15] = [
     "if", "else", "elif", "return", "break", "continue", "match", "switch", "case", "while", "for",
     "loop", "goto", "try", "range",
 ];
-const ALLOCATIONS: [&str; 24] = [
-    "clone",
-    "cloned",
-    "to_vec",
-    "to_owned",
-    "to_string",
-    "collect",
-    "format",
-    "vec",
-    "Vec",
-    "String",
-    "Box",
-    "new",
-    "malloc",
-    "calloc",
-    "realloc",
-    "strdup",
-    "memcpy",
-    "memset",
-    "copy",
-    "deepcopy",
-    "concat",
-    "join",
-    "list",
-    "shrink_to_fit",
+#[rustfmt::skip]
+const ALLOCATIONS: [&str; 25] = [
+    "clone", "cloned", "to_vec", "to_owned", "to_string", "collect", "format", "vec", "Box",
+    "with_capacity", "reserve", "resize", "shrink_to_fit", "make", "malloc", "calloc",
+    "realloc", "strdup", "memcpy", "memset", "copy", "deepcopy", "concat", "join", "list",
+];
+const EXITS: [&str; 3] = ["return", "break", "continue"];
+#[rustfmt::skip]
+const OPTIMIZATION: [&str; 37] = [
+    "o", "o0", "o1", "o2", "o3", "os", "oz", "og", "ofast", "opt", "optimize", "optimization",
+    "lto", "flto", "codegen", "inline", "unroll", "vectorize", "march", "mtune", "cpu", "avx2",
+    "overflow", "ftrapv", "assertions", "ndebug", "dndebug", "fsanitize", "sanitizer", "protector",
+    "fortify", "coverage", "instrument", "panic", "release", "channel", "toolchain",
 ];
 const INLINE_HINTS: [&str; 6] =
     ["inline", "cold", "noinline", "always_inline", "__forceinline", "never"];
+
+/// The largest of the features that are growth on a change's lines or in its function.
+pub(crate) const MOST_GROWTH: &str = "most_growth";
+#[rustfmt::skip]
+const GROWTH: [&str; 5] = ["lines_deepest", "lines_claimed", "function_claimed", "function_own", "inlining"];
+/// The largest of those that are a chain from it to what grew.
+pub(crate) const BEST_CHAIN: &str = "best_chain";
+#[rustfmt::skip]
+const CHAINS: [&str; 9] = [
+    "definition_chain", "names_swapped_code", "caller_chain", "mention", "dependency", "build_flag",
+    "allocates", "lines", "function",
+];
 
 /// By name. A feature that is zero is left out.
 pub(crate) type Features = BTreeMap<&'static str, f64>;
 
 pub(crate) fn features(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Features {
-    let Candidate { change, measured, function, .. } = *candidate;
+    let Candidate { change, gist, measured, function, .. } = *candidate;
     let words = Words::of(findings, candidate);
     let is = |kind| f64::from(change.kind == kind);
-    let claimed = findings.share(function.claimed);
+    let total = findings.share(function.total);
     let unclaimed = findings.share(findings.measurements.unclaimed);
     let is_sampled = function.total != Pair::default();
-    let is_type =
-        findings.code.changes.subject(change).is_some_and(|it| {
-            it.kind == DefinitionKind::Type && it.lines.end() - it.lines.start() > 3
-        });
+    let is_structure = findings.code.changes.subject(change).is_some_and(|it| {
+        it.kind == DefinitionKind::Type && it.lines.end() - it.lines.start() > 3
+    });
+    let defines = (is(ChangeKind::Definition) + is(ChangeKind::Import)) * if is_structure { 0.5 } else { 1.0 };
     let chain = findings.fraction(candidate.chain.reached);
-    let size: u32 = change.parts.iter().map(|part| part.old.length + part.new.length).sum();
-    let allocates = words.came.iter().any(|word| ALLOCATIONS.contains(word));
-    let outside = findings.fraction(
-        findings.measurements.outside.values().map(|cost| cost.excess(findings.drift)).sum(),
-    );
+    let new_calls = named_callees(findings, candidate, &words.came).map(|cost| cost.excess(findings.drift));
+    let steered = f64::from(words.branches()) * growth_below(findings, candidate);
+    let allocating = gist.came.iter().filter(|term| ALLOCATIONS.contains(&term.as_str())).count();
+    let allocating = density(allocating, gist.came.len());
+    let flags = if change.kind == ChangeKind::Build { optimization_flags(findings, candidate) * f64::from(builds_what_ran(findings, change)) } else { 0.0 };
+    let is_number = |term: &str| term.starts_with(|first: char| first.is_ascii_digit());
     let all = [
         ("lines", findings.share(measured.lines)),
         ("lines_deepest", findings.share(measured.deepest)),
         ("lines_claimed", findings.share(measured.claimed)),
-        ("function", findings.share(function.total)),
+        ("lines_beyond", findings.fraction(beyond(measured.lines, function, findings.measurements.scale)).min(findings.share(measured.deepest))),
+        ("function", total),
         ("function_own", findings.share(function.own)),
         ("function_deepest", findings.share(function.deepest)),
-        ("function_claimed", claimed),
-        ("vanished", vanished(candidate) * findings.share(function.total)),
-        (
-            "new_calls",
-            findings.fraction(
-                named_callees(findings, candidate, &words.came)
-                    .map(|cost| cost.excess(findings.drift))
-                    .fold(0.0, f64::max),
-            ),
-        ),
-        ("lost_calls", lost_calls(findings, candidate, &words) * findings.share(function.total)),
-        (
-            "branch",
-            f64::from(words.branches()) * growth_below(findings, candidate) * function.fault,
-        ),
-        (
-            "inlining",
-            f64::from(words.hints_inlining())
-                * lost_inlining(candidate).max(0.3)
-                * findings.share(function.total).sqrt(),
-        ),
-        (
-            "definition_chain",
-            chain
-                * (is(ChangeKind::Definition) + is(ChangeKind::Import))
-                * if is_type { 0.5 } else { 1.0 },
-        ),
+        ("function_claimed", findings.share(function.claimed)),
+        ("function_origin", findings.share(function.originated)),
+        ("carried", function.blame.carried * total),
+        ("woke", f64::from(function.blame.woke) * total),
+        ("vanished", vanished(candidate) * total),
+        ("new_calls", findings.fraction(new_calls.fold(0.0, f64::max))),
+        ("lost_calls", lost_calls(findings, candidate, &words) * total),
+        ("branch", steered * if function.blame.woke { 1.0 - function.blame.carried } else { function.blame.fault }),
+        ("inlining", f64::from(words.hints_inlining()) * lost_inlining(candidate).max(0.3) * total.sqrt()),
+        ("definition_chain", chain * defines),
+        ("definition_unclaimed", chain * defines * unclaimed),
+        ("names_swapped_code", defines.ceil() * swapped_code(findings, candidate)),
         ("caller_chain", chain * is(ChangeKind::Function) * unclaimed),
         ("mention", findings.fraction(candidate.mention.reached) * unclaimed),
-        ("dependency", chain * is(ChangeKind::Dependency)),
-        (
-            "build",
-            is(ChangeKind::Build) * unclaimed * if words.is_feature_list { 0.5 } else { 1.0 },
-        ),
-        ("allocates", f64::from(allocates && is_sampled) * outside),
+        ("nearby", findings.fraction(candidate.nearby) * unclaimed),
+        ("dependency", is(ChangeKind::Dependency) * total),
+        ("build_flag", flags * (1.0 - findings.most_in_one_change)),
+        ("build_unclaimed", flags * unclaimed),
+        ("allocates", allocating * f64::from(is_sampled) * findings.share(findings.measurements.outside)),
+        ("reworded", f64::from(gist.is_rewording())),
+        ("exit_lost", f64::from(EXITS.iter().any(|exit| gist.went.contains(*exit)) && change.new.is_some()) * is(ChangeKind::Function)),
+        ("number", f64::from(!gist.went.is_empty() && gist.terms().all(is_number))),
         ("sampled", f64::from(is_sampled)),
         ("lines_sampled", f64::from(measured.lines != Pair::default())),
         ("test", is(ChangeKind::Test)),
-        ("size", f64::from(size).ln_1p().min(5.0) / 5.0),
     ];
-    all.into_iter().filter(|(_, value)| *value > 0.0).collect()
+    let mut features: Features = all.into_iter().collect();
+    for (summary, names) in [(MOST_GROWTH, &GROWTH[..]), (BEST_CHAIN, &CHAINS[..])] {
+        features.insert(summary, names.iter().map(|name| features[name]).fold(0.0, f64::max));
+    }
+    features.retain(|_, value| *value > 0.0);
+    features
+}
+
+/// The features of the answer that no change is the cause. `shape` is the share of samples that moved.
+pub(crate) fn innocence(findings: &Findings<'_>, shape: f64) -> Features {
+    const PLAINLY_MOVED: f64 = 0.15;
+    let unclaimed = findings.share(findings.measurements.unclaimed);
+    let all = findings.delta.totals().after;
+    let inside = findings.measurements.functions.values().map(|it| it.blame.moved * it.total.after / all);
+    let alike = (1.0 - inside.fold(shape, f64::max) / PLAINLY_MOVED).max(0.0);
+    Features::from([("innocent", 1.0), ("innocent_unclaimed", unclaimed), ("innocent_alike", alike)])
+}
+
+/// How far a change to the build is about settings that decide how fast code runs.
+fn optimization_flags(findings: &Findings<'_>, candidate: &Candidate<'_>) -> f64 {
+    let (changes, change) = (findings.code.changes, candidate.change);
+    let setting = changes.subject(change).filter(|it| it.kind == DefinitionKind::Setting);
+    let mut text = Vec::from_iter(candidate.gist.terms());
+    text.extend(setting.map(|it| it.name.rsplit('.').next().unwrap_or_default()));
+    // Where only a value changed, the line says of what.
+    if text.iter().all(|term| !tokens::is_word(term) || matches!(*term, "true" | "false" | "ON" | "OFF")) {
+        text.extend(change.added_words(&changes.files));
+    }
+    let words: Vec<_> = text.iter().flat_map(|term| term.split(|letter: char| !letter.is_alphanumeric())).filter(|word| !word.is_empty()).collect();
+    density(words.iter().filter(|word| OPTIMIZATION.contains(&word.to_lowercase().as_str())).count(), words.len())
+}
+
+/// Whether any function that ran lies below a build file's folder.
+fn builds_what_ran(findings: &Findings<'_>, change: &Change) -> bool {
+    let path = |file| &findings.code.source(Side::After, file).path;
+    let mut folders: Vec<_> = path(change.parts[0].new.file).split('/').collect();
+    folders.pop();
+    folders.pop_if(|folder| matches!(*folder, ".cargo" | "cmake" | "mk" | "build" | "gradle"));
+    let is_below = |subject: &Subject| match subject {
+        Subject::Defined(_, at) => path(at.file).split('/').take(folders.len()).eq(folders.iter().copied()),
+        Subject::Named(_) => false,
+    };
+    folders.is_empty() || findings.measurements.functions.keys().any(is_below)
+}
+
+/// A long change has any word by chance.
+fn density(found: usize, words: usize) -> f64 {
+    const WORDS_PER_FIND: f64 = 6.0;
+    (WORDS_PER_FIND * found as f64 / words.max(1) as f64).min(1.0)
+}
+
+/// Whether the types that a definition stops naming stopped running, or those that it starts naming grew.
+fn swapped_code(findings: &Findings<'_>, candidate: &Candidate<'_>) -> f64 {
+    let cost = |term: &String| findings.by_word.get(term.as_str()).filter(|_| term.starts_with(char::is_uppercase));
+    let few = 5.0 * findings.measurements.scale.per_sample.before;
+    let stopped = candidate.gist.went.iter().filter_map(cost).any(|it| it.before >= few && it.after < 0.1 * it.before);
+    let started = candidate.gist.came.iter().filter_map(cost).filter(|it| it.before < 0.1 * it.after);
+    let started = started.map(|cost| findings.share(*cost).sqrt()).fold(0.0, f64::max);
+    (f64::from(stopped) * 0.7 + started).min(1.0)
 }
 
 /// The words on a change's lines.
@@ -120,7 +169,6 @@ pub(crate) struct Words<'a> {
     all: FxHashSet<&'a str>,
     /// Whether it is in a condition that starts on a line above.
     continues_branch: bool,
-    is_feature_list: bool,
 }
 
 impl<'a> Words<'a> {
@@ -144,9 +192,6 @@ impl<'a> Words<'a> {
                 .iter()
                 .flat_map(|part| changes.added(part).iter().chain(changes.removed(part)))
                 .any(|line| is_logic(&line.code)),
-            is_feature_list: changes
-                .subject(change)
-                .is_some_and(|it| it.name.starts_with("features.")),
         }
     }
 

@@ -4,26 +4,32 @@
 //! a regression; each is made from a change of the diff; its confidence is settled before the
 //! model is asked; and the model returns numbers, never text.
 
+mod blame;
 mod chains;
 mod code;
 mod comparison;
+mod dependencies;
 mod drill;
 mod evidence;
 mod features;
 mod measure;
+mod opinion;
 mod parameters;
 mod places;
 mod prompt;
+mod ranking;
 mod reasons;
 mod report;
 mod roots;
 mod suspects;
+mod walk;
 mod wording;
 
 pub use code::Sources;
 pub use comparison::{compare, list};
 pub use drill::drill_down;
-pub use parameters::{Parameters, Thresholds};
+pub use opinion::{Opinion, Prompt, Scorer};
+pub use parameters::{Head, Parameters, Thresholds, Weights};
 pub use report::*;
-pub use suspects::{Case, Commands, Scorer, triage};
+pub use suspects::{Case, Commands, triage};
 pub use wording::{amount, percent};

@@ -1,30 +1,25 @@
 //! What the samples say about each change and each function.
-//!
-//! A touched caller passes all growth through, and a function that is only called more grows
-//! through no fault of its own. So growth is handed from each sample's leaf towards its root, and
-//! each changed function on the way keeps the part that its inside accounts for: much if time
-//! moved between its lines, little if they all grew alike.
 
 use hotdiff_change::{Change, ChangeKind, Part};
 use hotdiff_delta::{Delta, Pair, Side};
-use hotdiff_profile::{FrameId, StackId, TextId};
+use hotdiff_profile::{StackId, TextId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::blame::{Blame, Scale};
 use crate::code::{Code, Subject};
-use crate::comparison::is_shown;
 use crate::places::{Place, Places};
+use crate::walk::{Step, Walker};
 
-/// Samples cannot clear a changed function entirely, nor convict it.
-const LEAST_FAULT: f64 = 0.15;
-const MOST_FAULT: f64 = 0.95;
+const MOST_CALLERS_CLIMBED: usize = 8;
 
 pub(crate) struct Measurements {
     pub changes: Vec<OnChange>,
-    functions: FxHashMap<Subject, InFunction>,
-    /// Samples with no frame of the repository, by their innermost function.
-    pub outside: FxHashMap<TextId, Pair<f64>>,
+    pub functions: FxHashMap<Subject, InFunction>,
+    /// Samples with no frame of the repository.
+    pub outside: Pair<f64>,
     /// What no changed function kept.
     pub unclaimed: Pair<f64>,
+    pub scale: Scale,
     unsampled: InFunction,
 }
 
@@ -36,32 +31,42 @@ pub(crate) struct OnChange {
     pub lines: Pair<f64>,
     /// The same, where no other change's line is deeper in the stack.
     pub deepest: Pair<f64>,
-    /// What its function kept of samples that pass through its lines.
+    /// What its function claimed of samples that pass through its lines.
     pub claimed: Pair<f64>,
     /// As `lines`, for each of its parts.
     pub parts: Vec<Pair<f64>>,
 }
 
+/// A dependency whose version changed counts as one function.
 #[derive(Default)]
 pub(crate) struct InFunction {
     pub total: Pair<f64>,
-    /// With library code and new helpers, but no other function of the repository.
+    /// With library code, dependencies and new helpers, but no other function of the repository.
     pub own: Pair<f64>,
     /// Where no other changed function is deeper in the stack.
     pub deepest: Pair<f64>,
+    /// What it keeps when samples are handed up through the changed functions.
     pub claimed: Pair<f64>,
+    /// What it keeps when they are handed up through all functions.
+    pub originated: Pair<f64>,
     /// The part of `total` in which it was inlined.
     pub inlined: Pair<f64>,
-    /// How much of its growth starts in it, from 0 to 1.
-    pub fault: f64,
-    /// Whether its frames have lines.
+    /// Whether the diff adds it, or brings it from another file.
+    pub is_newcomer: bool,
+    pub blame: Blame,
+    /// Whether its frames tell where in it they are.
     pub has_lines: bool,
     pub pieces: FxHashMap<Piece, Pair<f64>>,
-    /// Everything that runs below it, by name.
+    /// Its total under each function of the repository that calls it.
+    pub callers: FxHashMap<Subject, Pair<f64>>,
+    /// Its main caller, that one's, and so on, each with its cost where this function is not on
+    /// the stack. Only changed functions have this.
+    pub surroundings: Vec<(Subject, Pair<f64>)>,
+    /// Everything that runs below it, by name. Only changed functions have this.
     pub callees: FxHashMap<TextId, Pair<f64>>,
 }
 
-/// Where in a changed function a sample was.
+/// Where in a function a sample was.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Piece {
     /// On the lines of this change.
@@ -72,29 +77,17 @@ pub(crate) enum Piece {
     Call(Option<TextId>),
 }
 
-/// A frame of the repository in one stack.
-struct Step<'a> {
-    frame: FrameId,
-    place: Place,
-    /// The changes whose lines it is on, each with the position of the part.
-    hits: &'a [(usize, usize)],
-    /// The function that it calls.
-    callee: Option<TextId>,
-    /// How many frames are below it.
-    height: usize,
-    /// Whether this is the innermost frame of its function.
-    is_first: bool,
-}
-
-struct Walker<'a> {
-    delta: &'a Delta,
-    places: &'a Places,
-    hits: FxHashMap<(Side, usize, u32), Vec<(usize, usize)>>,
-    changed: FxHashSet<Subject>,
+/// One side of one stack.
+#[derive(Clone, Copy)]
+pub(crate) struct Sample {
+    pub side: Side,
+    pub weight: f64,
+    pub stack: StackId,
 }
 
 impl Measurements {
-    pub fn new(delta: &Delta, code: &Code<'_>, places: &Places) -> Self {
+    /// `is_reworded` has an entry for each change.
+    pub fn new(delta: &Delta, code: &Code<'_>, places: &Places, is_reworded: &[bool], drift: f64) -> Self {
         let changes = &code.changes.changes;
         let spans = sampled_spans(delta, places);
         let on_change = |change: &Change| OnChange {
@@ -105,40 +98,38 @@ impl Measurements {
         let mut this = Self {
             changes: changes.iter().map(on_change).collect(),
             functions: FxHashMap::default(),
-            outside: FxHashMap::default(),
+            outside: Pair::default(),
             unclaimed: Pair::default(),
+            scale: Scale { per_sample: delta.sample_weight(), drift },
             unsampled: InFunction::default(),
         };
-        let live =
-            || changes.iter().enumerate().filter(|(_, change)| change.kind != ChangeKind::Inert);
-        let mut walker = Walker {
-            delta,
-            places,
-            hits: FxHashMap::default(),
-            changed: live().filter_map(|(at, _)| this.changes[at].subject).collect(),
-        };
-        for (at, change) in live() {
-            for (position, part) in
-                change.all_parts().enumerate().filter(|(_, part)| !is_shared(change, part))
-            {
-                for (side, span) in [(Side::Before, part.old), (Side::After, part.new)] {
-                    span.numbers().for_each(|line| {
-                        walker.hits.entry((side, span.file, line)).or_default().push((at, position))
-                    });
-                }
+        let mut walker = Walker::new(delta, code, places);
+        // Whether any change of a function is more than a rewording.
+        let mut changed: FxHashMap<Subject, bool> = FxHashMap::default();
+        for (at, change) in changes.iter().enumerate().filter(|(_, it)| it.kind != ChangeKind::Inert) {
+            if let Some(subject) = this.changes[at].subject {
+                *changed.entry(subject).or_default() |= !is_reworded[at];
             }
+            let parts = change.all_parts().enumerate().filter(|(_, part)| !is_shared(change, part));
+            parts.for_each(|(position, part)| walker.watch(part, (at, position)));
         }
         let helpers = helpers(code);
-        walker.each_stack(|side, weight, stack, steps| {
-            this.tally(side, weight, stack, steps, &walker, code, &helpers)
+        walker.each_stack(|sample, steps| {
+            this.tally_changes(sample, steps, is_reworded);
+            this.tally_functions(sample, steps, &changed, &helpers, delta);
         });
-        let per_sample = delta.sample_weight();
-        this.functions
-            .values_mut()
-            .for_each(|function| function.fault = function.fault(per_sample));
-        walker.each_stack(|side, weight, _, steps| {
-            this.hand_up(side, weight, steps, &walker.changed)
-        });
+        for (change, measured) in changes.iter().zip(&this.changes) {
+            let function = measured.subject.and_then(|subject| this.functions.get_mut(&subject));
+            let is_newcomer = change.new.is_some_and(|new| change.old.is_none_or(|old| old.file != new.file));
+            function.into_iter().for_each(|function| function.is_newcomer |= is_newcomer);
+        }
+        for subject in changed.keys() {
+            let callers = this.main_callers(*subject);
+            this.functions.entry(*subject).and_modify(|function| function.surroundings = callers);
+        }
+        walker.each_stack(|sample, steps| this.leave_out_of_surroundings(sample, steps));
+        this.functions.values_mut().for_each(|it| it.blame = Blame::of(it, this.scale));
+        walker.each_stack(|sample, steps| this.hand_up(sample, steps, &changed));
         this
     }
 
@@ -147,164 +138,91 @@ impl Measurements {
         subject.and_then(|subject| self.functions.get(&subject)).unwrap_or(&self.unsampled)
     }
 
-    #[expect(clippy::too_many_arguments, reason = "the first four are one sample")]
-    fn tally(
-        &mut self,
-        side: Side,
-        weight: f64,
-        stack: StackId,
-        steps: &[Step<'_>],
-        walker: &Walker<'_>,
-        code: &Code<'_>,
-        helpers: &FxHashSet<Subject>,
-    ) {
-        let tree = &walker.delta.tree;
-        if steps.is_empty() {
-            tree.frame(tree.leaf(stack))
-                .function
-                .iter()
-                .for_each(|leaf| self.outside.entry(*leaf).or_default()[side] += weight);
-            return;
-        }
+    fn tally_changes(&mut self, Sample { side, weight, .. }: Sample, steps: &[Step<'_>], is_reworded: &[bool]) {
         let mut hits: Vec<_> = steps.iter().flat_map(|step| step.hits).copied().collect();
-        hits.first().iter().for_each(|(change, _)| self.changes[*change].deepest[side] += weight);
+        // A rewording hides nothing from the changes above it.
+        let hiding = hits.iter().position(|(change, _)| !is_reworded[*change]);
+        let mut deepest: Vec<_> = hits.first().into_iter().chain(hiding.map(|at| &hits[at])).collect();
+        deepest.dedup();
+        deepest.iter().for_each(|(change, _)| self.changes[*change].deepest[side] += weight);
         hits.sort_unstable();
         hits.dedup();
         hits.iter().for_each(|(change, part)| self.changes[*change].parts[*part][side] += weight);
         hits.dedup_by_key(|(change, _)| *change);
         hits.iter().for_each(|(change, _)| self.changes[*change].lines[side] += weight);
+        self.outside[side] += if steps.is_empty() { weight } else { 0.0 };
+    }
 
+    fn tally_functions(
+        &mut self,
+        Sample { side, weight, stack }: Sample,
+        steps: &[Step<'_>],
+        changed: &FxHashMap<Subject, bool>,
+        helpers: &FxHashSet<Subject>,
+        delta: &Delta,
+    ) {
+        let tree = &delta.tree;
         let (mut needs_owner, mut is_deepest) = (true, true);
-        for step in steps.iter().filter(|step| step.is_first) {
-            let function = self.functions.entry(step.place.subject).or_default();
+        let mut firsts = steps.iter().filter(|step| step.is_first).peekable();
+        while let Some(step) = firsts.next() {
+            let function = self.functions.entry(step.subject).or_default();
             function.total[side] += weight;
             function.inlined[side] += if tree.frame(step.frame).inlined { weight } else { 0.0 };
-            function.has_lines |= step.place.line.is_some();
-            if needs_owner && !helpers.contains(&step.place.subject) {
-                (function.own[side], needs_owner) = (function.own[side] + weight, false);
+            function.has_lines |= step.is_located;
+            function.pieces.entry(step.piece).or_default()[side] += weight;
+            if let Some(caller) = firsts.peek() {
+                function.callers.entry(caller.subject).or_default()[side] += weight;
             }
-            if !walker.changed.contains(&step.place.subject) {
-                continue;
+            if needs_owner && !helpers.contains(&step.subject) {
+                function.own[side] += weight;
+                needs_owner = step.is_dependency;
             }
-            function.deepest[side] += if std::mem::take(&mut is_deepest) { weight } else { 0.0 };
-            let line = step.place.line.and_then(|line| {
-                if side == Side::Before {
-                    code.follow_line(step.place.file, line)
-                } else {
-                    Some(line)
-                }
-            });
-            let piece = step
-                .hits
-                .first()
-                .map(|(change, _)| Piece::Changed(*change))
-                .or(line.map(Piece::Line));
-            function.pieces.entry(piece.unwrap_or(Piece::Call(step.callee))).or_default()[side] +=
-                weight;
-            let mut below: Vec<_> = tree
-                .walk(stack)
-                .take(step.height)
-                .filter_map(|frame| tree.frame(frame).function)
-                .collect();
-            below.sort_unstable();
-            below.dedup();
-            below
-                .into_iter()
-                .for_each(|callee| function.callees.entry(callee).or_default()[side] += weight);
+            let Some(matters) = changed.get(&step.subject) else { continue };
+            function.deepest[side] += if is_deepest { weight } else { 0.0 };
+            is_deepest &= !matters;
+            let below = tree.walk(stack).take(step.height);
+            let below: FxHashSet<_> = below.filter_map(|frame| tree.frame(frame).function).collect();
+            below.into_iter().for_each(|callee| function.callees.entry(callee).or_default()[side] += weight);
         }
     }
 
-    fn hand_up(
-        &mut self,
-        side: Side,
-        mut weight: f64,
-        steps: &[Step<'_>],
-        changed: &FxHashSet<Subject>,
-    ) {
-        for step in
-            steps.iter().filter(|step| step.is_first && changed.contains(&step.place.subject))
-        {
-            let function = self.functions.entry(step.place.subject).or_default();
-            let kept = weight * function.fault;
-            function.claimed[side] += kept;
-            step.hits.iter().for_each(|(change, _)| self.changes[*change].claimed[side] += kept);
-            weight -= kept;
-        }
-        self.unclaimed[side] += weight;
+    /// Each with its total cost.
+    fn main_callers(&self, subject: Subject) -> Vec<(Subject, Pair<f64>)> {
+        let main_caller = |subject: &Subject| {
+            let callers = self.function(Some(*subject)).callers.iter();
+            let main = callers.max_by(|one, other| one.1.growth().total_cmp(&other.1.growth()).then(one.0.cmp(other.0)));
+            main.map(|(caller, _)| *caller)
+        };
+        let callers = std::iter::successors(main_caller(&subject), main_caller).take(MOST_CALLERS_CLIMBED);
+        callers.map(|caller| (caller, self.function(Some(caller)).total)).collect()
     }
-}
 
-impl InFunction {
-    fn fault(&self, per_sample: Pair<f64>) -> f64 {
-        let Pair { before, after } = self.total;
-        if after <= before || after <= 0.0 {
-            return MOST_FAULT;
+    fn leave_out_of_surroundings(&mut self, sample: Sample, steps: &[Step<'_>]) {
+        let subjects: FxHashSet<_> = steps.iter().map(|step| step.subject).collect();
+        for subject in &subjects {
+            let callers = self.functions.get_mut(subject).into_iter().flat_map(|it| &mut it.surroundings);
+            callers.filter(|(caller, _)| subjects.contains(caller)).for_each(|(_, cost)| cost[sample.side] -= sample.weight);
         }
-        let mut changed = Pair::default();
-        self.pieces
-            .iter()
-            .filter(|(piece, _)| matches!(piece, Piece::Changed(_)))
-            .for_each(|(_, cost)| changed += *cost);
-        // What the changed lines would cost had they grown as the others did. A sample is added to
-        // each side of that ratio, so that a function that never ran before has even odds.
-        let expected = (after - changed.after) * (changed.before + per_sample.before)
-            / (before - changed.before + per_sample.before);
-        let on_lines = (changed.after - expected) / (after - before);
-        if before <= 0.0 {
-            return on_lines.clamp(LEAST_FAULT, MOST_FAULT);
-        }
-        // New work in one place moves at most this share of the function's time.
-        let most_moved = (after - before) / after;
-        let moved = self.pieces.values().map(|cost| {
-            let (old, new) = (cost.before / before, cost.after / after);
-            let chance =
-                (new.max(old) * (per_sample.before / before + per_sample.after / after)).sqrt();
-            ((new - old).abs() - chance).max(0.0) / 2.0
-        });
-        // Time that stays on changed lines may or may not be the same work.
-        let rewritten = (changed.before / before).min(changed.after / after) / 2.0;
-        let unseen = if self.has_lines { 0.0 } else { 0.5 };
-        on_lines
-            .max(moved.sum::<f64>() / most_moved + rewritten)
-            .max(unseen)
-            .clamp(LEAST_FAULT, MOST_FAULT)
     }
-}
 
-impl Walker<'_> {
-    /// Visits each side of each stack with its frames in the repository, innermost first.
-    fn each_stack(&self, mut visit: impl FnMut(Side, f64, StackId, &[Step<'_>])) {
-        let tree = &self.delta.tree;
-        let (mut steps, mut seen) = (Vec::new(), FxHashSet::default());
-        for (stack, own) in self.delta.leaves() {
-            for side in Side::BOTH.into_iter().filter(|side| own[*side] != 0.0) {
-                steps.clear();
-                seen.clear();
-                let mut callee = None;
-                for (height, frame) in tree.walk(stack).enumerate() {
-                    if let Some(place) = self.places.of(side, frame) {
-                        let hits = place
-                            .line
-                            .and_then(|line| self.hits.get(&(side, place.file, line)))
-                            .map_or(&[][..], Vec::as_slice);
-                        steps.push(Step {
-                            frame,
-                            place,
-                            hits,
-                            callee,
-                            height,
-                            is_first: seen.insert(place.subject),
-                        });
-                    }
-                    callee = tree
-                        .frame(frame)
-                        .function
-                        .filter(|_| is_shown(self.delta, frame))
-                        .or(callee);
-                }
-                visit(side, own[side], stack, &steps);
+    /// Each function on the way from the leaf to the root keeps the part that it is to blame for.
+    fn hand_up(&mut self, sample: Sample, steps: &[Step<'_>], changed: &FxHashMap<Subject, bool>) {
+        let (side, mut unclaimed, mut unexplained) = (sample.side, sample.weight, sample.weight);
+        let mut firsts = steps.iter().filter(|step| step.is_first).peekable();
+        while let Some(step) = firsts.next() {
+            let caller = self.function(firsts.peek().map(|caller| caller.subject)).blame;
+            let function = self.functions.entry(step.subject).or_default();
+            let started = unexplained * function.blame.origin(caller);
+            function.originated[side] += started;
+            unexplained -= started;
+            if let Some(&matters) = changed.get(&step.subject) {
+                let kept = unclaimed * if matters { function.blame.fault } else { Blame::LEAST };
+                function.claimed[side] += kept;
+                step.hits.iter().for_each(|(change, _)| self.changes[*change].claimed[side] += kept);
+                unclaimed -= kept;
             }
         }
+        self.unclaimed[side] += unclaimed;
     }
 }
 
@@ -321,12 +239,8 @@ fn helpers(code: &Code<'_>) -> FxHashSet<Subject> {
         .iter()
         .flat_map(|change| &change.support)
         .flat_map(|support| &support.parts);
-    let owner = |side, span: hotdiff_change::Span| {
-        let definition = code.source(side, span.file).lines_in(span.numbers()).first()?.owner?;
-        Some(code.subject(side, hotdiff_change::DefinitionRef { file: span.file, definition }))
-    };
     parts
-        .flat_map(|part| [owner(Side::Before, part.old), owner(Side::After, part.new)])
+        .flat_map(|part| [code.owner(Side::Before, part.old), code.owner(Side::After, part.new)])
         .flatten()
         .collect()
 }

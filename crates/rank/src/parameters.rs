@@ -4,26 +4,50 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-/// The ranker. The program embeds it from `models/ranker.json`.
+/// The ranker. The program embeds it from `models/ranker.json`, which `models/training` fits.
 #[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
 pub struct Parameters {
-    /// A change's score is the sum of its features, each times its weight here.
-    pub weights: BTreeMap<String, f64>,
-    /// The score of "no change in the diff is the cause".
-    pub innocent: f64,
-    /// What the model's favourite gains, and its least favourite loses.
-    pub model_weight: f64,
+    /// A score is the sum of features, each times its weight here. The answer "no change in the
+    /// diff is the cause" has features and a score too.
+    pub weights: Weights,
     /// Where the confidences begin.
     pub thresholds: Thresholds,
+    /// The weights of the signals that any language model gives.
+    pub signals: Weights,
+    /// What was fitted for one model in particular.
+    pub head: Option<Head>,
 }
 
-/// The least share of the belief that earns each confidence, given the growth or chain it needs.
+/// By name.
+pub type Weights = BTreeMap<String, f64>;
+
+/// Shares of the belief. A confidence also needs the growth or the chain that defines it.
 #[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
 pub struct Thresholds {
-    /// For `high`.
+    /// The least for `high`.
     pub high: f64,
-    /// For `medium`.
+    /// The least for `medium`, as a share of the first suspect's.
     pub medium: f64,
-    /// For being listed at all.
+    /// With more than this left for the diff being innocent, every suspect is `low`.
+    pub innocent: f64,
+    /// The least for being listed at all.
     pub listed: f64,
+}
+
+/// A linear function of a model's state after it has read a change.
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Head {
+    /// The model's name in the catalogue.
+    pub model: String,
+    /// One for each dimension of the state.
+    pub direction: Vec<f32>,
+    /// Replaces [`Parameters::signals`], and has a weight for `head`.
+    pub signals: Weights,
+}
+
+pub(crate) fn weigh(weights: &Weights, values: &BTreeMap<&str, f64>) -> f64 {
+    values.iter().fold(0.0, |sum, (name, value)| sum + value * weights.get(*name).unwrap_or(&0.0))
 }

@@ -38,7 +38,8 @@ impl Places {
         });
         load_neighbours(code);
         let by_frame = Pair::from_fn(|side| {
-            let finder = Finder::new(code, side);
+            let fileless = present[side].iter().map(|id| tree.frame(*id)).filter(|frame| frame.file.is_none());
+            let finder = Finder::new(code, side, fileless.filter_map(|frame| Some(tree.text(frame.function?))));
             let mut places = vec![None; tree.frames().len()];
             for id in &present[side] {
                 places[id.index()] = finder.place(delta, tree.frame(*id), &files[side]);
@@ -88,26 +89,32 @@ fn frames_of(delta: &Delta, side: Side) -> Vec<FrameId> {
 /// Chains of names run through files that neither changed nor ran, and frames without a file
 /// need definitions to match. Those are most likely beside the files that are already here.
 fn load_neighbours(code: &mut Code<'_>) {
-    let folder = |path: &'_ str| path.rsplit_once('/').map_or("", |(folder, _)| folder).to_owned();
     let folders: FxHashSet<_> =
-        (0..code.file_count()).map(|file| folder(&code.source(Side::After, file).path)).collect();
+        (0..code.file_count()).map(|file| folder(&code.source(Side::After, file).path).to_owned()).collect();
     let mut paths = code.paths();
     paths.retain(|path| {
         Source::has_grammar(path)
             && code.find(Side::After, path).is_none()
-            && folders.contains(&folder(path))
+            && folders.contains(folder(path))
     });
     code.load(paths.into_iter().take(MOST_NEIGHBOURS));
+}
+
+fn folder(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
 struct Finder<'a> {
     code: &'a Code<'a>,
     side: Side,
     functions: FxHashMap<&'a str, Vec<DefinitionRef>>,
+    /// How many of the functions that ran each folder defines, which tells namesakes apart.
+    popularity: FxHashMap<&'a str, usize>,
 }
 
 impl<'a> Finder<'a> {
-    fn new(code: &'a Code<'a>, side: Side) -> Self {
+    /// `fileless` are the names of the frames that have no file.
+    fn new<'n>(code: &'a Code<'a>, side: Side, fileless: impl Iterator<Item = &'n str>) -> Self {
         let mut functions: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for (at, definition) in code
             .definitions(side)
@@ -115,7 +122,12 @@ impl<'a> Finder<'a> {
         {
             functions.entry(definition.short_name()).or_default().push(at);
         }
-        Self { code, side, functions }
+        let mut popularity = FxHashMap::default();
+        for name in fileless.filter_map(|name| names::segments(name).pop()).collect::<FxHashSet<_>>() {
+            let homes = functions.get(name).into_iter().flatten().map(|at| folder(&code.source(side, at.file).path));
+            homes.collect::<FxHashSet<_>>().into_iter().for_each(|home| *popularity.entry(home).or_default() += 1);
+        }
+        Self { code, side, functions, popularity }
     }
 
     fn place(
@@ -172,6 +184,8 @@ impl<'a> Finder<'a> {
             let owner = definition.segments.iter().rev().nth(1);
             let fits = match (file, owner) {
                 (Some(file), _) => at.file == file,
+                // Every build script and example has a `main`.
+                (None, _) if known == 0 && !source.is_program() => false,
                 (None, Some(owner)) => {
                     qualifiers.is_empty() || qualifiers.contains(&owner.as_str())
                 }
@@ -181,6 +195,7 @@ impl<'a> Finder<'a> {
             fits.then_some((
                 known,
                 line.is_some_and(|line| definition.lines.contains(&line)),
+                self.popularity.get(folder(&source.path)),
                 std::cmp::Reverse(*at),
             ))
         };

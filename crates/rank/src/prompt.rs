@@ -6,55 +6,43 @@
 use hotdiff_change::{Line, tokens};
 use hotdiff_profile::names;
 
-use crate::Report;
+use crate::{Prompt, Report};
 use crate::evidence::{Candidate, Findings};
 use crate::reasons::name_of;
 
-const MOST_LINES_A_SIDE: usize = 5;
+const MOST_LINES_A_SIDE: usize = 4;
 const MOST_LINE_LETTERS: usize = 90;
 const MOST_WORKLOAD_LETTERS: usize = 100;
 const MOST_NAMES: usize = 3;
 
-/// `template` has the fields `{name}`, `{diff}` and `{workload}`.
-pub(crate) fn context(
-    template: &str,
-    findings: &Findings<'_>,
-    candidate: &Candidate<'_>,
-    report: &Report,
-) -> String {
-    let changes = findings.code.changes;
-    let side = |mark: char, lines: &mut dyn Iterator<Item = &Line>| -> String {
-        lines
-            .filter(|line| line.has_code())
-            .take(MOST_LINES_A_SIDE)
-            .map(|line| format!("{mark} {}\n", without_strings(line)))
-            .collect()
+pub(crate) fn prompt(template: &str, findings: &Findings<'_>, candidate: &Candidate<'_>, report: &Report) -> Prompt {
+    let (changes, parts) = (findings.code.changes, &candidate.change.parts);
+    let side = |lines: &mut dyn Iterator<Item = &Line>| {
+        let lines = lines.filter(|line| line.has_code()).take(MOST_LINES_A_SIDE).map(without_strings);
+        Some(lines.collect::<Vec<_>>().join("\n")).filter(|text| !text.is_empty()).unwrap_or("(nothing)".to_owned())
     };
-    let parts = &candidate.change.parts;
-    let diff = side('-', &mut parts.iter().flat_map(|part| changes.removed(part)))
-        + &side('+', &mut parts.iter().flat_map(|part| changes.added(part)));
-    let workload: String = report
-        .workload
-        .as_deref()
-        .unwrap_or("the program")
-        .chars()
-        .filter(|letter| !letter.is_control())
-        .take(MOST_WORKLOAD_LETTERS)
-        .collect();
-    let name = name_of(findings, candidate)
-        .unwrap_or_else(|| changes.files[parts[0].new.file].new.path.clone());
+    let old = side(&mut parts.iter().flat_map(|part| changes.removed(part)));
+    let workload = report.workload.as_deref().unwrap_or("runs the program").chars();
+    let workload: String = workload.filter(|letter| !letter.is_control()).take(MOST_WORKLOAD_LETTERS).collect();
+    let name = name_of(findings, candidate).unwrap_or_else(|| changes.files[parts[0].new.file].new.path.clone());
     // One pass, so that a field's text is never taken for another field.
     let fill = |piece: &str| match piece.split_once('}') {
         Some(("name", rest)) => format!("{name}{rest}"),
-        Some(("diff", rest)) => format!("{}{rest}", diff.trim_end()),
+        Some(("old", rest)) => format!("{old}{rest}"),
         Some(("workload", rest)) => format!("{workload}{rest}"),
         _ => piece.to_owned(),
     };
-    template.trim_end().split('{').map(fill).collect()
+    let (opening, closing) = template.trim_end().split_once("{new}").unwrap_or((template, ""));
+    Prompt {
+        opening: opening.split('{').map(fill).collect(),
+        new_lines: side(&mut parts.iter().flat_map(|part| changes.added(part))),
+        closing: closing.split('{').map(fill).collect(),
+        names: grown_names(report),
+    }
 }
 
 /// The same for every suspect, so that only the change makes it more or less likely.
-pub(crate) fn continuation(report: &Report) -> String {
+fn grown_names(report: &Report) -> String {
     let functions = report.delta.grown.iter().chain(report.delta.path.last());
     let mut short: Vec<_> = functions
         .filter_map(|function| names::segments(&function.name).pop())

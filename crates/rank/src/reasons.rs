@@ -11,6 +11,7 @@ use crate::code::Subject;
 use crate::comparison::is_shown;
 use crate::evidence::{Candidate, Findings};
 use crate::features::{Features, Words, lost_inlining, vanished};
+use crate::measure::Piece;
 use crate::wording::from_to;
 
 /// Less than this share of the regression is not worth a sentence.
@@ -42,11 +43,11 @@ pub(crate) fn why(
     let words = Words::of(findings, candidate);
     let lead = match change.kind {
         ChangeKind::Dependency if has("dependency") => {
-            return format!("Time in the code of {name} went {}.", grew(chain.cost));
+            return format!("Time in the code of {name} went {}.", grew(function.total));
         }
-        ChangeKind::Build => {
+        ChangeKind::Build if has("build_flag") => {
             return format!(
-                "It changes how the program is built, and time that no changed function accounts for went {}.",
+                "It changes how the program is optimized, and time that no changed function accounts for went {}.",
                 grew(findings.measurements.unclaimed)
             );
         }
@@ -71,6 +72,12 @@ pub(crate) fn why(
         _ if has("definition_chain") || has("caller_chain") => {
             return format!("{}, which went {}.", used_by(chain), grew(chain.cost));
         }
+        _ if has("allocates") => {
+            return format!(
+                "It allocates or copies in {name}, which ran, and library code whose callers were lost went {}.",
+                grew(findings.measurements.outside)
+            );
+        }
         _ if has("mention") => {
             return format!(
                 "Its lines name {}. {}, which went {}.",
@@ -85,11 +92,12 @@ pub(crate) fn why(
         _ => return "No sample ran in it, and no name leads from it to what grew.".to_owned(),
     };
     match () {
+        () if candidate.gist.is_rewording() => format!("{lead} But it seems to say the same in other words."),
         () if findings.share(function.deepest) < 0.3 * findings.share(function.total) => {
             format!("{lead} Most of that is in other changed functions that it calls.")
         }
-        () if function.fault < 0.3 => {
-            format!("{lead} Its other lines grew alike, so it may only be called more.")
+        () if function.blame.carried > 0.7 => {
+            format!("{lead} The code around it grew alike, so it may only be called more.")
         }
         () => lead,
     }
@@ -103,16 +111,25 @@ fn used_by(chain: &Chain) -> String {
 /// The paths from a change to the functions that grew most.
 pub(crate) fn reaches(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Vec<Reach> {
     if findings.share(candidate.function.total) >= WORTH_SAYING {
-        return by_calls(findings, candidate);
+        return match candidate.change.kind {
+            ChangeKind::Dependency => inside_dependency(findings, candidate).into_iter().collect(),
+            _ => by_calls(findings, candidate),
+        };
     }
     let chain = [&candidate.chain, &candidate.mention]
         .into_iter()
         .find(|chain| findings.fraction(chain.reached) >= WORTH_SAYING);
-    let by_calls = candidate.change.kind == ChangeKind::Dependency;
-    chain
-        .map(|chain| Reach { through: chain.through.clone(), by_calls, cost: chain.cost })
-        .into_iter()
-        .collect()
+    let reach = |chain: &Chain| Reach { through: chain.through.clone(), by_calls: false, cost: chain.cost };
+    chain.map(reach).into_iter().collect()
+}
+
+fn inside_dependency(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Option<Reach> {
+    let functions = candidate.function.pieces.iter().filter_map(|(piece, cost)| match piece {
+        Piece::Call(function) => Some((findings.delta.tree.text((*function)?), *cost)),
+        _ => None,
+    });
+    let (name, cost) = functions.max_by(|one, other| one.1.growth().total_cmp(&other.1.growth()).then(one.0.cmp(other.0)))?;
+    Some(Reach { through: vec![name_of(findings, candidate)?, name.to_owned()], by_calls: true, cost })
 }
 
 fn by_calls(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Vec<Reach> {

@@ -139,10 +139,22 @@ pub struct Triage {
     pub model: Option<ModelIdentity>,
     /// How many logical changes the diff has.
     pub changes: usize,
+    /// What speaks for none of them being the cause. `None` if there is no regression.
+    pub innocence: Option<Innocence>,
     /// Best first.
     pub suspects: Vec<Suspect>,
     /// The command that judges a recording of a reverted build.
     pub recheck: Option<String>,
+}
+
+/// The answer that no change in the diff is the cause.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Innocence {
+    /// Its share of the belief.
+    pub share: f64,
+    /// What that rests on. The names may change between releases.
+    pub features: BTreeMap<String, f64>,
 }
 
 /// Which model ran.
@@ -236,6 +248,11 @@ pub struct Evidence {
     pub share: f64,
     /// The log-likelihood that the model gave the grown functions' names after reading it.
     pub model: Option<f64>,
+    /// How little the model expected its new lines after its old ones, in nats per token.
+    pub surprise: Option<f64>,
+    /// The model's state after reading it, if that was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state: Option<Vec<f32>>,
     /// What it was ranked by.
     pub score: f64,
     /// The inputs of that score that are not zero. Their names may change between releases.

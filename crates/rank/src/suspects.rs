@@ -1,41 +1,23 @@
-//! Ranks the changes, settles their confidence, and lets the model reorder the shortlist.
+//! From a diff's changes to a report's suspects.
 
-use hotdiff_change::{ChangeKind, ChangeSet, Line, Part};
-use hotdiff_delta::{Delta, Verdict};
+use hotdiff_change::{ChangeSet, Line, Part};
+use hotdiff_delta::{Delta, Pair, Verdict};
+use rayon::prelude::*;
 
 use crate::code::Code;
-use crate::evidence::{Candidate, Findings};
-use crate::features::{Features, features};
+use crate::evidence::Findings;
+use crate::features::{self, Features};
 use crate::measure::Measurements;
 use crate::places::Places;
+use crate::ranking::{Ranked, rank};
 use crate::{
-    Confidence, Evidence, Location, ModelIdentity, Parameters, QuotedLine, Report, Sources,
-    Suspect, Triage, comparison, prompt, reasons, wording,
+    Confidence, Evidence, Innocence, Location, ModelIdentity, Parameters, QuotedLine, Report, Scorer, Sources,
+    Suspect, Triage, opinion, prompt, reasons, wording,
 };
 
-/// The share of the regression that growth or a chain must reach to count as measured.
-const MEASURED: f64 = 0.15;
-const MOSTLY: f64 = 0.4;
+/// How many suspects the model reads.
+const SHORTLIST: usize = 5;
 const MOST_QUOTED_A_SIDE: usize = 6;
-/// Log-likelihoods closer than this say little, so the model's votes shrink.
-const SMALLEST_SPREAD: f64 = 1.0;
-
-/// A language model, which the ranking uses without knowing how it runs.
-pub trait Scorer {
-    /// Why it could not run.
-    type Error;
-
-    /// The text that it reads before it is scored, with the fields `{name}`, `{diff}` and `{workload}`.
-    fn template(&self) -> &str;
-
-    /// Which model this is, and the log-likelihood of `continuation` after each context.
-    /// `None` if there turns out to be no model.
-    fn score(
-        &self,
-        contexts: &[String],
-        continuation: &str,
-    ) -> Result<Option<(ModelIdentity, Vec<f64>)>, Self::Error>;
-}
 
 /// The shell commands that a report's verification steps are made of.
 pub trait Commands {
@@ -60,15 +42,8 @@ pub struct Case<'a> {
     pub commands: &'a dyn Commands,
     /// The most suspects to list.
     pub most_suspects: usize,
-}
-
-struct Ranked<'a> {
-    candidate: Candidate<'a>,
-    features: Features,
-    score: f64,
-    share: f64,
-    confidence: Confidence,
-    model: Option<f64>,
+    /// Whether to report the model's states, for fitting a head.
+    pub keeps_states: bool,
 }
 
 /// Adds the suspects to the report that [`compare`](crate::compare) made of `case.delta`.
@@ -78,32 +53,23 @@ pub fn triage<S: Scorer>(report: &mut Report, case: Case<'_>, scorer: &S) -> Res
     if report.verdict == Verdict::Regression {
         let mut code = Code::new(case.changes, case.sources);
         let places = Places::new(case.delta, &mut code);
-        let measurements = Measurements::new(case.delta, &code, &places);
         let drift = report.noise.judgement.drift;
-        let findings = Findings {
-            delta: case.delta,
-            code: &code,
-            places: &places,
-            measurements: &measurements,
-            drift,
-            growth: comparison::growth(case.delta, drift),
-        };
-        let mut shortlist = shortlist(&findings, case);
-        if !shortlist.is_empty() {
-            let contexts: Vec<_> = shortlist
-                .iter()
-                .map(|it| prompt::context(scorer.template(), &findings, &it.candidate, report))
-                .collect();
-            if let Some((identity, likelihoods)) =
-                scorer.score(&contexts, &prompt::continuation(report))?
-            {
-                triage.model = Some(identity);
-                reorder(&mut shortlist, &likelihoods, case.parameters.model_weight);
-            }
+        let gists: Vec<_> = case.changes.changes.par_iter().map(|it| case.changes.gist(it)).collect();
+        let is_reworded: Vec<_> = gists.iter().map(|gist| gist.is_rewording()).collect();
+        let measurements = Measurements::new(case.delta, &code, &places, &is_reworded, drift);
+        let findings = Findings::new(case.delta, &code, &places, &measurements, &gists, &report.functions);
+        let innocence = features::innocence(&findings, report.noise.judgement.shape);
+        let (mut ranked, share) = rank(&findings, &innocence, case.parameters);
+        triage.innocence = Some(Innocence { share, features: owned(&innocence) });
+        if !ranked.is_empty() {
+            let shortlist = ranked.len().min(SHORTLIST);
+            triage.model = consult(scorer, &mut ranked[..shortlist], &findings, report, case.parameters)?;
             triage.recheck = Some(case.commands.recheck());
         }
-        triage.suspects =
-            shortlist.iter().map(|ranked| suspect(&findings, ranked, case.commands)).collect();
+        // So the model moves no suspect past one that has earned more confidence.
+        ranked.sort_by(|one, other| other.confidence.cmp(&one.confidence).then(other.score.total_cmp(&one.score)));
+        ranked.truncate(case.most_suspects);
+        triage.suspects = ranked.into_iter().map(|ranked| suspect(&findings, ranked, case)).collect();
         triage.explained =
             Some(triage.suspects.iter().any(|suspect| suspect.confidence > Confidence::Low));
         report.warnings.extend(places.warnings.iter().cloned());
@@ -113,74 +79,30 @@ pub fn triage<S: Scorer>(report: &mut Report, case: Case<'_>, scorer: &S) -> Res
     Ok(())
 }
 
-fn shortlist<'a>(findings: &Findings<'a>, case: Case<'_>) -> Vec<Ranked<'a>> {
-    let Parameters { weights, innocent, thresholds, .. } = case.parameters;
-    let mut ranked: Vec<_> = (findings.candidates().into_iter())
-        .map(|candidate| {
-            let features = features(findings, &candidate);
-            let score = features
-                .iter()
-                .fold(0.0, |sum, (name, value)| sum + value * weights.get(*name).unwrap_or(&0.0));
-            Ranked {
-                candidate,
-                features,
-                score,
-                share: 0.0,
-                confidence: Confidence::Low,
-                model: None,
-            }
-        })
-        .collect();
-    ranked.sort_by(|one, other| other.score.total_cmp(&one.score));
-    let belief: f64 = ranked.iter().map(|it| it.score.exp()).sum::<f64>() + innocent.exp();
-    ranked.truncate(case.most_suspects);
-    for it in &mut ranked {
-        it.share = it.score.exp() / belief;
-        let most = |names: &[&str]| {
-            names
-                .iter()
-                .filter_map(|name| it.features.get(name))
-                .fold(0.0, |most: f64, value| most.max(*value))
-        };
-        let growth = most(&[
-            "lines_deepest",
-            "lines_claimed",
-            "function_claimed",
-            "function_own",
-            "inlining",
-        ]);
-        let chain =
-            most(&["definition_chain", "caller_chain", "dependency", "build", "lines", "function"]);
-        it.confidence = match it.share {
-            share if share >= thresholds.high && growth >= MOSTLY => Confidence::High,
-            share if share >= thresholds.medium && growth.max(chain) >= MEASURED => {
-                Confidence::Medium
-            }
-            _ => Confidence::Low,
-        };
+fn consult<S: Scorer>(
+    scorer: &S,
+    shortlist: &mut [Ranked<'_>],
+    findings: &Findings<'_>,
+    report: &Report,
+    parameters: &Parameters,
+) -> Result<Option<ModelIdentity>, S::Error> {
+    let prompt = |it: &Ranked| prompt::prompt(scorer.template(), findings, &it.candidate, report);
+    let Some((model, opinions)) = scorer.read(&shortlist.iter().map(prompt).collect::<Vec<_>>())? else {
+        return Ok(None);
+    };
+    let votes = opinion::votes(&opinions, &model, parameters);
+    for ((ranked, opinion), vote) in shortlist.iter_mut().zip(opinions).zip(votes) {
+        (ranked.score, ranked.opinion) = (ranked.score + vote, Some(opinion));
     }
-    ranked.retain(|it| {
-        it.share >= thresholds.listed
-            && !(it.candidate.change.kind == ChangeKind::Test && it.confidence == Confidence::Low)
-    });
-    ranked
+    Ok(Some(model))
 }
 
-/// The model's vote is bounded, and moves no suspect past one that has earned more confidence.
-fn reorder(shortlist: &mut [Ranked<'_>], likelihoods: &[f64], weight: f64) {
-    let mean = likelihoods.iter().sum::<f64>() / likelihoods.len() as f64;
-    let spread = likelihoods.iter().map(|it| (it - mean).abs()).fold(SMALLEST_SPREAD, f64::max);
-    for (ranked, likelihood) in shortlist.iter_mut().zip(likelihoods) {
-        ranked.model = Some(*likelihood);
-        ranked.score += weight * (likelihood - mean) / spread;
-    }
-    shortlist.sort_by(|one, other| {
-        other.confidence.cmp(&one.confidence).then(other.score.total_cmp(&one.score))
-    });
+fn owned(features: &Features) -> crate::Weights {
+    features.iter().map(|(name, value)| ((*name).to_owned(), *value)).collect()
 }
 
-fn suspect(findings: &Findings<'_>, ranked: &Ranked<'_>, commands: &dyn Commands) -> Suspect {
-    let Ranked { candidate, features, .. } = ranked;
+fn suspect(findings: &Findings<'_>, ranked: Ranked<'_>, case: Case<'_>) -> Suspect {
+    let Ranked { candidate, features, opinion, .. } = &ranked;
     let (changes, change) = (findings.code.changes, candidate.change);
     let location = |part: &Part| Location {
         file: changes.files[part.new.file].new.path.clone(),
@@ -191,7 +113,12 @@ fn suspect(findings: &Findings<'_>, ranked: &Ranked<'_>, commands: &dyn Commands
     let telling = own_parts
         .max_by(|one, other| one.1.growth().abs().total_cmp(&other.1.growth().abs()))
         .map_or(&change.parts[0], |(part, _)| part);
-    let mut locations: Vec<_> = change.all_parts().map(location).collect();
+    // What other changes need too is no part of this one, unless time went into it.
+    let support = change.support.iter().filter(|support| {
+        !support.is_shared || support.parts.iter().any(|part| findings.function_at(part).total != Pair::default())
+    });
+    let parts = change.parts.iter().chain(support.flat_map(|support| &support.parts));
+    let mut locations: Vec<_> = parts.map(location).collect();
     locations.dedup();
     Suspect {
         id: change.id.clone(),
@@ -208,11 +135,13 @@ fn suspect(findings: &Findings<'_>, ranked: &Ranked<'_>, commands: &dyn Commands
             on_lines: candidate.measured.lines,
             in_function: candidate.function.total,
             share: ranked.share,
-            model: ranked.model,
+            model: opinion.as_ref().map(|it| it.names),
+            surprise: opinion.as_ref().map(|it| it.surprise),
+            state: opinion.as_ref().filter(|_| case.keeps_states).map(|it| it.state.clone()),
             score: ranked.score,
-            features: features.iter().map(|(name, value)| ((*name).to_owned(), *value)).collect(),
+            features: owned(features),
         },
-        verify: commands.revert(&change.id),
+        verify: case.commands.revert(&change.id),
     }
 }
 

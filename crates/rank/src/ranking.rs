@@ -1,0 +1,68 @@
+//! Scores the changes, and settles the confidence of those that make the shortlist.
+
+use hotdiff_change::ChangeKind;
+
+use crate::evidence::{Candidate, Findings};
+use crate::features::{BEST_CHAIN, Features, MOST_GROWTH, features};
+use crate::opinion::Opinion;
+use crate::parameters::weigh;
+use crate::{Confidence, Parameters, Thresholds};
+
+/// How many changes share the belief.
+const RIVALS: usize = 10;
+/// The share of the regression that growth or a chain must reach to count as measured.
+const MEASURED: f64 = 0.15;
+const MOSTLY: f64 = 0.4;
+
+pub(crate) struct Ranked<'a> {
+    pub candidate: Candidate<'a>,
+    pub features: Features,
+    pub score: f64,
+    /// Of the belief.
+    pub share: f64,
+    pub confidence: Confidence,
+    pub opinion: Option<Opinion>,
+}
+
+/// Best first, with the share of the belief that is left for none of them being the cause.
+/// `innocence` are the features of that answer.
+pub(crate) fn rank<'a>(findings: &Findings<'a>, innocence: &Features, parameters: &Parameters) -> (Vec<Ranked<'a>>, f64) {
+    let score = |candidate| {
+        let features = features(findings, &candidate);
+        let score = weigh(&parameters.weights, &features);
+        Ranked { candidate, features, score, share: 0.0, confidence: Confidence::Low, opinion: None }
+    };
+    let mut ranked: Vec<_> = findings.candidates().into_iter().map(score).collect();
+    ranked.sort_by(|one, other| other.score.total_cmp(&one.score));
+    // A thousand changes without evidence are no more guilty together than a few of them.
+    let odds = ranked.iter().take(RIVALS).map(|it| it.score.exp());
+    let innocent = weigh(&parameters.weights, innocence).exp();
+    let belief = odds.sum::<f64>() + innocent;
+    let first = ranked.first().map_or(0.0, |it| it.score.exp() / belief);
+    let thresholds = &parameters.thresholds;
+    for it in &mut ranked {
+        it.share = it.score.exp() / belief;
+        if innocent / belief <= thresholds.innocent {
+            it.confidence = it.earned(first, thresholds);
+        }
+    }
+    let is_listed = |it: &Ranked| {
+        let is_idle_test = it.candidate.change.kind == ChangeKind::Test && it.confidence == Confidence::Low;
+        it.share >= thresholds.listed && !is_idle_test
+    };
+    ranked.retain(is_listed);
+    (ranked, innocent / belief)
+}
+
+impl Ranked<'_> {
+    fn earned(&self, first_share: f64, thresholds: &Thresholds) -> Confidence {
+        let [growth, chain] = [MOST_GROWTH, BEST_CHAIN].map(|name| *self.features.get(name).unwrap_or(&0.0));
+        if self.share >= thresholds.high && growth >= MOSTLY {
+            Confidence::High
+        } else if self.share >= thresholds.medium * first_share && growth.max(chain) >= MEASURED {
+            Confidence::Medium
+        } else {
+            Confidence::Low
+        }
+    }
+}

@@ -1,0 +1,152 @@
+"""Fits the ranker to the saved tables, writes models/ranker.json, and prints its scores.
+
+Every score is of packages that the fit did not see.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import choice
+import numpy as np
+import signals
+import tables
+from choice import Choice, shares
+from tables import HERE, Numbers, Triage
+
+FOLDS = 10
+# Every feature starts from the same weight, and keeps it as far as the cases say nothing about it.
+PRIOR, PENALTY = 1.5, 1.0
+# Evidence against a change. Every other feature of a change can only speak for it.
+AGAINST = ("carried", "reworded", "test", "woke")
+# These mirror crates/rank/src/ranking.rs.
+RIVALS, MEASURED, MOSTLY = 10, 0.15, 0.4
+# `high` must be right nine times in ten on programs that are harder than these.
+HIGH_PRECISION = 0.97
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A case, with the scores of a fit that has not seen its package."""
+
+    triage: Triage
+    fold: int
+    scores: Numbers
+    growth: Numbers
+    chain: Numbers
+
+    def order(self) -> list[int]:
+        return [int(at) for at in np.argsort(-self.scores[:-1], kind="stable")]
+
+    def shares(self) -> Numbers:
+        rivals = [*self.order()[:RIVALS], -1]
+        found = np.zeros(len(self.scores))
+        found[rivals] = shares(self.scores[rivals])
+        return found
+
+    def confidences(self, thresholds: dict[str, float]) -> list[int]:
+        """0 is low, 1 medium and 2 high."""
+        *own, innocent = self.shares()
+        is_high = (np.array(own) >= thresholds["high"]) & (self.growth >= MOSTLY)
+        is_tied = np.maximum(self.growth, self.chain) >= MEASURED
+        is_medium = (np.array(own) >= thresholds["medium"] * max(own, default=0)) & is_tied
+        return [int(level) for level in np.where(is_high, 2, is_medium) * (innocent <= thresholds["innocent"])]
+
+    def place(self, thresholds: dict[str, float], votes: Numbers | float = 0.0) -> int:
+        """Of the first culprit in the report, counted from 0."""
+        levels, scores = self.confidences(thresholds), self.scores[:-1] + votes
+        order = sorted(range(len(levels)), key=lambda at: (-levels[at], -scores[at]))
+        return next((place for place, at in enumerate(order) if self.triage.is_right[at]), 99)
+
+
+def fit_evidence(names: list[str], triages: list[Triage]) -> Numbers:
+    bounds = [(None, None) if name == "innocent" else (None, 0) if name in AGAINST else (0, None) for name in names]
+    centre = np.array([-PRIOR if name in AGAINST else PRIOR for name in names])
+    return choice.fit([Choice(it.features, it.is_right) for it in triages], PENALTY, bounds, centre)
+
+
+def cross_validate(names: list[str], triages: list[Triage]) -> list[Scored]:
+    folds = {package: at % FOLDS for at, package in enumerate(sorted({it.package for it in triages}))}
+    weights = [fit_evidence(names, [it for it in triages if folds[it.package] != fold]) for fold in range(FOLDS)]
+    growth, chain = names.index("most_growth"), names.index("best_chain")
+    return [
+        Scored(it, fold, it.features @ weights[fold], it.features[:-1, growth], it.features[:-1, chain])
+        for it in triages
+        for fold in [folds[it.package]]
+    ]
+
+
+def by_confidence(scored: list[Scored], thresholds: dict[str, float], level: int) -> list[bool]:
+    """Whether each suspect of this confidence is a culprit. Of the low ones, only the first five count."""
+    return [
+        bool(it.triage.is_right[at])
+        for it in scored
+        for levels in [it.confidences(thresholds)]
+        for at in it.order()[:5]
+        if levels[at] == level
+    ]
+
+
+def calibrate(scored: list[Scored]) -> dict[str, float]:
+    thresholds = {"high": 0.99, "medium": 0.25, "innocent": 0.5, "listed": 0.005}
+    for high in np.arange(0.6, 0.99, 0.05).round(2):
+        if np.mean(by_confidence(scored, thresholds | {"high": high}, 2)) >= HIGH_PRECISION:
+            return thresholds | {"high": float(high)}
+    return thresholds
+
+
+def share_of(outcomes: list[bool]) -> str:
+    return f"{sum(outcomes)} of {len(outcomes)} ({np.mean(outcomes or [0]):.0%})"
+
+
+def report_ranking(scored: list[Scored], thresholds: dict[str, float]) -> None:
+    def line(label: str, is_wanted: Callable[[Triage], bool]) -> None:
+        places = [it.place(thresholds) for it in scored if it.triage.is_explained() and is_wanted(it.triage)]
+        first, early = (share_of([place < limit for place in places]) for limit in (1, 3))
+        print(f"  {label:22} first {first:20} in the first three {early}")
+
+    print("Where the verdict is a regression, by evidence alone:")
+    for runs in (3, 1):
+        line(f"{runs} run(s) a side", lambda it: it.runs == runs)  # noqa: B023
+    for kind in sorted({it.triage.kind for it in scored if it.triage.is_explained()}):
+        line(kind, lambda it: it.runs == 3 and it.kind == kind)  # noqa: B023
+    for level, name in enumerate(("low", "medium", "high")):
+        print(f"  {name:6} suspects that are culprits: {share_of(by_confidence(scored, thresholds, level))}")
+    for is_explained, label in ((True, "the diff holds the cause"), (False, "it does not")):
+        own = [it for it in scored if it.triage.is_explained() == is_explained]
+        print(f"  `explained` is right where {label}:", share_of([any(it.confidences(thresholds)) == is_explained for it in own]))
+
+
+def report_verdicts() -> None:
+    rows = tables.rows("verdicts.csv")
+    print(f"Verdicts, over {len({row['package'] for row in rows})} packages:")
+    groups: dict[tuple[str, str], Counter[str]] = {}
+    for row in rows:
+        kind = "slower through the diff" if row["expect"] == "explained" else row["kind"]
+        groups.setdefault((kind, row["runs"]), Counter())[row["verdict"]] += 1
+    for (kind, runs), counts in sorted(groups.items()):
+        print(f"  {kind:24} {runs} run(s): {dict(sorted(counts.items()))} of {counts.total()}")
+    shapes = [float(row["shape"]) for row in rows if row["kind"] == "same build"]
+    print("  shape between runs of one build at 50%, 90% and 99%:", np.quantile(shapes, [0.5, 0.9, 0.99]).round(3))
+
+
+def main() -> None:
+    names, triages = tables.triages()
+    scored = cross_validate(names, triages)
+    thresholds = calibrate(scored)
+    report_verdicts()
+    report_ranking(scored, thresholds)
+    weights = dict(zip(names, fit_evidence(names, triages).round(2).tolist(), strict=True))
+    shortlists = [
+        signals.Shortlist(it.triage, it.fold, it.scores[:-1], lambda votes, it=it: it.place(thresholds, votes))
+        for it in scored
+        if it.triage.runs == 3 and it.triage.is_explained()
+    ]
+    ranker = {"weights": weights, "thresholds": thresholds} | signals.fit_and_report(shortlists)
+    lines = [f'  "{key}": {json.dumps(value, indent=None if key == "head" else 4)}' for key, value in ranker.items()]
+    (HERE.parent / "ranker.json").write_text("{\n" + ",\n".join(lines).replace("\n}", "\n  }") + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()
