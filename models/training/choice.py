@@ -17,8 +17,8 @@ class Choice:
 
 
 def shares(scores: Numbers) -> Numbers:
-    odds: Numbers = np.exp(scores - scores.max())
-    return odds / odds.sum()
+    odds = np.exp(scores - scores.max())
+    return np.asarray(odds / odds.sum())
 
 
 def fit(

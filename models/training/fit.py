@@ -5,8 +5,8 @@ Every score is of packages that the fit did not see.
 
 import json
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import choice
 import numpy as np
@@ -89,7 +89,7 @@ def by_confidence(scored: list[Scored], thresholds: dict[str, float], level: int
 
 
 def calibrate(scored: list[Scored]) -> dict[str, float]:
-    thresholds = {"high": 0.99, "medium": 0.25, "innocent": 0.5, "listed": 0.005}
+    thresholds = {"high": 0.99, "medium": 0.25, "innocent": 0.5, "listed": 0.02}
     for high in np.arange(0.6, 0.99, 0.05).round(2):
         if np.mean(by_confidence(scored, thresholds | {"high": high}, 2)) >= HIGH_PRECISION:
             return thresholds | {"high": float(high)}
@@ -97,20 +97,22 @@ def calibrate(scored: list[Scored]) -> dict[str, float]:
 
 
 def share_of(outcomes: list[bool]) -> str:
-    return f"{sum(outcomes)} of {len(outcomes)} ({np.mean(outcomes or [0]):.0%})"
+    return f"{sum(outcomes)} of {len(outcomes)} ({sum(outcomes) / max(len(outcomes), 1):.0%})"
 
 
 def report_ranking(scored: list[Scored], thresholds: dict[str, float]) -> None:
-    def line(label: str, is_wanted: Callable[[Triage], bool]) -> None:
-        places = [it.place(thresholds) for it in scored if it.triage.is_explained() and is_wanted(it.triage)]
+    explained = [it for it in scored if it.triage.is_explained()]
+
+    def line(label: str, cases: list[Scored]) -> None:
+        places = [it.place(thresholds) for it in cases]
         first, early = (share_of([place < limit for place in places]) for limit in (1, 3))
         print(f"  {label:22} first {first:20} in the first three {early}")
 
     print("Where the verdict is a regression, by evidence alone:")
     for runs in (3, 1):
-        line(f"{runs} run(s) a side", lambda it: it.runs == runs)  # noqa: B023
-    for kind in sorted({it.triage.kind for it in scored if it.triage.is_explained()}):
-        line(kind, lambda it: it.runs == 3 and it.kind == kind)  # noqa: B023
+        line(f"{runs} run(s) a side", [it for it in explained if it.triage.runs == runs])
+    for kind in sorted({it.triage.kind for it in explained}):
+        line(kind, [it for it in explained if (it.triage.runs, it.triage.kind) == (3, kind)])
     for level, name in enumerate(("low", "medium", "high")):
         print(f"  {name:6} suspects that are culprits: {share_of(by_confidence(scored, thresholds, level))}")
     for is_explained, label in ((True, "the diff holds the cause"), (False, "it does not")):
@@ -139,7 +141,7 @@ def main() -> None:
     report_ranking(scored, thresholds)
     weights = dict(zip(names, fit_evidence(names, triages).round(2).tolist(), strict=True))
     shortlists = [
-        signals.Shortlist(it.triage, it.fold, it.scores[:-1], lambda votes, it=it: it.place(thresholds, votes))
+        signals.Shortlist(it.triage, it.fold, it.scores[:-1], partial(it.place, thresholds))
         for it in scored
         if it.triage.runs == 3 and it.triage.is_explained()
     ]

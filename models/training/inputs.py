@@ -28,17 +28,13 @@ class Writer:
         word, words, number = self.word, self.words, self.number
         rows: dict[str, Callable[[], str]] = {
             "prose": lambda: f'{words(5).capitalize()}, "{words(2)}" {number()} {words(4)}.',
-            "markdown": lambda: f"{['## ', '- ', '', '> '][at % 4]}{words(4)} *{word()}* "
-            f"[{word()}](/{word()}) `{word()}`\n",
-            "json": lambda: json.dumps(
-                {"id": number(), "name": words(3), "price": number() / 100, "tags": [word()] * 3}
-            ),
+            "markdown": lambda: f"{['## ', '- ', '', '> '][at % 4]}{words(4)} *{word()}* [{word()}](/{word()}) `{word()}`\n",
+            "json": lambda: json.dumps({"id": number(), "name": words(3), "price": number() / 100, "tags": [word()] * 3}),
             "xml": lambda: f'<item id="{number()}" kind="{word()}">{words(5)} &amp; co</item>',
             "csv": lambda: f'{number()},{word()}{number()},"{words(3)}",{number() / 100},{word()}',
             "sql": lambda: f"select {word()}_a, count(*) from {word()}_t where b > {number()};",
             "toml": lambda: f'[t{at}]\nname = "{words(3)}"\nsizes = [{number()}, {number()}]',
-            "http": lambda: f"GET /{word()}/{number()} HTTP/1.1\r\nHost: {word()}.example\r\n"
-            f"Accept: {words(4)}\r\n\r",
+            "http": lambda: f"GET /{word()}/{number()} HTTP/1.1\r\nHost: {word()}.example\r\nAccept: {words(4)}\r\n\r",
         }
         return rows[kind]()
 

@@ -39,7 +39,7 @@ class Read:
 
     def signals(self, direction: Numbers) -> Numbers:
         raw = np.column_stack([self.values[:, :2], self.values[:, 2:] @ direction])
-        return np.clip(raw / SPREADS, -LARGEST, LARGEST)
+        return np.asarray(np.clip(raw / SPREADS, -LARGEST, LARGEST))
 
     def choice(self, rows: Numbers, with_evidence: bool) -> Choice:
         return Choice(rows, self.shortlist.triage.is_right[self.rows], self.shortlist.scores[self.rows] * with_evidence)
@@ -54,7 +54,7 @@ class Read:
 
 def fit_head(reads: list[Read]) -> Numbers:
     """It learns without the evidence, which leaves too few mistakes to learn from."""
-    spread = np.concatenate([it.values[:, 2:] for it in reads]).std(axis=0)
+    spread: Numbers = np.concatenate([it.values[:, 2:] for it in reads]).std(axis=0)
     return choice.fit([it.choice(it.values[:, 2:] / spread, False) for it in reads], HEAD_PENALTY) / spread
 
 

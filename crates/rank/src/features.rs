@@ -96,7 +96,7 @@ pub(crate) fn features(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Fe
         ("allocates", allocating * f64::from(is_sampled) * findings.share(findings.measurements.outside)),
         ("reworded", f64::from(gist.is_rewording())),
         ("exit_lost", f64::from(EXITS.iter().any(|exit| gist.went.contains(*exit)) && change.new.is_some()) * is(ChangeKind::Function)),
-        ("number", f64::from(!gist.went.is_empty() && gist.terms().all(is_number))),
+        ("number", f64::from(!gist.went.is_empty() && gist.terms().all(is_number)) * unclaimed),
         ("sampled", f64::from(is_sampled)),
         ("lines_sampled", f64::from(measured.lines != Pair::default())),
         ("test", is(ChangeKind::Test)),
