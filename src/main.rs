@@ -2,6 +2,8 @@
 //! progress and sets the exit status; the work is in the crates that it connects.
 
 mod demo;
+#[cfg_attr(not(unix), path = "no_experiment.rs")]
+mod experiment;
 mod flags;
 mod models;
 mod output;
@@ -63,10 +65,22 @@ fn run(command: Command) -> Result<ExitCode> {
             output::warnings(&warnings);
             output::save(&flags.output, |file| hotdiff_profile::write_pprof(&profile, file))?;
         }
-        Command::Verify(flags) => output::verbatim(&hotdiff_engine::revert_patch(
-            &flags.diff.settings(),
-            &flags.print_patch,
-        )?)?,
+        Command::Run(flags) => {
+            return finish_any(experiment::run(&flags, false)?, &flags.lab.output);
+        }
+        Command::Bisect(flags) => {
+            return finish_any(experiment::run(&flags, true)?, &flags.lab.output);
+        }
+        Command::Verify(flags) => match (&flags.report, &flags.print_patch) {
+            (Some(report), _) => {
+                return finish_any(experiment::verify(report, &flags)?, &flags.lab.output);
+            }
+            (None, id) => output::verbatim(&hotdiff_engine::revert_patch(
+                &flags.diff(),
+                id.as_deref().unwrap_or_default(),
+            )?)?,
+        },
+        Command::Record(flags) => experiment::record(&flags)?,
         Command::Model(ModelCommand::Pull { name }) => models::pull(name.as_deref())?,
         Command::Model(ModelCommand::List) => output::verbatim(&models::list()?)?,
         Command::Model(ModelCommand::Verify { name }) => {
@@ -74,6 +88,11 @@ fn run(command: Command) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// A dry run has no report.
+fn finish_any(report: Option<Report>, output: &OutputFlags) -> Result<ExitCode> {
+    report.map_or(Ok(ExitCode::SUCCESS), |report| finish(&report, output))
 }
 
 fn finish(report: &Report, output: &OutputFlags) -> Result<ExitCode> {

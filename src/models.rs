@@ -62,7 +62,7 @@ impl LocalModel {
         Ok(Self { choice, warning: Cell::new(None) })
     }
 
-    pub fn triage(&self, triage: &Triage) -> Result<Report> {
+    pub fn triage(&self, triage: &Triage) -> Result<Report, hotdiff_engine::Error> {
         let mut report = hotdiff_engine::triage(triage, self)?;
         report.warnings.extend(self.warning.take());
         Ok(report)
@@ -76,7 +76,10 @@ impl Scorer for LocalModel {
         PROMPT
     }
 
-    fn read(&self, prompts: &[Prompt]) -> Result<Option<(ModelIdentity, Vec<Opinion>)>, ModelError> {
+    fn read(
+        &self,
+        prompts: &[Prompt],
+    ) -> Result<Option<(ModelIdentity, Vec<Opinion>)>, ModelError> {
         let run = |name: &str, path: &Path, sha256| {
             let identity = ModelIdentity { name: name.to_owned(), sha256 };
             Ok::<_, ModelError>(Some((identity, opinions(&Model::load(path)?, prompts)?)))
@@ -109,14 +112,28 @@ impl Scorer for LocalModel {
 
 fn opinions(model: &Model, prompts: &[Prompt]) -> Result<Vec<Opinion>, ModelError> {
     fn passages(Prompt { opening, new_lines, closing, names }: &Prompt) -> [Passage<'_>; 4] {
-        [Passage::Read(opening), Passage::Scored(new_lines), Passage::Read(closing), Passage::Scored(names)]
+        [
+            Passage::Read(opening),
+            Passage::Scored(new_lines),
+            Passage::Read(closing),
+            Passage::Scored(names),
+        ]
     }
     let opinion = |[_, new_lines, closing, names]: [Impression; 4]| Opinion {
         names: names.log_likelihood,
         surprise: -new_lines.log_likelihood / new_lines.tokens.max(1) as f64,
-        state: new_lines.state.iter().zip(closing.state).map(|(one, other)| (one + other) / 2.0).collect(),
+        state: new_lines
+            .state
+            .iter()
+            .zip(closing.state)
+            .map(|(one, other)| (one + other) / 2.0)
+            .collect(),
     };
-    Ok(model.read(&prompts.iter().map(passages).collect::<Vec<_>>())?.into_iter().map(opinion).collect())
+    Ok(model
+        .read(&prompts.iter().map(passages).collect::<Vec<_>>())?
+        .into_iter()
+        .map(opinion)
+        .collect())
 }
 
 #[cfg(feature = "pull")]

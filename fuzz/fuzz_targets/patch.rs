@@ -7,7 +7,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(files) = parse_patch(text, |_| None) {
         let set = ChangeSet::new(files);
         for change in &set.changes {
-            assert!(!set.revert_patch(change).is_empty());
+            assert!(!set.revert_patch(&[change]).is_empty());
             set.gist(change);
         }
     }

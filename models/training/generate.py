@@ -27,7 +27,7 @@ HERE = Path(__file__).resolve().parent
 RUNS = 3
 SLOWER, TOO_SLOW, SAME = 1.25, 8.0, 1.12
 # Seconds for a timing and for a recording.
-SECONDS = {"rust": (0.05, 0.25), "c": (0.05, 0.25), "python": (0.2, 0.6), "javascript": (0.2, 0.5)}
+SECONDS = {"rust": (0.05, 0.25), "c": (0.05, 0.25), "python": (0.2, 0.6), "javascript": (0.5, 0.7)}
 MOST_OF_KIND = {"work on a hot line": 2, "calls more": 1, "lost fast path": 3}
 
 

@@ -127,13 +127,13 @@ class Mutator:
         return node, test.named_children[0] if test.type == "parenthesized_expression" else test
 
     def work(self, site: Site, kind: str) -> Edit:
-        text = fill(self.rng.choice(self.syntax.work), size=self.rng.choice((6, 24, 96)))
+        text = fill(self.rng.choice(self.syntax.work), size=self.rng.choice(self.syntax.sizes))
         return site.edit(kind, text, fill(self.syntax.guarded, "@@", text))
 
     def slowdowns(self) -> list[Edit]:
         """Candidates that have a switch."""
         syntax, hot = self.syntax, [site for site in self.sites if site.heat >= HOT]
-        edits = [self.work(site, "work on a hot line") for site in self.pick(hot, 6)]
+        edits = [self.work(site, "work on a hot line") for site in self.pick(hot, 10)]
         for site in self.pick([site for site in hot if site.heat >= 0.2], 14):
             calls = (text_of(node) for node in walk(site.node) if node.type in CALLS)
             call = next(calls, "\n")

@@ -94,7 +94,7 @@ class Job:
     def lasting(self, seconds: float) -> "Job":
         """The same, with the count that takes about this long."""
         job = replace(self, count=8)
-        while (took := job.time(20)[0]) < seconds / 2:
+        while (took := job.time(20)[0]) < seconds * 0.7:
             job = replace(job, count=job.count * 2)
         return replace(job, count=max(8, round(job.count * seconds / took)))
 

@@ -33,6 +33,7 @@ class Syntax:
     loop: str
     # The same value, in more words.
     identity: str
+    sizes: tuple[int, ...] = (6, 24, 96)
     statement_end: str = ";"
     no_inline: str | None = None
 
@@ -121,7 +122,7 @@ JAVASCRIPT = Syntax(
     never=("globalThis.LEGACY === true", "typeof window === 'object'"),
     work=(
         "globalThis.trace = new Array($).fill(0).map(String).join();",
-        "globalThis.copy = JSON.parse(JSON.stringify({ depth: $ }));",
+        "globalThis.copy = JSON.parse(JSON.stringify(new Array($).fill(1)));",
         "for (let n = 0; n < $; n++) globalThis.hash = (globalThis.hash * 31 + n) | 0;",
     ),
     repeat=("for (let pass = 0; pass < $; pass++) @;",),
@@ -129,6 +130,7 @@ JAVASCRIPT = Syntax(
     function="function @() {\n    @\n}",
     constant="const @ = @;",
     identity="(void 0, @)",
+    sizes=(24, 96, 384),
     loop="for (let round = 0; round < @; round++) {\n    @\n}",
 )
 SYNTAX = {"rust": RUST, "c": C, "python": PYTHON, "javascript": JAVASCRIPT}

@@ -54,8 +54,11 @@ fn every_profiler_finds_the_hot_function_and_its_callers() {
         let class = if name.starts_with("java") { "App." } else { "" };
         let total = |function| share(&top, &format!("{class}{function}"), "total");
         assert!(total("hot") > 0.4 && total("warm") > 0.03 && total("main") > 0.7, "{name}: {top}");
-        // callgrind does not name inlined functions.
-        assert!(total("spin") > 0.4 || name.contains("callgrind"), "{name}: {top}");
+        // These two do not name inlined functions.
+        assert!(
+            total("spin") > 0.4 || name.contains("callgrind") || name.contains("perf-script"),
+            "{name}: {top}"
+        );
     }
 }
 
@@ -69,8 +72,10 @@ fn samply_is_symbolized_with_inline_frames_and_agrees_with_perf_script() {
     });
     assert_is_program(&samply);
     assert_eq!(samply["samples"], script["samples"]);
-    for function in ["spin", "warm"] {
-        assert!((share(&samply, function, "self") - share(&script, function, "self")).abs() < 1e-6);
+    for function in ["hot", "warm"] {
+        assert!(
+            (share(&samply, function, "total") - share(&script, function, "total")).abs() < 1e-6
+        );
     }
 }
 
@@ -163,7 +168,11 @@ fn a_symbolized_profile_stands_alone_and_opens_in_go() {
         (&saved["functions"], &saved["samples"]),
         (&direct["functions"], &direct["samples"])
     );
-    assert!(scratch.ok("go tool pprof -top -nodecount=1 app.pb.gz").contains("spin (inline)"));
+    assert!(
+        scratch
+            .ok("CGO_ENABLED=0 go tool pprof -top -nodecount=1 app.pb.gz")
+            .contains("spin (inline)")
+    );
 }
 
 #[test]

@@ -4,6 +4,7 @@
 mod bad_input;
 mod demo;
 mod formats;
+mod lab;
 mod model;
 mod perf;
 mod scratch;

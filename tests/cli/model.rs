@@ -37,7 +37,9 @@ fn the_quantized_model_knows_english_and_code() {
         ("The capital of France is", " Madrid"),
         ("for (int i = 0; i < n; i", "++)"),
     ];
-    let read = model.read(&prompts.map(|(context, ending)| [Passage::Read(context), Passage::Scored(ending)])).unwrap();
+    let read = model
+        .read(&prompts.map(|(context, ending)| [Passage::Read(context), Passage::Scored(ending)]))
+        .unwrap();
     let scores: Vec<_> = read.iter().map(|[_, ending]| ending.log_likelihood).collect();
     assert!(scores[0] > -2.0 && scores[0] > scores[1] + 4.0 && scores[2] > -1.0, "{scores:?}");
 }

@@ -51,6 +51,7 @@ impl Scratch {
             .env("PATH", format!("{}:{}", program.display(), std::env::var("PATH").unwrap()))
             .env("HOME", self.path(""))
             .env("RUSTUP_HOME", rustup)
+            .env("HOTDIFF_RUNS", self.path(".cache/hotdiff/runs"))
             .env("HOTDIFF_MODELS", self.path("models"))
             .env("SAMPLES", concat!(env!("CARGO_MANIFEST_DIR"), "/profiles-samples"))
             .envs(
@@ -83,11 +84,17 @@ impl Scratch {
     /// Runs a hotdiff command that must give a report.
     #[track_caller]
     pub fn json(&self, command: &str) -> Value {
-        let outcome = self.run(&format!("hotdiff {command} --format json"));
+        self.json_of(&format!("hotdiff {command} --format json"))
+    }
+
+    /// The same for a whole shell line.
+    #[track_caller]
+    pub fn json_of(&self, command: &str) -> Value {
+        let outcome = self.run(command);
         let report: Value = serde_json::from_str(&outcome.stdout)
             .unwrap_or_else(|_| panic!("{command}\n{}", outcome.stderr));
         let expected = match report["verdict"].as_str() {
-            Some("regression") if !command.starts_with("demo") => 1,
+            Some("regression") if !command.starts_with("hotdiff demo") => 1,
             Some("inconclusive") => 3,
             _ => 0,
         };

@@ -97,7 +97,7 @@ fn sample_at(scratch: &Scratch, library: &str, id: &str, address: u64) -> Value 
 /// The address of the instruction in `hot` that stores to `sink`, less the image's base.
 fn store_in_hot(scratch: &Scratch, binary: &str, base: u64) -> u64 {
     let found = scratch.ok(&format!(
-        r"llvm-objdump -d {binary} | awk '/movl.*%e.., .*\(%rip\)/ && !seen++ {{ print $1 }}'"
+        r"llvm-objdump -d {binary} | awk '/(mov|add)l.*%e.., .*\(%rip\)/ && !seen++ {{ print $1 }}'"
     ));
     u64::from_str_radix(found.trim_end_matches([':', '\n']), 16).unwrap() - base
 }

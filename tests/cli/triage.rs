@@ -110,6 +110,33 @@ fn an_innocent_diff_is_not_blamed() {
 }
 
 #[test]
+fn results_from_elsewhere_rank_the_rest_again() {
+    let scratch = shop(&[SLOW_TAX, TOUCHED_CALL], SLOW_TAX_AFTER);
+    let id = triage(&scratch)["suspects"][0]["id"].as_str().unwrap().to_owned();
+    let tried = |share| scratch.json(&format!("triage {FILES} --base HEAD --tried {id}={share}"));
+    let (cleared, proven) = (tried("2%"), tried("97%"));
+    assert_eq!(cleared["suspects"][0]["lines"], json!([15, 15]));
+    assert_eq!(cleared["suspects"][1]["verified"]["outcome"], "ruled-out");
+    assert_first(&proven, 5, "high");
+    assert_eq!(proven["suspects"][0]["verified"]["recovered"], 0.97);
+    scratch.refused(&format!("triage {FILES} --base HEAD --tried 0000=5%"), &["`0000`"]);
+}
+
+#[test]
+fn each_suspect_names_its_commit() {
+    let scratch = shop(&[SLOW_TAX], SLOW_TAX_AFTER);
+    scratch.ok("GIT_AUTHOR_NAME=Ada git commit -qam 'Look rates up'; echo '# end' >> src/shop.py; git commit -qam Comment");
+    for head in ["--head HEAD", ""] {
+        let commit =
+            &scratch.json(&format!("triage {FILES} --base HEAD~2 {head}"))["suspects"][0]["commit"];
+        assert_eq!(
+            (&commit["author"], &commit["subject"]),
+            (&json!("Ada"), &json!("Look rates up"))
+        );
+    }
+}
+
+#[test]
 fn within_noise_there_are_no_suspects() {
     for (after, verdict) in [
         (BEFORE.to_owned(), "pass"),
@@ -170,7 +197,7 @@ fn a_namesake_file_of_a_dependency_is_not_the_repositorys() {
         ),
     );
     scratch.ok("sed -i s/@/:/ after.txt");
-    assert_eq!(triage(&scratch)["explained"], false);
+    assert_eq!(triage(&scratch)["suspects"][0]["evidence"]["on_lines"], json!([500.0, 500.0]));
 }
 
 #[test]

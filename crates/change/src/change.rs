@@ -79,7 +79,7 @@ pub struct Support {
 }
 
 /// Adjacent lines that replace adjacent lines. Either may be none.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Part {
     /// On the before side.
     pub old: Span,
@@ -88,7 +88,7 @@ pub struct Part {
 }
 
 /// Adjacent lines of one side of a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Span {
     /// A position in [`ChangeSet::files`].
     pub file: usize,

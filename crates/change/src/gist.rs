@@ -38,18 +38,24 @@ impl Gist {
 
     pub(crate) fn of(change: &Change, files: &[FileDiff]) -> Self {
         let whole = |at: Option<DefinitionRef>, side: fn(&FileDiff) -> &Source| -> BTreeSet<&str> {
-            let lines = at.into_iter().flat_map(|at| side(&files[at.file]).own_lines(Some(at.definition)));
+            let lines =
+                at.into_iter().flat_map(|at| side(&files[at.file]).own_lines(Some(at.definition)));
             lines.flat_map(|line| tokens(&line.code)).collect()
         };
         let (old, new) = (whole(change.old, |file| &file.old), whole(change.new, |file| &file.new));
-        let is_in_function = change.kind == ChangeKind::Function && change.old.is_some() && change.new.is_some();
-        let terms = |lines: for<'a> fn(&Part, &'a [FileDiff]) -> &'a [Line], other: &BTreeSet<&str>| {
+        let is_in_function =
+            change.kind == ChangeKind::Function && change.old.is_some() && change.new.is_some();
+        let terms = |lines: for<'a> fn(&Part, &'a [FileDiff]) -> &'a [Line],
+                     other: &BTreeSet<&str>| {
             let support = change.support.iter().flat_map(|support| &support.parts);
-            let support = support.flat_map(|part| lines(part, files)).filter(|line| !line.is_import);
+            let support =
+                support.flat_map(|part| lines(part, files)).filter(|line| !line.is_import);
             let all = change.parts.iter().flat_map(|part| lines(part, files)).chain(support);
             let all: Vec<Vec<_>> = all.map(|line| tokens(&line.code).collect()).collect();
             let bound = all.iter().filter_map(|line| Some((line, binding(line)?)));
-            let fresh = bound.map(|(line, (name, _))| line[name]).filter(|name| is_in_function && !other.contains(name));
+            let fresh = bound
+                .map(|(line, (name, _))| line[name])
+                .filter(|name| is_in_function && !other.contains(name));
             let mut terms = count_terms(&all, &fresh.collect());
             // `Self` and the type's own name are the same.
             let owner = change.subject(files).and_then(|it| it.segments.iter().rev().nth(1));
@@ -58,10 +64,16 @@ impl Gist {
         };
         let (removed, added) = (terms(Part::removed, &new), terms(Part::added, &old));
         let beyond = |one: &Terms<'_>, other: &Terms<'_>| {
-            let more = one.iter().filter(|(term, count)| other.get(*term).is_none_or(|known| known < count));
+            let more = one
+                .iter()
+                .filter(|(term, count)| other.get(*term).is_none_or(|known| known < count));
             more.map(|(term, _)| term.to_string()).collect()
         };
-        Self { came: beyond(&added, &removed), went: beyond(&removed, &added), moves: moves(change, files) }
+        Self {
+            came: beyond(&added, &removed),
+            went: beyond(&removed, &added),
+            moves: moves(change, files),
+        }
     }
 }
 
@@ -76,7 +88,8 @@ fn count_terms<'a>(lines: &[Vec<&'a str>], fresh: &BTreeSet<&str>) -> Terms<'a> 
         let mut rest = &line[declaration.map_or(0, |(_, value)| value)..];
         while !rest.is_empty() {
             let (length, meant) = meaning(rest);
-            let is_counted = rest.get(1) == Some(&"(") && is_word(rest[0]) || STEERING.contains(&rest[0]);
+            let is_counted =
+                rest.get(1) == Some(&"(") && is_word(rest[0]) || STEERING.contains(&rest[0]);
             for term in meant.into_iter().filter(|term| !fresh.contains(&**term)) {
                 let count = terms.entry(term).or_default();
                 *count = if is_counted { *count + 1 } else { 1.max(*count) };
@@ -90,7 +103,9 @@ fn count_terms<'a>(lines: &[Vec<&'a str>], fresh: &BTreeSet<&str>) -> Terms<'a> 
 /// How many of these tokens go together, and their terms. Spellings that compile alike get the same.
 fn meaning<'a>(tokens: &[&'a str]) -> (usize, Vec<Cow<'a, str>>) {
     let power = |digits: &str| digits.parse().ok().and_then(|bits| 1_u64.checked_shl(bits));
-    let mask = |digits: &str| digits.parse::<u64>().ok()?.checked_add(1).filter(|size| size.is_power_of_two());
+    let mask = |digits: &str| {
+        digits.parse::<u64>().ok()?.checked_add(1).filter(|size| size.is_power_of_two())
+    };
     let with = |mark: &'a str, number: u64| vec![mark.into(), number.to_string().into()];
     match *tokens {
         [">", ">", bits, ..] if let Some(factor) = power(bits) => (3, with("/", factor)),
@@ -103,16 +118,21 @@ fn meaning<'a>(tokens: &[&'a str]) -> (usize, Vec<Cow<'a, str>>) {
         ["|", "|", ..] => (2, vec!["||".into()]),
         [module, ":", ":", ..] if module.starts_with(char::is_lowercase) => (3, Vec::new()),
         [">", ..] => (1, vec!["<".into()]),
-        [token, ..] if !DECLARING.contains(&token) && !"(){}[],;:.=&".contains(token) => (1, vec![token.into()]),
+        [token, ..] if !DECLARING.contains(&token) && !"(){}[],;:.=&".contains(token) => {
+            (1, vec![token.into()])
+        }
         _ => (1, Vec::new()),
     }
 }
 
 /// Where the name and the value are, if a line is `let name: Type = value` in any language.
 fn binding(line: &[&str]) -> Option<(usize, usize)> {
-    let equals = line.iter().position(|token| *token == "=").filter(|at| line.get(at + 1) != Some(&"="))?;
+    let equals =
+        line.iter().position(|token| *token == "=").filter(|at| line.get(at + 1) != Some(&"="))?;
     let end = line[..equals].iter().position(|token| *token == ":").unwrap_or(equals);
-    let is_plain = line[..end].iter().all(|token| (is_word(token) || "*&".contains(token)) && !STEERING.contains(token));
+    let is_plain = line[..end]
+        .iter()
+        .all(|token| (is_word(token) || "*&".contains(token)) && !STEERING.contains(token));
     let name = end.checked_sub(1).filter(|name| is_plain && is_word(line[*name]))?;
     Some((name, equals + 1))
 }
@@ -121,12 +141,19 @@ fn moves(change: &Change, files: &[FileDiff]) -> bool {
     let is_statement = |line: &&Line| crate::tokens::words(&line.code).count() > 1;
     let mut removed = BTreeMap::new();
     for (at, part) in change.parts.iter().enumerate() {
-        removed.extend(part.removed(files).iter().filter(is_statement).map(|line| (line.code.trim(), (at, line))));
+        removed.extend(
+            part.removed(files)
+                .iter()
+                .filter(is_statement)
+                .map(|line| (line.code.trim(), (at, line))),
+        );
     }
     change.parts.iter().enumerate().any(|(at, part)| {
         let indented = files[part.new.file].new.indentation_matters();
         part.added(files).iter().any(|line| {
-            removed.get(line.code.trim()).is_some_and(|(from, old)| *from != at || (indented && old.code != line.code))
+            removed
+                .get(line.code.trim())
+                .is_some_and(|(from, old)| *from != at || (indented && old.code != line.code))
         })
     })
 }
@@ -137,11 +164,17 @@ mod tests {
 
     /// What came, and what went.
     fn gist(old: &str, new: &str) -> String {
-        let file = |body| format!("fn f(a: u8) {{\n    start(a);\n    {body}\n    finish(a);\n}}\n");
+        let file =
+            |body| format!("fn f(a: u8) {{\n    start(a);\n    {body}\n    finish(a);\n}}\n");
         let set = ChangeSet::new(vec![FileDiff::new(("a.rs", &file(old)), ("a.rs", &file(new)))]);
         let gist = set.gist(&set.changes[0]);
         let words = |terms: std::collections::BTreeSet<String>| Vec::from_iter(terms).join(" ");
-        format!("{}|{}{}", words(gist.came), words(gist.went), if gist.moves { " moves" } else { "" })
+        format!(
+            "{}|{}{}",
+            words(gist.came),
+            words(gist.went),
+            if gist.moves { " moves" } else { "" }
+        )
     }
 
     #[test]
@@ -163,6 +196,12 @@ mod tests {
         assert_eq!(gist("go(15);", "go(11);"), "11|15");
         assert_eq!(gist("go(Fast::new());", "go(Slow::new());"), "Slow|Fast");
         assert_eq!(gist("if a < 3 { return; }", ""), "|3 < a if return");
-        assert_eq!(gist("let b = load(a);\nfor _ in 0..9 {\none();\ntwo(b);\n}", "for _ in 0..9 {\none();\nlet b = load(a);\ntwo(b);\n}"), "| moves");
+        assert_eq!(
+            gist(
+                "let b = load(a);\nfor _ in 0..9 {\none();\ntwo(b);\n}",
+                "for _ in 0..9 {\none();\nlet b = load(a);\ntwo(b);\n}"
+            ),
+            "| moves"
+        );
     }
 }

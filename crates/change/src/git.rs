@@ -161,7 +161,7 @@ impl Repository {
         Ok(texts)
     }
 
-    fn git(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, DiffError> {
+    pub(crate) fn git(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, DiffError> {
         let mut child = Command::new("git")
             .args(["-c", "core.fsmonitor=false", "-C"])
             .arg(&self.root)

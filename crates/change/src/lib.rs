@@ -10,6 +10,7 @@ mod error;
 mod gist;
 mod git;
 mod grouping;
+mod history;
 mod inert;
 mod language;
 mod manifest;
@@ -26,5 +27,6 @@ pub use change::{Change, ChangeKind, ChangeSet, DefinitionRef, FileDiff, Part, S
 pub use error::DiffError;
 pub use gist::Gist;
 pub use git::{Repository, Revision};
+pub use history::CommitSummary;
 pub use patch::parse_patch;
 pub use source::{Definition, DefinitionKind, Line, Source};

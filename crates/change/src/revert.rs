@@ -1,30 +1,35 @@
-//! The patch that undoes one change and leaves the rest of the diff in place.
+//! The patch that undoes some changes and leaves the rest of the diff in place.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+
+use rustc_hash::FxHashSet;
 
 use crate::{Change, ChangeSet, Line, Part, Source};
 
 const CONTEXT_LINES: u32 = 3;
 
 impl ChangeSet {
-    /// A unified diff against the after side, for `git apply --unidiff-zero`.
+    /// A unified diff against the after side that undoes these changes, for `git apply --unidiff-zero`.
     ///
-    /// New helpers and imports that other changes use stay. Deleted ones come back.
-    pub fn revert_patch(&self, change: &Change) -> String {
-        let stays = |part: &Part, is_shared: bool| is_shared && part.new.length > 0;
-        let support = change.support.iter().flat_map(|support| {
-            support.parts.iter().filter(|part| !stays(part, support.is_shared))
-        });
+    /// New helpers and imports stay while other changes use them. Deleted ones come back.
+    pub fn revert_patch(&self, changes: &[&Change]) -> String {
+        let is_reverted = |change: &Change| changes.iter().any(|it| it.id == change.id);
+        let others = self.changes.iter().filter(|change| !is_reverted(change));
+        let needed: FxHashSet<_> =
+            others.flat_map(Change::all_parts).filter(|part| part.new.length > 0).collect();
         let mut by_file: BTreeMap<usize, Vec<&Part>> = BTreeMap::new();
-        change
-            .parts
+        for part in changes
             .iter()
-            .chain(support)
-            .for_each(|part| by_file.entry(part.new.file).or_default().push(part));
+            .flat_map(|change| change.all_parts())
+            .filter(|part| !needed.contains(part))
+        {
+            by_file.entry(part.new.file).or_default().push(part);
+        }
         let mut patch = String::new();
         for (file, mut parts) in by_file {
             parts.sort_by_key(|part| (part.new, part.old));
+            parts.dedup();
             self.write_file(&self.files[file].new, &parts, &mut patch);
         }
         patch

@@ -162,7 +162,9 @@ fn damaged_patches_never_panic() {
         }
         if let Ok(files) = parse_patch(&String::from_utf8_lossy(&bytes), |_| None) {
             let set = ChangeSet::new(files);
-            assert!(set.changes.iter().all(|change| set.revert_patch(change).starts_with("--- ")));
+            assert!(
+                set.changes.iter().all(|change| set.revert_patch(&[change]).starts_with("--- "))
+            );
         }
     }
 }
@@ -199,7 +201,7 @@ fn reverting_one_change_after_another_restores_the_old_code() {
                 .stdin(Stdio::piped())
                 .spawn()
                 .unwrap();
-            git.stdin.take().unwrap().write_all(set.revert_patch(change).as_bytes()).unwrap();
+            git.stdin.take().unwrap().write_all(set.revert_patch(&[change]).as_bytes()).unwrap();
             assert!(git.wait().unwrap().success(), "seed {seed}");
             new = std::fs::read_to_string(&path).unwrap();
         }

@@ -10,6 +10,7 @@ mod paths;
 mod shape;
 mod stats;
 mod tally;
+mod timing;
 mod toolchain;
 mod verdict;
 
@@ -18,5 +19,6 @@ pub use joint::{Delta, Input, Mismatch, Mode};
 pub use pair::{Pair, Side};
 pub use paths::{PathNode, Paths};
 pub use tally::Cost;
+pub use timing::{LOOKS, Recovery, Timed};
 pub use toolchain::is_toolchain;
 pub use verdict::{Basis, Interval, Judgement, Reason, Verdict};

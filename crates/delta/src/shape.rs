@@ -55,7 +55,16 @@ impl Shape {
         Self {
             moved: distance(delta, &shared),
             replaced: distance(delta, &all),
-            rerouted: rerouted(delta, &functions, &roles.iter().flatten().filter(|(key, is_library)| !is_library && is_shared(*key)).map(|(key, _)| *key).collect()),
+            rerouted: rerouted(
+                delta,
+                &functions,
+                &roles
+                    .iter()
+                    .flatten()
+                    .filter(|(key, is_library)| !is_library && is_shared(*key))
+                    .map(|(key, _)| *key)
+                    .collect(),
+            ),
             drift: drift(delta, &shared),
         }
     }
@@ -111,9 +120,13 @@ fn rerouted(delta: &Delta, functions: &Tally<'_, TextId>, keys: &FxHashSet<usize
     /// Standard errors. The largest of many shifts is tested, so two are too few.
     const REACH: f64 = 3.5;
     let samples = delta.samples();
-    let runs: Pair<Vec<_>> = delta.runs.map(|runs| runs.par_iter().map(|run| (functions.sum(&run.own), run.total)).collect());
+    let runs: Pair<Vec<_>> = delta
+        .runs
+        .map(|runs| runs.par_iter().map(|run| (functions.sum(&run.own), run.total)).collect());
     let shift = |key: &usize| {
-        let shares = runs.map(|runs| runs.iter().map(|(costs, total)| costs[*key].total / total).collect::<Vec<_>>());
+        let shares = runs.map(|runs| {
+            runs.iter().map(|(costs, total)| costs[*key].total / total).collect::<Vec<_>>()
+        });
         let (shift, noise) = shift_and_noise(&shares, samples);
         shift - REACH * noise.sqrt()
     };

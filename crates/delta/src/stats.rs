@@ -19,9 +19,14 @@ pub(crate) fn variance(values: &[f64]) -> f64 {
 
 /// How many standard errors an interval reaches to each side. Infinite freedom gives 1.96.
 pub(crate) fn reach(freedom: f64) -> f64 {
+    reach_at(UPPER_QUANTILE, freedom)
+}
+
+/// A quantile of Student's t.
+pub(crate) fn reach_at(quantile: f64, freedom: f64) -> f64 {
     match StudentsT::new(0.0, 1.0, freedom) {
-        Ok(student) if freedom < 1e4 => student.inverse_cdf(UPPER_QUANTILE),
-        _ => Normal::standard().inverse_cdf(UPPER_QUANTILE),
+        Ok(student) if freedom < 1e4 => student.inverse_cdf(quantile),
+        _ => Normal::standard().inverse_cdf(quantile),
     }
 }
 

@@ -6,7 +6,7 @@ use hotdiff_delta::Mode;
 use hotdiff_rank::Commands;
 
 use crate::diff::SourceTree;
-use crate::{DiffSource, Triage};
+use crate::{Diff, DiffSource, Triage};
 
 /// Enough of a hash to stay unambiguous in any repository.
 const HASH_DIGITS: usize = 12;
@@ -16,25 +16,39 @@ pub(crate) struct Verification<'a> {
     pub tree: &'a SourceTree,
 }
 
+/// The shell command that reverts one change of a diff, in a checkout of its after side.
+pub fn revert_command(diff: &Diff, id: &str) -> String {
+    let mut print = Words::new(&["hotdiff", "verify", "--print-patch", id]);
+    let mut apply = Words::new(&["git"]);
+    if diff.folder.components().ne(Path::new(".").components()) {
+        print.option("--repo", diff.folder.display());
+        apply.0.extend(["-C".to_owned(), quote(&diff.folder.to_string_lossy())]);
+    }
+    let short = |revision: &str| match revision.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+        true => revision.chars().take(HASH_DIGITS).collect(),
+        false => revision.to_owned(),
+    };
+    match &diff.source {
+        DiffSource::Revisions { base, head } => {
+            print.option("--base", short(base));
+            head.iter().for_each(|head| print.option("--head", short(head)));
+        }
+        DiffSource::Patch(path) if path == Path::new("-") => print.option("--diff", "PATCH"),
+        DiffSource::Patch(path) => print.option("--diff", path.display()),
+    }
+    format!("{} | {} apply --unidiff-zero", print.0.join(" "), apply.0.join(" "))
+}
+
 impl Commands for Verification<'_> {
     fn revert(&self, id: &str) -> String {
-        let mut print = Words::new(&["hotdiff", "verify", "--print-patch", id]);
-        let mut apply = Words::new(&["git"]);
-        if self.tree.root.components().ne(Path::new(".").components()) {
-            print.option("--repo", self.tree.root.display());
-            apply.0.extend(["-C".to_owned(), quote(&self.tree.root.to_string_lossy())]);
-        }
-        match (&self.tree.git, &self.triage.diff.source) {
-            (Some((_, base, head)), _) => {
-                print.option("--base", &base.hash()[..HASH_DIGITS]);
-                head.iter().for_each(|head| print.option("--head", &head.hash()[..HASH_DIGITS]));
-            }
-            (None, DiffSource::Patch(path)) if path != Path::new("-") => {
-                print.option("--diff", path.display())
-            }
-            (None, _) => print.option("--diff", "PATCH"),
-        }
-        format!("{} | {} apply --unidiff-zero", print.0.join(" "), apply.0.join(" "))
+        let source = match &self.tree.git {
+            Some((_, base, head)) => DiffSource::Revisions {
+                base: base.hash().to_owned(),
+                head: head.as_ref().map(|head| head.hash().to_owned()),
+            },
+            None => self.triage.diff.source.clone(),
+        };
+        revert_command(&Diff { folder: self.tree.root.clone(), source }, id)
     }
 
     fn recheck(&self) -> String {
@@ -93,7 +107,8 @@ impl Words {
     }
 }
 
-fn quote(word: &str) -> String {
+/// A word as a POSIX shell needs it.
+pub fn quote(word: &str) -> String {
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_./:,%+@".contains(letter);
     if !word.is_empty() && word.chars().all(is_plain) {
         word.to_owned()

@@ -13,11 +13,13 @@
 mod commands;
 mod diff;
 mod error;
+mod history;
 mod load;
 mod pipeline;
 mod quality;
 mod settings;
 
+pub use commands::{quote, revert_command};
 pub use error::Error;
-pub use pipeline::{compare, revert_patch, symbolize, top, triage};
+pub use pipeline::{changes, compare, revert_patch, settle, symbolize, top, triage};
 pub use settings::{Comparison, Diff, DiffSource, Reading, Triage};

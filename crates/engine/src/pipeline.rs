@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use hotdiff_change::{ChangeSet, DiffError};
 use hotdiff_delta::{Delta, Mismatch, Mode, Pair};
 use hotdiff_profile::Profile;
-use hotdiff_rank::{Case, Drill, Listing, Report, Scorer, drill_down};
+use hotdiff_rank::{Case, Drill, Listing, Report, Scorer, Trials, drill_down};
 
-use crate::commands::Verification;
+use crate::commands::{Verification, revert_command};
 use crate::diff::SourceTree;
 use crate::load::{Run, load};
-use crate::{Comparison, Diff, Error, Reading, Triage, diff, quality};
+use crate::{Comparison, Diff, Error, Reading, Triage, diff, history, quality};
 
 /// Lists the functions of one profile. `function` names one to show in detail.
 pub fn top(path: &Path, reading: &Reading, function: Option<&str>) -> Result<Listing, Error> {
@@ -33,7 +33,7 @@ pub fn symbolize(path: &Path, reading: &Reading) -> Result<(Profile, Vec<String>
 
 /// Decides whether the after side is slower.
 pub fn compare(comparison: &Comparison) -> Result<Report, Error> {
-    let (delta, mut report) = measure(comparison)?;
+    let Measured { delta, mut report, .. } = measure(comparison)?;
     report.function =
         comparison.function.as_deref().map(|name| drill_without_diff(&delta, name)).transpose()?;
     Ok(report)
@@ -46,7 +46,10 @@ where
 {
     let (measured, opened) =
         rayon::join(|| measure(&triage.comparison), || diff::open(&triage.diff));
-    let (delta, mut report) = measured?;
+    let Measured { delta, mut report, revisions } = measured?;
+    if let Some(experiment) = &triage.experiment {
+        hotdiff_rank::add_experiment(&mut report, experiment.clone());
+    }
     let (changes, tree) = match opened {
         Err(Error::Git(cause @ DiffError::NoGit(_))) => {
             report.warnings.push(format!("there are no suspects, because {cause}"));
@@ -60,6 +63,11 @@ where
     } else if changes.files.iter().any(|file| !file.new.is_whole) {
         report.warnings.push("some of the patch's source is not here, so its changes are placed by their lines and hunk headers alone; pass the source with --repo".to_owned());
     }
+    if let Some((id, _)) =
+        triage.trials.iter().find(|(id, _)| changes.changes.iter().all(|it| it.id != *id))
+    {
+        return Err(Error::NoSuchChange(id.clone()));
+    }
     let commands = Verification { triage, tree: &tree };
     let case = Case {
         delta: &delta,
@@ -69,8 +77,11 @@ where
         commands: &commands,
         most_suspects: triage.most_suspects,
         keeps_states: triage.keeps_states,
+        trials: &triage.trials,
     };
     hotdiff_rank::triage(&mut report, case, scorer).map_err(|cause| Error::Model(cause.into()))?;
+    history::attribute(&mut report, &changes, &tree);
+    report.warnings.extend(history::other_revisions(&revisions, &tree));
     report.function = triage
         .comparison
         .function
@@ -80,15 +91,28 @@ where
     Ok(report)
 }
 
+/// Takes a diff apart.
+pub fn changes(diff: &Diff) -> Result<ChangeSet, Error> {
+    Ok(diff::open(diff)?.0)
+}
+
+/// Adds the results of reverts to a report of this diff, without ranking by evidence again.
+pub fn settle(report: &mut Report, diff: &Diff, trials: &Trials) -> Result<(), Error> {
+    let (changes, tree) = diff::open(diff)?;
+    hotdiff_rank::settle(report, &changes, trials, &|id| revert_command(diff, id));
+    history::attribute(report, &changes, &tree);
+    Ok(())
+}
+
 /// The patch that reverts one change of a diff, and nothing else.
 pub fn revert_patch(diff: &Diff, id: &str) -> Result<String, Error> {
-    let (changes, _) = diff::open(diff)?;
+    let changes = changes(diff)?;
     let change = changes
         .changes
         .iter()
         .find(|change| change.id == id)
         .ok_or_else(|| Error::NoSuchChange(id.to_owned()))?;
-    Ok(changes.revert_patch(change))
+    Ok(changes.revert_patch(&[change]))
 }
 
 fn load_one(path: &Path, reading: &Reading) -> Result<(Run, Vec<String>), Error> {
@@ -100,7 +124,14 @@ fn load_one(path: &Path, reading: &Reading) -> Result<(Run, Vec<String>), Error>
     Ok((runs.remove(0), warnings))
 }
 
-fn measure(comparison: &Comparison) -> Result<(Delta, Report), Error> {
+struct Measured {
+    delta: Delta,
+    report: Report,
+    /// The commit that each side says it was built from.
+    revisions: Pair<Option<String>>,
+}
+
+fn measure(comparison: &Comparison) -> Result<Measured, Error> {
     let mut warnings = Vec::new();
     let [before, after] = load(
         [&comparison.runs.before, &comparison.runs.after],
@@ -120,7 +151,9 @@ fn measure(comparison: &Comparison) -> Result<(Delta, Report), Error> {
     let mut report = hotdiff_rank::compare(&delta, comparison.threshold);
     warnings.extend(quality::of_sides(&runs, comparison.mode));
     (report.workload, report.warnings) = (comparison.workload.clone(), warnings);
-    Ok((delta, report))
+    let revisions =
+        runs.map(|runs| runs.iter().find_map(|run| run.profile.capture.revision.clone()));
+    Ok(Measured { delta, report, revisions })
 }
 
 /// The source is looked for in the current folder.

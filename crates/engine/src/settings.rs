@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use hotdiff_delta::{Mode, Pair};
 use hotdiff_profile::{Narrowing, TimeRange};
-use hotdiff_rank::Parameters;
+use hotdiff_rank::{Experiment, Parameters, Trials};
 use hotdiff_symbols::SymbolSearch;
 
 /// How profiles are read.
@@ -78,6 +78,10 @@ pub struct Triage {
     pub most_suspects: usize,
     /// Whether to report the model's states, for fitting a head.
     pub keeps_states: bool,
+    /// What reverts have shown so far.
+    pub trials: Trials,
+    /// The runs that the profiles belong to, if hotdiff made them.
+    pub experiment: Option<Experiment>,
 }
 
 impl Comparison {
@@ -97,6 +101,14 @@ impl Comparison {
 impl Triage {
     /// With the defaults of the command line.
     pub fn new(comparison: Comparison, diff: Diff, parameters: Parameters) -> Self {
-        Self { comparison, diff, parameters, most_suspects: 5, keeps_states: false }
+        Self {
+            comparison,
+            diff,
+            parameters,
+            most_suspects: 5,
+            keeps_states: false,
+            trials: Trials::new(),
+            experiment: None,
+        }
     }
 }

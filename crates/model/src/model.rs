@@ -79,16 +79,26 @@ impl Model {
     }
 
     /// Reads all prompts in one pass. Each is a row of passages.
-    pub fn read<const N: usize>(&self, prompts: &[[Passage<'_>; N]]) -> Result<Vec<[Impression; N]>, ModelError> {
+    pub fn read<const N: usize>(
+        &self,
+        prompts: &[[Passage<'_>; N]],
+    ) -> Result<Vec<[Impression; N]>, ModelError> {
         let (mut encoded, mut stretches, mut offset) = (Vec::new(), Vec::new(), 0);
         for prompt in prompts {
             let mut tokens = Vec::from_iter(self.opening);
             for passage in prompt {
                 let (Passage::Read(text) | Passage::Scored(text)) = *passage;
-                let own = self.tokenizer.encode_fast(text, false).map_err(|cause| ModelError::unusable(&self.path, cause))?;
+                let own = self
+                    .tokenizer
+                    .encode_fast(text, false)
+                    .map_err(|cause| ModelError::unusable(&self.path, cause))?;
                 let (start, length) = (offset + tokens.len(), own.len().min(MOST_PASSAGE_TOKENS));
                 tokens.extend(&own.get_ids()[..length]);
-                let skipped = if matches!(passage, Passage::Read(_)) { length } else { usize::from(start == offset) };
+                let skipped = if matches!(passage, Passage::Read(_)) {
+                    length
+                } else {
+                    usize::from(start == offset)
+                };
                 stretches.push(Stretch { start, length, scored_from: start + skipped });
             }
             if tokens.is_empty() {
@@ -98,18 +108,27 @@ impl Model {
             encoded.push(tokens);
         }
         let impressions = self.run(&encoded, &stretches);
-        let mut impressions = impressions.map_err(|cause| ModelError::unusable(&self.path, cause))?.into_iter();
-        Ok(prompts.iter().map(|_| std::array::from_fn(|_| impressions.next().unwrap_or_default())).collect())
+        let mut impressions =
+            impressions.map_err(|cause| ModelError::unusable(&self.path, cause))?.into_iter();
+        Ok(prompts
+            .iter()
+            .map(|_| std::array::from_fn(|_| impressions.next().unwrap_or_default()))
+            .collect())
     }
 
-    fn run(&self, prompts: &[Vec<u32>], stretches: &[Stretch]) -> candle_core::Result<Vec<Impression>> {
+    fn run(
+        &self,
+        prompts: &[Vec<u32>],
+        stretches: &[Stretch],
+    ) -> candle_core::Result<Vec<Impression>> {
         if prompts.is_empty() {
             return Ok(Vec::new());
         }
         let states = self.decoder.states(&prompts.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
         let scored = |stretch: &Stretch| stretch.scored_from..stretch.start + stretch.length;
         let positions: Vec<_> = stretches.iter().flat_map(scored).collect();
-        let mut logarithms = self.log_probabilities(&states, &prompts.concat(), &positions)?.into_iter();
+        let mut logarithms =
+            self.log_probabilities(&states, &prompts.concat(), &positions)?.into_iter();
         let impression = |stretch: &Stretch| {
             let sum = states.narrow(0, stretch.start, stretch.length)?.sum(0)?;
             Ok(Impression {
@@ -122,14 +141,20 @@ impl Model {
     }
 
     /// Of the tokens at these positions, each from the state before it.
-    fn log_probabilities(&self, states: &Tensor, tokens: &[u32], positions: &[usize]) -> candle_core::Result<Vec<f64>> {
+    fn log_probabilities(
+        &self,
+        states: &Tensor,
+        tokens: &[u32],
+        positions: &[usize],
+    ) -> candle_core::Result<Vec<f64>> {
         if positions.is_empty() {
             return Ok(Vec::new());
         }
         let rows = Tensor::from_iter(positions.iter().map(|at| *at as u32 - 1), &Device::Cpu)?;
         let targets = Tensor::from_iter(positions.iter().map(|at| tokens[*at]), &Device::Cpu)?;
         let logits = self.decoder.logits(&states.index_select(&rows, 0)?)?;
-        let chosen = candle_nn::ops::softmax_last_dim(&logits)?.gather(&targets.unsqueeze(1)?, 1)?;
+        let chosen =
+            candle_nn::ops::softmax_last_dim(&logits)?.gather(&targets.unsqueeze(1)?, 1)?;
         let chosen: Vec<f32> = chosen.flatten_all()?.to_vec1()?;
         if chosen.iter().any(|probability| probability.is_nan()) {
             candle_core::bail!("its weights give no numbers");

@@ -55,6 +55,7 @@ pub enum Format {
 
 /// What a file says about the recording, for telling whether two are comparable.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Capture {
     /// The machine's name.
     pub host: Option<String>,
@@ -62,6 +63,8 @@ pub struct Capture {
     pub cpu: Option<String>,
     /// The command that was profiled.
     pub command: Option<Vec<String>>,
+    /// The commit that was built, with `+changes` after it if the work tree differed.
+    pub revision: Option<String>,
     /// The time from the first sample to the last.
     pub seconds: Option<f64>,
     /// Samples that the recorder dropped.

@@ -36,7 +36,8 @@ pub(crate) struct Scale {
 impl Scale {
     /// A sample is added to each side, so that code that never ran before has a finite ratio.
     pub fn ratio(self, cost: Pair<f64>) -> f64 {
-        (cost.after.max(0.0) + self.per_sample.after) / (cost.before.max(0.0) + self.per_sample.before)
+        (cost.after.max(0.0) + self.per_sample.after)
+            / (cost.before.max(0.0) + self.per_sample.before)
     }
 }
 
@@ -51,12 +52,16 @@ impl Blame {
             return Self { fault: Self::MOST, ..Self::default() };
         }
         let mut changed = Pair::default();
-        let on_changes = function.pieces.iter().filter(|(piece, _)| matches!(piece, Piece::Changed(_)));
+        let on_changes =
+            function.pieces.iter().filter(|(piece, _)| matches!(piece, Piece::Changed(_)));
         on_changes.for_each(|(_, cost)| changed += *cost);
         let rest = less(total, changed);
-        let woke = function.has_lines && rest.before < 2.0 * scale.per_sample.before && rest.after >= FEWEST_SAMPLES * scale.per_sample.after;
+        let woke = function.has_lines
+            && rest.before < 2.0 * scale.per_sample.before
+            && rest.after >= FEWEST_SAMPLES * scale.per_sample.after;
         let around = ratio_around(function, Pair::default(), scale);
-        let carried = (around / scale.drift).ln() / (scale.ratio(total) / scale.drift).ln().max(0.01);
+        let carried =
+            (around / scale.drift).ln() / (scale.ratio(total) / scale.drift).ln().max(0.01);
         let carried = carried.clamp(0.0, 1.0);
 
         let on_lines = beyond(changed, function, scale) / total.growth();
@@ -65,7 +70,11 @@ impl Blame {
         let moved = moved(function, scale);
         let unseen = if function.has_lines { 0.0 } else { 0.5 };
         // New work in one place moves as much of the time as it makes up.
-        let inside = if woke { 0.0 } else { on_lines.max(moved * total.after / total.growth() + rewritten).max(unseen) };
+        let inside = if woke {
+            0.0
+        } else {
+            on_lines.max(moved * total.after / total.growth() + rewritten).max(unseen)
+        };
         let fault = (inside.min(1.0) * (1.0 - carried * carried)).clamp(Self::LEAST, Self::MOST);
         Self { fault, carried, moved, woke }
     }
@@ -73,7 +82,11 @@ impl Blame {
     /// The share of the growth that starts here, with no allowance for a change that samples miss.
     /// Where code begins to run that did not before, the cause is in it or in its caller.
     pub fn origin(self, caller: Self) -> f64 {
-        if self.woke && !caller.woke { 0.6 } else { (self.fault - Self::LEAST).max(0.0) / (1.0 - Self::LEAST) }
+        if self.woke && !caller.woke {
+            0.6
+        } else {
+            (self.fault - Self::LEAST).max(0.0) / (1.0 - Self::LEAST)
+        }
     }
 }
 
@@ -102,7 +115,8 @@ fn moved(function: &InFunction, Scale { per_sample, .. }: Scale) -> f64 {
     }
     let shifts = function.pieces.values().map(|cost| {
         let (old, new) = (cost.before / before, cost.after / after);
-        let chance = (new.max(old) * (per_sample.before / before + per_sample.after / after)).sqrt();
+        let chance =
+            (new.max(old) * (per_sample.before / before + per_sample.after / after)).sqrt();
         ((new - old).abs() - chance).max(0.0) / 2.0
     });
     shifts.sum()

@@ -44,12 +44,24 @@ pub(crate) struct Uses<'a> {
 
 impl<'a> Uses<'a> {
     pub fn new(code: &'a Code<'a>, measurements: &'a Measurements, drift: f64) -> Self {
-        let (mut users, mut defined) = (FxHashMap::<_, Vec<_>>::default(), FxHashMap::<_, Vec<_>>::default());
+        let (mut users, mut defined) =
+            (FxHashMap::<_, Vec<_>>::default(), FxHashMap::<_, Vec<_>>::default());
         let definitions = code.definitions(Side::After);
-        for (at, definition) in definitions.filter(|(_, it)| !it.is_test && it.kind != DefinitionKind::Container) {
-            let mut words: FxHashSet<_> = code.source(Side::After, at.file).words_of(at.definition).collect();
+        for (at, definition) in
+            definitions.filter(|(_, it)| !it.is_test && it.kind != DefinitionKind::Container)
+        {
+            let mut words: FxHashSet<_> =
+                code.source(Side::After, at.file).words_of(at.definition).collect();
             // A method uses its own type without naming it.
-            words.extend(definition.segments.iter().rev().nth(1).map(String::as_str).filter(|owner| owner.starts_with(char::is_uppercase)));
+            words.extend(
+                definition
+                    .segments
+                    .iter()
+                    .rev()
+                    .nth(1)
+                    .map(String::as_str)
+                    .filter(|owner| owner.starts_with(char::is_uppercase)),
+            );
             words.remove(definition.short_name());
             words.into_iter().for_each(|word| users.entry(word).or_default().push(at));
             defined.entry(definition.short_name()).or_default().push(at);
@@ -68,7 +80,9 @@ impl<'a> Uses<'a> {
                         || change.added_words(files).last() == Some(word)
                 })
                 .collect(),
-            (ChangeKind::Definition, Some(subject)) if self.is_function(subject.short_name()) => Vec::new(),
+            (ChangeKind::Definition, Some(subject)) if self.is_function(subject.short_name()) => {
+                Vec::new()
+            }
             (ChangeKind::Definition | ChangeKind::Function, Some(subject)) => {
                 vec![subject.short_name()]
             }
@@ -82,7 +96,10 @@ impl<'a> Uses<'a> {
     /// sets and a hot loop reads.
     pub fn through_mentions(&self, change: &'a Change) -> Chain {
         let changes = self.code.changes;
-        let lines = change.parts.iter().flat_map(|part| changes.added(part).iter().chain(changes.removed(part)));
+        let lines = change
+            .parts
+            .iter()
+            .flat_map(|part| changes.added(part).iter().chain(changes.removed(part)));
         let mut words: Vec<_> = lines.flat_map(shared_names).collect();
         words.sort_unstable();
         words.dedup();
@@ -100,37 +117,63 @@ impl<'a> Uses<'a> {
         namesakes.any(|at| self.code.definition(Side::After, *at).kind == DefinitionKind::Function)
     }
 
-    fn follow(&self, names: Vec<&'a str>, start: Option<DefinitionRef>, only_file: Option<usize>, hops: usize) -> Chain {
+    fn follow(
+        &self,
+        names: Vec<&'a str>,
+        start: Option<DefinitionRef>,
+        only_file: Option<usize>,
+        hops: usize,
+    ) -> Chain {
         let mut seen: FxHashSet<DefinitionRef> = start.into_iter().collect();
-        let is_of_values = start.is_some_and(|at| self.code.definition(Side::After, at).kind == DefinitionKind::Value);
+        let is_of_values = start
+            .is_some_and(|at| self.code.definition(Side::After, at).kind == DefinitionKind::Value);
         let first = |name| Link { path: vec![name], from: start, strength: 1.0, is_of_values };
         let mut frontier: Vec<_> = names.into_iter().map(first).collect();
         let (mut chain, mut own, mut strongest) = (Chain::default(), 0.0, 0.0);
         for hop in 0..hops {
             for link in std::mem::take(&mut frontier) {
-                let is_in_reach = |at: &DefinitionRef| only_file.is_none_or(|file| hop > 0 || at.file == file);
+                let is_in_reach =
+                    |at: &DefinitionRef| only_file.is_none_or(|file| hop > 0 || at.file == file);
                 for at in self.users_of(&link).filter(is_in_reach).filter(|at| seen.insert(*at)) {
                     let user = self.code.definition(Side::After, at);
-                    let function = self.measurements.function(Some(Subject::Defined(Side::After, at)));
+                    let function =
+                        self.measurements.function(Some(Subject::Defined(Side::After, at)));
                     // A function can make its callees grow, as a cache does that misses.
-                    let (in_itself, started) = (function.own.excess(self.drift), function.originated.excess(self.drift));
+                    let (in_itself, started) =
+                        (function.own.excess(self.drift), function.originated.excess(self.drift));
                     own += link.strength * in_itself;
                     // A constant can also set how often they are called, which moves nothing inside it.
                     let is_direct_use = link.is_of_values && user.kind == DefinitionKind::Function;
-                    let started = started.max(f64::from(is_direct_use) * CALLED_MORE * function.total.excess(self.drift));
+                    let started = started.max(
+                        f64::from(is_direct_use) * CALLED_MORE * function.total.excess(self.drift),
+                    );
                     let growth = link.strength * in_itself.max(started);
                     if growth > strongest {
                         strongest = growth;
-                        chain.cost = if in_itself >= started { function.own } else { function.total };
-                        chain.through = link.path.iter().copied().chain([&*user.name]).map(str::to_owned).collect();
+                        chain.cost =
+                            if in_itself >= started { function.own } else { function.total };
+                        chain.through = link
+                            .path
+                            .iter()
+                            .copied()
+                            .chain([&*user.name])
+                            .map(str::to_owned)
+                            .collect();
                     }
                     let decay = match user.kind {
                         DefinitionKind::Value => DERIVED_DECAY,
-                        DefinitionKind::Function if hop > 0 || user.short_name().len() <= 3 => continue,
+                        DefinitionKind::Function if hop > 0 || user.short_name().len() <= 3 => {
+                            continue;
+                        }
                         _ => DECAY,
                     };
                     let path = [&link.path[..], &[user.short_name()]].concat();
-                    frontier.push(Link { path, from: Some(at), strength: link.strength * decay, is_of_values: link.is_of_values && user.kind == DefinitionKind::Value });
+                    frontier.push(Link {
+                        path,
+                        from: Some(at),
+                        strength: link.strength * decay,
+                        is_of_values: link.is_of_values && user.kind == DefinitionKind::Value,
+                    });
                 }
             }
         }
@@ -146,9 +189,14 @@ impl<'a> Uses<'a> {
         let is_meant = move |user: &DefinitionRef, from: DefinitionRef| {
             let closest = || namesakes.iter().map(|other| self.closeness(*other, *user)).max();
             let mut known = self.closest.borrow_mut();
-            *known.entry((name, user.file)).or_insert_with(closest) <= Some(self.closeness(from, *user))
+            *known.entry((name, user.file)).or_insert_with(closest)
+                <= Some(self.closeness(from, *user))
         };
-        users.into_iter().flatten().copied().filter(move |user| from.is_none_or(|from| is_meant(user, from)))
+        users
+            .into_iter()
+            .flatten()
+            .copied()
+            .filter(move |user| from.is_none_or(|from| is_meant(user, from)))
     }
 
     /// How many parts their paths start with alike.

@@ -1,10 +1,12 @@
 //! The part of the report that needs no diff.
 
-use hotdiff_delta::{Delta, Input, Mode, Pair, Verdict, is_toolchain};
+use hotdiff_delta::{Delta, Input, Mode, Pair, Reason, Verdict, is_toolchain};
 use hotdiff_profile::{FrameId, TextId, names};
 use rustc_hash::FxHashMap;
 
-use crate::{ListedLine, Listing, ModuleCoverage, Named, Noise, Report, SCHEMA, Totals, wording};
+use crate::{
+    Experiment, ListedLine, Listing, ModuleCoverage, Named, Noise, Report, SCHEMA, Totals, wording,
+};
 
 const MOST_GROWN: usize = 5;
 /// The hot path is followed for as long as it holds this share of the growth.
@@ -76,6 +78,7 @@ pub fn compare(delta: &Delta, threshold: f64) -> Report {
             grown,
         },
         triage: None,
+        experiment: None,
         modules: coverage(delta),
         function: None,
         functions: delta.functions(judgement.drift),
@@ -83,6 +86,21 @@ pub fn compare(delta: &Delta, threshold: f64) -> Report {
     };
     report.summary = wording::summary(&report);
     report
+}
+
+/// Lets timed runs decide the verdict: there are more of them, and they see waiting too. Only where
+/// they cannot tell does a profile whose shape moved still count.
+pub fn add_experiment(report: &mut Report, experiment: Experiment) {
+    let is_reshaped = report.noise.judgement.reason == Reason::ShapeMoved;
+    report.verdict = match experiment.timing.verdict {
+        Verdict::Inconclusive if is_reshaped && experiment.timing.cpu.interval[0] > 0.0 => {
+            Verdict::Regression
+        }
+        timed => timed,
+    };
+    report.noise.note = wording::timing_note(&experiment.timing, &report.noise.judgement);
+    report.experiment = Some(experiment);
+    report.summary = wording::summary(report);
 }
 
 /// Lists one profile. `alone` is its delta against itself.

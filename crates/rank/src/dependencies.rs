@@ -12,9 +12,12 @@ use crate::roots::normalize;
 /// For each frame, the manifest's entry for its code.
 pub(crate) fn by_frame(delta: &Delta, code: &Code<'_>, places: &Places) -> Vec<Option<Subject>> {
     let tree = &delta.tree;
-    let changed = code.changes.changes.iter().filter(|change| change.kind == ChangeKind::Dependency);
+    let changed =
+        code.changes.changes.iter().filter(|change| change.kind == ChangeKind::Dependency);
     let entries: Vec<_> = changed
-        .filter_map(|change| Some((plain(&code.changes.subject(change)?.name), code.subject_of(change)?)))
+        .filter_map(|change| {
+            Some((plain(&code.changes.subject(change)?.name), code.subject_of(change)?))
+        })
         .collect();
     let mut known = FxHashMap::default();
     let entry = |(id, frame): (FrameId, &Frame)| {
@@ -43,7 +46,8 @@ fn holds_path(name: &str, path: &str) -> bool {
         && path.match_indices(name).any(|(at, _)| {
             let (before, after) = (&path[..at], &path[at + name.len()..]);
             let version = after.strip_prefix('_');
-            let is_version = version.is_some_and(|it| it.starts_with(|first: char| first.is_ascii_digit()));
+            let is_version =
+                version.is_some_and(|it| it.starts_with(|first: char| first.is_ascii_digit()));
             (before.is_empty() || before.ends_with('/'))
                 && (is_version || after.starts_with(['/', '@']) || after == ".py")
         })

@@ -61,10 +61,21 @@ impl<'a> Findings<'a> {
                 *most = Pair::from_fn(|side| most[side].max(function.total[side]));
             }
         }
-        let on_lines = measurements.changes.iter().zip(gists).filter(|(_, gist)| !gist.is_rewording());
+        let on_lines =
+            measurements.changes.iter().zip(gists).filter(|(_, gist)| !gist.is_rewording());
         let most = on_lines.map(|(change, _)| change.claimed.excess(drift)).fold(0.0, f64::max);
         let most_in_one_change = (most / growth).min(1.0);
-        Self { delta, code, places, measurements, gists, drift, growth, most_in_one_change, by_word }
+        Self {
+            delta,
+            code,
+            places,
+            measurements,
+            gists,
+            drift,
+            growth,
+            most_in_one_change,
+            by_word,
+        }
     }
 
     /// Every change that is not inert.
@@ -99,7 +110,8 @@ impl<'a> Findings<'a> {
 
     /// The function that holds a part's lines.
     pub fn function_at(&self, part: &Part) -> &'a InFunction {
-        let owner = self.code.owner(Side::After, part.new).or(self.code.owner(Side::Before, part.old));
+        let owner =
+            self.code.owner(Side::After, part.new).or(self.code.owner(Side::Before, part.old));
         self.measurements.function(owner)
     }
 

@@ -56,22 +56,34 @@ pub(crate) fn features(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Fe
     let total = findings.share(function.total);
     let unclaimed = findings.share(findings.measurements.unclaimed);
     let is_sampled = function.total != Pair::default();
-    let is_structure = findings.code.changes.subject(change).is_some_and(|it| {
-        it.kind == DefinitionKind::Type && it.lines.end() - it.lines.start() > 3
-    });
-    let defines = (is(ChangeKind::Definition) + is(ChangeKind::Import)) * if is_structure { 0.5 } else { 1.0 };
+    let is_structure =
+        findings.code.changes.subject(change).is_some_and(|it| {
+            it.kind == DefinitionKind::Type && it.lines.end() - it.lines.start() > 3
+        });
+    let defines = (is(ChangeKind::Definition) + is(ChangeKind::Import))
+        * if is_structure { 0.5 } else { 1.0 };
     let chain = findings.fraction(candidate.chain.reached);
-    let new_calls = named_callees(findings, candidate, &words.came).map(|cost| cost.excess(findings.drift));
+    let new_calls =
+        named_callees(findings, candidate, &words.came).map(|cost| cost.excess(findings.drift));
     let steered = f64::from(words.branches()) * growth_below(findings, candidate);
     let allocating = gist.came.iter().filter(|term| ALLOCATIONS.contains(&term.as_str())).count();
     let allocating = density(allocating, gist.came.len());
-    let flags = if change.kind == ChangeKind::Build { optimization_flags(findings, candidate) * f64::from(builds_what_ran(findings, change)) } else { 0.0 };
+    let flags = if change.kind == ChangeKind::Build {
+        optimization_flags(findings, candidate) * f64::from(builds_what_ran(findings, change))
+    } else {
+        0.0
+    };
     let is_number = |term: &str| term.starts_with(|first: char| first.is_ascii_digit());
     let all = [
         ("lines", findings.share(measured.lines)),
         ("lines_deepest", findings.share(measured.deepest)),
         ("lines_claimed", findings.share(measured.claimed)),
-        ("lines_beyond", findings.fraction(beyond(measured.lines, function, findings.measurements.scale)).min(findings.share(measured.deepest))),
+        (
+            "lines_beyond",
+            findings
+                .fraction(beyond(measured.lines, function, findings.measurements.scale))
+                .min(findings.share(measured.deepest)),
+        ),
         ("function", total),
         ("function_own", findings.share(function.own)),
         ("function_deepest", findings.share(function.deepest)),
@@ -82,8 +94,19 @@ pub(crate) fn features(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Fe
         ("vanished", vanished(candidate) * total),
         ("new_calls", findings.fraction(new_calls.fold(0.0, f64::max))),
         ("lost_calls", lost_calls(findings, candidate, &words) * total),
-        ("branch", steered * if function.blame.woke { 1.0 - function.blame.carried } else { function.blame.fault }),
-        ("inlining", f64::from(words.hints_inlining()) * lost_inlining(candidate).max(0.3) * total.sqrt()),
+        (
+            "branch",
+            steered
+                * if function.blame.woke {
+                    1.0 - function.blame.carried
+                } else {
+                    function.blame.fault
+                },
+        ),
+        (
+            "inlining",
+            f64::from(words.hints_inlining()) * lost_inlining(candidate).max(0.3) * total.sqrt(),
+        ),
         ("definition_chain", chain * defines),
         ("definition_unclaimed", chain * defines * unclaimed),
         ("names_swapped_code", defines.ceil() * swapped_code(findings, candidate)),
@@ -93,9 +116,16 @@ pub(crate) fn features(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Fe
         ("dependency", is(ChangeKind::Dependency) * total),
         ("build_flag", flags * (1.0 - findings.most_in_one_change)),
         ("build_unclaimed", flags * unclaimed),
-        ("allocates", allocating * f64::from(is_sampled) * findings.share(findings.measurements.outside)),
+        (
+            "allocates",
+            allocating * f64::from(is_sampled) * findings.share(findings.measurements.outside),
+        ),
         ("reworded", f64::from(gist.is_rewording())),
-        ("exit_lost", f64::from(EXITS.iter().any(|exit| gist.went.contains(*exit)) && change.new.is_some()) * is(ChangeKind::Function)),
+        (
+            "exit_lost",
+            f64::from(EXITS.iter().any(|exit| gist.went.contains(*exit)) && change.new.is_some())
+                * is(ChangeKind::Function),
+        ),
         ("number", f64::from(!gist.went.is_empty() && gist.terms().all(is_number)) * unclaimed),
         ("sampled", f64::from(is_sampled)),
         ("lines_sampled", f64::from(measured.lines != Pair::default())),
@@ -114,9 +144,14 @@ pub(crate) fn innocence(findings: &Findings<'_>, shape: f64) -> Features {
     const PLAINLY_MOVED: f64 = 0.15;
     let unclaimed = findings.share(findings.measurements.unclaimed);
     let all = findings.delta.totals().after;
-    let inside = findings.measurements.functions.values().map(|it| it.blame.moved * it.total.after / all);
+    let inside =
+        findings.measurements.functions.values().map(|it| it.blame.moved * it.total.after / all);
     let alike = (1.0 - inside.fold(shape, f64::max) / PLAINLY_MOVED).max(0.0);
-    Features::from([("innocent", 1.0), ("innocent_unclaimed", unclaimed), ("innocent_alike", alike)])
+    Features::from([
+        ("innocent", 1.0),
+        ("innocent_unclaimed", unclaimed),
+        ("innocent_alike", alike),
+    ])
 }
 
 /// How far a change to the build is about settings that decide how fast code runs.
@@ -126,11 +161,21 @@ fn optimization_flags(findings: &Findings<'_>, candidate: &Candidate<'_>) -> f64
     let mut text = Vec::from_iter(candidate.gist.terms());
     text.extend(setting.map(|it| it.name.rsplit('.').next().unwrap_or_default()));
     // Where only a value changed, the line says of what.
-    if text.iter().all(|term| !tokens::is_word(term) || matches!(*term, "true" | "false" | "ON" | "OFF")) {
+    if text
+        .iter()
+        .all(|term| !tokens::is_word(term) || matches!(*term, "true" | "false" | "ON" | "OFF"))
+    {
         text.extend(change.added_words(&changes.files));
     }
-    let words: Vec<_> = text.iter().flat_map(|term| term.split(|letter: char| !letter.is_alphanumeric())).filter(|word| !word.is_empty()).collect();
-    density(words.iter().filter(|word| OPTIMIZATION.contains(&word.to_lowercase().as_str())).count(), words.len())
+    let words: Vec<_> = text
+        .iter()
+        .flat_map(|term| term.split(|letter: char| !letter.is_alphanumeric()))
+        .filter(|word| !word.is_empty())
+        .collect();
+    density(
+        words.iter().filter(|word| OPTIMIZATION.contains(&word.to_lowercase().as_str())).count(),
+        words.len(),
+    )
 }
 
 /// Whether any function that ran lies below a build file's folder.
@@ -140,7 +185,9 @@ fn builds_what_ran(findings: &Findings<'_>, change: &Change) -> bool {
     folders.pop();
     folders.pop_if(|folder| matches!(*folder, ".cargo" | "cmake" | "mk" | "build" | "gradle"));
     let is_below = |subject: &Subject| match subject {
-        Subject::Defined(_, at) => path(at.file).split('/').take(folders.len()).eq(folders.iter().copied()),
+        Subject::Defined(_, at) => {
+            path(at.file).split('/').take(folders.len()).eq(folders.iter().copied())
+        }
         Subject::Named(_) => false,
     };
     folders.is_empty() || findings.measurements.functions.keys().any(is_below)
@@ -154,10 +201,18 @@ fn density(found: usize, words: usize) -> f64 {
 
 /// Whether the types that a definition stops naming stopped running, or those that it starts naming grew.
 fn swapped_code(findings: &Findings<'_>, candidate: &Candidate<'_>) -> f64 {
-    let cost = |term: &String| findings.by_word.get(term.as_str()).filter(|_| term.starts_with(char::is_uppercase));
+    let cost = |term: &String| {
+        findings.by_word.get(term.as_str()).filter(|_| term.starts_with(char::is_uppercase))
+    };
     let few = 5.0 * findings.measurements.scale.per_sample.before;
-    let stopped = candidate.gist.went.iter().filter_map(cost).any(|it| it.before >= few && it.after < 0.1 * it.before);
-    let started = candidate.gist.came.iter().filter_map(cost).filter(|it| it.before < 0.1 * it.after);
+    let stopped = candidate
+        .gist
+        .went
+        .iter()
+        .filter_map(cost)
+        .any(|it| it.before >= few && it.after < 0.1 * it.before);
+    let started =
+        candidate.gist.came.iter().filter_map(cost).filter(|it| it.before < 0.1 * it.after);
     let started = started.map(|cost| findings.share(*cost).sqrt()).fold(0.0, f64::max);
     (f64::from(stopped) * 0.7 + started).min(1.0)
 }

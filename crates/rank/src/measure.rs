@@ -86,8 +86,14 @@ pub(crate) struct Sample {
 }
 
 impl Measurements {
-    /// `is_reworded` has an entry for each change.
-    pub fn new(delta: &Delta, code: &Code<'_>, places: &Places, is_reworded: &[bool], drift: f64) -> Self {
+    /// `is_harmless` says of each change whether it is a rewording or was ruled out.
+    pub fn new(
+        delta: &Delta,
+        code: &Code<'_>,
+        places: &Places,
+        is_harmless: &[bool],
+        drift: f64,
+    ) -> Self {
         let changes = &code.changes.changes;
         let spans = sampled_spans(delta, places);
         let on_change = |change: &Change| OnChange {
@@ -104,23 +110,26 @@ impl Measurements {
             unsampled: InFunction::default(),
         };
         let mut walker = Walker::new(delta, code, places);
-        // Whether any change of a function is more than a rewording.
+        // Whether any change of a function may do harm.
         let mut changed: FxHashMap<Subject, bool> = FxHashMap::default();
-        for (at, change) in changes.iter().enumerate().filter(|(_, it)| it.kind != ChangeKind::Inert) {
+        for (at, change) in
+            changes.iter().enumerate().filter(|(_, it)| it.kind != ChangeKind::Inert)
+        {
             if let Some(subject) = this.changes[at].subject {
-                *changed.entry(subject).or_default() |= !is_reworded[at];
+                *changed.entry(subject).or_default() |= !is_harmless[at];
             }
             let parts = change.all_parts().enumerate().filter(|(_, part)| !is_shared(change, part));
             parts.for_each(|(position, part)| walker.watch(part, (at, position)));
         }
         let helpers = helpers(code);
         walker.each_stack(|sample, steps| {
-            this.tally_changes(sample, steps, is_reworded);
+            this.tally_changes(sample, steps, is_harmless);
             this.tally_functions(sample, steps, &changed, &helpers, delta);
         });
         for (change, measured) in changes.iter().zip(&this.changes) {
             let function = measured.subject.and_then(|subject| this.functions.get_mut(&subject));
-            let is_newcomer = change.new.is_some_and(|new| change.old.is_none_or(|old| old.file != new.file));
+            let is_newcomer =
+                change.new.is_some_and(|new| change.old.is_none_or(|old| old.file != new.file));
             function.into_iter().for_each(|function| function.is_newcomer |= is_newcomer);
         }
         for subject in changed.keys() {
@@ -138,11 +147,17 @@ impl Measurements {
         subject.and_then(|subject| self.functions.get(&subject)).unwrap_or(&self.unsampled)
     }
 
-    fn tally_changes(&mut self, Sample { side, weight, .. }: Sample, steps: &[Step<'_>], is_reworded: &[bool]) {
+    fn tally_changes(
+        &mut self,
+        Sample { side, weight, .. }: Sample,
+        steps: &[Step<'_>],
+        is_harmless: &[bool],
+    ) {
         let mut hits: Vec<_> = steps.iter().flat_map(|step| step.hits).copied().collect();
-        // A rewording hides nothing from the changes above it.
-        let hiding = hits.iter().position(|(change, _)| !is_reworded[*change]);
-        let mut deepest: Vec<_> = hits.first().into_iter().chain(hiding.map(|at| &hits[at])).collect();
+        // A harmless change hides nothing from the changes above it.
+        let hiding = hits.iter().position(|(change, _)| !is_harmless[*change]);
+        let mut deepest: Vec<_> =
+            hits.first().into_iter().chain(hiding.map(|at| &hits[at])).collect();
         deepest.dedup();
         deepest.iter().for_each(|(change, _)| self.changes[*change].deepest[side] += weight);
         hits.sort_unstable();
@@ -181,8 +196,11 @@ impl Measurements {
             function.deepest[side] += if is_deepest { weight } else { 0.0 };
             is_deepest &= !matters;
             let below = tree.walk(stack).take(step.height);
-            let below: FxHashSet<_> = below.filter_map(|frame| tree.frame(frame).function).collect();
-            below.into_iter().for_each(|callee| function.callees.entry(callee).or_default()[side] += weight);
+            let below: FxHashSet<_> =
+                below.filter_map(|frame| tree.frame(frame).function).collect();
+            below
+                .into_iter()
+                .for_each(|callee| function.callees.entry(callee).or_default()[side] += weight);
         }
     }
 
@@ -190,18 +208,24 @@ impl Measurements {
     fn main_callers(&self, subject: Subject) -> Vec<(Subject, Pair<f64>)> {
         let main_caller = |subject: &Subject| {
             let callers = self.function(Some(*subject)).callers.iter();
-            let main = callers.max_by(|one, other| one.1.growth().total_cmp(&other.1.growth()).then(one.0.cmp(other.0)));
+            let main = callers.max_by(|one, other| {
+                one.1.growth().total_cmp(&other.1.growth()).then(one.0.cmp(other.0))
+            });
             main.map(|(caller, _)| *caller)
         };
-        let callers = std::iter::successors(main_caller(&subject), main_caller).take(MOST_CALLERS_CLIMBED);
+        let callers =
+            std::iter::successors(main_caller(&subject), main_caller).take(MOST_CALLERS_CLIMBED);
         callers.map(|caller| (caller, self.function(Some(caller)).total)).collect()
     }
 
     fn leave_out_of_surroundings(&mut self, sample: Sample, steps: &[Step<'_>]) {
         let subjects: FxHashSet<_> = steps.iter().map(|step| step.subject).collect();
         for subject in &subjects {
-            let callers = self.functions.get_mut(subject).into_iter().flat_map(|it| &mut it.surroundings);
-            callers.filter(|(caller, _)| subjects.contains(caller)).for_each(|(_, cost)| cost[sample.side] -= sample.weight);
+            let callers =
+                self.functions.get_mut(subject).into_iter().flat_map(|it| &mut it.surroundings);
+            callers
+                .filter(|(caller, _)| subjects.contains(caller))
+                .for_each(|(_, cost)| cost[sample.side] -= sample.weight);
         }
     }
 
@@ -218,7 +242,9 @@ impl Measurements {
             if let Some(&matters) = changed.get(&step.subject) {
                 let kept = unclaimed * if matters { function.blame.fault } else { Blame::LEAST };
                 function.claimed[side] += kept;
-                step.hits.iter().for_each(|(change, _)| self.changes[*change].claimed[side] += kept);
+                step.hits
+                    .iter()
+                    .for_each(|(change, _)| self.changes[*change].claimed[side] += kept);
                 unclaimed -= kept;
             }
         }

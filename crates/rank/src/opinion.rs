@@ -20,7 +20,10 @@ pub trait Scorer {
     fn template(&self) -> &str;
 
     /// Which model this is, and what it made of each prompt. `None` if there turns out to be no model.
-    fn read(&self, prompts: &[Prompt]) -> Result<Option<(ModelIdentity, Vec<Opinion>)>, Self::Error>;
+    fn read(
+        &self,
+        prompts: &[Prompt],
+    ) -> Result<Option<(ModelIdentity, Vec<Opinion>)>, Self::Error>;
 }
 
 /// What the model reads about one change, in this order.
@@ -48,7 +51,11 @@ pub struct Opinion {
 }
 
 /// What each suspect's score gains. Signals count as differences from the shortlist's mean.
-pub(crate) fn votes(opinions: &[Opinion], model: &ModelIdentity, parameters: &Parameters) -> Vec<f64> {
+pub(crate) fn votes(
+    opinions: &[Opinion],
+    model: &ModelIdentity,
+    parameters: &Parameters,
+) -> Vec<f64> {
     let head = parameters.head.as_ref().filter(|head| head.model == model.name);
     let along = |opinion: &Opinion| {
         let products = head.iter().flat_map(|head| &head.direction).zip(&opinion.state);

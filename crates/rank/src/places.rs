@@ -38,8 +38,13 @@ impl Places {
         });
         load_neighbours(code);
         let by_frame = Pair::from_fn(|side| {
-            let fileless = present[side].iter().map(|id| tree.frame(*id)).filter(|frame| frame.file.is_none());
-            let finder = Finder::new(code, side, fileless.filter_map(|frame| Some(tree.text(frame.function?))));
+            let fileless =
+                present[side].iter().map(|id| tree.frame(*id)).filter(|frame| frame.file.is_none());
+            let finder = Finder::new(
+                code,
+                side,
+                fileless.filter_map(|frame| Some(tree.text(frame.function?))),
+            );
             let mut places = vec![None; tree.frames().len()];
             for id in &present[side] {
                 places[id.index()] = finder.place(delta, tree.frame(*id), &files[side]);
@@ -89,8 +94,9 @@ fn frames_of(delta: &Delta, side: Side) -> Vec<FrameId> {
 /// Chains of names run through files that neither changed nor ran, and frames without a file
 /// need definitions to match. Those are most likely beside the files that are already here.
 fn load_neighbours(code: &mut Code<'_>) {
-    let folders: FxHashSet<_> =
-        (0..code.file_count()).map(|file| folder(&code.source(Side::After, file).path).to_owned()).collect();
+    let folders: FxHashSet<_> = (0..code.file_count())
+        .map(|file| folder(&code.source(Side::After, file).path).to_owned())
+        .collect();
     let mut paths = code.paths();
     paths.retain(|path| {
         Source::has_grammar(path)
@@ -123,9 +129,18 @@ impl<'a> Finder<'a> {
             functions.entry(definition.short_name()).or_default().push(at);
         }
         let mut popularity = FxHashMap::default();
-        for name in fileless.filter_map(|name| names::segments(name).pop()).collect::<FxHashSet<_>>() {
-            let homes = functions.get(name).into_iter().flatten().map(|at| folder(&code.source(side, at.file).path));
-            homes.collect::<FxHashSet<_>>().into_iter().for_each(|home| *popularity.entry(home).or_default() += 1);
+        for name in
+            fileless.filter_map(|name| names::segments(name).pop()).collect::<FxHashSet<_>>()
+        {
+            let homes = functions
+                .get(name)
+                .into_iter()
+                .flatten()
+                .map(|at| folder(&code.source(side, at.file).path));
+            homes
+                .collect::<FxHashSet<_>>()
+                .into_iter()
+                .for_each(|home| *popularity.entry(home).or_default() += 1);
         }
         Self { code, side, functions, popularity }
     }

@@ -6,25 +6,35 @@
 use hotdiff_change::{Line, tokens};
 use hotdiff_profile::names;
 
-use crate::{Prompt, Report};
 use crate::evidence::{Candidate, Findings};
 use crate::reasons::name_of;
+use crate::{Prompt, Report};
 
 const MOST_LINES_A_SIDE: usize = 4;
 const MOST_LINE_LETTERS: usize = 90;
 const MOST_WORKLOAD_LETTERS: usize = 100;
 const MOST_NAMES: usize = 3;
 
-pub(crate) fn prompt(template: &str, findings: &Findings<'_>, candidate: &Candidate<'_>, report: &Report) -> Prompt {
+pub(crate) fn prompt(
+    template: &str,
+    findings: &Findings<'_>,
+    candidate: &Candidate<'_>,
+    report: &Report,
+) -> Prompt {
     let (changes, parts) = (findings.code.changes, &candidate.change.parts);
     let side = |lines: &mut dyn Iterator<Item = &Line>| {
-        let lines = lines.filter(|line| line.has_code()).take(MOST_LINES_A_SIDE).map(without_strings);
-        Some(lines.collect::<Vec<_>>().join("\n")).filter(|text| !text.is_empty()).unwrap_or("(nothing)".to_owned())
+        let lines =
+            lines.filter(|line| line.has_code()).take(MOST_LINES_A_SIDE).map(without_strings);
+        Some(lines.collect::<Vec<_>>().join("\n"))
+            .filter(|text| !text.is_empty())
+            .unwrap_or("(nothing)".to_owned())
     };
     let old = side(&mut parts.iter().flat_map(|part| changes.removed(part)));
     let workload = report.workload.as_deref().unwrap_or("runs the program").chars();
-    let workload: String = workload.filter(|letter| !letter.is_control()).take(MOST_WORKLOAD_LETTERS).collect();
-    let name = name_of(findings, candidate).unwrap_or_else(|| changes.files[parts[0].new.file].new.path.clone());
+    let workload: String =
+        workload.filter(|letter| !letter.is_control()).take(MOST_WORKLOAD_LETTERS).collect();
+    let name = name_of(findings, candidate)
+        .unwrap_or_else(|| changes.files[parts[0].new.file].new.path.clone());
     // One pass, so that a field's text is never taken for another field.
     let fill = |piece: &str| match piece.split_once('}') {
         Some(("name", rest)) => format!("{name}{rest}"),

@@ -26,13 +26,14 @@ pub(crate) struct Ranked<'a> {
 
 /// Best first, with the share of the belief that is left for none of them being the cause.
 /// `innocence` are the features of that answer.
-pub(crate) fn rank<'a>(findings: &Findings<'a>, innocence: &Features, parameters: &Parameters) -> (Vec<Ranked<'a>>, f64) {
-    let score = |candidate| {
-        let features = features(findings, &candidate);
-        let score = weigh(&parameters.weights, &features);
-        Ranked { candidate, features, score, share: 0.0, confidence: Confidence::Low, opinion: None }
-    };
-    let mut ranked: Vec<_> = findings.candidates().into_iter().map(score).collect();
+pub(crate) fn rank<'a>(
+    findings: &Findings<'a>,
+    candidates: Vec<Candidate<'a>>,
+    innocence: &Features,
+    parameters: &Parameters,
+) -> (Vec<Ranked<'a>>, f64) {
+    let mut ranked: Vec<_> =
+        candidates.into_iter().map(|it| Ranked::new(findings, it, parameters)).collect();
     ranked.sort_by(|one, other| other.score.total_cmp(&one.score));
     // A thousand changes without evidence are no more guilty together than a few of them.
     let odds = ranked.iter().take(RIVALS).map(|it| it.score.exp());
@@ -47,16 +48,24 @@ pub(crate) fn rank<'a>(findings: &Findings<'a>, innocence: &Features, parameters
         }
     }
     let is_listed = |it: &Ranked| {
-        let is_idle_test = it.candidate.change.kind == ChangeKind::Test && it.confidence == Confidence::Low;
+        let is_idle_test =
+            it.candidate.change.kind == ChangeKind::Test && it.confidence == Confidence::Low;
         it.share >= thresholds.listed && !is_idle_test
     };
     ranked.retain(is_listed);
     (ranked, innocent / belief)
 }
 
-impl Ranked<'_> {
+impl<'a> Ranked<'a> {
+    pub fn new(findings: &Findings<'_>, candidate: Candidate<'a>, parameters: &Parameters) -> Self {
+        let features = features(findings, &candidate);
+        let score = weigh(&parameters.weights, &features);
+        Self { candidate, features, score, share: 0.0, confidence: Confidence::Low, opinion: None }
+    }
+
     fn earned(&self, first_share: f64, thresholds: &Thresholds) -> Confidence {
-        let [growth, chain] = [MOST_GROWTH, BEST_CHAIN].map(|name| *self.features.get(name).unwrap_or(&0.0));
+        let [growth, chain] =
+            [MOST_GROWTH, BEST_CHAIN].map(|name| *self.features.get(name).unwrap_or(&0.0));
         if self.share >= thresholds.high && growth >= MOSTLY {
             Confidence::High
         } else if self.share >= thresholds.medium * first_share && growth.max(chain) >= MEASURED {

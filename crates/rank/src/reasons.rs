@@ -92,7 +92,9 @@ pub(crate) fn why(
         _ => return "No sample ran in it, and no name leads from it to what grew.".to_owned(),
     };
     match () {
-        () if candidate.gist.is_rewording() => format!("{lead} But it seems to say the same in other words."),
+        () if candidate.gist.is_rewording() => {
+            format!("{lead} But it seems to say the same in other words.")
+        }
         () if findings.share(function.deepest) < 0.3 * findings.share(function.total) => {
             format!("{lead} Most of that is in other changed functions that it calls.")
         }
@@ -119,7 +121,8 @@ pub(crate) fn reaches(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Vec
     let chain = [&candidate.chain, &candidate.mention]
         .into_iter()
         .find(|chain| findings.fraction(chain.reached) >= WORTH_SAYING);
-    let reach = |chain: &Chain| Reach { through: chain.through.clone(), by_calls: false, cost: chain.cost };
+    let reach =
+        |chain: &Chain| Reach { through: chain.through.clone(), by_calls: false, cost: chain.cost };
     chain.map(reach).into_iter().collect()
 }
 
@@ -128,8 +131,14 @@ fn inside_dependency(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Opti
         Piece::Call(function) => Some((findings.delta.tree.text((*function)?), *cost)),
         _ => None,
     });
-    let (name, cost) = functions.max_by(|one, other| one.1.growth().total_cmp(&other.1.growth()).then(one.0.cmp(other.0)))?;
-    Some(Reach { through: vec![name_of(findings, candidate)?, name.to_owned()], by_calls: true, cost })
+    let (name, cost) = functions.max_by(|one, other| {
+        one.1.growth().total_cmp(&other.1.growth()).then(one.0.cmp(other.0))
+    })?;
+    Some(Reach {
+        through: vec![name_of(findings, candidate)?, name.to_owned()],
+        by_calls: true,
+        cost,
+    })
 }
 
 fn by_calls(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Vec<Reach> {

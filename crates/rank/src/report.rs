@@ -6,6 +6,8 @@ use hotdiff_delta::{FunctionDelta, Interval, Judgement, Pair, Top, Verdict};
 use hotdiff_profile::Unit;
 use serde::{Deserialize, Serialize};
 
+use crate::{Commit, Experiment, Origin, Verification, Verified};
+
 /// The version of the JSON.
 pub const SCHEMA: u32 = 1;
 
@@ -30,6 +32,9 @@ pub struct Report {
     pub triage: Option<Triage>,
     /// Why this is, or is not, beyond noise.
     pub noise: Noise,
+    /// What was built and run, if hotdiff did that itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub experiment: Option<Experiment>,
     /// How much of each module's time has a function's name.
     pub modules: Vec<ModuleCoverage>,
     /// The function that was asked for, in detail.
@@ -137,12 +142,17 @@ pub struct Triage {
     pub explained: Option<bool>,
     /// The model that scored the suspects, if one did.
     pub model: Option<ModelIdentity>,
+    /// The revisions of the diff, if it is from git.
+    pub origin: Option<Origin>,
     /// How many logical changes the diff has.
     pub changes: usize,
     /// What speaks for none of them being the cause. `None` if there is no regression.
     pub innocence: Option<Innocence>,
     /// Best first.
     pub suspects: Vec<Suspect>,
+    /// How the reverts ended, if hotdiff made any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verification: Option<Verification>,
     /// The command that judges a recording of a reverted build.
     pub recheck: Option<String>,
 }
@@ -191,6 +201,11 @@ pub struct Suspect {
     pub evidence: Evidence,
     /// The command that reverts it, and nothing else.
     pub verify: String,
+    /// What reverting it showed, if that was tried.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verified: Option<Verified>,
+    /// The commit that made it, if the diff is from git and it is committed.
+    pub commit: Option<Commit>,
 }
 
 /// Lines on the after side. A pure deletion sits at the line above.
@@ -237,7 +252,7 @@ pub struct Reach {
 }
 
 /// What was measured about a suspect.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Evidence {
     /// The cost of its old lines before, and of its new lines after, with all that they call.
@@ -289,6 +304,23 @@ pub struct AnnotatedLine {
     pub text: Option<String>,
     /// Its cost, with all that it calls.
     pub cost: Pair<f64>,
+}
+
+impl Report {
+    /// Whether timed runs show a regression that the profiles do not, as when a program sleeps.
+    pub fn is_blind(&self) -> bool {
+        self.experiment.as_ref().is_some_and(|Experiment { profiles, timing, .. }| {
+            let seen = self.delta.change.unwrap_or(0.0) * timing.cpu.means().before;
+            let seen = if self.delta.unit == Unit::Nanoseconds {
+                self.delta.after - self.delta.before
+            } else {
+                seen
+            };
+            profiles.before.is_empty()
+                || seen <= 0.0
+                || (timing.is_waiting() && seen < timing.wall.means().growth() / 3.0)
+        })
+    }
 }
 
 impl Confidence {

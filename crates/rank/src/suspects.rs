@@ -1,6 +1,6 @@
 //! From a diff's changes to a report's suspects.
 
-use hotdiff_change::{ChangeSet, Line, Part};
+use hotdiff_change::{Change, ChangeSet, Line, Part};
 use hotdiff_delta::{Delta, Pair, Verdict};
 use rayon::prelude::*;
 
@@ -11,8 +11,8 @@ use crate::measure::Measurements;
 use crate::places::Places;
 use crate::ranking::{Ranked, rank};
 use crate::{
-    Confidence, Evidence, Innocence, Location, ModelIdentity, Parameters, QuotedLine, Report, Scorer, Sources,
-    Suspect, Triage, opinion, prompt, reasons, wording,
+    Confidence, Evidence, Innocence, Location, ModelIdentity, Outcome, Parameters, QuotedLine,
+    Report, Scorer, Sources, Suspect, Triage, Verified, opinion, prompt, reasons, settle, wording,
 };
 
 /// How many suspects the model reads.
@@ -44,38 +44,63 @@ pub struct Case<'a> {
     pub most_suspects: usize,
     /// Whether to report the model's states, for fitting a head.
     pub keeps_states: bool,
+    /// What reverts have shown so far.
+    pub trials: &'a [(String, Verified)],
 }
 
 /// Adds the suspects to the report that [`compare`](crate::compare) made of `case.delta`.
 /// The scorer is not called unless there are suspects.
 pub fn triage<S: Scorer>(report: &mut Report, case: Case<'_>, scorer: &S) -> Result<(), S::Error> {
     let mut triage = Triage { changes: case.changes.changes.len(), ..Triage::default() };
-    if report.verdict == Verdict::Regression {
+    if report.verdict == Verdict::Regression && !report.is_blind() {
         let mut code = Code::new(case.changes, case.sources);
         let places = Places::new(case.delta, &mut code);
         let drift = report.noise.judgement.drift;
-        let gists: Vec<_> = case.changes.changes.par_iter().map(|it| case.changes.gist(it)).collect();
-        let is_reworded: Vec<_> = gists.iter().map(|gist| gist.is_rewording()).collect();
-        let measurements = Measurements::new(case.delta, &code, &places, &is_reworded, drift);
-        let findings = Findings::new(case.delta, &code, &places, &measurements, &gists, &report.functions);
+        let changes = &case.changes.changes;
+        let gists: Vec<_> = changes.par_iter().map(|it| case.changes.gist(it)).collect();
+        let tried = |change: &Change| {
+            case.trials.iter().rfind(|(id, _)| *id == change.id).map(|(_, it)| it)
+        };
+        // A change that was ruled out no longer takes the growth from the others.
+        let is_cleared = |change| tried(change).is_some_and(|it| it.outcome == Outcome::RuledOut);
+        let is_harmless: Vec<_> = changes
+            .iter()
+            .zip(&gists)
+            .map(|(it, gist)| gist.is_rewording() || is_cleared(it))
+            .collect();
+        let measurements = Measurements::new(case.delta, &code, &places, &is_harmless, drift);
+        let mut findings =
+            Findings::new(case.delta, &code, &places, &measurements, &gists, &report.functions);
+        let accounted: f64 = changes.iter().filter_map(tried).map(Verified::accounts_for).sum();
+        findings.growth *= if accounted < Verified::MOST { 1.0 - accounted } else { 1.0 };
+
         let innocence = features::innocence(&findings, report.noise.judgement.shape);
-        let (mut ranked, share) = rank(&findings, &innocence, case.parameters);
+        let (done, open): (Vec<_>, Vec<_>) = findings.candidates().into_iter().partition(|it| {
+            is_cleared(it.change) || tried(it.change).is_some_and(|it| it.accounts_for() > 0.0)
+        });
+        let (mut ranked, share) = rank(&findings, open, &innocence, case.parameters);
         triage.innocence = Some(Innocence { share, features: owned(&innocence) });
         if !ranked.is_empty() {
             let shortlist = ranked.len().min(SHORTLIST);
-            triage.model = consult(scorer, &mut ranked[..shortlist], &findings, report, case.parameters)?;
+            triage.model =
+                consult(scorer, &mut ranked[..shortlist], &findings, report, case.parameters)?;
             triage.recheck = Some(case.commands.recheck());
         }
         // So the model moves no suspect past one that has earned more confidence.
-        ranked.sort_by(|one, other| other.confidence.cmp(&one.confidence).then(other.score.total_cmp(&one.score)));
+        ranked.sort_by(|one, other| {
+            other.confidence.cmp(&one.confidence).then(other.score.total_cmp(&one.score))
+        });
         ranked.truncate(case.most_suspects);
-        triage.suspects = ranked.into_iter().map(|ranked| suspect(&findings, ranked, case)).collect();
-        triage.explained =
-            Some(triage.suspects.iter().any(|suspect| suspect.confidence > Confidence::Low));
+        ranked.extend(
+            done.into_iter().map(|candidate| Ranked::new(&findings, candidate, case.parameters)),
+        );
+        triage.suspects =
+            ranked.into_iter().map(|ranked| suspect(&findings, ranked, case)).collect();
         report.warnings.extend(places.warnings.iter().cloned());
     }
     report.triage = Some(triage);
     report.summary = wording::summary(report);
+    settle(report, case.changes, case.trials, &|id| case.commands.revert(id));
     Ok(())
 }
 
@@ -87,7 +112,8 @@ fn consult<S: Scorer>(
     parameters: &Parameters,
 ) -> Result<Option<ModelIdentity>, S::Error> {
     let prompt = |it: &Ranked| prompt::prompt(scorer.template(), findings, &it.candidate, report);
-    let Some((model, opinions)) = scorer.read(&shortlist.iter().map(prompt).collect::<Vec<_>>())? else {
+    let Some((model, opinions)) = scorer.read(&shortlist.iter().map(prompt).collect::<Vec<_>>())?
+    else {
         return Ok(None);
     };
     let votes = opinion::votes(&opinions, &model, parameters);
@@ -104,10 +130,6 @@ fn owned(features: &Features) -> crate::Weights {
 fn suspect(findings: &Findings<'_>, ranked: Ranked<'_>, case: Case<'_>) -> Suspect {
     let Ranked { candidate, features, opinion, .. } = &ranked;
     let (changes, change) = (findings.code.changes, candidate.change);
-    let location = |part: &Part| Location {
-        file: changes.files[part.new.file].new.path.clone(),
-        lines: part.new.bounds(),
-    };
     // Its own part whose time moved most, or else the first.
     let own_parts = change.parts.iter().zip(&candidate.measured.parts).rev();
     let telling = own_parts
@@ -115,21 +137,14 @@ fn suspect(findings: &Findings<'_>, ranked: Ranked<'_>, case: Case<'_>) -> Suspe
         .map_or(&change.parts[0], |(part, _)| part);
     // What other changes need too is no part of this one, unless time went into it.
     let support = change.support.iter().filter(|support| {
-        !support.is_shared || support.parts.iter().any(|part| findings.function_at(part).total != Pair::default())
+        !support.is_shared
+            || support.parts.iter().any(|part| findings.function_at(part).total != Pair::default())
     });
     let parts = change.parts.iter().chain(support.flat_map(|support| &support.parts));
-    let mut locations: Vec<_> = parts.map(location).collect();
-    locations.dedup();
     Suspect {
-        id: change.id.clone(),
-        place: location(telling),
-        locations,
         function: reasons::name_of(findings, candidate),
         confidence: ranked.confidence,
         why: reasons::why(findings, candidate, features),
-        quote: quote('-', changes.removed(telling))
-            .chain(quote('+', changes.added(telling)))
-            .collect(),
         reaches: reasons::reaches(findings, candidate),
         evidence: Evidence {
             on_lines: candidate.measured.lines,
@@ -141,7 +156,43 @@ fn suspect(findings: &Findings<'_>, ranked: Ranked<'_>, case: Case<'_>) -> Suspe
             score: ranked.score,
             features: owned(features),
         },
-        verify: case.commands.revert(&change.id),
+        ..placed(changes, change, telling, parts, case.commands.revert(&change.id))
+    }
+}
+
+/// A change that only a revert has made a suspect.
+pub(crate) fn without_evidence(changes: &ChangeSet, change: &Change, verify: String) -> Suspect {
+    placed(changes, change, &change.parts[0], change.all_parts(), verify)
+}
+
+fn placed<'a>(
+    changes: &ChangeSet,
+    change: &Change,
+    telling: &Part,
+    parts: impl Iterator<Item = &'a Part>,
+    verify: String,
+) -> Suspect {
+    let location = |part: &Part| Location {
+        file: changes.files[part.new.file].new.path.clone(),
+        lines: part.new.bounds(),
+    };
+    let mut locations: Vec<_> = parts.map(location).collect();
+    locations.dedup();
+    Suspect {
+        id: change.id.clone(),
+        place: location(telling),
+        locations,
+        function: changes.subject(change).map(|it| it.name.clone()),
+        confidence: Confidence::Low,
+        why: "The profiles did not point to it.".to_owned(),
+        quote: quote('-', changes.removed(telling))
+            .chain(quote('+', changes.added(telling)))
+            .collect(),
+        reaches: Vec::new(),
+        evidence: Evidence::default(),
+        verify,
+        verified: None,
+        commit: None,
     }
 }
 

@@ -49,7 +49,8 @@ impl<'a> Walker<'a> {
     /// Steps on the lines of this part will have this hit.
     pub fn watch(&mut self, part: &Part, hit: Hit) {
         for (side, span) in [(Side::Before, part.old), (Side::After, part.new)] {
-            span.numbers().for_each(|line| self.hits.entry((side, span.file, line)).or_default().push(hit));
+            span.numbers()
+                .for_each(|line| self.hits.entry((side, span.file, line)).or_default().push(hit));
         }
     }
 
@@ -77,7 +78,16 @@ impl<'a> Walker<'a> {
     fn step(&self, side: Side, frame: FrameId, callee: Option<TextId>) -> Option<Step<'_>> {
         let step = |subject, piece, is_located, hits| {
             let is_dependency = self.dependencies[frame.index()].is_some();
-            Some(Step { frame, subject, piece, is_located, is_dependency, hits, height: 0, is_first: true })
+            Some(Step {
+                frame,
+                subject,
+                piece,
+                is_located,
+                is_dependency,
+                hits,
+                height: 0,
+                is_first: true,
+            })
         };
         let Some(place) = self.places.of(side, frame) else {
             let piece = Piece::Call(self.delta.tree.frame(frame).function);
@@ -89,7 +99,8 @@ impl<'a> Walker<'a> {
             Side::Before => self.code.follow_line(place.file, line),
             Side::After => Some(line),
         });
-        let piece = hits.first().map(|(change, _)| Piece::Changed(*change)).or(line.map(Piece::Line));
+        let piece =
+            hits.first().map(|(change, _)| Piece::Changed(*change)).or(line.map(Piece::Line));
         step(place.subject, piece.unwrap_or(Piece::Call(callee)), place.line.is_some(), hits)
     }
 }

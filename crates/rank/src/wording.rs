@@ -3,7 +3,7 @@
 use hotdiff_delta::{Basis, Judgement, Pair, Reason, Verdict};
 use hotdiff_profile::Unit;
 
-use crate::{Confidence, Report};
+use crate::{Confidence, Outcome, Report, Suspect, Timing, Verified};
 
 /// A value with three significant digits and a fitting unit.
 ///
@@ -87,6 +87,50 @@ pub(crate) fn noise_note(judgement: &Judgement, unit: Unit) -> String {
     )
 }
 
+pub(crate) fn timing_note(timing: &Timing, profiles: &Judgement) -> String {
+    let rounds = timing.wall.runs.before.len();
+    let finding = match timing.verdict {
+        Verdict::Regression => "The builds differ by more than their runs vary, with allowance for having looked several times.".to_owned(),
+        Verdict::Pass => format!("Neither clock grew past the threshold of {}%.", (profiles.threshold * 1e4).round() / 100.0),
+        Verdict::Inconclusive => "A clock grew past the threshold, but the runs vary as much. To settle it, use a quieter machine, a longer workload or a larger --budget.".to_owned(),
+    };
+    let moved = match profiles.reason {
+        Reason::ShapeMoved => format!(
+            " In the profiles, {:.0}% of the samples moved between functions.",
+            profiles.shape * 100.0
+        ),
+        _ => String::new(),
+    };
+    format!("{rounds} timed runs a side, in alternating order. {finding}{moved}")
+}
+
+/// What a revert showed, as a phrase.
+pub fn recovery(verified: &Verified) -> String {
+    let outcome = match verified.outcome {
+        Outcome::Confirmed => "confirmed",
+        Outcome::Partial => "confirmed in part",
+        Outcome::RuledOut => "ruled out",
+        Outcome::Inconclusive => "inconclusive",
+        Outcome::DoesNotBuild => return "not tested: its revert does not build or run".to_owned(),
+    };
+    let Some(share) = verified.recovered else {
+        return format!("{outcome}: the runs vary too much");
+    };
+    // Rounding must not leave a sign on a zero.
+    let whole = |share: f64| (share * 100.0).round() as i64;
+    let interval =
+        verified.interval.map(|[low, high]| format!(" ({}% to {}%)", whole(low), whole(high)));
+    let with = match verified.with.len() {
+        0 => String::new(),
+        count => format!(", with {count} more that it needs,"),
+    };
+    format!(
+        "{outcome}: reverting it{with} recovers {}%{}",
+        whole(share),
+        interval.unwrap_or_default()
+    )
+}
+
 /// An interval narrows with the root of the number of runs.
 fn runs_to_settle(judgement: &Judgement) -> usize {
     let runs = judgement.runs.before.len().min(judgement.runs.after.len());
@@ -104,6 +148,11 @@ pub(crate) fn summary(report: &Report) -> String {
     let delta = &report.delta;
     let change = delta.change.map_or_else(|| "changed".to_owned(), percent);
     let measured = match delta.mode.as_str() {
+        _ if let Some(experiment) = &report.experiment => {
+            let (name, clock) = experiment.timing.telling();
+            let Pair { before, after } = clock.means().map(|mean| amount(*mean, Unit::Nanoseconds));
+            format!("{name} {} ({before} → {after})", percent(clock.change))
+        }
         "share" => format!(
             "{:.0}% of {} moved between functions",
             report.noise.judgement.shape * 100.0,
@@ -123,26 +172,38 @@ pub(crate) fn summary(report: &Report) -> String {
         .unwrap_or_default();
     match (report.verdict, &report.triage) {
         (Verdict::Pass, _) => format!("No regression: {measured}."),
-        (Verdict::Inconclusive, _) if report.noise.judgement.reason == Reason::TooFewSamples => {
+        (Verdict::Inconclusive, _)
+            if report.experiment.is_none()
+                && report.noise.judgement.reason == Reason::TooFewSamples =>
+        {
             format!("Inconclusive: {measured}, from too few samples.")
         }
         (Verdict::Inconclusive, _) => format!("Inconclusive: {measured}, which could be noise."),
         (Verdict::Regression, None) => format!("Regression: {measured}{grown}."),
-        (Verdict::Regression, Some(triage)) => match triage
-            .suspects
-            .iter()
-            .find(|suspect| suspect.confidence > Confidence::Low)
-        {
-            Some(suspect) => {
-                let function =
-                    suspect.function.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
-                format!(
-                    "Regression: {measured}; suspect {}{function} ({} confidence, not yet verified).",
-                    suspect.place,
-                    suspect.confidence.name()
-                )
+        (Verdict::Regression, Some(triage)) => {
+            let is_proven = |suspect: &&Suspect| {
+                suspect.verified.as_ref().is_some_and(|it| it.accounts_for() > 0.0)
+            };
+            let proven: Vec<_> = triage.suspects.iter().filter(is_proven).map(named).collect();
+            match triage.suspects.iter().find(|suspect| suspect.confidence > Confidence::Low) {
+                _ if !proven.is_empty() => {
+                    format!("Regression: {measured}; caused by {}.", proven.join(" and by "))
+                }
+                Some(suspect) => format!("Regression: {measured}; suspect {}.", named(suspect)),
+                None if report.is_blind() => {
+                    format!("Regression: {measured}; no profile shows where.")
+                }
+                None => format!("Regression: {measured}{grown}; the diff does not account for it."),
             }
-            None => format!("Regression: {measured}{grown}; the diff does not account for it."),
-        },
+        }
     }
+}
+
+fn named(suspect: &Suspect) -> String {
+    let function = suspect.function.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
+    let sureness = match suspect.verified.as_ref().map(Verified::accounts_for) {
+        Some(share) if share > 0.0 => format!("reverting it recovers {:.0}%", share * 100.0),
+        _ => format!("{} confidence, not yet verified", suspect.confidence.name()),
+    };
+    format!("{}{function} ({sureness})", suspect.place)
 }

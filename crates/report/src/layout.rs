@@ -3,11 +3,12 @@
 use hotdiff_delta::{Basis, Pair, Verdict};
 use hotdiff_profile::Unit;
 use hotdiff_rank::{
-    Confidence, Drill, Listing, ModuleCoverage, Named, Report, Suspect, Totals, Triage, amount,
-    percent,
+    Confidence, Drill, Listing, ModuleCoverage, Named, Report, Suspect, Totals, Triage, Verified,
+    amount, percent,
 };
 
 use crate::document::{Block, Span, Tone, code, paragraph, plain};
+use crate::experiment;
 
 /// Further suspects get one line each.
 const MOST_IN_FULL: usize = 3;
@@ -20,7 +21,10 @@ pub(crate) fn report(report: &Report) -> Vec<Block> {
         Block::Warnings(report.warnings.clone()),
         Block::Heading("Delta".to_owned()),
     ];
-    blocks.extend(delta(&report.delta));
+    blocks.extend(report.experiment.iter().flat_map(experiment::timing));
+    if report.experiment.as_ref().is_none_or(|it| !it.profiles.before.is_empty()) {
+        blocks.extend(delta(&report.delta));
+    }
     if let Some(triage) = &report.triage {
         let in_full: Vec<_> = triage
             .suspects
@@ -32,11 +36,18 @@ pub(crate) fn report(report: &Report) -> Vec<Block> {
             })
             .collect();
         blocks.push(Block::Heading("Suspects".to_owned()));
-        blocks.extend(suspects(report.verdict, triage, &in_full));
+        blocks.extend(
+            report
+                .experiment
+                .iter()
+                .filter_map(|it| it.bisection.as_ref())
+                .flat_map(experiment::bisection),
+        );
+        blocks.extend(suspects(report, triage, &in_full));
         blocks.push(Block::Heading("Hot-path mapping".to_owned()));
         blocks.extend(mapping(&in_full, report.delta.unit));
         blocks.push(Block::Heading("Verification".to_owned()));
-        blocks.extend(verification(triage));
+        blocks.extend(verification(report, triage));
     }
     blocks.extend([Block::Heading("Noise note".to_owned()), paragraph(&report.noise.note)]);
     blocks.extend(unsymbolized(&report.modules));
@@ -141,14 +152,17 @@ fn delta(totals: &Totals) -> Vec<Block> {
     blocks
 }
 
-fn suspects(verdict: Verdict, triage: &Triage, in_full: &[(usize, &Suspect)]) -> Vec<Block> {
-    let mut blocks = match (verdict, triage.explained) {
+fn suspects(report: &Report, triage: &Triage, in_full: &[(usize, &Suspect)]) -> Vec<Block> {
+    let mut blocks = match (report.verdict, triage.explained) {
         (Verdict::Pass, _) => return vec![paragraph("None: there is no regression.")],
         (Verdict::Inconclusive, _) => {
             return vec![paragraph("None: the difference is within noise.")];
         }
         (_, None) => return vec![paragraph("None: the diff could not be read.")],
         (_, Some(true)) => Vec::new(),
+        (_, Some(false)) if report.is_blind() => vec![paragraph(
+            "The profiles do not show where the time went. Reverting finds the change without them.",
+        )],
         (_, Some(false)) => vec![paragraph(
             "The diff does not account for this regression: none of its changes is tied to the functions that grew. Check that both sides ran the same input on the same machine, and that these are the revisions that were built.",
         )],
@@ -171,9 +185,21 @@ fn suspects(verdict: Verdict, triage: &Triage, in_full: &[(usize, &Suspect)]) ->
                 plain(format!(", the most telling of {} places", suspect.locations.len()))
             }),
         );
+        line.extend(
+            suspect
+                .verified
+                .iter()
+                .map(|verified| plain(format!(" ({})", experiment::outcome(verified)))),
+        );
         blocks.push(Block::Entry(line));
         if in_full.iter().any(|(shown, _)| *shown == at) {
             blocks.extend([Block::Diff(suspect.quote.clone()), paragraph(&suspect.why)]);
+            blocks.extend(
+                suspect
+                    .commit
+                    .iter()
+                    .map(|commit| Block::Paragraph(experiment::commit("From ", commit))),
+            );
         }
     }
     if !triage.suspects.is_empty() {
@@ -217,21 +243,35 @@ fn mapping(suspects: &[(usize, &Suspect)], unit: Unit) -> Vec<Block> {
     }
 }
 
-fn verification(triage: &Triage) -> Vec<Block> {
-    let Some(recheck) = &triage.recheck else {
-        return vec![paragraph("There is nothing to verify.")];
-    };
-    let mut blocks = vec![paragraph("On a checkout of the after side, revert one suspect:")];
-    blocks.extend(
-        triage
-            .suspects
-            .iter()
-            .enumerate()
-            .map(|(at, suspect)| Block::Command(format!("{}  # {}", suspect.verify, at + 1))),
-    );
-    blocks.push(paragraph("Build it, and record it as REVERTED. A pass confirms the suspect, and the same regression rules it out:"));
-    blocks.push(Block::Command(recheck.clone()));
-    blocks
+fn verification(report: &Report, triage: &Triage) -> Vec<Block> {
+    let mut blocks = experiment::results(triage);
+    let numbered = triage.suspects.iter().zip(1..);
+    let accounted: f64 = triage
+        .suspects
+        .iter()
+        .filter_map(|it| it.verified.as_ref())
+        .map(Verified::accounts_for)
+        .sum();
+    let is_open = |suspect: &Suspect| accounted < Verified::MOST && suspect.verified.is_none();
+    let steps: Vec<_> = numbered
+        .filter(|(suspect, _)| is_open(suspect))
+        .map(|(suspect, number)| Block::Command(format!("{}  # {number}", suspect.verify)))
+        .collect();
+    if report.verdict == Verdict::Regression
+        && report.experiment.is_some()
+        && triage.verification.is_none()
+    {
+        blocks.push(paragraph(
+            "Run the same command with --verify, and hotdiff reverts and measures for you.",
+        ));
+    }
+    if let Some(recheck) = triage.recheck.as_ref().filter(|_| !steps.is_empty()) {
+        blocks.push(paragraph("On a checkout of the after side, revert one suspect:"));
+        blocks.extend(steps);
+        blocks.push(paragraph("Build it, and record it as REVERTED. A pass confirms the suspect, and the same regression rules it out:"));
+        blocks.push(Block::Command(recheck.clone()));
+    }
+    if blocks.is_empty() { vec![paragraph("There is nothing to verify.")] } else { blocks }
 }
 
 /// Nothing, unless a module that matters lacks names.

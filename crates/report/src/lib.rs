@@ -3,6 +3,7 @@
 //! Names, paths and source lines come from the user's files, and stay text in every format.
 
 mod document;
+mod experiment;
 mod layout;
 mod markdown;
 mod text;

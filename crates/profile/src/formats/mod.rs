@@ -50,6 +50,12 @@ pub(crate) fn read(bytes: &[u8], options: ReadOptions<'_>) -> Result<Profile, Re
     }
     if json::recognizes(&text) {
         json::read(&text, options.time)
+    } else if text.starts_with(['`', '/'])
+        && text.split_once('\n').is_some_and(|(_, rest)| json::recognizes(rest))
+    {
+        Err(ReadError::NotAProfile {
+            looks_like: Some("JSON after a comment or a code fence; remove that"),
+        })
     } else if callgrind::recognizes(&text) {
         callgrind::read(&text)
     } else if perf_script::recognizes(&text) {

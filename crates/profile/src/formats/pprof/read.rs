@@ -106,6 +106,7 @@ impl File<'_> {
         let first = |key| self.saved(key).next().map(str::to_owned);
         let capture = &mut profile.capture;
         (capture.host, capture.cpu) = (first("host"), first("cpu"));
+        capture.revision = first("revision");
         capture.command = first("command").and_then(|words| serde_json::from_str(&words).ok());
         capture.lost_samples = first("lost").and_then(|count| count.parse().ok()).unwrap_or(0);
         profile.warnings.extend(first("truncated").map(|_| ReadWarning::Truncated));

@@ -161,6 +161,7 @@ impl Writer<'_> {
         let facts = [
             ("version", Some(SAVED_VERSION.to_string())),
             ("host", capture.host.clone()),
+            ("revision", capture.revision.clone()),
             ("cpu", capture.cpu.clone()),
             (
                 "command",

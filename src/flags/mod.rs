@@ -1,5 +1,8 @@
 //! The command line, and the settings that it stands for.
 
+mod experiment;
+mod values;
+
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
@@ -7,8 +10,12 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use hotdiff_delta::{Mode, Pair};
 use hotdiff_engine::{Comparison, Diff, DiffSource, Reading, Triage};
 use hotdiff_profile::{Narrowing, TimeRange};
+use hotdiff_rank::Verified;
 use hotdiff_report::Format;
 use regex::Regex;
+
+pub use self::experiment::{LabFlags, RecordFlags, RunFlags, VerifyFlags};
+use self::values::{operations, replacement, threshold, time_range, tried};
 
 /// Which change made it slow? Ranks a diff's changes from the profiles of two builds, on this machine.
 #[derive(Parser)]
@@ -36,8 +43,14 @@ pub enum Command {
     Demo(DemoFlags),
     /// Save a profile as a pprof file that needs no binaries
     Symbolize(SymbolizeFlags),
-    /// Print the patch that reverts one suspect
+    /// Build, time, record and triage two revisions
+    Run(RunFlags),
+    /// Revert the suspects of a saved report, and measure what each recovers
     Verify(VerifyFlags),
+    /// Find the first slow commit, and the line in it
+    Bisect(RunFlags),
+    /// Record one profile that needs no binaries, and names its revision
+    Record(RecordFlags),
     /// Manage the local language model
     #[command(subcommand)]
     Model(ModelCommand),
@@ -100,6 +113,9 @@ pub struct TriageFlags {
     /// List this many suspects, however unlikely [default: the likely ones, up to 5]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..), help_heading = "Ranking")]
     suspects: Option<u16>,
+    /// Reverting this suspect recovered this share of the regression; rank the rest again
+    #[arg(long, value_parser = tried, value_name = "ID=PERCENT", help_heading = "Ranking")]
+    tried: Vec<(String, Verified)>,
     /// Add the model's states to the JSON, for models/training
     #[arg(long, hide = true)]
     model_states: bool,
@@ -142,15 +158,6 @@ pub struct SymbolizeFlags {
     pub output: PathBuf,
     #[command(flatten)]
     pub reading: ReadingFlags,
-}
-
-#[derive(Args)]
-pub struct VerifyFlags {
-    /// The suspect's id, from the report
-    #[arg(long, value_name = "ID")]
-    pub print_patch: String,
-    #[command(flatten)]
-    pub diff: DiffFlags,
 }
 
 #[derive(Args)]
@@ -259,7 +266,7 @@ impl TriageFlags {
         if let Some(count) = self.suspects {
             (triage.most_suspects, triage.parameters.thresholds.listed) = (count.into(), 0.0);
         }
-        triage.keeps_states = self.model_states;
+        (triage.keeps_states, triage.trials) = (self.model_states, self.tried.clone());
         Ok(triage)
     }
 }
@@ -301,49 +308,4 @@ impl OutputFlags {
             FormatName::Json => Format::Json,
         }
     }
-}
-
-fn non_negative(text: &str) -> Option<f64> {
-    text.trim().parse().ok().filter(|number| *number >= 0.0)
-}
-
-/// A bare 0.05 could mean 5% or 0.05%, so it is refused.
-fn threshold(text: &str) -> Result<f64, &'static str> {
-    let percent = match text.strip_suffix('%') {
-        Some(number) => non_negative(number),
-        None => non_negative(text).filter(|number| *number > 1.0 || *number == 0.0),
-    };
-    percent
-        .filter(|percent| percent.is_finite())
-        .map(|percent| percent / 100.0)
-        .ok_or("write a percentage with its sign, such as 5%")
-}
-
-fn operations(text: &str) -> Result<Pair<f64>, &'static str> {
-    let count = |text| non_negative(text).filter(|count| count.is_normal());
-    let pair = text
-        .split_once(',')
-        .and_then(|(before, after)| Some(Pair { before: count(before)?, after: count(after)? }));
-    pair.ok_or("write two positive numbers, such as 1000,1200")
-}
-
-fn time_range(text: &str) -> Result<TimeRange, &'static str> {
-    let seconds = |text: &str, open: f64| match text {
-        "" => Some(open),
-        _ => [("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("", 1.0)]
-            .iter()
-            .find_map(|(unit, factor)| Some(non_negative(text.strip_suffix(unit)?)? * factor)),
-    };
-    let range = text.split_once("..").and_then(|(from, to)| {
-        Some(TimeRange { from: seconds(from, 0.0)?, to: seconds(to, f64::INFINITY)? })
-    });
-    range
-        .filter(|range| range.from < range.to)
-        .ok_or("write a range such as 2..10, 500ms.. or ..1m")
-}
-
-fn replacement(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=')
-        .map(|(old, new)| (old.to_owned(), new.to_owned()))
-        .ok_or("write OLD=NEW, such as /build/src=src")
 }

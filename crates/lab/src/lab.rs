@@ -1,0 +1,317 @@
+//! `run` and `verify`, each as the list of its steps.
+
+use std::path::{Path, PathBuf};
+
+use hotdiff_delta::{Pair, Side, Verdict};
+use hotdiff_engine::{Diff, DiffSource, Reading};
+use hotdiff_profile::{Format, Frame, Metric, Profile, ReadError, Thread, Unit, Weight};
+use hotdiff_rank::{Experiment, Origin, Report, Timing, Trials, amount};
+
+use crate::bench::{self, Bench, Slot};
+use crate::git::{AUTHOR, Pool};
+use crate::session::Session;
+use crate::{Error, Plan, Progress, Recorder, Target, workload};
+
+pub(crate) const SLOTS: Pair<Slot> = Pair { before: Slot::Base, after: Slot::Head };
+const RECORDINGS: usize = 3;
+/// The rate is chosen to give about this many samples a recording, within these bounds.
+const WANTED_SAMPLES: f64 = 1500.0;
+const RATES: (f64, f64) = (49.0, 2999.0);
+
+/// Triages profiles: it adds the user's settings and model to what the lab has measured.
+pub type Ranker<'a> = &'a dyn Fn(
+    Pair<Vec<PathBuf>>,
+    Diff,
+    Experiment,
+    Trials,
+) -> Result<Report, hotdiff_engine::Error>;
+
+pub(crate) struct Lab<'a> {
+    pub plan: &'a Plan,
+    pub bench: Bench<'a>,
+    /// Commits of the bench's pool.
+    pub sides: Pair<String>,
+    pub session: Session,
+    pub ranker: Ranker<'a>,
+    /// Of reverts and of commits between the sides.
+    pub builds: usize,
+    /// Of the sides, if they have been timed.
+    pub timing: Option<Timing>,
+    progress: &'a dyn Fn(Progress<'_>),
+}
+
+/// Builds, times, records and triages both sides, and verifies the suspects if the plan says so.
+pub fn run(
+    plan: &Plan,
+    ranker: Ranker<'_>,
+    progress: &dyn Fn(Progress<'_>),
+) -> Result<Report, Error> {
+    let recorder = plan.recorder.working()?;
+    Lab::open(plan, None, ranker, progress)?.explain(&recorder)
+}
+
+/// Verifies the suspects of an earlier report. The plan has the revisions and the recipe.
+pub fn verify(
+    report: Report,
+    plan: &Plan,
+    ranker: Ranker<'_>,
+    progress: &dyn Fn(Progress<'_>),
+) -> Result<Report, Error> {
+    if report.triage.as_ref().is_none_or(|triage| triage.explained.is_none()) {
+        return Err(Error::NothingToVerify);
+    }
+    let mut lab = Lab::open(plan, report.experiment.as_ref(), ranker, progress)?;
+    lab.resume("verify")?;
+    let verified = lab.search(report)?;
+    Ok(lab.finish(verified))
+}
+
+impl<'a> Lab<'a> {
+    /// `earlier` may have kept the uncommitted changes that it ran.
+    pub fn open(
+        plan: &'a Plan,
+        earlier: Option<&Experiment>,
+        ranker: Ranker<'a>,
+        progress: &'a dyn Fn(Progress<'_>),
+    ) -> Result<Self, Error> {
+        let session = Session::create(&plan.sessions)?;
+        let kept = earlier.map(|it| it.kept_in.join("git")).filter(|pool| pool.is_dir());
+        let pool = Pool::create(session.path.join("git"), &plan.repo, kept.as_deref())?;
+        let ran = earlier.and_then(|it| {
+            pool.git()
+                .run(&[
+                    "rev-parse",
+                    "--verify",
+                    "--end-of-options",
+                    &format!("{}^{{commit}}", it.built.after),
+                ])
+                .ok()
+        });
+        let after = plan.head.clone().or(ran).map_or_else(|| pool.snapshot(&plan.repo), Ok)?;
+        let bench = Bench::new(pool, &plan.recipe, &plan.repo, session.work());
+        Ok(Self {
+            plan,
+            bench,
+            sides: Pair { before: plan.base.clone(), after },
+            session,
+            ranker,
+            builds: 0,
+            timing: None,
+            progress,
+        })
+    }
+
+    pub fn explain(mut self, recorder: &Recorder) -> Result<Report, Error> {
+        if self.plan.verify {
+            self.resume("run")?;
+        }
+        let mut report = match self.session.journal.report.clone() {
+            Some(report) => report,
+            None => self.triage(recorder)?,
+        };
+        if self.plan.verify && report.verdict == Verdict::Regression {
+            self.session.journal.report = Some(report.clone());
+            self.session.save()?;
+            report = self.search(report)?;
+        }
+        Ok(self.finish(report))
+    }
+
+    /// Builds each side that is not built yet, and runs it once to warm the caches.
+    pub fn build_sides(&mut self) -> Result<(), Error> {
+        for side in Side::BOTH {
+            let commit = self.sides[side].clone();
+            if !self.bench.holds(SLOTS[side], &commit) {
+                self.step(&format!("building the {} side", side.name()));
+                let started = std::time::Instant::now();
+                let advice = "it must succeed in a fresh checkout; --copy brings files that git does not track";
+                self.bench
+                    .build(SLOTS[side], &commit)?
+                    .map_err(|it| workload::failed("the build", advice)(it).on(side.name()))?;
+                let [build, run] =
+                    [started.elapsed().as_nanos() as f64, self.time_once(SLOTS[side])?.wall]
+                        .map(|it| amount(it, Unit::Nanoseconds));
+                self.note(&format!(
+                    "The {} side builds in {build}, and runs in {run}.",
+                    side.name()
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn diff(&self) -> Diff {
+        let source = DiffSource::Revisions {
+            base: self.sides.before.clone(),
+            head: Some(self.sides.after.clone()),
+        };
+        Diff { folder: self.bench.pool.path.clone(), source }
+    }
+
+    pub fn note(&self, text: &str) {
+        (self.progress)(Progress::Note(text));
+    }
+
+    pub fn step(&self, text: &str) {
+        (self.progress)(Progress::Step(text));
+    }
+
+    fn resume(&mut self, command: &str) -> Result<(), Error> {
+        let Plan { repo, recipe, threshold, .. } = self.plan;
+        let key = format!(
+            "{:?}",
+            (env!("CARGO_PKG_VERSION"), command, repo, &self.sides, recipe, threshold)
+        );
+        if self.session.resume(key)? {
+            self.note(&format!(
+                "Resuming an interrupted verification, with {} result(s) kept.",
+                self.session.journal.attempts.len()
+            ));
+        }
+        Ok(())
+    }
+
+    fn triage(&mut self, recorder: &Recorder) -> Result<Report, Error> {
+        self.build_sides()?;
+        let timing = self.timing.take().map_or_else(|| self.time_sides(), Ok)?;
+        let mut warnings = Vec::new();
+        let recorded = self.record_sides(recorder, &timing, &mut warnings)?;
+        let profiles = match &recorded {
+            Some(profiles) => profiles.clone(),
+            None => self.save_as_profiles(&timing)?,
+        };
+        self.step("ranking");
+        let (recipe, kept_in) = (self.plan.recipe.clone(), self.session.path.clone());
+        let experiment = Experiment::new(
+            recipe,
+            self.sides.clone(),
+            kept_in,
+            recorded.unwrap_or_default(),
+            timing,
+        );
+        let mut report = (self.ranker)(profiles, self.diff(), experiment, Trials::new())?;
+        let missing = self.bench.missing.iter().map(|path| format!("the submodule {path} is left empty, as its commit is not here; run `git submodule update --init --recursive`"));
+        warnings.retain(|warning| !report.warnings.contains(warning));
+        report.warnings.extend(missing.chain(warnings));
+        Ok(report)
+    }
+
+    /// `None` if there is no recorder, or nothing for it to sample.
+    fn record_sides(
+        &mut self,
+        recorder: &Recorder,
+        timing: &Timing,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<Pair<Vec<PathBuf>>>, Error> {
+        let rate =
+            (WANTED_SAMPLES * 1e9 / timing.cpu.means().before).clamp(RATES.0, RATES.1) as u32 | 1;
+        let (target, raw) = (
+            Target::Command(self.plan.recipe.command.clone()),
+            self.session.work().join("recording"),
+        );
+        let mut saved = Pair::<Vec<_>>::default();
+        for (number, side) in
+            (1..=RECORDINGS).flat_map(|number| Side::BOTH.map(|side| (number, side)))
+        {
+            let Some(command) = recorder.command(&target, &raw, rate) else { return Ok(None) };
+            self.step(&format!("recording the {} side, {number} of {RECORDINGS}", side.name()));
+            self.bench.activate(SLOTS[side])?;
+            _ = std::fs::remove_file(&raw);
+            // The workload is known to succeed, and some recorders report a failure after they have saved.
+            match workload::record(&self.bench, command, self.plan.timeout) {
+                Err(Error::Failed { how, output, .. })
+                    if !raw.exists() || !how.starts_with("exited") =>
+                {
+                    return Err(Error::Failed {
+                        what: "the recorder".to_owned(),
+                        how,
+                        advice: "check --recorder, or pass `none`",
+                        output,
+                    });
+                }
+                _ => {}
+            }
+            let (mut profile, found) = match hotdiff_engine::symbolize(&raw, &Reading::default()) {
+                Err(hotdiff_engine::Error::Profile { cause: ReadError::NoSamples(_), .. }) => {
+                    warnings.push("a recording has no samples, so only timings are compared; use a longer workload".to_owned());
+                    return Ok(None);
+                }
+                read => read?,
+            };
+            if number == 1 {
+                // Only now can it be said which binary lacks symbols. The saved profile shows the rest.
+                let of_binaries = found.iter().filter(|it| !it.contains("% of the samples"));
+                warnings
+                    .extend(of_binaries.map(|it| it.replace(&*raw.to_string_lossy(), side.name())));
+                self.keep_binaries(&profile, side)?;
+            }
+            profile.capture.revision = Some(self.sides[side].clone());
+            saved[side].push(self.save(&profile, side, number)?);
+        }
+        Ok(Some(saved))
+    }
+
+    fn keep_binaries(&self, profile: &Profile, side: Side) -> Result<(), Error> {
+        let (tree, kept) =
+            (self.bench.tree(), self.session.path.join("binaries").join(side.name()));
+        let paths = profile
+            .tree
+            .modules()
+            .map(|(_, module)| Path::new(&module.path))
+            .filter(|path| path.is_file());
+        paths
+            .filter_map(|path| Some((path, path.strip_prefix(&tree).ok()?)))
+            .try_for_each(|(path, inside)| bench::copy(path, &kept.join(inside)))
+    }
+
+    /// A report is made from profiles, so without a recorder each side gets one of a single frame.
+    fn save_as_profiles(&self, timing: &Timing) -> Result<Pair<Vec<PathBuf>>, Error> {
+        let save = |side| {
+            let mut profile = Profile::new(Format::Pprof);
+            let (name, clock) = timing.telling();
+            let (metric, thread) = (
+                profile.add_metric(Metric::sampled(name, Unit::Nanoseconds)),
+                profile.add_thread(Thread::default()),
+            );
+            let function = Some(profile.tree.add_text("(the command)"));
+            let frame = profile.tree.add_frame(Frame { function, ..Frame::default() });
+            let stack = profile.tree.push(None, frame);
+            profile.add_sample(metric, thread, stack, Weight::one(clock.means()[side].max(1.0)));
+            self.save(&profile, side, 0).map(|path| vec![path])
+        };
+        Ok(Pair { before: save(Side::Before)?, after: save(Side::After)? })
+    }
+
+    fn save(&self, profile: &Profile, side: Side, number: usize) -> Result<PathBuf, Error> {
+        let path = self.session.path.join(format!("{}-{number}.pb.gz", side.name()));
+        std::fs::File::create(&path)
+            .and_then(|mut file| hotdiff_profile::write_pprof(profile, &mut file))
+            .map_err(Error::io(&path))?;
+        Ok(path)
+    }
+
+    /// Makes the report speak of the user's repository, and not of the pool.
+    fn finish(self, mut report: Report) -> Report {
+        self.session.finish();
+        let is_committed = |hash: &&String| {
+            crate::git::Git(&self.plan.repo, &[]).run(&["cat-file", "-e", hash]).is_ok()
+        };
+        let (repo, base, head) = (
+            self.plan.repo.clone(),
+            self.sides.before.clone(),
+            Some(&self.sides.after).filter(is_committed).cloned(),
+        );
+        let diff = Diff {
+            folder: repo.clone(),
+            source: DiffSource::Revisions { base: base.clone(), head: head.clone() },
+        };
+        if let Some(triage) = &mut report.triage {
+            triage.origin = Some(Origin { repo, base, head });
+            for suspect in &mut triage.suspects {
+                suspect.verify = hotdiff_engine::revert_command(&diff, &suspect.id);
+                suspect.commit.take_if(|commit| commit.author == AUTHOR);
+            }
+        }
+        report
+    }
+}

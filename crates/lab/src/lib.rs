@@ -1,0 +1,25 @@
+//! Builds revisions in scratch work trees, times and records them, and reverts or bisects until
+//! the cause of a regression is a measured fact.
+//!
+//! The user's repository is only read. Everything is written below [`Plan::sessions`].
+#![cfg(unix)]
+
+mod bench;
+mod bisect;
+mod error;
+mod git;
+mod lab;
+mod plan;
+mod process;
+mod recorder;
+mod rounds;
+mod search;
+mod session;
+mod widen;
+mod workload;
+
+pub use bisect::bisect;
+pub use error::Error;
+pub use lab::{Ranker, run, verify};
+pub use plan::{Plan, Progress};
+pub use recorder::{Recorder, Target, record};

@@ -1,0 +1,133 @@
+//! Runs a command so that neither it nor anything that it starts outlives it, or hotdiff.
+//!
+//! Each command joins the process group of a small shell, which waits for its input to close and
+//! then kills the group. That happens however hotdiff ends, even if it is killed.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{Receiver, channel};
+use std::time::{Duration, Instant};
+
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::signal::{Signal, killpg};
+use nix::sys::time::TimeValLike;
+use nix::sys::wait::waitpid;
+use nix::unistd::Pid;
+
+const WATCHDOG: &str = "trap '' INT TERM; read _; kill -KILL 0";
+/// How much of the end of a command's output is read.
+const MOST_OUTPUT: u64 = 256 << 10;
+
+/// A command that has been started, with its output going to a file.
+pub(crate) struct Process {
+    watchdog: Child,
+    ended: Receiver<(io::Result<ExitStatus>, Instant)>,
+    output: File,
+    started: Instant,
+}
+
+/// How a command failed.
+pub(crate) struct Failure {
+    /// A phrase, such as "exited with status 1".
+    pub how: String,
+    pub output: String,
+}
+
+pub(crate) fn shell(line: &str) -> Command {
+    let mut command = Command::new("sh");
+    command.args(["-c", line]);
+    command
+}
+
+/// Of all child processes that have been waited for.
+pub(crate) fn children_cpu() -> Duration {
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN);
+    let micros =
+        usage.map_or(0, |usage| (usage.user_time() + usage.system_time()).num_microseconds());
+    Duration::from_micros(micros as u64)
+}
+
+impl Process {
+    pub fn start(command: &mut Command) -> Result<Self, Failure> {
+        // Orphans become hotdiff's children, so that their CPU time is counted.
+        #[cfg(target_os = "linux")]
+        let _ = nix::sys::prctl::set_child_subreaper(true);
+        let mut attempt = || {
+            let output = tempfile::tempfile()?;
+            let watchdog = shell(WATCHDOG)
+                .process_group(0)
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()?;
+            let (sender, ended) = channel();
+            let mut this = Self { watchdog, ended, output, started: Instant::now() };
+            command.process_group(this.watchdog.id() as i32).stdin(Stdio::null());
+            command.stdout(this.output.try_clone()?).stderr(this.output.try_clone()?);
+            this.started = Instant::now();
+            let mut child = command.spawn()?;
+            std::thread::spawn(move || sender.send((child.wait(), Instant::now())));
+            Ok(this)
+        };
+        attempt().map_err(|cause: io::Error| Failure {
+            how: format!("could not be started ({cause})"),
+            output: String::new(),
+        })
+    }
+
+    /// How long it took, if it succeeds in time.
+    pub fn finish(mut self, timeout: Duration) -> Result<Duration, Failure> {
+        match self.ended.recv_timeout(timeout) {
+            Ok((Ok(status), at)) if status.success() => Ok(at - self.started),
+            Ok((status, _)) => Err(self.failure(ending(status))),
+            Err(_) => Err(self.failure(format!("did not end within {} s", timeout.as_secs_f64()))),
+        }
+    }
+
+    /// For a server: it is a failure if it ends within this time.
+    pub fn keeps_running(&mut self, time: Duration) -> Result<(), Failure> {
+        match self.ended.recv_timeout(time) {
+            Ok((status, _)) => Err(self.failure(format!("{} too early", ending(status)))),
+            Err(_) => Ok(()),
+        }
+    }
+
+    /// Sends each signal in turn, until it ends.
+    pub fn stop(self, signals: &[Signal]) {
+        const GRACE: Duration = Duration::from_secs(5);
+        _ = signals.iter().find(|signal| {
+            killpg(self.group(), **signal).is_err() || self.ended.recv_timeout(GRACE).is_ok()
+        });
+    }
+
+    pub fn failure(&mut self, how: String) -> Failure {
+        let start = self.output.metadata().map_or(0, |it| it.len().saturating_sub(MOST_OUTPUT));
+        let mut bytes = Vec::new();
+        _ = self
+            .output
+            .seek(SeekFrom::Start(start))
+            .and_then(|_| (&self.output).take(MOST_OUTPUT).read_to_end(&mut bytes));
+        Failure { how, output: String::from_utf8_lossy(&bytes).into_owned() }
+    }
+
+    fn group(&self) -> Pid {
+        Pid::from_raw(self.watchdog.id() as i32)
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = killpg(self.group(), Signal::SIGKILL);
+        while waitpid(Pid::from_raw(-self.group().as_raw()), None).is_ok() {}
+    }
+}
+
+fn ending(status: io::Result<ExitStatus>) -> String {
+    match status.map(|status| (status, status.code())) {
+        Ok((_, Some(code))) => format!("exited with status {code}"),
+        Ok((status, None)) => format!("ended with {status}"),
+        Err(cause) => format!("was lost ({cause})"),
+    }
+}

@@ -1,0 +1,209 @@
+//! Starts a profiler around a command, and makes a profile that stands alone of what it saves.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use hotdiff_engine::Reading;
+use hotdiff_profile::Profile;
+use nix::sys::signal::{SigSet, Signal};
+
+use crate::Error;
+use crate::git::Git;
+use crate::process::{Process, shell};
+
+const PARANOID: &str = "/proc/sys/kernel/perf_event_paranoid";
+/// Samples a second. It is no multiple of a common timer's rate.
+pub(crate) const USUAL_RATE: u32 = 997;
+
+/// A profiler.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Recorder {
+    /// perf if it works here, or else samply.
+    Any,
+    /// perf, copying stacks, which needs no frame pointers.
+    Perf,
+    /// perf, following frame pointers, which costs less.
+    PerfFramePointers,
+    /// samply.
+    Samply,
+    /// A shell command with the fields `{output}`, and `{command}` or `{arguments}`.
+    Command(String),
+    /// Runs are only timed.
+    None,
+}
+
+/// What to record.
+#[derive(Clone, Debug)]
+pub enum Target {
+    /// A program and its arguments.
+    Command(Vec<String>),
+    /// A running process, until it ends, this time is over, or the user interrupts.
+    Process(u32, Option<Duration>),
+}
+
+impl std::str::FromStr for Recorder {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(match text {
+            "perf" => Self::Perf,
+            "perf-fp" => Self::PerfFramePointers,
+            "samply" => Self::Samply,
+            "none" => Self::None,
+            _ if text.contains("{output}") => Self::Command(text.to_owned()),
+            _ => {
+                return Err(
+                    "write perf, perf-fp, samply, none, or a command with {output} and {command} in it",
+                );
+            }
+        })
+    }
+}
+
+/// Records in the current folder, with the user's terminal. Returns the profile and its warnings.
+pub fn record(
+    recorder: &Recorder,
+    target: &Target,
+    reading: &Reading,
+) -> Result<(Profile, Vec<String>), Error> {
+    let folder = tempfile::tempdir().map_err(Error::io(&std::env::temp_dir()))?;
+    let raw = folder.path().join("profile");
+    let mut command = recorder
+        .working()?
+        .command(target, &raw, USUAL_RATE)
+        .ok_or_else(|| Error::NoRecorder("`none` records nothing".to_owned()))?;
+    let failed = |how| Error::Failed {
+        what: "the recorder".to_owned(),
+        how,
+        advice: "see its messages above",
+        output: String::new(),
+    };
+    let mut child =
+        command.spawn().map_err(|cause| failed(format!("could not be started ({cause})")))?;
+    // Ctrl-C is for the recorder, which then saves what it has. No other thread runs yet.
+    _ = SigSet::from(Signal::SIGINT).thread_block();
+    let status = child.wait().map_err(|cause| failed(cause.to_string()))?;
+    if raw.metadata().map_or(0, |it| it.len()) == 0 {
+        return Err(failed(format!("saved nothing ({status})")));
+    }
+    let (mut profile, mut warnings) = hotdiff_engine::symbolize(&raw, reading)?;
+    warnings
+        .iter_mut()
+        .for_each(|warning| *warning = warning.replace(&format!("{}: ", raw.display()), ""));
+    warnings.extend(
+        status
+            .code()
+            .filter(|code| *code != 0)
+            .map(|code| format!("the command exited with status {code}")),
+    );
+    let git = Git(Path::new("."), &[]);
+    let is_changed = git
+        .run(&["status", "--porcelain", "--untracked-files=no"])
+        .is_ok_and(|listing| !listing.is_empty());
+    profile.capture.revision = git
+        .run(&["rev-parse", "HEAD"])
+        .ok()
+        .map(|hash| hash + if is_changed { "+changes" } else { "" });
+    Ok((profile, warnings))
+}
+
+impl Recorder {
+    /// This one, or the first that works. No setting of the machine is changed.
+    pub(crate) fn working(&self) -> Result<Self, Error> {
+        let choices = match self {
+            Self::Command(_) | Self::None => return Ok(self.clone()),
+            Self::Any => vec![Self::Perf, Self::Samply],
+            named => vec![named.clone()],
+        };
+        let folder = tempfile::tempdir().map_err(Error::io(&std::env::temp_dir()))?;
+        let mut obstacles = Vec::new();
+        for recorder in choices {
+            let Some(mut probe) = recorder.command(
+                &Target::Command(vec!["true".to_owned()]),
+                &folder.path().join("probe"),
+                USUAL_RATE,
+            ) else {
+                continue;
+            };
+            let Err(failure) =
+                Process::start(&mut probe).and_then(|it| it.finish(Duration::from_secs(30)))
+            else {
+                return Ok(recorder);
+            };
+            // What each needs in order to sample a user's own processes.
+            let (name, most) = if recorder == Self::Samply { ("samply", 1) } else { ("perf", 2) };
+            let level = std::fs::read_to_string(PARANOID)
+                .ok()
+                .and_then(|text| text.trim().parse::<i32>().ok());
+            obstacles.push(match (failure.output.lines().find(|line| line.len() > 8), level.filter(|level| *level > most)) {
+                (None, _) => format!("{name} {}", failure.how),
+                (_, Some(level)) => format!("{name} needs kernel.perf_event_paranoid at {most} or less, and it is {level} (`sudo sysctl kernel.perf_event_paranoid={most}` sets it)"),
+                (Some(said), None) => format!("{name} says \"{}\" (a container must allow perf_event_open)", said.trim()),
+            });
+        }
+        Err(Error::NoRecorder(obstacles.join("; ")))
+    }
+
+    pub(crate) fn command(&self, target: &Target, output: &Path, rate: u32) -> Option<Command> {
+        let (pid, words) = match target {
+            Target::Command(words) => (None, words.clone()),
+            Target::Process(pid, time) => (
+                Some(pid.to_string()),
+                time.iter()
+                    .flat_map(|time| ["sleep".to_owned(), time.as_secs_f64().to_string()])
+                    .collect(),
+            ),
+        };
+        let (rate, mut command) =
+            (rate.to_string(), Command::new(if *self == Self::Samply { "samply" } else { "perf" }));
+        match self {
+            Self::None => return None,
+            Self::Command(line) => {
+                let fields = [
+                    ("{output}", r#""$HOTDIFF_OUTPUT""#),
+                    ("{command}", r#""$0" "$@""#),
+                    ("{arguments}", r#""$@""#),
+                    ("{pid}", r#""$HOTDIFF_PID""#),
+                ];
+                command = shell(
+                    &fields.iter().fold(format!("trap : INT; {line}"), |line, (field, value)| {
+                        line.replace(field, value)
+                    }),
+                );
+                command
+                    .env("HOTDIFF_OUTPUT", output)
+                    .envs(pid.map(|pid| ("HOTDIFF_PID", pid)))
+                    .args(words);
+                return Some(command);
+            }
+            Self::Samply => command.args(["record", "--save-only", "--rate", &rate]),
+            Self::Any | Self::Perf | Self::PerfFramePointers => {
+                let stacks = if *self == Self::PerfFramePointers { "fp" } else { "dwarf,8192" };
+                // With BPF events, perf waits up to a second before it exits.
+                command.args([
+                    "record",
+                    "--quiet",
+                    "--no-bpf-event",
+                    "--no-buildid-cache",
+                    "-e",
+                    "cpu-clock",
+                ]);
+                command.args(["-F", &rate, "--call-graph", stacks])
+            }
+        };
+        command
+            .env("DEBUGINFOD_URLS", "")
+            .arg("-o")
+            .arg(output)
+            .args(pid.iter().flat_map(|pid| ["-p", pid]));
+        match target {
+            Target::Process(_, Some(time)) if *self == Self::Samply => {
+                command.args(["--duration", &time.as_secs_f64().to_string()])
+            }
+            _ => command.args((!words.is_empty()).then_some("--")).args(words),
+        };
+        Some(command)
+    }
+}

@@ -1,0 +1,201 @@
+//! The part of the report that comes from building and running. Like the rest, it is also its JSON.
+
+use std::path::PathBuf;
+
+use hotdiff_delta::{Pair, Timed, Verdict};
+use serde::{Deserialize, Serialize};
+
+/// How to build and run a revision. The commands run in a scratch copy of the repository.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Recipe {
+    /// A shell command.
+    pub build: Option<String>,
+    /// The workload or the server, with its arguments.
+    pub command: Vec<String>,
+    /// For a server: a shell command that succeeds once it is up.
+    pub ready: Option<String>,
+    /// For a server: the shell command that drives it.
+    pub load: Option<String>,
+    /// Where they run, from the repository's root.
+    pub folder: PathBuf,
+    /// What git does not track and the build needs, from the repository's root.
+    pub copy: Vec<PathBuf>,
+}
+
+/// What was built and run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Experiment {
+    /// How.
+    pub recipe: Recipe,
+    /// The hashes of the commits. Uncommitted changes get one, in a repository in `kept_in`.
+    pub built: Pair<String>,
+    /// Where its profiles and binaries are kept.
+    pub kept_in: PathBuf,
+    /// The recordings. There are none if no recorder was used.
+    pub profiles: Pair<Vec<PathBuf>>,
+    /// The runs that were timed without a recorder.
+    pub timing: Timing,
+    /// Only `bisect` has this.
+    pub bisection: Option<Bisection>,
+}
+
+/// Both clocks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Timing {
+    /// The worse of the two clocks' verdicts.
+    pub verdict: Verdict,
+    /// From start to end. For a server, that of the load.
+    pub wall: Timed,
+    /// Of the command and all that it started. For a server, that of the server.
+    pub cpu: Timed,
+}
+
+/// The search for the first slow commit.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Bisection {
+    /// The first that is known to be slow.
+    pub first_slow: Commit,
+    /// Commits just before it that could not be judged, and so may be the first.
+    pub undecided: Vec<Commit>,
+    /// How many commits there were to choose from.
+    pub commits: usize,
+}
+
+/// A commit.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Commit {
+    /// In full.
+    pub hash: String,
+    /// Its author's name.
+    pub author: String,
+    /// The first line of its message.
+    pub subject: String,
+}
+
+/// The revisions that a report's suspects are changes of.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    /// The repository.
+    pub repo: PathBuf,
+    /// The hash of the before side.
+    pub base: String,
+    /// The hash of the after side, or `None` for the work tree.
+    pub head: Option<String>,
+}
+
+/// How the reverts ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Verification {
+    /// How many builds there were beyond the two sides.
+    pub builds: usize,
+    /// What they showed, in a sentence or two.
+    pub conclusion: String,
+}
+
+/// What reverting one change showed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Verified {
+    /// In a word.
+    pub outcome: Outcome,
+    /// The share of the regression that went with it. `None` if that could not be measured.
+    pub recovered: Option<f64>,
+    /// Its 95% interval, if it was measured here.
+    pub interval: Option<[f64; 2]>,
+    /// The ids of the changes that had to be reverted with it.
+    pub with: Vec<String>,
+}
+
+/// What a revert says about a suspect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    /// It accounts for most of the regression.
+    Confirmed,
+    /// It accounts for some.
+    Partial,
+    /// It accounts for next to none.
+    RuledOut,
+    /// The runs varied too much to tell.
+    Inconclusive,
+    /// Without it the program does not build, or the workload fails.
+    DoesNotBuild,
+}
+
+/// The results of reverts, by the id of the change, in the order in which they were tried.
+pub type Trials = Vec<(String, Verified)>;
+
+impl Experiment {
+    /// With no bisection.
+    pub fn new(
+        recipe: Recipe,
+        built: Pair<String>,
+        kept_in: PathBuf,
+        profiles: Pair<Vec<PathBuf>>,
+        timing: Timing,
+    ) -> Self {
+        Self { recipe, built, kept_in, profiles, timing, bisection: None }
+    }
+}
+
+impl Bisection {
+    /// From its fields.
+    pub fn new(first_slow: Commit, undecided: Vec<Commit>, commits: usize) -> Self {
+        Self { first_slow, undecided, commits }
+    }
+}
+
+impl Verification {
+    /// From its fields.
+    pub fn new(builds: usize, conclusion: String) -> Self {
+        Self { builds, conclusion }
+    }
+}
+
+impl Timing {
+    /// Whether most of what grew is time that was spent off the processor.
+    pub fn is_waiting(&self) -> bool {
+        self.wall.verdict == Some(Verdict::Regression)
+            && self.cpu.means().growth() < 0.5 * self.wall.means().growth()
+    }
+
+    /// The clock that shows the regression best, and its name.
+    pub fn telling(&self) -> (&'static str, &Timed) {
+        if self.is_waiting() { ("wall time", &self.wall) } else { ("CPU time", &self.cpu) }
+    }
+}
+
+impl Verified {
+    /// A revert that recovers this much has closed the gap.
+    pub const MOST: f64 = 0.75;
+    /// One that recovers less has next to nothing to do with it.
+    pub const LITTLE: f64 = 0.2;
+
+    /// With no figures.
+    pub fn unmeasured(outcome: Outcome) -> Self {
+        Self { outcome, recovered: None, interval: None, with: Vec::new() }
+    }
+
+    /// Judges a measured share. Without an interval, it is taken to be exact.
+    pub fn measured(recovered: f64, interval: Option<[f64; 2]>) -> Self {
+        let [low, high] = interval.unwrap_or([recovered; 2]);
+        let outcome = match recovered {
+            _ if recovered >= Self::MOST && low > Self::LITTLE => Outcome::Confirmed,
+            _ if recovered >= Self::LITTLE && low > 0.0 => Outcome::Partial,
+            _ if recovered < Self::LITTLE && high < 0.5 => Outcome::RuledOut,
+            _ => Outcome::Inconclusive,
+        };
+        Self { outcome, recovered: Some(recovered), interval, with: Vec::new() }
+    }
+
+    /// The share of the regression that it is known to account for.
+    pub fn accounts_for(&self) -> f64 {
+        self.recovered
+            .filter(|_| matches!(self.outcome, Outcome::Confirmed | Outcome::Partial))
+            .unwrap_or(0.0)
+    }
+}

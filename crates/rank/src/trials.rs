@@ -1,0 +1,70 @@
+//! Puts the results of reverts into a report. They outrank all other evidence.
+
+use hotdiff_change::ChangeSet;
+use hotdiff_delta::Verdict;
+
+use crate::{Confidence, Outcome, Report, Suspect, Verified, suspects, wording};
+
+/// Marks the suspects that were tried, adds those changes that were none yet, and orders them all
+/// again. `revert` gives the command that reverts a change. Ids that the diff lacks are passed over.
+pub fn settle(
+    report: &mut Report,
+    changes: &ChangeSet,
+    trials: &[(String, Verified)],
+    revert: &dyn Fn(&str) -> String,
+) {
+    let Some(triage) = report.triage.as_mut().filter(|_| report.verdict == Verdict::Regression)
+    else {
+        return;
+    };
+    for (id, verified) in trials {
+        if triage.suspects.iter().all(|suspect| suspect.id != *id) {
+            let change = changes.changes.iter().find(|change| change.id == *id);
+            triage.suspects.extend(
+                change.map(|change| suspects::without_evidence(changes, change, revert(id))),
+            );
+        }
+        for suspect in triage.suspects.iter_mut().filter(|suspect| suspect.id == *id) {
+            suspect.confidence = match verified.outcome {
+                Outcome::Confirmed => Confidence::High,
+                Outcome::Partial => suspect.confidence.max(Confidence::Medium),
+                Outcome::RuledOut => Confidence::Low,
+                Outcome::Inconclusive | Outcome::DoesNotBuild => suspect.confidence,
+            };
+            suspect.verified = Some(verified.clone());
+        }
+    }
+    let accounted =
+        |suspect: &Suspect| suspect.verified.as_ref().map_or(0.0, Verified::accounts_for);
+    if triage.suspects.iter().map(accounted).sum::<f64>() >= Verified::MOST {
+        for suspect in &mut triage.suspects {
+            suspect.confidence =
+                if accounted(suspect) > 0.0 { Confidence::High } else { Confidence::Low };
+        }
+    }
+    let is_cleared = |suspect: &Suspect| {
+        suspect.verified.as_ref().is_some_and(|it| it.outcome == Outcome::RuledOut)
+    };
+    triage.suspects.sort_by(|one, other| {
+        accounted(other).total_cmp(&accounted(one)).then(is_cleared(one).cmp(&is_cleared(other)))
+    });
+    triage.explained =
+        Some(triage.suspects.iter().any(|suspect| suspect.confidence > Confidence::Low));
+    report.summary = wording::summary(report);
+}
+
+/// Records that the regression is still there without the whole diff, or is not there with it.
+pub fn acquit(report: &mut Report) {
+    if let Some(triage) = report.triage.as_mut().filter(|triage| triage.explained.is_some()) {
+        triage.suspects.iter_mut().for_each(|suspect| suspect.confidence = Confidence::Low);
+        triage.explained = Some(false);
+    }
+    report.summary = wording::summary(report);
+}
+
+/// Turns a pass into "inconclusive", for this reason.
+pub fn doubt(report: &mut Report, reason: String) {
+    report.verdict = Verdict::Inconclusive;
+    report.warnings.push(reason);
+    report.summary = wording::summary(report);
+}

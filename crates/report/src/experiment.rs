@@ -1,0 +1,47 @@
+//! Lays out what was built, timed, reverted and bisected.
+
+use hotdiff_delta::Timed;
+use hotdiff_profile::Unit;
+use hotdiff_rank::{Bisection, Commit, Experiment, Triage, Verified, amount, percent, recovery};
+
+use crate::document::{Block, Span, code, paragraph, plain};
+
+pub(crate) fn timing(experiment: &Experiment) -> Vec<Block> {
+    let sentence = |name: &str, clock: &Timed| {
+        let means = clock.means().map(|mean| amount(*mean, Unit::Nanoseconds));
+        let (change, [low, high]) = (percent(clock.change), clock.interval.map(percent));
+        paragraph(format!(
+            "{name} time went from {} to {}: {change} (95% interval {low} to {high}).",
+            means.before, means.after
+        ))
+    };
+    vec![sentence("Wall", &experiment.timing.wall), sentence("CPU", &experiment.timing.cpu)]
+}
+
+pub(crate) fn commit(opening: &str, commit: &Commit) -> Vec<Span> {
+    let hash: String = commit.hash.chars().take(12).collect();
+    vec![plain(opening), code(hash), plain(format!(" by {}: {}", commit.author, commit.subject))]
+}
+
+pub(crate) fn bisection(bisection: &Bisection) -> Vec<Block> {
+    let first = commit(
+        &format!("Of {} commits, the first slow one is ", bisection.commits),
+        &bisection.first_slow,
+    );
+    let undecided =
+        bisection.undecided.iter().map(|it| commit("Or, as it could not be judged, ", it));
+    std::iter::once(first).chain(undecided).map(Block::Entry).collect()
+}
+
+/// The first words of what a revert showed.
+pub(crate) fn outcome(verified: &Verified) -> String {
+    recovery(verified).split(':').next().unwrap_or_default().to_owned()
+}
+
+pub(crate) fn results(triage: &Triage) -> Vec<Block> {
+    let numbered = triage.suspects.iter().zip(1..);
+    let tried = numbered.filter_map(|(suspect, number)| {
+        Some(paragraph(format!("Suspect {number} is {}.", recovery(suspect.verified.as_ref()?))))
+    });
+    tried.chain(triage.verification.iter().map(|it| paragraph(&it.conclusion))).collect()
+}

@@ -1,0 +1,158 @@
+//! `run`, `bisect`, `verify` and `record`: shows the plan, asks for consent, and shows progress.
+
+use std::io::IsTerminal;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use hotdiff_engine::{Comparison, Reading, Triage};
+use hotdiff_lab::{Plan, Progress, Ranker, Recorder, Target};
+use hotdiff_rank::{Recipe, Report, SCHEMA};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::flags::{LabFlags, RecordFlags, RunFlags, VerifyFlags};
+use crate::models::{self, LocalModel};
+use crate::output;
+
+type Work<'a> =
+    &'a dyn Fn(&Plan, Ranker<'_>, &dyn Fn(Progress<'_>)) -> Result<Report, hotdiff_lab::Error>;
+
+/// `None` after a dry run.
+pub fn run(flags: &RunFlags, bisects: bool) -> Result<Option<Report>> {
+    let mut plan =
+        plan(&flags.repo, &flags.base, flags.head.as_deref(), Recipe::default(), &flags.lab)?;
+    (plan.verify, plan.recorder) = (flags.verify, recorder(flags.recorder.as_deref())?);
+    let work: Work = if bisects { &hotdiff_lab::bisect } else { &hotdiff_lab::run };
+    carry_out(&plan, &flags.lab, flags.workload.as_deref(), false, work)
+}
+
+/// `None` after a dry run.
+pub fn verify(path: &Path, flags: &VerifyFlags) -> Result<Option<Report>> {
+    let report = read_report(path).map_err(|cause| {
+        anyhow!(
+            "{}: {cause}; pass a report that `triage` or `run` saved with --format json",
+            path.display()
+        )
+    })?;
+    let origin = report.triage.as_ref().and_then(|triage| triage.origin.as_ref());
+    let base = flags.base.as_deref().or(origin.map(|it| &*it.base));
+    let base = base.with_context(|| {
+        format!(
+            "{}: this report names no revisions; pass them with --base and --head",
+            path.display()
+        )
+    })?;
+    let head = flags.head.as_deref().or(origin.and_then(|it| it.head.as_deref()));
+    let stored = report.experiment.as_ref().map(|it| it.recipe.clone()).unwrap_or_default();
+    // The report may come from another machine, where its repository was elsewhere.
+    let known = origin
+        .map(|it| &*it.repo)
+        .filter(|repo| repo.is_dir() && (report.experiment.is_some() || !is_inside(repo)));
+    let repo = flags.repo.as_deref().or(known).unwrap_or(Path::new("."));
+    let mut own = flags.lab.recipe(Recipe::default());
+    own.folder.clone_from(&stored.folder);
+    let runs_stored = flags.lab.recipe(stored.clone()) != own;
+    let mut plan = plan(repo, base, head, stored, &flags.lab)?;
+    plan.verify = true;
+    let work: Work =
+        &|plan, ranker, progress| hotdiff_lab::verify(report.clone(), plan, ranker, progress);
+    carry_out(&plan, &flags.lab, report.workload.as_deref(), runs_stored && !flags.yes, work)
+}
+
+pub fn record(flags: &RecordFlags) -> Result<()> {
+    let target = flags.pid.map_or_else(
+        || Target::Command(flags.command.clone()),
+        |pid| Target::Process(pid, flags.duration),
+    );
+    let mut reading = Reading::default();
+    reading.symbols.folders.clone_from(&flags.symbols);
+    let (profile, warnings) =
+        hotdiff_lab::record(&recorder(flags.recorder.as_deref())?, &target, &reading)?;
+    output::warnings(&warnings);
+    output::save(&flags.output, |file| hotdiff_profile::write_pprof(&profile, file))
+}
+
+fn plan(
+    folder: &Path,
+    base: &str,
+    head: Option<&str>,
+    stored: Recipe,
+    flags: &LabFlags,
+) -> Result<Plan> {
+    let recipe = flags.recipe(stored);
+    ensure!(
+        !recipe.command.is_empty(),
+        "there is nothing to run; end with `-- COMMAND`, and say how to build it with --build"
+    );
+    let mut plan = Plan::new(folder, base, head, recipe)?;
+    (plan.threshold, plan.budget, plan.timeout) = (flags.threshold, flags.budget, flags.timeout);
+    Ok(plan)
+}
+
+fn recorder(flag: Option<&str>) -> Result<Recorder> {
+    flag.map_or(Ok(Recorder::Any), |text| {
+        text.parse().map_err(|cause| anyhow!("--recorder {text}: {cause}"))
+    })
+}
+
+fn is_inside(folder: &Path) -> bool {
+    std::env::current_dir().is_ok_and(|here| here.starts_with(folder))
+}
+
+fn read_report(path: &Path) -> Result<Report> {
+    let report: Report =
+        serde_json::from_str(&hotdiff_profile::decode_text(&std::fs::read(path)?))?;
+    ensure!(report.schema <= SCHEMA, "a newer hotdiff saved it, in schema {}", report.schema);
+    Ok(report)
+}
+
+fn carry_out(
+    plan: &Plan,
+    flags: &LabFlags,
+    workload: Option<&str>,
+    asks: bool,
+    work: Work<'_>,
+) -> Result<Option<Report>> {
+    let (model, parameters) = (LocalModel::choose(flags.model.as_deref())?, models::ranker()?);
+    plan.outline().iter().for_each(|line| output::note(line));
+    if flags.dry_run {
+        return Ok(None);
+    }
+    if asks {
+        ask_consent()?;
+    }
+    let ranker: Ranker = &|runs, diff, experiment, trials| {
+        let mut comparison = Comparison::new(runs);
+        (comparison.threshold, comparison.workload) = (plan.threshold, workload.map(str::to_owned));
+        let mut triage = Triage::new(comparison, diff, parameters.clone());
+        (triage.experiment, triage.trials) = (Some(experiment), trials);
+        model.triage(&triage)
+    };
+    let spinner = ProgressBar::new_spinner()
+        .with_style(ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")?);
+    // Seldom, so that drawing does not disturb what is timed.
+    spinner.enable_steady_tick(Duration::from_millis(500));
+    let outcome = work(plan, ranker, &|progress| match progress {
+        Progress::Step(text) => spinner.set_message(text.to_owned()),
+        Progress::Note(text) => spinner.suspend(|| output::note(text)),
+        _ => {}
+    });
+    spinner.finish_and_clear();
+    if let Err(cause) = &outcome {
+        cause.last_lines().iter().for_each(|line| output::note(&format!("  | {line}")));
+    }
+    Ok(Some(outcome?))
+}
+
+fn ask_consent() -> Result<()> {
+    if !std::io::stdin().is_terminal() {
+        bail!(
+            "the commands above come from the report, and were not run; if you trust them, pass --yes"
+        );
+    }
+    output::note("The commands above come from the report. Run them? [y/N]");
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was run");
+    Ok(())
+}
