@@ -16,14 +16,17 @@ from choice import Choice, shares
 from tables import HERE, Numbers, Triage
 
 FOLDS = 10
-# Every feature starts from the same weight, and keeps it as far as the cases say nothing about it.
-PRIOR, PENALTY = 1.5, 1.0
+# Generated cases lack much of what real releases have, such as large rewrites. So the fit starts
+# from weights that were set by looking at real ones, and keeps them as far as its cases allow.
+PRIOR, PENALTY = json.loads((HERE / "prior.json").read_text()), 10.0
 # Evidence against a change. Every other feature of a change can only speak for it.
 AGAINST = ("carried", "reworded", "test", "woke")
 # These mirror crates/rank/src/ranking.rs.
 RIVALS, MEASURED, MOSTLY = 10, 0.15, 0.4
 # `high` must be right nine times in ten on programs that are harder than these.
-HIGH_PRECISION = 0.97
+HIGH_PRECISION = 0.93
+# Blaming an innocent diff is this much worse than failing to explain a guilty one.
+FALSE_BLAME = 2
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class Scored:
 
 def fit_evidence(names: list[str], triages: list[Triage]) -> Numbers:
     bounds = [(None, None) if name == "innocent" else (None, 0) if name in AGAINST else (0, None) for name in names]
-    centre = np.array([-PRIOR if name in AGAINST else PRIOR for name in names])
+    centre = np.array([PRIOR.get(name, 0.0) for name in names])
     return choice.fit([Choice(it.features, it.is_right) for it in triages], PENALTY, bounds, centre)
 
 
@@ -90,6 +93,12 @@ def by_confidence(scored: list[Scored], thresholds: dict[str, float], level: int
 
 def calibrate(scored: list[Scored]) -> dict[str, float]:
     thresholds = {"high": 0.99, "medium": 0.25, "innocent": 0.5, "listed": 0.02}
+
+    def cost(innocent: float) -> int:
+        answers = [(any(it.confidences(thresholds | {"innocent": innocent})), it.triage.is_explained()) for it in scored]
+        return FALSE_BLAME * answers.count((True, False)) + answers.count((False, True))
+
+    thresholds["innocent"] = min((0.2, 0.3, 0.4, 0.5, 0.6), key=cost)
     for high in np.arange(0.6, 0.99, 0.05).round(2):
         if np.mean(by_confidence(scored, thresholds | {"high": high}, 2)) >= HIGH_PRECISION:
             return thresholds | {"high": float(high)}

@@ -67,7 +67,8 @@ impl Blame {
         let on_lines = beyond(changed, function, scale) / total.growth();
         // Time that stays on changed lines may or may not be the same work.
         let rewritten = (changed.before / total.before).min(changed.after / total.after) / 2.0;
-        let moved = moved(function, scale);
+        let chance = 2.0 * (scale.per_sample.before / total.before).sqrt();
+        let moved = moved(function, scale).max(function.vacated - chance);
         let unseen = if function.has_lines { 0.0 } else { 0.5 };
         // New work in one place moves as much of the time as it makes up.
         let inside = if woke {

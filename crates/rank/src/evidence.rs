@@ -63,7 +63,11 @@ impl<'a> Findings<'a> {
         }
         let on_lines =
             measurements.changes.iter().zip(gists).filter(|(_, gist)| !gist.is_rewording());
-        let most = on_lines.map(|(change, _)| change.claimed.excess(drift)).fold(0.0, f64::max);
+        let claim = |change: &OnChange| match measurements.function(change.subject) {
+            function if function.is_newcomer => function.claimed,
+            _ => change.claimed,
+        };
+        let most = on_lines.map(|(change, _)| claim(change).excess(drift)).fold(0.0, f64::max);
         let most_in_one_change = (most / growth).min(1.0);
         Self {
             delta,

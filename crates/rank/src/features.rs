@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use hotdiff_change::{Change, ChangeKind, DefinitionKind, tokens};
-use hotdiff_delta::{Pair, Side};
+use hotdiff_change::{ChangeKind, DefinitionKind, tokens};
+use hotdiff_delta::Pair;
 use hotdiff_profile::names;
 use rustc_hash::FxHashSet;
 
 use crate::blame::beyond;
-use crate::code::Subject;
+use crate::build_flags;
 use crate::evidence::{Candidate, Findings};
 use crate::measure::Piece;
 
@@ -24,13 +24,6 @@ const ALLOCATIONS: [&str; 25] = [
     "realloc", "strdup", "memcpy", "memset", "copy", "deepcopy", "concat", "join", "list",
 ];
 const EXITS: [&str; 3] = ["return", "break", "continue"];
-#[rustfmt::skip]
-const OPTIMIZATION: [&str; 37] = [
-    "o", "o0", "o1", "o2", "o3", "os", "oz", "og", "ofast", "opt", "optimize", "optimization",
-    "lto", "flto", "codegen", "inline", "unroll", "vectorize", "march", "mtune", "cpu", "avx2",
-    "overflow", "ftrapv", "assertions", "ndebug", "dndebug", "fsanitize", "sanitizer", "protector",
-    "fortify", "coverage", "instrument", "panic", "release", "channel", "toolchain",
-];
 const INLINE_HINTS: [&str; 6] =
     ["inline", "cold", "noinline", "always_inline", "__forceinline", "never"];
 
@@ -69,7 +62,7 @@ pub(crate) fn features(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Fe
     let allocating = gist.came.iter().filter(|term| ALLOCATIONS.contains(&term.as_str())).count();
     let allocating = density(allocating, gist.came.len());
     let flags = if change.kind == ChangeKind::Build {
-        optimization_flags(findings, candidate) * f64::from(builds_what_ran(findings, change))
+        build_flags::relevance(findings, candidate)
     } else {
         0.0
     };
@@ -123,8 +116,11 @@ pub(crate) fn features(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Fe
         ("reworded", f64::from(gist.is_rewording())),
         (
             "exit_lost",
-            f64::from(EXITS.iter().any(|exit| gist.went.contains(*exit)) && change.new.is_some())
-                * is(ChangeKind::Function),
+            f64::from(
+                EXITS.iter().any(|exit| gist.went.contains(*exit))
+                    && gist.went.contains("if")
+                    && change.new.is_some(),
+            ) * is(ChangeKind::Function),
         ),
         ("number", f64::from(!gist.went.is_empty() && gist.terms().all(is_number)) * unclaimed),
         ("sampled", f64::from(is_sampled)),
@@ -154,47 +150,8 @@ pub(crate) fn innocence(findings: &Findings<'_>, shape: f64) -> Features {
     ])
 }
 
-/// How far a change to the build is about settings that decide how fast code runs.
-fn optimization_flags(findings: &Findings<'_>, candidate: &Candidate<'_>) -> f64 {
-    let (changes, change) = (findings.code.changes, candidate.change);
-    let setting = changes.subject(change).filter(|it| it.kind == DefinitionKind::Setting);
-    let mut text = Vec::from_iter(candidate.gist.terms());
-    text.extend(setting.map(|it| it.name.rsplit('.').next().unwrap_or_default()));
-    // Where only a value changed, the line says of what.
-    if text
-        .iter()
-        .all(|term| !tokens::is_word(term) || matches!(*term, "true" | "false" | "ON" | "OFF"))
-    {
-        text.extend(change.added_words(&changes.files));
-    }
-    let words: Vec<_> = text
-        .iter()
-        .flat_map(|term| term.split(|letter: char| !letter.is_alphanumeric()))
-        .filter(|word| !word.is_empty())
-        .collect();
-    density(
-        words.iter().filter(|word| OPTIMIZATION.contains(&word.to_lowercase().as_str())).count(),
-        words.len(),
-    )
-}
-
-/// Whether any function that ran lies below a build file's folder.
-fn builds_what_ran(findings: &Findings<'_>, change: &Change) -> bool {
-    let path = |file| &findings.code.source(Side::After, file).path;
-    let mut folders: Vec<_> = path(change.parts[0].new.file).split('/').collect();
-    folders.pop();
-    folders.pop_if(|folder| matches!(*folder, ".cargo" | "cmake" | "mk" | "build" | "gradle"));
-    let is_below = |subject: &Subject| match subject {
-        Subject::Defined(_, at) => {
-            path(at.file).split('/').take(folders.len()).eq(folders.iter().copied())
-        }
-        Subject::Named(_) => false,
-    };
-    folders.is_empty() || findings.measurements.functions.keys().any(is_below)
-}
-
 /// A long change has any word by chance.
-fn density(found: usize, words: usize) -> f64 {
+pub(crate) fn density(found: usize, words: usize) -> f64 {
     const WORDS_PER_FIND: f64 = 6.0;
     (WORDS_PER_FIND * found as f64 / words.max(1) as f64).min(1.0)
 }

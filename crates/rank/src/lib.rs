@@ -5,6 +5,7 @@
 //! model is asked; and the model returns numbers, never text.
 
 mod blame;
+mod build_flags;
 mod chains;
 mod code;
 mod comparison;

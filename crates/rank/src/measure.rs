@@ -53,6 +53,8 @@ pub(crate) struct InFunction {
     pub inlined: Pair<f64>,
     /// Whether the diff adds it, or brings it from another file.
     pub is_newcomer: bool,
+    /// The most of its time that left the lines of one change. `pieces` misses that in a recursion.
+    pub vacated: f64,
     pub blame: Blame,
     /// Whether its frames tell where in it they are.
     pub has_lines: bool,
@@ -130,7 +132,11 @@ impl Measurements {
             let function = measured.subject.and_then(|subject| this.functions.get_mut(&subject));
             let is_newcomer =
                 change.new.is_some_and(|new| change.old.is_none_or(|old| old.file != new.file));
-            function.into_iter().for_each(|function| function.is_newcomer |= is_newcomer);
+            if let Some(function) = function {
+                let share = |side: Side| measured.lines[side] / function.total[side];
+                function.vacated = function.vacated.max(share(Side::Before) - share(Side::After));
+                function.is_newcomer |= is_newcomer;
+            }
         }
         for subject in changed.keys() {
             let callers = this.main_callers(*subject);
