@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use hotdiff_engine::{Comparison, Reading, Triage};
 use hotdiff_lab::{Plan, Progress, Ranker, Recorder, Target};
-use hotdiff_rank::{Recipe, Report, SCHEMA};
+use hotdiff_rank::{Report, SCHEMA};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::flags::{LabFlags, RecordFlags, RunFlags, VerifyFlags};
@@ -19,8 +19,7 @@ type Work<'a> =
 
 /// `None` after a dry run.
 pub fn run(flags: &RunFlags, bisects: bool) -> Result<Option<Report>> {
-    let mut plan =
-        plan(&flags.repo, &flags.base, flags.head.as_deref(), Recipe::default(), &flags.lab)?;
+    let mut plan = plan(&flags.repo, &flags.base, flags.head.as_deref(), &flags.lab)?;
     (plan.verify, plan.recorder) = (flags.verify, recorder(flags.recorder.as_deref())?);
     let work: Work = if bisects { &hotdiff_lab::bisect } else { &hotdiff_lab::run };
     carry_out(&plan, &flags.lab, flags.workload.as_deref(), false, work)
@@ -43,16 +42,18 @@ pub fn verify(path: &Path, flags: &VerifyFlags) -> Result<Option<Report>> {
         )
     })?;
     let head = flags.head.as_deref().or(origin.and_then(|it| it.head.as_deref()));
-    let stored = report.experiment.as_ref().map(|it| it.recipe.clone()).unwrap_or_default();
     // The report may come from another machine, where its repository was elsewhere.
-    let known = origin
+    let elsewhere = origin
         .map(|it| &*it.repo)
-        .filter(|repo| repo.is_dir() && (report.experiment.is_some() || !is_inside(repo)));
-    let repo = flags.repo.as_deref().or(known).unwrap_or(Path::new("."));
-    let mut own = flags.lab.recipe(Recipe::default());
-    own.folder.clone_from(&stored.folder);
-    let runs_stored = flags.lab.recipe(stored.clone()) != own;
-    let mut plan = plan(repo, base, head, stored, &flags.lab)?;
+        .filter(|repo| flags.repo.is_none() && repo.is_dir() && !is_inside(repo));
+    let mut plan = plan(
+        flags.repo.as_deref().or(elsewhere).unwrap_or(Path::new(".")),
+        base,
+        head,
+        &flags.lab,
+    )?;
+    let inherits = report.experiment.as_ref().map(|earlier| plan.inherit(earlier)).transpose()?;
+    let runs_stored = elsewhere.is_some() || inherits == Some(true);
     plan.verify = true;
     let work: Work =
         &|plan, ranker, progress| hotdiff_lab::verify(report.clone(), plan, ranker, progress);
@@ -72,19 +73,8 @@ pub fn record(flags: &RecordFlags) -> Result<()> {
     output::save(&flags.output, |file| hotdiff_profile::write_pprof(&profile, file))
 }
 
-fn plan(
-    folder: &Path,
-    base: &str,
-    head: Option<&str>,
-    stored: Recipe,
-    flags: &LabFlags,
-) -> Result<Plan> {
-    let recipe = flags.recipe(stored);
-    ensure!(
-        !recipe.command.is_empty(),
-        "there is nothing to run; end with `-- COMMAND`, and say how to build it with --build"
-    );
-    let mut plan = Plan::new(folder, base, head, recipe)?;
+fn plan(folder: &Path, base: &str, head: Option<&str>, flags: &LabFlags) -> Result<Plan> {
+    let mut plan = Plan::new(folder, base, head, flags.recipe())?;
     (plan.threshold, plan.budget, plan.timeout) = (flags.threshold, flags.budget, flags.timeout);
     Ok(plan)
 }
@@ -113,6 +103,10 @@ fn carry_out(
     asks: bool,
     work: Work<'_>,
 ) -> Result<Option<Report>> {
+    ensure!(
+        !plan.recipe.command.is_empty(),
+        "there is nothing to run; end with `-- COMMAND`, and say how to build it with --build"
+    );
     let (model, parameters) = (LocalModel::choose(flags.model.as_deref())?, models::ranker()?);
     plan.outline().iter().for_each(|line| output::note(line));
     if flags.dry_run {
@@ -147,10 +141,10 @@ fn carry_out(
 fn ask_consent() -> Result<()> {
     if !std::io::stdin().is_terminal() {
         bail!(
-            "the commands above come from the report, and were not run; if you trust them, pass --yes"
+            "the report chooses some of what runs above, so nothing was run; if you trust it, pass --yes"
         );
     }
-    output::note("The commands above come from the report. Run them? [y/N]");
+    output::note("The report chooses some of what runs above. Go on? [y/N]");
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
     ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was run");

@@ -4,6 +4,7 @@ Every score is of packages that the fit did not see.
 """
 
 import json
+import tomllib
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
@@ -98,7 +99,7 @@ def calibrate(scored: list[Scored]) -> dict[str, float]:
         answers = [(any(it.confidences(thresholds | {"innocent": innocent})), it.triage.is_explained()) for it in scored]
         return FALSE_BLAME * answers.count((True, False)) + answers.count((False, True))
 
-    thresholds["innocent"] = min((0.2, 0.3, 0.4, 0.5, 0.6), key=cost)
+    thresholds["innocent"] = min((0.2, 0.3, 0.4, 0.5), key=cost)
     for high in np.arange(0.6, 0.99, 0.05).round(2):
         if np.mean(by_confidence(scored, thresholds | {"high": high}, 2)) >= HIGH_PRECISION:
             return thresholds | {"high": float(high)}
@@ -130,16 +131,16 @@ def report_ranking(scored: list[Scored], thresholds: dict[str, float]) -> None:
 
 
 def report_verdicts() -> None:
-    rows = tables.rows("verdicts.csv")
+    rows, recipes = tables.rows("verdicts.csv"), tomllib.loads((HERE / "packages.toml").read_text())
     print(f"Verdicts, over {len({row['package'] for row in rows})} packages:")
     groups: dict[tuple[str, str], Counter[str]] = {}
     for row in rows:
         kind = "slower through the diff" if row["expect"] == "explained" else row["kind"]
+        if kind == "same build":
+            kind += f", {recipes[row['package']]['language']}"
         groups.setdefault((kind, row["runs"]), Counter())[row["verdict"]] += 1
     for (kind, runs), counts in sorted(groups.items()):
         print(f"  {kind:24} {runs} run(s): {dict(sorted(counts.items()))} of {counts.total()}")
-    shapes = [float(row["shape"]) for row in rows if row["kind"] == "same build"]
-    print("  shape between runs of one build at 50%, 90% and 99%:", np.quantile(shapes, [0.5, 0.9, 0.99]).round(3))
 
 
 def main() -> None:

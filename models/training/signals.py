@@ -66,7 +66,7 @@ def held_out_signals(reads: list[Read]) -> list[Numbers]:
 
 def fit_weights(reads: list[Read], signals: list[Numbers], columns: list[int], with_evidence: bool) -> Numbers:
     choices = [it.choice(own[:, columns], with_evidence) for it, own in zip(reads, signals, strict=True)]
-    return choice.fit(choices, PENALTY)
+    return choice.fit(choices, PENALTY, [(0, None)] * len(columns))
 
 
 def firsts(reads: list[Read]) -> dict[tuple[str, bool], Numbers]:

@@ -7,10 +7,10 @@ here=$(cd "$(dirname "$0")" && pwd)
 mkdir /tmp/app && trap 'rm -rf /tmp/app' EXIT
 cd /tmp/app && cp "$here"/programs/* . && mkdir out
 
-gcc -O1 -g -no-pie -fno-omit-frame-pointer app.c -o app
-perf record -q --no-bpf-event --no-buildid-cache -e cpu-clock:u -F 999 -g -o app.data ./app
+gcc -O1 -g app.c -o app
+perf record -q --no-bpf-event --no-buildid-cache -e cpu-clock:u -F 1999 --call-graph dwarf -o app.data ./app
 samply import app.data --save-only --profile-name app -o out/c.samply.json
-perf script -i app.data --full-source-path -F +srcline >out/c.perf-script.txt
+perf script -i app.data --inline >out/c.perf-script.txt
 valgrind -q --tool=callgrind --callgrind-out-file=out/c.callgrind ./app
 objcopy --only-keep-debug app "$here/app.debug"
 

@@ -130,19 +130,11 @@ impl VerifyFlags {
 }
 
 impl LabFlags {
-    /// `stored`, with whatever is given here in place of its own.
-    pub fn recipe(&self, mut stored: Recipe) -> Recipe {
-        for (given, stored) in [
-            (&self.build, &mut stored.build),
-            (&self.ready, &mut stored.ready),
-            (&self.load, &mut stored.load),
-        ] {
-            *stored = given.clone().or(stored.take());
-        }
-        stored.copy.extend(self.copy.iter().cloned());
-        if !self.command.is_empty() {
-            stored.command.clone_from(&self.command);
-        }
-        stored
+    pub fn recipe(&self) -> Recipe {
+        let mut recipe = Recipe::default();
+        (recipe.build, recipe.ready, recipe.load) =
+            (self.build.clone(), self.ready.clone(), self.load.clone());
+        (recipe.command, recipe.copy) = (self.command.clone(), self.copy.clone());
+        recipe
     }
 }

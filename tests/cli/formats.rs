@@ -54,11 +54,8 @@ fn every_profiler_finds_the_hot_function_and_its_callers() {
         let class = if name.starts_with("java") { "App." } else { "" };
         let total = |function| share(&top, &format!("{class}{function}"), "total");
         assert!(total("hot") > 0.4 && total("warm") > 0.03 && total("main") > 0.7, "{name}: {top}");
-        // These two do not name inlined functions.
-        assert!(
-            total("spin") > 0.4 || name.contains("callgrind") || name.contains("perf-script"),
-            "{name}: {top}"
-        );
+        // callgrind does not name inlined functions.
+        assert!(total("spin") > 0.4 || name.contains("callgrind"), "{name}: {top}");
     }
 }
 
@@ -72,7 +69,7 @@ fn samply_is_symbolized_with_inline_frames_and_agrees_with_perf_script() {
     });
     assert_is_program(&samply);
     assert_eq!(samply["samples"], script["samples"]);
-    for function in ["hot", "warm"] {
+    for function in ["spin", "hot", "warm"] {
         assert!(
             (share(&samply, function, "total") - share(&script, function, "total")).abs() < 1e-6
         );

@@ -279,7 +279,7 @@ fn recordings_travel_and_a_diff_that_changes_nothing_is_acquitted() {
         scratch.json(&format!("{triage} --base before --head HEAD")).to_string(),
     );
     let report = scratch
-        .json_of("hotdiff verify report.json --threshold 50% --build make --format json -- ./shop");
+        .json_of("hotdiff verify report.json --repo repo --threshold 50% --build make --format json -- ./shop");
     assert_eq!(report["explained"], false);
     assert!(report["verification"]["conclusion"].as_str().unwrap().contains("innocent"));
 }
@@ -289,4 +289,78 @@ fn a_running_process_is_recorded() {
     let scratch = shop(&[("WORK(6);", "WORK(4000);")]);
     scratch.ok("cd repo; make -s; ./shop & trap \"kill $!\" EXIT; hotdiff record --pid $! --duration 500ms -o ../shop.pb.gz");
     assert!(share(&scratch.json("top shop.pb.gz"), "price", "self") > 0.8);
+}
+
+const TIMED: &str = "--model none --recorder none --budget 3s --format json";
+
+/// A repository whose workload is a shell script, which the work tree makes slower.
+fn script(path: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write(&format!("repo/{path}"), "sleep 0.05\n");
+    scratch.ok(&format!(
+        "cd repo; git init -q; git add .; git commit -qm first; echo 'sleep 0.4' > {path}"
+    ));
+    scratch
+}
+
+#[test]
+fn a_cause_in_the_benchmark_itself_is_found_from_its_folder_and_later() {
+    let (_turn, scratch) = (quiet(), script("benches/load.sh"));
+    scratch.ok("cd repo; git init -q stray");
+    scratch.write(
+        "report.json",
+        scratch
+            .json_of(&format!("cd repo/benches; hotdiff run --base HEAD {TIMED} -- sh load.sh"))
+            .to_string(),
+    );
+    let report = scratch
+        .json_of("cd repo/benches; hotdiff verify ~/report.json --yes --budget 3s --format json");
+    assert_eq!(
+        report["suspects"][0]["verified"]["outcome"], "confirmed",
+        "{}",
+        report["verification"]
+    );
+}
+
+#[test]
+fn both_sides_never_run_the_users_own_file() {
+    let (_turn, scratch) = (quiet(), script("bin/load.sh"));
+    scratch.refused(
+        "run --repo repo --base HEAD -- sh $(pwd -P)/repo/bin/load.sh",
+        &["in your own work tree"],
+    );
+    let report = scratch.json_of(&format!(
+        "hotdiff run --repo repo --base HEAD --copy bin {TIMED} -- sh bin/load.sh"
+    ));
+    assert_eq!(report["verdict"], "regression");
+}
+
+#[test]
+fn one_stalled_run_is_no_pass() {
+    let (_turn, scratch) = (quiet(), script("load.sh"));
+    let stall = "echo >> ~/runs; if [ $(wc -l < ~/runs) = 3 ]; then sleep 3; fi; sleep 0.1";
+    let report =
+        scratch.json_of(&format!("hotdiff run --repo repo --base HEAD {TIMED} -- sh -c '{stall}'"));
+    assert_eq!(report["verdict"], "inconclusive");
+}
+
+#[test]
+fn reverting_a_new_file_removes_it() {
+    let (_turn, scratch) = (quiet(), script("load.sh"));
+    scratch.ok("cd repo; git checkout -q .; echo on > checks.conf");
+    let workload = "sh -c 'if [ -e checks.conf ]; then sleep 0.4; fi; sleep 0.05'";
+    let report = scratch
+        .json_of(&format!("hotdiff run --repo repo --base HEAD --verify {TIMED} -- {workload}"));
+    assert!(
+        report["summary"].as_str().unwrap().contains("caused by checks.conf:1"),
+        "{}",
+        report["summary"]
+    );
+}
+
+#[test]
+fn a_process_that_leaves_its_group_is_ended_too() {
+    let scratch = script("load.sh");
+    scratch.refused("run --repo repo --base HEAD --recorder none --timeout 2s -- sh -c 'setsid sleep 600 & echo $! > ~/stray; wait'", &["did not end"]);
+    scratch.ok("test ! -e /proc/$(cat stray)");
 }

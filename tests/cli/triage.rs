@@ -188,6 +188,14 @@ fn frames_without_files_are_matched_by_name() {
 }
 
 #[test]
+fn without_lines_a_call_is_placed_by_the_name_that_it_calls() {
+    let scratch = shop(&[("log(cart)", "log(cart, 2)"), ("search(cart)", "search(cart * 9)")], "");
+    scratch.write("before.txt", "checkout;log 1000\ncheckout;search 1000");
+    scratch.write("after.txt", "checkout;log 1000\ncheckout;search 9000");
+    assert_first(&triage(&scratch), 16, "high");
+}
+
+#[test]
 fn a_namesake_file_of_a_dependency_is_not_the_repositorys() {
     let scratch = shop(
         &[SLOW_TAX],

@@ -13,6 +13,8 @@ use crate::{Definition, DefinitionKind, DiffError, FileDiff, Line, Part, Source,
 /// No real file is longer, and sums of line numbers stay far from overflowing.
 const LAST_LINE: usize = 1 << 28;
 
+type Edits<'a> = (&'a [Hunk<'a, str>], &'a FileOperation<'a, str>);
+
 /// `current` gives the text of a file in the source tree, by its path there.
 pub fn parse_patch(
     text: &str,
@@ -47,11 +49,7 @@ pub fn parse_patch(
             files.push((old, new, (hunks, patch.operation())));
         }
     }
-    let file = |(old, new, (hunks, operation)): &(
-        String,
-        String,
-        (&[Hunk<'_, str>], &FileOperation<'_, str>),
-    )| {
+    let file = |(old, new, (hunks, operation)): &(String, String, Edits<'_>)| {
         let present = |path| {
             if operation.is_create() || operation.is_delete() {
                 Some(String::new())

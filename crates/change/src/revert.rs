@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use rustc_hash::FxHashSet;
 
-use crate::{Change, ChangeSet, Line, Part, Source};
+use crate::{Change, ChangeSet, FileDiff, Line, Part, Source};
 
 const CONTEXT_LINES: u32 = 3;
 
@@ -30,15 +30,30 @@ impl ChangeSet {
         for (file, mut parts) in by_file {
             parts.sort_by_key(|part| (part.new, part.old));
             parts.dedup();
-            self.write_file(&self.files[file].new, &parts, &mut patch);
+            self.write_file(&self.files[file], &parts, &mut patch);
         }
         patch
     }
 
-    fn write_file(&self, source: &Source, parts: &[&Part], patch: &mut String) {
-        let is_gone = source.is_whole && source.lines.is_empty();
-        let from = if is_gone { "/dev/null".to_owned() } else { quoted("a", &source.path) };
-        _ = writeln!(patch, "--- {from}\n+++ {}", quoted("b", &source.path));
+    fn write_file(
+        &self,
+        FileDiff { old, new: source, .. }: &FileDiff,
+        parts: &[&Part],
+        patch: &mut String,
+    ) {
+        let is_missing = |source: &Source| source.is_whole && source.lines.is_empty();
+        let kept = parts.iter().fold(source.lines.len(), |kept, part| {
+            (kept + part.old.length as usize).saturating_sub(part.new.length as usize)
+        });
+        let name = |side, is_missing| {
+            if is_missing { "/dev/null".to_owned() } else { quoted(side, &source.path) }
+        };
+        _ = writeln!(
+            patch,
+            "--- {}\n+++ {}",
+            name("a", is_missing(source)),
+            name("b", is_missing(old) && kept == 0)
+        );
         let context = if source.is_whole { CONTEXT_LINES } else { 0 };
         let end = |part: &Part| part.new.above + part.new.length;
         let mut shift = 0_i64;

@@ -178,8 +178,9 @@ fn reverting_one_change_after_another_restores_the_old_code() {
         let mut version = || -> String {
             let function = |name| {
                 let body: String = (0..6)
-                    .filter_map(|step| {
-                        random.bool().then(|| format!("    {name}_{step}({});\n", random.u8(0..2)))
+                    .map(|step| match random.u8(0..4) {
+                        argument @ 0..2 => format!("    {name}_{step}({argument});\n"),
+                        _ => String::new(),
                     })
                     .collect();
                 if random.u8(0..5) == 0 {

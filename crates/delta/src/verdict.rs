@@ -9,7 +9,7 @@ use crate::{Delta, Mode, Pair};
 
 /// With fewer samples, sampling alone moves a total by a fifth.
 const FEWEST_SAMPLES: f64 = 100.0;
-/// Pairs of runs of one build stay below this. docs/how-it-works.md has the measurement.
+/// Pairs of runs of one build seldom pass this. docs/accuracy.md has the measurement.
 const SHAPE_THRESHOLD: f64 = 0.08;
 /// When time moves into functions that are new, a rename could be all that happened. It counts
 /// only if this much moved, and the total grew by more than a busy machine accounts for.

@@ -4,6 +4,7 @@
 //! builds incrementally even where the build system stores absolute paths, and no side runs faster
 //! for the length of its path.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -30,7 +31,7 @@ pub(crate) struct Bench<'a> {
     pub pool: Pool,
     pub recipe: &'a Recipe,
     /// Submodules that a commit has and the user's repository does not.
-    pub missing: Vec<String>,
+    pub missing: BTreeSet<String>,
     user: &'a Path,
     work: PathBuf,
     active: Option<Slot>,
@@ -53,7 +54,7 @@ impl<'a> Bench<'a> {
         Self {
             pool,
             recipe,
-            missing: Vec::new(),
+            missing: BTreeSet::new(),
             user,
             work,
             active: None,
@@ -80,18 +81,16 @@ impl<'a> Bench<'a> {
         let previous =
             tree.exists().then(|| Git(&tree, &[]).run(&["rev-parse", "HEAD"])).transpose()?;
         self.built[slot as usize] = None;
-        let missing = self.pool.check_out(&tree, commit)?;
-        self.missing.extend(
-            missing.into_iter().filter(|path| !self.missing.contains(path)).collect::<Vec<_>>(),
-        );
-        match previous {
-            Some(previous) => self.touch_if_in_doubt(&previous, commit)?,
-            None => self
-                .recipe
+        if previous.is_none() {
+            // First, so that a file that git tracks is each side's own.
+            self.recipe
                 .copy
                 .iter()
-                .try_for_each(|path| copy(&self.user.join(path), &tree.join(path)))?,
+                .try_for_each(|path| copy(&self.user.join(path), &tree.join(path)))?;
         }
+        let missing = self.pool.check_out(&tree, commit)?;
+        self.missing.extend(missing);
+        previous.iter().try_for_each(|previous| self.touch_if_in_doubt(previous, commit))?;
         let outcome = match &self.recipe.build {
             Some(build) => Process::start(&mut self.in_tree(shell(build)))
                 .and_then(|it| it.finish(Duration::MAX))

@@ -18,7 +18,7 @@ pub fn bisect(
     progress: &dyn Fn(Progress<'_>),
 ) -> Result<Report, Error> {
     let recorder = plan.recorder.working()?;
-    let mut lab = Lab::open(plan, None, ranker, progress)?;
+    let mut lab = Lab::open(plan, ranker, progress)?;
     let (git, Pair { before, after }) = (lab.bench.pool.git(), &lab.sides);
     git.run(&["merge-base", "--is-ancestor", before, after]).map_err(|_| Error::NoLine)?;
     let listed =

@@ -30,7 +30,7 @@ pub enum Error {
     )]
     NoRecorder(String),
     #[error(
-        "this report has no suspects from git to verify; make it with `triage --base` or `run`"
+        "there is nothing to verify: this report has no regression, or no diff; pass one from `triage` or `run` that has both"
     )]
     NothingToVerify,
     #[error(transparent)]

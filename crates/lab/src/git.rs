@@ -61,7 +61,19 @@ impl Pool {
             [("GIT_INDEX_FILE", index.as_os_str()), ("GIT_OBJECT_DIRECTORY", objects.as_os_str())];
         let git = Git(repository, &variables);
         let submodules = populated(git)?;
-        git.run(&["add", "--all"])?;
+        // Repositories that git does not know of are listed as folders. hotdiff's own may lie here too.
+        let others = git.run(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+        let sessions =
+            self.path.ancestors().nth(2).and_then(|it| it.strip_prefix(repository).ok()?.to_str());
+        let foreign = others.split('\0').filter(|path| path.ends_with('/'));
+        let sessions = sessions.filter(|own| {
+            !own.is_empty() && others.split('\0').any(|path| Path::new(path).starts_with(own))
+        });
+        let excluded: Vec<_> =
+            foreign.chain(sessions).map(|path| format!(":(exclude,literal){path}")).collect();
+        let large_files = format!("lfs.storage={}", self.path.join("lfs").display());
+        let add = ["-c", &large_files, "add", "--all", "--", "."];
+        git.run(&add.into_iter().chain(excluded.iter().map(String::as_str)).collect::<Vec<_>>())?;
         for path in submodules {
             let entry = format!("160000,{},{path}", self.snapshot(&repository.join(&path))?);
             git.run(&["update-index", "--add", "--cacheinfo", &entry])?;
@@ -162,7 +174,12 @@ impl Git<'_> {
 
     /// For commands that read all their input before they print much.
     fn feed(self, arguments: &[&str], input: &str) -> Result<String, Error> {
-        let failed = |cause: String| Error::Git { command: arguments[0].to_owned(), cause };
+        let name =
+            arguments.iter().find(|word| !word.contains(['=', '.']) && !word.starts_with('-'));
+        let failed = |cause: String| Error::Git {
+            command: name.copied().unwrap_or_default().to_owned(),
+            cause,
+        };
         let mut command = Command::new("git");
         for setting in [
             "core.hooksPath=/dev/null",
@@ -189,7 +206,7 @@ impl Git<'_> {
         if output.status.success() {
             Ok(text(&output.stdout))
         } else {
-            Err(failed(text(&output.stderr)))
+            Err(failed(text(&output.stderr).replace('\n', " ")))
         }
     }
 }

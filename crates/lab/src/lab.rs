@@ -47,7 +47,7 @@ pub fn run(
     progress: &dyn Fn(Progress<'_>),
 ) -> Result<Report, Error> {
     let recorder = plan.recorder.working()?;
-    Lab::open(plan, None, ranker, progress)?.explain(&recorder)
+    Lab::open(plan, ranker, progress)?.explain(&recorder)
 }
 
 /// Verifies the suspects of an earlier report. The plan has the revisions and the recipe.
@@ -60,34 +60,31 @@ pub fn verify(
     if report.triage.as_ref().is_none_or(|triage| triage.explained.is_none()) {
         return Err(Error::NothingToVerify);
     }
-    let mut lab = Lab::open(plan, report.experiment.as_ref(), ranker, progress)?;
+    let mut lab = Lab::open(plan, ranker, progress)?;
     lab.resume("verify")?;
     let verified = lab.search(report)?;
     Ok(lab.finish(verified))
 }
 
 impl<'a> Lab<'a> {
-    /// `earlier` may have kept the uncommitted changes that it ran.
     pub fn open(
         plan: &'a Plan,
-        earlier: Option<&Experiment>,
         ranker: Ranker<'a>,
         progress: &'a dyn Fn(Progress<'_>),
     ) -> Result<Self, Error> {
         let session = Session::create(&plan.sessions)?;
-        let kept = earlier.map(|it| it.kept_in.join("git")).filter(|pool| pool.is_dir());
-        let pool = Pool::create(session.path.join("git"), &plan.repo, kept.as_deref())?;
-        let ran = earlier.and_then(|it| {
-            pool.git()
-                .run(&[
-                    "rev-parse",
-                    "--verify",
-                    "--end-of-options",
-                    &format!("{}^{{commit}}", it.built.after),
-                ])
-                .ok()
-        });
-        let after = plan.head.clone().or(ran).map_or_else(|| pool.snapshot(&plan.repo), Ok)?;
+        let earlier = plan.saved_changes.as_ref().map(|(pool, _)| pool.as_path());
+        let pool = Pool::create(session.path.join("git"), &plan.repo, earlier)?;
+        let after = match (&plan.head, &plan.saved_changes) {
+            (Some(head), _) => head.clone(),
+            (None, Some((_, saved))) => pool.git().run(&[
+                "rev-parse",
+                "--verify",
+                "--end-of-options",
+                &format!("{saved}^{{commit}}"),
+            ])?,
+            (None, None) => pool.snapshot(&plan.repo)?,
+        };
         let bench = Bench::new(pool, &plan.recipe, &plan.repo, session.work());
         Ok(Self {
             plan,

@@ -6,8 +6,9 @@ use std::time::Duration;
 use hotdiff_change::Repository;
 use hotdiff_delta::LOOKS;
 use hotdiff_engine::quote;
-use hotdiff_rank::Recipe;
+use hotdiff_rank::{Experiment, Recipe};
 
+use crate::git::Git;
 use crate::{Error, Recorder};
 
 /// An experiment's settings.
@@ -34,6 +35,8 @@ pub struct Plan {
     pub verify: bool,
     /// The folder in which each experiment gets a folder of its own.
     pub sessions: PathBuf,
+    /// The repository and the commit in which an earlier experiment kept its uncommitted changes.
+    pub(crate) saved_changes: Option<(PathBuf, String)>,
 }
 
 /// What an experiment is doing.
@@ -47,8 +50,8 @@ pub enum Progress<'a> {
 }
 
 impl Plan {
-    /// For the repository that holds `folder`, with the defaults of the command line. The recipe's
-    /// folder and what it copies are taken from `folder` too.
+    /// For the repository that holds `folder`, with the defaults of the command line. The commands
+    /// run in `folder`, and what the recipe copies is named from there.
     pub fn new(
         folder: &Path,
         base: &str,
@@ -61,26 +64,16 @@ impl Plan {
             Some(folder.join(path).canonicalize().ok()?.strip_prefix(&repo).ok()?.to_owned())
         };
         for path in &mut recipe.copy {
-            // A link is copied as it is, wherever it leads.
             let named = path
                 .file_name()
                 .zip(path.parent())
                 .and_then(|(name, parent)| Some(inside(parent)?.join(name)));
-            let refused = |cause| Error::Copy { path: path.clone(), cause };
-            let named = named.ok_or_else(|| refused("it is not in the repository"))?;
-            repo.join(&named).symlink_metadata().map_err(|_| refused("there is no such file"))?;
-            *path = named;
+            *path = named.ok_or_else(|| Error::Copy {
+                path: path.clone(),
+                cause: "it is not in the repository",
+            })?;
         }
-        recipe.folder = inside(&recipe.folder).unwrap_or_default();
-        let is_own = |word: &&String| {
-            Path::new(word).components().next() == Some(Component::RootDir)
-                && Path::new(word).starts_with(&repo)
-        };
-        if let Some(word) =
-            recipe.command.first().filter(is_own).filter(|word| !word.contains("/bin/"))
-        {
-            return Err(Error::OutsideScratch(word.clone()));
-        }
+        recipe.folder = inside(Path::new("")).unwrap_or_default();
         let commit = |name: &str| {
             repository.resolve(name)?;
             Ok::<_, Error>(repository.resolve(&format!("{name}^{{commit}}"))?.hash().to_owned())
@@ -91,7 +84,8 @@ impl Plan {
             variable("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
         let sessions = variable("HOTDIFF_RUNS")
             .unwrap_or_else(|| cache.unwrap_or_else(std::env::temp_dir).join("hotdiff/runs"));
-        Ok(Self {
+        let plan = Self {
+            saved_changes: None,
             base: commit(base)?,
             head: head.map(commit).transpose()?,
             repo,
@@ -102,14 +96,70 @@ impl Plan {
             timeout: Duration::from_secs(600),
             verify: false,
             sessions: std::path::absolute(&sessions).map_err(Error::io(&sessions))?,
-        })
+        };
+        plan.check().map(|()| plan)
+    }
+
+    /// Takes from an earlier experiment whatever this plan leaves open. True if that is anything that runs.
+    pub fn inherit(&mut self, earlier: &Experiment) -> Result<bool, Error> {
+        let (own, stored) = (self.recipe.clone(), earlier.recipe.clone());
+        let recipe = &mut self.recipe;
+        (recipe.build, recipe.ready, recipe.load) = (
+            own.build.clone().or(stored.build),
+            own.ready.clone().or(stored.ready),
+            own.load.clone().or(stored.load),
+        );
+        if recipe.command.is_empty() {
+            recipe.command = stored.command;
+        }
+        recipe.copy.extend(stored.copy.into_iter().filter(|path| !own.copy.contains(path)));
+        let pool = earlier.kept_in.join("git");
+        self.saved_changes =
+            (self.head.is_none() && pool.is_dir()).then(|| (pool, earlier.built.after.clone()));
+        let inherits = *recipe != own || self.saved_changes.is_some();
+        recipe.folder = stored.folder;
+        self.check().map(|()| inherits)
+    }
+
+    /// Refuses what would reach from a scratch tree into the user's.
+    fn check(&self) -> Result<(), Error> {
+        let Recipe { folder, copy, command, .. } = &self.recipe;
+        let is_inside =
+            |path: &Path| path.components().all(|part| matches!(part, Component::Normal(_)));
+        for path in copy.iter().chain([folder]) {
+            let own = self.repo.join(path);
+            let cause = match own.symlink_metadata() {
+                _ if !is_inside(path) => "it is not in the repository",
+                Err(_) if path != folder => "there is no such file",
+                _ if own.read_link().is_ok_and(|target| target.starts_with(&self.repo)) => {
+                    "it is a link into your work tree"
+                }
+                _ => continue,
+            };
+            return Err(Error::Copy { path: path.clone(), cause });
+        }
+        let is_shared = |(at, word): &(usize, &String)| {
+            let is_tracked =
+                || Git(&self.repo, &[]).run(&["ls-files", "--error-unmatch", "--", word]).is_ok();
+            // A program in an untracked `bin` is likely a virtual environment's, which both sides can share.
+            Path::new(word).starts_with(&self.repo)
+                && (is_tracked() || (*at == 0 && !word.contains("/bin/")))
+        };
+        command
+            .iter()
+            .enumerate()
+            .find(is_shared)
+            .map_or(Ok(()), |(_, word)| Err(Error::OutsideScratch(word.clone())))
     }
 
     /// What will be built and run, a line for each thing.
     pub fn outline(&self) -> Vec<String> {
-        let Recipe { build, command, ready, load, copy, .. } = &self.recipe;
-        let head =
-            self.head.as_ref().map_or("the work tree".to_owned(), |head| format!("{head:.12}"));
+        let Recipe { build, command, ready, load, copy, folder, .. } = &self.recipe;
+        let head = match (&self.head, &self.saved_changes) {
+            (Some(head), _) => format!("{head:.12}"),
+            (None, Some(_)) => "the uncommitted changes that were saved with the report".to_owned(),
+            (None, None) => "the work tree".to_owned(),
+        };
         let command: Vec<_> = command.iter().map(|word| quote(word)).collect();
         let budget = self.budget.as_secs();
         let mut lines = vec![format!(
@@ -117,6 +167,7 @@ impl Plan {
             self.base,
             self.repo.display()
         )];
+        lines.extend(folder.file_name().map(|_| format!("  in      {}", folder.display())));
         lines.extend(copy.iter().map(|path| format!("  copy    {}", path.display())));
         lines.extend(build.iter().map(|build| format!("  build   {build}")));
         lines.push(format!("  run     {}", command.join(" ")));

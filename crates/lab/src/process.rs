@@ -11,7 +11,7 @@ use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
 use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::{Signal, kill, killpg};
 use nix::sys::time::TimeValLike;
 use nix::sys::wait::waitpid;
 use nix::unistd::Pid;
@@ -49,11 +49,39 @@ pub(crate) fn children_cpu() -> Duration {
     Duration::from_micros(micros as u64)
 }
 
+/// Kills the orphans that left their process group, as `timeout` and daemons do. No command may be running.
+pub(crate) fn kill_strays() {
+    let children = || {
+        let threads = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+        let lists: String = threads
+            .filter_map(|it| std::fs::read_to_string(it.path().join("children")).ok())
+            .collect();
+        lists
+            .split_whitespace()
+            .filter_map(|pid| pid.parse().ok())
+            .map(Pid::from_raw)
+            .collect::<Vec<_>>()
+    };
+    // Each death leaves its own children as orphans.
+    while children()
+        .into_iter()
+        .filter(|pid| kill(*pid, Signal::SIGKILL).and_then(|()| waitpid(*pid, None)).is_ok())
+        .count()
+        > 0
+    {}
+}
+
 impl Process {
     pub fn start(command: &mut Command) -> Result<Self, Failure> {
         // Orphans become hotdiff's children, so that their CPU time is counted.
         #[cfg(target_os = "linux")]
         let _ = nix::sys::prctl::set_child_subreaper(true);
+        let program = command.get_program().to_string_lossy().into_owned();
+        let folder = if command.get_current_dir().is_some_and(|it| !it.is_dir()) {
+            ", in a folder that this revision lacks"
+        } else {
+            ""
+        };
         let mut attempt = || {
             let output = tempfile::tempfile()?;
             let watchdog = shell(WATCHDOG)
@@ -72,7 +100,7 @@ impl Process {
             Ok(this)
         };
         attempt().map_err(|cause: io::Error| Failure {
-            how: format!("could not be started ({cause})"),
+            how: format!("could not be started: `{program}`{folder} ({cause})"),
             output: String::new(),
         })
     }

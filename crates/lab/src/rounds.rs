@@ -12,6 +12,8 @@ use crate::workload::{self, Took};
 
 /// Starting a process varies by about this many nanoseconds, and clocks tick no finer on some systems.
 const LEAST_GROWTH: f64 = 2e6;
+/// When the rounds run out, a pass may leave at most this much growth beyond the threshold unseen.
+const MOST_UNSEEN: f64 = 0.2;
 
 impl Lab<'_> {
     /// Both sides must be built.
@@ -29,8 +31,10 @@ impl Lab<'_> {
             let cpu =
                 clock(|took| took.cpu, LEAST_GROWTH.max(threshold * wall.means().before / 10.0));
             let verdicts = [wall.verdict, cpu.verdict];
-            let is_flat =
-                |clock: &Timed| clock.verdict == Some(Verdict::Pass) || clock.change <= threshold;
+            let is_flat = |clock: &Timed| {
+                clock.verdict == Some(Verdict::Pass)
+                    || (clock.change <= threshold && clock.interval[1] <= threshold + MOST_UNSEEN)
+            };
             let verdict = match () {
                 () if verdicts.contains(&Some(Verdict::Regression)) => Verdict::Regression,
                 () if is_flat(&wall) && is_flat(&cpu) => Verdict::Pass,

@@ -138,12 +138,7 @@ impl<'l> Search<'l, '_> {
                 verified.with = with;
             }
         }
-        let line = change.parts[0].new.bounds()[0];
-        self.lab.note(&format!(
-            "{}:{line} is {}.",
-            self.set.files[change.parts[0].new.file].new.path,
-            recovery(&verified)
-        ));
+        self.lab.note(&format!("{} is {}.", self.place(change), recovery(&verified)));
         self.trials.push((change.id.clone(), verified));
         Ok(self.trials[self.trials.len() - 1].1.accounts_for())
     }
@@ -156,8 +151,9 @@ impl<'l> Search<'l, '_> {
                     && !matches!(it.outcome, Outcome::DoesNotBuild | Outcome::Inconclusive)
             })
         };
-        let left: Vec<_> =
-            self.set.changes.iter().filter(|it| can_matter(it) && !is_settled(it)).collect();
+        let left = self.set.changes.iter().filter(|it| !is_settled(it));
+        // The workload can be a test or a benchmark, and what seems inert may not be.
+        let (likely, unlikely): (Vec<_>, Vec<_>) = left.partition(|it| can_matter(it));
         // A half with a third of what is missing holds a cause.
         let enough = (1.0 - self.accounted()) / 3.0;
         let holds_cause = |search: &mut Self, changes: &[&'l Change]| {
@@ -176,9 +172,17 @@ impl<'l> Search<'l, '_> {
             };
             Ok::<_, Error>(verified.recovered.map(|share| share - counted > enough).ok_or(dead_end))
         };
-        self.lab.note(&format!("Searching the other {} change(s) by halves.", left.len()));
-        let mut range = &left[..];
-        if range.is_empty() || holds_cause(self, range)? == Ok(false) {
+        self.lab.note(&format!(
+            "Searching the other {} change(s) by halves.",
+            likely.len() + unlikely.len()
+        ));
+        let mut range = &[][..];
+        for group in [&likely, &unlikely] {
+            if range.is_empty() && !group.is_empty() && holds_cause(self, group)? != Ok(false) {
+                range = group;
+            }
+        }
+        if range.is_empty() {
             return Ok(Some(DeadEnd::Innocent));
         }
         while range.len() > 1 {
@@ -220,6 +224,7 @@ impl<'l> Search<'l, '_> {
                 .pool
                 .patched(&self.lab.sides.after, &self.set.revert_patch(&reverted))?
             else {
+                self.lab.note("A revert does not apply as a patch; its file may not be in UTF-8.");
                 break;
             };
             let output = match self.lab.try_commit(&commit, &self.timing, &is_clear)? {
@@ -268,7 +273,7 @@ impl<'l> Search<'l, '_> {
                 " Reverting all the others recovers nothing more."
             }
             Some(DeadEnd::Innocent) => {
-                "Reverting every change of the source recovers nothing, so the diff is innocent. Look at binary files, submodules and the order of the code."
+                "Reverting every change of the text recovers nothing, so those changes are innocent. Look at binary files, submodules and files' modes."
             }
             Some(DeadEnd::NoBuild) => {
                 " The search ended where neither half of the remaining changes builds without the other. `hotdiff bisect` narrows it by commits."
@@ -277,7 +282,41 @@ impl<'l> Search<'l, '_> {
                 " No one change could be shown to cause what is left: it may be spread over many, or lost in noise."
             }
         };
-        (found + rest).trim().to_owned()
+        let is_faster =
+            |(_, it): &(String, Verified)| it.interval.is_some_and(|[low, _]| low > 1.1);
+        let caution = match self.trials.iter().any(is_faster) {
+            true => {
+                " Without it the program beats the before side: either other changes speed it up, or the revert makes it skip work."
+            }
+            false => "",
+        };
+        let together = self
+            .smallest_guilty_set()
+            .filter(|_| causes == 0 && dead_end != Some(DeadEnd::Innocent));
+        let together = together
+            .map(|places| format!(" Reverting these together does recover the time: {places}."));
+        (found + caution + rest + &together.unwrap_or_default()).trim().to_owned()
+    }
+
+    /// Two causes can hide each other, as two jobs do that run side by side.
+    fn smallest_guilty_set(&self) -> Option<String> {
+        const MOST_NAMED: usize = 8;
+        let guilty = self
+            .lab
+            .session
+            .journal
+            .attempts
+            .iter()
+            .filter(|(_, it)| it.outcome == Outcome::Confirmed);
+        let (ids, _) =
+            guilty.min_by_key(|(ids, _)| ids.len()).filter(|(ids, _)| ids.len() <= MOST_NAMED)?;
+        let changes = self.set.changes.iter().filter(|change| ids.contains(&change.id));
+        Some(changes.map(|change| self.place(change)).collect::<Vec<_>>().join(", "))
+    }
+
+    fn place(&self, change: &Change) -> String {
+        let lines = change.parts[0].new;
+        format!("{}:{}", self.set.files[lines.file].new.path, lines.bounds()[0])
     }
 }
 

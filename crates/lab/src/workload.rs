@@ -7,7 +7,7 @@ use nix::sys::signal::Signal;
 
 use crate::Error;
 use crate::bench::Bench;
-use crate::process::{Failure, Process, children_cpu, shell};
+use crate::process::{Failure, Process, children_cpu, kill_strays, shell};
 
 const BETWEEN_PROBES: Duration = Duration::from_millis(20);
 
@@ -36,6 +36,17 @@ pub(crate) fn record(
 }
 
 fn run(
+    bench: &Bench<'_>,
+    command: Command,
+    stop: &[Signal],
+    timeout: Duration,
+) -> Result<Took, Error> {
+    let took = drive(bench, command, stop, timeout);
+    kill_strays();
+    took
+}
+
+fn drive(
     bench: &Bench<'_>,
     command: Command,
     stop: &[Signal],

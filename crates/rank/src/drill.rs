@@ -57,7 +57,7 @@ pub fn drill_down(
     let costs: BTreeMap<u32, Pair<f64>> = (delta.lines().into_iter())
         .filter(|line| {
             line.function == function
-                && Some(delta.tree.text(line.file)).map(hotdiff_profile::base_name)
+                && Some(hotdiff_profile::base_name(delta.tree.text(line.file)))
                     == found.file.as_deref().map(hotdiff_profile::base_name)
         })
         .fold(BTreeMap::new(), |mut costs, line| {

@@ -1,8 +1,8 @@
 //! Walks each stack through the functions of the repository and of the dependencies that changed.
 
-use hotdiff_change::Part;
+use hotdiff_change::{Part, tokens};
 use hotdiff_delta::{Delta, Side};
-use hotdiff_profile::{FrameId, TextId};
+use hotdiff_profile::{FrameId, TextId, names};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::{Code, Subject};
@@ -38,12 +38,24 @@ pub(crate) struct Walker<'a> {
     dependencies: Vec<Option<Subject>>,
     /// By side, file and line.
     hits: FxHashMap<(Side, usize, u32), Vec<Hit>>,
+    /// Functions with frames that have no line, as V8's callers do.
+    lineless: FxHashSet<Subject>,
+    /// For those: by the names that no other line of the function has, and so no other line calls.
+    calls: FxHashMap<(Side, Subject, &'a str), Vec<Hit>>,
 }
 
 impl<'a> Walker<'a> {
     pub fn new(delta: &'a Delta, code: &'a Code<'a>, places: &'a Places) -> Self {
         let dependencies = dependencies::by_frame(delta, code, places);
-        Self { delta, code, places, dependencies, hits: FxHashMap::default() }
+        let placed = delta
+            .tree
+            .frames()
+            .flat_map(|(frame, _)| Side::BOTH.map(|side| places.of(side, frame)))
+            .flatten();
+        let lineless =
+            placed.filter(|place| place.line.is_none()).map(|place| place.subject).collect();
+        let (hits, calls) = Default::default();
+        Self { delta, code, places, dependencies, hits, lineless, calls }
     }
 
     /// Steps on the lines of this part will have this hit.
@@ -51,6 +63,23 @@ impl<'a> Walker<'a> {
         for (side, span) in [(Side::Before, part.old), (Side::After, part.new)] {
             span.numbers()
                 .for_each(|line| self.hits.entry((side, span.file, line)).or_default().push(hit));
+            let Some(subject) = self.code.owner(side, span).filter(|it| self.lineless.contains(it))
+            else {
+                continue;
+            };
+            let source = self.code.source(side, span.file);
+            let lines = source.lines_in(span.numbers());
+            let mut only_here: FxHashSet<_> =
+                lines.iter().flat_map(|line| tokens::words(&line.code)).collect();
+            let others = source
+                .own_lines(lines[0].owner)
+                .filter(|line| !span.numbers().contains(&line.number));
+            others
+                .flat_map(|line| tokens::words(&line.code))
+                .for_each(|word| _ = only_here.remove(word));
+            only_here
+                .into_iter()
+                .for_each(|word| self.calls.entry((side, subject, word)).or_default().push(hit));
         }
     }
 
@@ -93,7 +122,12 @@ impl<'a> Walker<'a> {
             let piece = Piece::Call(self.delta.tree.frame(frame).function);
             return step(self.dependencies[frame.index()]?, piece, true, &[]);
         };
-        let hits = place.line.and_then(|line| self.hits.get(&(side, place.file, line)));
+        let hits = match place.line {
+            Some(line) => self.hits.get(&(side, place.file, line)),
+            None => callee
+                .and_then(|callee| names::segments(self.delta.tree.text(callee)).pop())
+                .and_then(|name| self.calls.get(&(side, place.subject, name))),
+        };
         let hits = hits.map_or(&[][..], Vec::as_slice);
         let line = place.line.and_then(|line| match side {
             Side::Before => self.code.follow_line(place.file, line),

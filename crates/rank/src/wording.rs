@@ -92,7 +92,7 @@ pub(crate) fn timing_note(timing: &Timing, profiles: &Judgement) -> String {
     let finding = match timing.verdict {
         Verdict::Regression => "The builds differ by more than their runs vary, with allowance for having looked several times.".to_owned(),
         Verdict::Pass => format!("Neither clock grew past the threshold of {}%.", (profiles.threshold * 1e4).round() / 100.0),
-        Verdict::Inconclusive => "A clock grew past the threshold, but the runs vary as much. To settle it, use a quieter machine, a longer workload or a larger --budget.".to_owned(),
+        Verdict::Inconclusive => "The runs vary too much to tell whether a clock grew past the threshold. To settle it, use a quieter machine, a longer workload or a larger --budget.".to_owned(),
     };
     let moved = match profiles.reason {
         Reason::ShapeMoved => format!(

@@ -14,6 +14,8 @@ use crate::{
 
 const ROOT: &str = "(root)";
 const IDLE: &str = "(idle)";
+/// In usual intervals. In a longer gap the sampler itself did not run, and nothing is known of it.
+const LONGEST_SAMPLE: f64 = 3.0;
 
 pub(super) fn read(text: &str, time: Option<TimeRange>) -> Result<Profile, ReadError> {
     let mut file: File = json::parse(text, Format::CpuProfile)?;
@@ -139,15 +141,19 @@ impl File<'_> {
         // V8 sometimes logs a sample late.
         let mut timed: Vec<_> = times.into_iter().zip(self.samples.iter().copied()).collect();
         timed.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (first, last) = (timed[0].0, timed[timed.len() - 1].0);
-        let usual = match timed.len() {
-            1 => (self.end_time - self.start_time).max(0.0),
-            count => (last - first) / (count - 1) as f64,
+        let mut lengths: Vec<_> = timed.windows(2).map(|pair| pair[1].0 - pair[0].0).collect();
+        let mut sorted = lengths.clone();
+        sorted.sort_by(f64::total_cmp);
+        let usual = sorted
+            .get(sorted.len() / 2)
+            .copied()
+            .unwrap_or((self.end_time - self.start_time).max(0.0));
+        lengths.push(usual);
+        let longest = if usual > 0.0 { LONGEST_SAMPLE * usual } else { f64::INFINITY };
+        let weigh = |((time, id), length): (_, f64)| {
+            (id, Some(time), Weight::one(length.min(longest) * 1e3))
         };
-        let ends = timed.iter().skip(1).map(|(time, _)| *time).chain([last + usual]);
-        let weigh =
-            |(&(time, id), end): (_, f64)| (id, Some(time), Weight::one((end - time) * 1e3));
-        Ok(timed.iter().zip(ends).map(weigh).collect())
+        Ok(timed.into_iter().zip(lengths).map(weigh).collect())
     }
 
     fn spread_evenly(&self) -> Vec<(i64, Option<f64>, Weight)> {

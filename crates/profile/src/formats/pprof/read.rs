@@ -30,7 +30,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Profile, ReadError> {
         strings: message.strings.iter().map(|text| String::from_utf8_lossy(text)).collect(),
         message: &message,
     };
-    if file.text(0)? != "" || message.sample_types.is_empty() {
+    if !file.text(0)?.is_empty() || message.sample_types.is_empty() {
         return Err(damaged("it names no sample type"));
     }
     let mut profile = Profile::new(Format::Pprof);
