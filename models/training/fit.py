@@ -55,7 +55,7 @@ class Scored:
         is_high = (np.array(own) >= thresholds["high"]) & (self.growth >= MOSTLY)
         is_tied = np.maximum(self.growth, self.chain) >= MEASURED
         is_medium = (np.array(own) >= thresholds["medium"] * max(own, default=0)) & is_tied
-        return [int(level) for level in np.where(is_high, 2, is_medium) * (innocent <= thresholds["innocent"])]
+        return [int(level) for level in np.where(is_high, 2, is_medium) * (innocent <= thresholds["innocent"] * max(own, default=0))]
 
     def place(self, thresholds: dict[str, float], votes: Numbers | float = 0.0) -> int:
         """Of the first culprit in the report, counted from 0."""
@@ -99,7 +99,7 @@ def calibrate(scored: list[Scored]) -> dict[str, float]:
         answers = [(any(it.confidences(thresholds | {"innocent": innocent})), it.triage.is_explained()) for it in scored]
         return FALSE_BLAME * answers.count((True, False)) + answers.count((False, True))
 
-    thresholds["innocent"] = min((0.2, 0.3, 0.4, 0.5), key=cost)
+    thresholds["innocent"] = min((0.5, 1.0, 1.5, 2.0), key=cost)
     for high in np.arange(0.6, 0.99, 0.05).round(2):
         if np.mean(by_confidence(scored, thresholds | {"high": high}, 2)) >= HIGH_PRECISION:
             return thresholds | {"high": float(high)}

@@ -262,6 +262,13 @@ fn a_saved_report_is_verified_later_with_consent() {
 }
 
 #[test]
+fn a_report_of_version_1_opens() {
+    let scratch = shop(&[]);
+    let plan = scratch.ok("hotdiff verify $SAMPLES/stored/report-v1.json --repo repo --base before --head before --dry-run 2>&1");
+    assert!(plan.contains("build   make") && plan.contains("run     ./logstat"), "{plan}");
+}
+
+#[test]
 fn recordings_travel_and_a_diff_that_changes_nothing_is_acquitted() {
     let (_turn, scratch) = (quiet(), shop(&[]));
     scratch.ok("cd repo; make -s; hotdiff record -o ../before.pb.gz -- ./shop");

@@ -93,6 +93,27 @@ impl Pool {
         }
     }
 
+    /// A child of `parent`, with these paths as they are in `source`.
+    pub fn restored(&self, parent: &str, source: &str, paths: &[&str]) -> Result<String, Error> {
+        let index = self.path.join("patched-index");
+        let variables = [("GIT_INDEX_FILE", index.as_os_str())];
+        let git = Git(&self.path, &variables);
+        git.run(&["read-tree", parent])?;
+        let listing = git.run(&["diff-tree", "-r", "-z", "--raw", parent, source])?;
+        let fields: Vec<_> = listing.split('\0').collect();
+        // `:OLD_MODE NEW_MODE OLD_BLOB NEW_BLOB STATUS`. A mode of zero removes the path.
+        let entry = |[header, path]: &[&str; 2]| {
+            let header: Vec<_> = header.split(' ').collect();
+            Some(format!("{} {}\t{path}\0", header.get(1)?, header.get(3)?))
+                .filter(|_| paths.contains(path))
+        };
+        git.feed(
+            &["update-index", "-z", "--index-info"],
+            &fields.as_chunks().0.iter().filter_map(entry).collect::<String>(),
+        )?;
+        self.commit(&git.run(&["write-tree"])?, parent)
+    }
+
     /// Makes a folder hold a commit, and leaves alone the files that are right and those that git
     /// does not track. Returns the submodules that the user's repository does not have.
     pub fn check_out(&self, folder: &Path, commit: &str) -> Result<Vec<String>, Error> {

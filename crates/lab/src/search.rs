@@ -4,12 +4,12 @@ use hotdiff_change::{Change, ChangeKind, ChangeSet};
 use hotdiff_delta::{Recovery, Verdict};
 use hotdiff_rank::{Outcome, Report, Timing, Trials, Verification, Verified, recovery};
 
+use crate::Error;
 use crate::lab::Lab;
-use crate::{Error, widen};
+use crate::widen::Revert;
 
 /// After this many, halving needs fewer builds than going on down the list.
 const MOST_SUSPECTS: usize = 5;
-const MOST_WIDENINGS: usize = 4;
 const MOST_HALVINGS: usize = 3;
 
 struct Search<'l, 'a> {
@@ -119,7 +119,7 @@ impl<'l> Search<'l, '_> {
     }
 
     fn try_alone(&mut self, change: &'l Change) -> Result<f64, Error> {
-        let mut verified = self.attempt(&[change], is_clear)?;
+        let mut verified = self.attempt(&[change], true, is_clear)?;
         // What had to go with it may be what recovered the time.
         let others: Vec<_> = self
             .set
@@ -128,8 +128,8 @@ impl<'l> Search<'l, '_> {
             .filter(|it| verified.with.contains(&it.id) && can_matter(it))
             .collect();
         if verified.accounts_for() > 0.0 && !others.is_empty() {
-            let theirs = self.attempt(&others, is_clear)?;
-            if !theirs.with.contains(&change.id) && theirs.accounts_for() > 0.0 {
+            let theirs = self.attempt(&others, false, is_clear)?;
+            if theirs.accounts_for() > 0.0 {
                 let (less, with) = (theirs.accounts_for(), verified.with.clone());
                 verified = Verified::measured(
                     verified.accounts_for() - less,
@@ -140,7 +140,26 @@ impl<'l> Search<'l, '_> {
         }
         self.lab.note(&format!("{} is {}.", self.place(change), recovery(&verified)));
         self.trials.push((change.id.clone(), verified));
+        self.try_together()?;
         Ok(self.trials[self.trials.len() - 1].1.accounts_for())
+    }
+
+    /// Shares that were measured apart add up their errors too. Where they nearly close the gap,
+    /// one revert of all of them settles their sum.
+    fn try_together(&mut self) -> Result<(), Error> {
+        let is_cause = |change: &&Change| {
+            self.trials.iter().any(|(id, it)| *id == change.id && it.accounts_for() > 0.0)
+        };
+        let (causes, sum) =
+            (self.set.changes.iter().filter(is_cause).collect::<Vec<_>>(), self.accounted());
+        if causes.len() > 1 && (0.5..Verified::MOST).contains(&sum) {
+            let factor = self.attempt(&causes, true, is_clear)?.accounts_for().max(sum) / sum;
+            for (_, it) in self.trials.iter_mut().filter(|(_, it)| it.accounts_for() > 0.0) {
+                it.recovered = it.recovered.map(|share| share * factor);
+                it.interval = it.interval.map(|[low, high]| [low, high * factor]);
+            }
+        }
+        Ok(())
     }
 
     /// Finds one more cause among the changes that are left.
@@ -157,8 +176,8 @@ impl<'l> Search<'l, '_> {
         // A half with a third of what is missing holds a cause.
         let enough = (1.0 - self.accounted()) / 3.0;
         let holds_cause = |search: &mut Self, changes: &[&'l Change]| {
-            let verified =
-                search.attempt(changes, |it| it.interval[0] > enough || it.interval[1] < enough)?;
+            let verified = search
+                .attempt(changes, true, |it| it.interval[0] > enough || it.interval[1] < enough)?;
             let counted: f64 = search
                 .trials
                 .iter()
@@ -204,6 +223,7 @@ impl<'l> Search<'l, '_> {
     fn attempt(
         &mut self,
         changes: &[&'l Change],
+        may_widen: bool,
         is_clear: impl Fn(Recovery) -> bool,
     ) -> Result<Verified, Error> {
         let ids = |changes: &[&Change]| {
@@ -214,34 +234,28 @@ impl<'l> Search<'l, '_> {
         {
             return Ok(known.clone());
         }
-        let (mut reverted, mut verified) =
-            (changes.to_vec(), Verified::unmeasured(Outcome::DoesNotBuild));
-        for _ in 0..=MOST_WIDENINGS {
-            self.lab.step(&format!("building without {} change(s)", reverted.len()));
-            let Some(commit) = self
-                .lab
-                .bench
-                .pool
-                .patched(&self.lab.sides.after, &self.set.revert_patch(&reverted))?
-            else {
-                self.lab.note("A revert does not apply as a patch; its file may not be in UTF-8.");
-                break;
+        let mut revert = Revert::new(self.set, changes);
+        let verified = loop {
+            self.lab.step(&format!("building without {} change(s)", revert.changes.len()));
+            let (pool, sides) = (&self.lab.bench.pool, &self.lab.sides);
+            let commit = match &revert.paths()[..] {
+                [] => pool.patched(&sides.after, &self.set.revert_patch(&revert.changes))?,
+                paths => Some(pool.restored(&sides.after, &sides.before, paths)?),
             };
-            let output = match self.lab.try_commit(&commit, &self.timing, &is_clear)? {
-                Err(output) => output,
+            // A patch does not apply to a file that is not in UTF-8.
+            let tried = commit.map(|commit| self.lab.try_commit(&commit, &self.timing, &is_clear));
+            match tried.transpose()?.unwrap_or(Err(String::new())) {
                 Ok(measured) => {
                     let unclear = || Verified::unmeasured(Outcome::Inconclusive);
-                    verified = measured
+                    let mut verified = measured
                         .map_or_else(unclear, |it| Verified::measured(it.share, Some(it.interval)));
-                    verified.with = ids(&reverted[changes.len()..]);
-                    break;
+                    verified.with = ids(revert.added());
+                    break verified;
                 }
-            };
-            match widen::needed(self.set, &reverted, &output) {
-                more if more.is_empty() => break,
-                more => reverted.extend(more),
+                Err(output) if may_widen && revert.widen(&output) => {}
+                Err(_) => break Verified::unmeasured(Outcome::DoesNotBuild),
             }
-        }
+        };
         self.lab.session.journal.attempts.push((ids(changes), verified.clone()));
         self.lab.session.save()?;
         Ok(verified)

@@ -1,59 +1,120 @@
 //! Guesses which other changes a revert needs, from what the compiler or interpreter said.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use hotdiff_change::{Change, ChangeKind, ChangeSet};
 use hotdiff_profile::base_name;
 
-/// The changes to revert as well: the fewest that could mend the failure. Empty if there are no more.
-pub(crate) fn needed<'a>(
+/// After this many guesses at single changes, whole files are taken from the before side.
+const MOST_FINE_GUESSES: usize = 2;
+const MOST_GUESSES: usize = 5;
+
+/// Some changes, and what has been added to make their revert build.
+pub(crate) struct Revert<'a> {
     set: &'a ChangeSet,
-    reverted: &[&Change],
-    output: &str,
-) -> Vec<&'a Change> {
-    let is_complaint =
-        |line: &&str| ["error", "Error", "undefined", "-->"].iter().any(|word| line.contains(word));
-    let complaints: Vec<_> = output.lines().filter(is_complaint).collect();
-    let names: HashSet<_> = complaints.iter().flat_map(|line| quoted_names(line)).collect();
-    let file = |change: &Change| change.parts[0].new.file;
-    let is_blamed = |change: &Change| {
-        complaints.iter().any(|line| line.contains(base_name(&set.files[file(change)].new.path)))
-    };
-    let words = |change: &'a Change| -> [HashSet<&str>; 2] {
-        [change.removed_words(&set.files).collect(), change.added_words(&set.files).collect()]
-    };
+    /// Those that were asked for come first.
+    pub changes: Vec<&'a Change>,
+    asked: usize,
+    /// If there are any, they are restored whole, and hold all of `changes`.
+    files: BTreeSet<usize>,
+    guesses: usize,
+}
 
-    let defines_a_name = |change: &'a Change| {
-        let [removed, added] = words(change);
-        let is_declaration =
-            matches!(change.kind, ChangeKind::Inert | ChangeKind::Import | ChangeKind::Definition);
-        set.subject(change).is_some_and(|it| names.contains(it.short_name()))
-            || (is_declaration
-                && removed.symmetric_difference(&added).any(|word| names.contains(word)))
-    };
-    let uses_what_was_reverted = |change: &'a Change| {
-        let [removed, added] = words(change);
-        let mut subjects = reverted.iter().filter_map(|it| set.subject(it));
-        reverted.iter().any(|it| it.new.is_some() && it.new == change.new)
-            || (is_blamed(change)
-                && removed.symmetric_difference(&added).any(|word| names.contains(word)))
-            || (is_blamed(change) && subjects.any(|it| added.contains(it.short_name())))
-    };
-    let is_in_the_same_files = |change: &'a Change| {
-        is_blamed(change) || reverted.iter().any(|it| file(it) == file(change))
-    };
+impl<'a> Revert<'a> {
+    pub fn new(set: &'a ChangeSet, changes: &[&'a Change]) -> Self {
+        Self {
+            set,
+            changes: changes.to_vec(),
+            asked: changes.len(),
+            files: BTreeSet::new(),
+            guesses: 0,
+        }
+    }
 
-    let others = || {
-        set.changes.iter().filter(|change| {
-            change.kind != ChangeKind::Test && reverted.iter().all(|it| it.id != change.id)
-        })
-    };
-    let tiers: [&dyn Fn(&'a Change) -> bool; 3] =
-        [&defines_a_name, &uses_what_was_reverted, &is_in_the_same_files];
-    let mut found = tiers
-        .iter()
-        .map(|is_needed| others().filter(|change| is_needed(change)).collect::<Vec<_>>());
-    found.find(|changes| !changes.is_empty()).unwrap_or_default()
+    pub fn added(&self) -> &[&'a Change] {
+        &self.changes[self.asked..]
+    }
+
+    /// The paths to restore whole, as both sides name them.
+    pub fn paths(&self) -> Vec<&'a str> {
+        self.files
+            .iter()
+            .map(|at| &self.set.files[*at])
+            .flat_map(|file| [&*file.old.path, &*file.new.path])
+            .collect()
+    }
+
+    /// Adds what could mend the failure that printed this. False if there is nothing more to try.
+    pub fn widen(&mut self, output: &str) -> bool {
+        let is_complaint = |line: &&str| {
+            ["error", "Error", "undefined", "-->"].iter().any(|word| line.contains(word))
+        };
+        let complaints: Vec<_> = output.lines().filter(is_complaint).collect();
+        let is_blamed = |at: &usize| {
+            complaints.iter().any(|line| line.contains(base_name(&self.set.files[*at].new.path)))
+        };
+        let blamed: BTreeSet<_> = (0..self.set.files.len()).filter(is_blamed).collect();
+        let needed =
+            self.needed(&complaints.iter().flat_map(|line| quoted_names(line)).collect(), &blamed);
+        self.guesses += 1;
+        if self.guesses <= MOST_FINE_GUESSES && self.files.is_empty() && !needed.is_empty() {
+            self.changes.extend(needed);
+            return true;
+        }
+        let known = self.files.len();
+        self.changes.truncate(self.asked);
+        self.files.extend(self.changes.iter().map(|change| file(change)).chain(blamed));
+        self.files.extend(needed.into_iter().map(file).filter(|_| known > 0));
+        let inside =
+            self.others().filter(|change| self.files.contains(&file(change))).collect::<Vec<_>>();
+        self.changes.extend(inside);
+        self.files.len() > known && self.guesses <= MOST_GUESSES
+    }
+
+    /// The changes that define a name that was complained of, or else those that use what was reverted.
+    fn needed(&self, names: &HashSet<&str>, blamed: &BTreeSet<usize>) -> Vec<&'a Change> {
+        let set = self.set;
+        let swaps_a_name = |change: &Change| {
+            let removed: HashSet<_> = change.removed_words(&set.files).collect();
+            removed
+                .symmetric_difference(&change.added_words(&set.files).collect())
+                .any(|word| names.contains(word))
+        };
+        let defines_a_name = |change: &&Change| {
+            let is_declaration = matches!(
+                change.kind,
+                ChangeKind::Inert | ChangeKind::Import | ChangeKind::Definition
+            );
+            set.subject(change).is_some_and(|it| names.contains(it.short_name()))
+                || (is_declaration && swaps_a_name(change))
+        };
+        let subjects: HashSet<_> =
+            self.changes.iter().filter_map(|it| Some(set.subject(it)?.short_name())).collect();
+        let uses_what_was_reverted = |change: &&Change| {
+            let uses = || {
+                swaps_a_name(change)
+                    || change.added_words(&set.files).any(|word| subjects.contains(word))
+            };
+            self.changes.iter().any(|it| it.new.is_some() && it.new == change.new)
+                || (blamed.contains(&file(change)) && uses())
+        };
+        let others = || self.others().filter(|change| change.kind != ChangeKind::Test);
+        let definers: Vec<_> = others().filter(defines_a_name).collect();
+        if definers.is_empty() {
+            others().filter(uses_what_was_reverted).collect()
+        } else {
+            definers
+        }
+    }
+
+    fn others(&self) -> impl Iterator<Item = &'a Change> {
+        let taken: HashSet<_> = self.changes.iter().map(|change| &change.id).collect();
+        self.set.changes.iter().filter(move |change| !taken.contains(&change.id))
+    }
+}
+
+fn file(change: &Change) -> usize {
+    change.parts[0].new.file
 }
 
 /// Compilers quote a name in one of these ways, and Go writes `undefined: name`.

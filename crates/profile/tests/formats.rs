@@ -149,6 +149,11 @@ java 7 1.1: 70 instructions:
 }
 
 #[test]
+fn a_count_without_a_stack_does_not_make_folded_stacks_perf_script() {
+    assert_eq!(stacks("main (a.py:1) 7\n 143\nmain (a.py:2) 1\n"), "main@a.py:1 7, main@a.py:2 1");
+}
+
+#[test]
 fn other_files_are_not_taken_for_profiles() {
     assert_refused(r#"{"name": "package"}"#, "other JSON");
     assert_refused(r#"{"traceEvents": []}"#, "Chrome trace");

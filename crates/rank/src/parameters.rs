@@ -30,7 +30,7 @@ pub struct Thresholds {
     pub high: f64,
     /// The least for `medium`, as a share of the first suspect's.
     pub medium: f64,
-    /// With more than this left for the diff being innocent, every suspect is `low`.
+    /// If the diff being innocent has more than this many times the first suspect's, all are `low`.
     pub innocent: f64,
     /// The least for being listed at all.
     pub listed: f64,

@@ -43,14 +43,16 @@ pub(crate) fn rank<'a>(
     let thresholds = &parameters.thresholds;
     for it in &mut ranked {
         it.share = it.score.exp() / belief;
-        if innocent / belief <= thresholds.innocent {
+        if innocent / belief <= thresholds.innocent * first {
             it.confidence = it.earned(first, thresholds);
         }
     }
+    let is_settled = ranked.first().is_some_and(|it| it.confidence == Confidence::High);
     let is_listed = |it: &Ranked| {
         let is_idle_test =
             it.candidate.change.kind == ChangeKind::Test && it.confidence == Confidence::Low;
-        it.share >= thresholds.listed && !is_idle_test
+        let is_idle = is_settled && it.tie() < MEASURED && thresholds.listed > 0.0;
+        it.share >= thresholds.listed && !is_idle_test && !is_idle
     };
     ranked.retain(is_listed);
     (ranked, innocent / belief)
@@ -63,12 +65,19 @@ impl<'a> Ranked<'a> {
         Self { candidate, features, score, share: 0.0, confidence: Confidence::Low, opinion: None }
     }
 
+    /// The share of the regression that growth in it, or a chain from it, reaches.
+    fn tie(&self) -> f64 {
+        [MOST_GROWTH, BEST_CHAIN]
+            .iter()
+            .filter_map(|name| self.features.get(name))
+            .fold(0.0, |most, it| it.max(most))
+    }
+
     fn earned(&self, first_share: f64, thresholds: &Thresholds) -> Confidence {
-        let [growth, chain] =
-            [MOST_GROWTH, BEST_CHAIN].map(|name| *self.features.get(name).unwrap_or(&0.0));
+        let growth = *self.features.get(MOST_GROWTH).unwrap_or(&0.0);
         if self.share >= thresholds.high && growth >= MOSTLY {
             Confidence::High
-        } else if self.share >= thresholds.medium * first_share && growth.max(chain) >= MEASURED {
+        } else if self.share >= thresholds.medium * first_share && self.tie() >= MEASURED {
             Confidence::Medium
         } else {
             Confidence::Low

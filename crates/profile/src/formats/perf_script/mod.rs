@@ -19,8 +19,11 @@ pub(super) fn recognizes(text: &str) -> bool {
     let is_content = |line: &&str| !line.starts_with('#') && !line.trim().is_empty();
     let lines: Vec<_> = super::lines(text).filter(is_content).take(LINES_TO_FIRST_SAMPLE).collect();
     lines.iter().enumerate().any(|(at, line)| {
-        let calls =
-            lines.get(at + 1).is_some_and(|next| is_indented(next) && Call::parse(next).is_some());
+        // A folded stack looks like a bare header, and py-spy's count without a stack like an address.
+        let call =
+            lines.get(at + 1).filter(|next| is_indented(next)).and_then(|next| Call::parse(next));
+        let calls = call.is_some_and(|call| !call.symbol.is_empty() || call.module.is_some())
+            && !line.contains(';');
         Header::parse(line).is_some_and(|header| {
             let is_whole_sample = header.rest.is_empty() || Call::parse(header.rest).is_some();
             let is_event = header.seconds.is_some() && header.event.is_some();
