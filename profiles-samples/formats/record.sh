@@ -12,7 +12,7 @@ perf record -q --no-bpf-event --no-buildid-cache -e cpu-clock:u -F 1999 --call-g
 samply import app.data --save-only --profile-name app -o out/c.samply.json
 perf script -i app.data --inline >out/c.perf-script.txt
 valgrind -q --tool=callgrind --callgrind-out-file=out/c.callgrind ./app
-objcopy --only-keep-debug app "$here/app.debug"
+objcopy --only-keep-debug app "$here/app.debug" && chmod -x "$here/app.debug"
 
 # py-spy can fail to reap its child after it has saved the profile.
 py-spy record -r 200 -f speedscope -o out/python.speedscope.json -- python3 -S app.py || true

@@ -2,11 +2,11 @@
 
 use hotdiff_change::{Change, ChangeKind, ChangeSet};
 use hotdiff_delta::{Recovery, Verdict};
-use hotdiff_rank::{Outcome, Report, Timing, Trials, Verification, Verified, recovery};
+use hotdiff_rank::{Confidence, Outcome, Report, Timing, Trials, Verification, Verified, recovery};
 
 use crate::Error;
 use crate::lab::Lab;
-use crate::widen::Revert;
+use crate::widen::{BY_CHANGES, BY_FILES, Revert};
 
 /// After this many, halving needs fewer builds than going on down the list.
 const MOST_SUSPECTS: usize = 5;
@@ -77,10 +77,14 @@ impl<'l> Search<'l, '_> {
         let original = report.clone();
         while !self.is_closed() && self.trials.len() < MOST_SUSPECTS {
             let suspects = report.triage.iter().flat_map(|triage| &triage.suspects);
-            let mut changes = suspects
-                .filter_map(|suspect| self.set.changes.iter().find(|it| it.id == suspect.id));
-            let Some(next) = changes.find(|change| !self.was_tried(change)) else { break };
-            self.try_alone(next)?;
+            let mut changes = suspects.filter_map(|suspect| {
+                Some((self.set.changes.iter().find(|it| it.id == suspect.id)?, suspect.confidence))
+            });
+            let Some((next, confidence)) = changes.find(|(change, _)| !self.was_tried(change))
+            else {
+                break;
+            };
+            self.try_alone(next, confidence)?;
             *report = self.ranked_again(&original)?;
         }
         let mut dead_end = None;
@@ -118,8 +122,9 @@ impl<'l> Search<'l, '_> {
         Ok(report)
     }
 
-    fn try_alone(&mut self, change: &'l Change) -> Result<f64, Error> {
-        let mut verified = self.attempt(&[change], true, is_clear)?;
+    /// `confidence` is what the profiles have earned it.
+    fn try_alone(&mut self, change: &'l Change, confidence: Confidence) -> Result<f64, Error> {
+        let mut verified = self.attempt(&[change], BY_FILES, is_clear)?;
         // What had to go with it may be what recovered the time.
         let others: Vec<_> = self
             .set
@@ -128,8 +133,15 @@ impl<'l> Search<'l, '_> {
             .filter(|it| verified.with.contains(&it.id) && can_matter(it))
             .collect();
         if verified.accounts_for() > 0.0 && !others.is_empty() {
-            let theirs = self.attempt(&others, false, is_clear)?;
-            if theirs.accounts_for() > 0.0 {
+            let theirs = self.attempt(&others, 0, is_clear)?;
+            let is_rival = |(id, it): &(String, Verified)| {
+                verified.with.contains(id) && it.outcome != Outcome::RuledOut
+            };
+            let has_the_best_claim =
+                confidence > Confidence::Low && !self.trials.iter().any(is_rival);
+            if theirs.recovered.is_none() && !has_the_best_claim {
+                verified.outcome = Outcome::Inconclusive;
+            } else if theirs.accounts_for() > 0.0 {
                 let (less, with) = (theirs.accounts_for(), verified.with.clone());
                 verified = Verified::measured(
                     verified.accounts_for() - less,
@@ -153,7 +165,7 @@ impl<'l> Search<'l, '_> {
         let (causes, sum) =
             (self.set.changes.iter().filter(is_cause).collect::<Vec<_>>(), self.accounted());
         if causes.len() > 1 && (0.5..Verified::MOST).contains(&sum) {
-            let factor = self.attempt(&causes, true, is_clear)?.accounts_for().max(sum) / sum;
+            let factor = self.attempt(&causes, BY_CHANGES, is_clear)?.accounts_for().max(sum) / sum;
             for (_, it) in self.trials.iter_mut().filter(|(_, it)| it.accounts_for() > 0.0) {
                 it.recovered = it.recovered.map(|share| share * factor);
                 it.interval = it.interval.map(|[low, high]| [low, high * factor]);
@@ -176,8 +188,9 @@ impl<'l> Search<'l, '_> {
         // A half with a third of what is missing holds a cause.
         let enough = (1.0 - self.accounted()) / 3.0;
         let holds_cause = |search: &mut Self, changes: &[&'l Change]| {
-            let verified = search
-                .attempt(changes, true, |it| it.interval[0] > enough || it.interval[1] < enough)?;
+            let verified = search.attempt(changes, BY_CHANGES, |it| {
+                it.interval[0] > enough || it.interval[1] < enough
+            })?;
             let counted: f64 = search
                 .trials
                 .iter()
@@ -216,14 +229,14 @@ impl<'l> Search<'l, '_> {
             }
         }
         self.trials.retain(|(id, _)| *id != range[0].id);
-        Ok((self.try_alone(range[0])? == 0.0).then_some(DeadEnd::Unclear))
+        Ok((self.try_alone(range[0], Confidence::Low)? == 0.0).then_some(DeadEnd::Unclear))
     }
 
     /// Reverts these changes with whatever they need, builds, and measures, unless that was done before.
     fn attempt(
         &mut self,
         changes: &[&'l Change],
-        may_widen: bool,
+        most_guesses: usize,
         is_clear: impl Fn(Recovery) -> bool,
     ) -> Result<Verified, Error> {
         let ids = |changes: &[&Change]| {
@@ -252,7 +265,7 @@ impl<'l> Search<'l, '_> {
                     verified.with = ids(revert.added());
                     break verified;
                 }
-                Err(output) if may_widen && revert.widen(&output) => {}
+                Err(output) if revert.widen(&output, most_guesses) => {}
                 Err(_) => break Verified::unmeasured(Outcome::DoesNotBuild),
             }
         };

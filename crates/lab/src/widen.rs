@@ -5,9 +5,10 @@ use std::collections::{BTreeSet, HashSet};
 use hotdiff_change::{Change, ChangeKind, ChangeSet};
 use hotdiff_profile::base_name;
 
-/// After this many guesses at single changes, whole files are taken from the before side.
-const MOST_FINE_GUESSES: usize = 2;
-const MOST_GUESSES: usize = 5;
+/// How many times a revert may be widened. The first guesses add single changes, and the later
+/// ones take whole files from the before side.
+pub(crate) const BY_CHANGES: usize = 2;
+pub(crate) const BY_FILES: usize = 7;
 
 /// Some changes, and what has been added to make their revert build.
 pub(crate) struct Revert<'a> {
@@ -45,7 +46,7 @@ impl<'a> Revert<'a> {
     }
 
     /// Adds what could mend the failure that printed this. False if there is nothing more to try.
-    pub fn widen(&mut self, output: &str) -> bool {
+    pub fn widen(&mut self, output: &str, most_guesses: usize) -> bool {
         let is_complaint = |line: &&str| {
             ["error", "Error", "undefined", "-->"].iter().any(|word| line.contains(word))
         };
@@ -54,21 +55,32 @@ impl<'a> Revert<'a> {
             complaints.iter().any(|line| line.contains(base_name(&self.set.files[*at].new.path)))
         };
         let blamed: BTreeSet<_> = (0..self.set.files.len()).filter(is_blamed).collect();
-        let needed =
-            self.needed(&complaints.iter().flat_map(|line| quoted_names(line)).collect(), &blamed);
+        let names = complaints.iter().flat_map(|line| quoted_names(line)).collect();
+        let needed = self.needed(&names, &blamed);
         self.guesses += 1;
-        if self.guesses <= MOST_FINE_GUESSES && self.files.is_empty() && !needed.is_empty() {
+        if self.guesses <= BY_CHANGES && self.files.is_empty() && !needed.is_empty() {
             self.changes.extend(needed);
-            return true;
+            return self.guesses <= most_guesses;
         }
         let known = self.files.len();
         self.changes.truncate(self.asked);
-        self.files.extend(self.changes.iter().map(|change| file(change)).chain(blamed));
-        self.files.extend(needed.into_iter().map(file).filter(|_| known > 0));
-        let inside =
-            self.others().filter(|change| self.files.contains(&file(change))).collect::<Vec<_>>();
+        self.files.extend(self.changes.iter().map(|change| file(change)));
+        // Until now, the complaints were of a mix of both sides within one file, which says little.
+        if known > 0 {
+            let is_named = |at: &usize| {
+                let stem = base_name(&self.set.files[*at].new.path).split('.').next();
+                stem.is_some_and(|stem| names.contains(stem))
+            };
+            let modules: Vec<_> = (0..self.set.files.len()).filter(is_named).collect();
+            self.files.extend(needed.into_iter().map(file).chain(modules));
+            if self.files.len() == known {
+                self.files.extend(blamed);
+            }
+        }
+        let inside: Vec<_> =
+            self.others().filter(|change| self.files.contains(&file(change))).collect();
         self.changes.extend(inside);
-        self.files.len() > known && self.guesses <= MOST_GUESSES
+        self.files.len() > known && self.guesses <= most_guesses && most_guesses > BY_CHANGES
     }
 
     /// The changes that define a name that was complained of, or else those that use what was reverted.
