@@ -13,6 +13,9 @@ const FEWEST_SAMPLES: f64 = 12.0;
 /// Other work that is smaller than this share of a function says little about it.
 const LEAST_SURROUNDINGS: f64 = 0.15;
 
+/// Where the rest of a function is a smaller share of it than this, its shifts are mostly noise.
+const LEAST_OTHERS: f64 = 0.35;
+
 /// Each is from 0 to 1.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Blame {
@@ -70,12 +73,13 @@ impl Blame {
         let chance = 2.0 * (scale.per_sample.before / total.before).sqrt();
         let moved = moved(function, scale).max(function.vacated - chance);
         let unseen = if function.has_lines { 0.0 } else { 0.5 };
-        // New work in one place moves as much of the time as it makes up.
-        let inside = if woke {
-            0.0
-        } else {
-            on_lines.max(moved * total.after / total.growth() + rewritten).max(unseen)
-        };
+        // New work in one place takes its share from the others, so from less if that place was large.
+        let grown =
+            function.pieces.values().max_by(|one, other| one.growth().total_cmp(&other.growth()));
+        let others = grown.map_or(1.0, |piece| 1.0 - piece.before / total.before).max(LEAST_OTHERS);
+        let most_moved = others * total.growth() / total.after;
+        let inside =
+            if woke { 0.0 } else { on_lines.max(moved / most_moved + rewritten).max(unseen) };
         let fault = (inside.min(1.0) * (1.0 - carried * carried)).clamp(Self::LEAST, Self::MOST);
         Self { fault, carried, moved, woke }
     }
