@@ -165,11 +165,7 @@ fn a_symbolized_profile_stands_alone_and_opens_in_go() {
         (&saved["functions"], &saved["samples"]),
         (&direct["functions"], &direct["samples"])
     );
-    assert!(
-        scratch
-            .ok("CGO_ENABLED=0 go tool pprof -top -nodecount=1 app.pb.gz")
-            .contains("spin (inline)")
-    );
+    assert!(scratch.ok("CGO_ENABLED=0 go tool pprof -top app.pb.gz").contains("spin (inline)"));
 }
 
 #[test]

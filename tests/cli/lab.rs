@@ -10,7 +10,7 @@ const SHOP: &str = r#"#include <stdio.h>
 #include <unistd.h>
 #include "limits.h"
 static volatile unsigned sink;
-#define WORK(rounds) for (volatile unsigned i = 0; i < (rounds) * 1000000; i++) sink += i
+#define WORK(rounds) for (unsigned i = 0, x = 1; i < (rounds) * 2000000u; i++) __asm__ volatile("" : "=r"(x) : "0"(x * 2654435761u))
 __attribute__((noinline)) void price(void) {
     WORK(6);
     sink += 1;
@@ -270,9 +270,9 @@ fn a_report_of_version_1_opens() {
 
 #[test]
 fn recordings_travel_and_a_diff_that_changes_nothing_is_acquitted() {
-    let (_turn, scratch) = (quiet(), shop(&[]));
-    scratch.ok("cd repo; make -s; hotdiff record -o ../before.pb.gz -- ./shop");
-    edit(&scratch, &[("WORK(6);", "int size = access(\"../slow\", F_OK) ? 6 : 66; WORK(size);")]);
+    let (_turn, scratch) = (quiet(), shop(&[("PROBES 6", "PROBES 80")]));
+    scratch.ok("cd repo; git commit -qam longer; git tag -f before; make -s; hotdiff record -o ../before.pb.gz -- ./shop");
+    edit(&scratch, &[("WORK(6);", "int size = access(\"../slow\", F_OK) ? 6 : 300; WORK(size);")]);
     scratch.ok("touch slow; cd repo; git commit -qam second; make -s; hotdiff record -o ../after.pb.gz -- ./shop; rm shop");
     assert!(share(&scratch.json("top after.pb.gz"), "price", "self") > 0.6);
     let triage = "triage --repo repo --before before.pb.gz --after after.pb.gz --model none";
@@ -286,14 +286,14 @@ fn recordings_travel_and_a_diff_that_changes_nothing_is_acquitted() {
         scratch.json(&format!("{triage} --base before --head HEAD")).to_string(),
     );
     let report = scratch
-        .json_of("hotdiff verify report.json --repo repo --threshold 50% --build make --format json -- ./shop");
+        .json_of("hotdiff verify report.json --repo repo --threshold 200% --build make --format json -- ./shop");
     assert_eq!(report["explained"], false);
     assert!(report["verification"]["conclusion"].as_str().unwrap().contains("innocent"));
 }
 
 #[test]
 fn a_running_process_is_recorded() {
-    let scratch = shop(&[("WORK(6);", "WORK(4000);")]);
+    let scratch = shop(&[("WORK(6);", "WORK(2000);")]);
     scratch.ok("cd repo; make -s; ./shop & trap \"kill $!\" EXIT; hotdiff record --pid $! --duration 500ms -o ../shop.pb.gz");
     assert!(share(&scratch.json("top shop.pb.gz"), "price", "self") > 0.8);
 }

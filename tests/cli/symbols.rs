@@ -94,11 +94,10 @@ fn sample_at(scratch: &Scratch, library: &str, id: &str, address: u64) -> Value 
     scratch.json("top profile.json --symbols kept")
 }
 
-/// The address of the instruction in `hot` that stores to `sink`, less the image's base.
-fn store_in_hot(scratch: &Scratch, binary: &str, base: u64) -> u64 {
-    let found = scratch.ok(&format!(
-        r"llvm-objdump -d {binary} | awk '/(mov|add)l.*%e.., .*\(%rip\)/ && !seen++ {{ print $1 }}'"
-    ));
+/// The address of the first multiplication, which is in `spin`, less the image's base.
+fn address_in_spin(scratch: &Scratch, binary: &str, base: u64) -> u64 {
+    let found =
+        scratch.ok(&format!("llvm-objdump -d {binary} | awk '/imul/ && !seen++ {{ print $1 }}'"));
     u64::from_str_radix(found.trim_end_matches([':', '\n']), 16).unwrap() - base
 }
 
@@ -117,7 +116,7 @@ fn a_mac_profile_is_symbolized_from_its_dsym() {
         $(clang -print-prog-name=ld64.lld) -arch x86_64 -platform_version macos 11 11 app.o -o app
         dsymutil app -o kept/app.dSYM; rm app.o");
     let id = scratch.ok("llvm-dwarfdump --uuid app | awk '{ gsub(/-/, \"\"); printf $2 0 }'");
-    let address = store_in_hot(&scratch, "app", 1 << 32);
+    let address = address_in_spin(&scratch, "app", 1 << 32);
     assert_is_spin_in_hot(&sample_at(&scratch, "app", &id, address));
     let other = sample_at(&scratch, "app", &"A".repeat(33), address);
     assert!(
@@ -132,7 +131,7 @@ fn a_windows_profile_is_symbolized_from_its_pdb() {
     scratch.ok("clang --target=x86_64-pc-windows-msvc -O1 -g -gcodeview -c app.c -o app.obj; mkdir kept
         lld-link /debug /entry:main /nodefaultlib /subsystem:console app.obj /out:app.exe /pdb:kept/app.pdb");
     let id = scratch.ok("llvm-pdbutil dump -summary kept/app.pdb | awk '/GUID/ { gsub(/[-{}]/, \"\"); printf $2 1 }'");
-    let address = store_in_hot(&scratch, "app.exe", 0x1_4000_0000);
+    let address = address_in_spin(&scratch, "app.exe", 0x1_4000_0000);
     assert_is_spin_in_hot(&sample_at(&scratch, "app.exe", &id, address));
 }
 

@@ -76,6 +76,14 @@ impl<'a> Revert<'a> {
             if self.files.len() == known {
                 self.files.extend(blamed);
             }
+            if self.files.len() == known {
+                let folder = |at: usize| {
+                    self.set.files[at].new.path.rsplit_once('/').map(|(folder, _)| folder)
+                };
+                let beside = (0..self.set.files.len())
+                    .filter(|at| folder(*at) == folder(file(self.changes[0])));
+                self.files.extend(beside);
+            }
         }
         let inside: Vec<_> =
             self.others().filter(|change| self.files.contains(&file(change))).collect();
@@ -129,9 +137,13 @@ fn file(change: &Change) -> usize {
     change.parts[0].new.file
 }
 
-/// Compilers quote a name in one of these ways, and Go writes `undefined: name`.
+/// Compilers quote a name in one of these ways, but Go and lld do not.
 fn quoted_names(line: &str) -> impl Iterator<Item = &str> {
     let quoted = line.split(['`', '\'', '"', '‘', '’']).skip(1).step_by(2);
-    let named = quoted.chain(line.split_once("undefined: ").map(|(_, name)| name));
+    let named = quoted.chain(
+        line.split_once("undefined: ")
+            .or(line.split_once("undefined symbol: "))
+            .map(|(_, name)| name),
+    );
     named.filter_map(|path| hotdiff_change::tokens::words(path).last())
 }

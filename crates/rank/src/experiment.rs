@@ -157,10 +157,10 @@ impl Verification {
 }
 
 impl Timing {
-    /// Whether most of what grew is time that was spent off the processor.
+    /// Whether what grew is time off the processor. On a busy machine, work takes some of that too.
     pub fn is_waiting(&self) -> bool {
         self.wall.verdict == Some(Verdict::Regression)
-            && self.cpu.means().growth() < 0.5 * self.wall.means().growth()
+            && self.cpu.means().growth() < 0.25 * self.wall.means().growth()
     }
 
     /// The clock that shows the regression best, and its name.

@@ -131,6 +131,10 @@ pub(crate) fn features(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Fe
     for (summary, names) in [(MOST_GROWTH, &GROWTH[..]), (BEST_CHAIN, &CHAINS[..])] {
         features.insert(summary, names.iter().map(|name| features[name]).fold(0.0, f64::max));
     }
+    if gist.is_rewording() {
+        // Only growth that starts on its own lines shows that it does not say the same after all.
+        features.extend([(MOST_GROWTH, features["lines_beyond"]), (BEST_CHAIN, 0.0)]);
+    }
     features.retain(|_, value| *value > 0.0);
     features
 }

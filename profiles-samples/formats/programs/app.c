@@ -1,10 +1,10 @@
 // `spin` is inlined into `hot`, which takes most of the time. Tests name these lines.
-static volatile unsigned sink;
+#define MIX(count) for (unsigned i = 0, x = 1, n = count; i < n; i++) { x *= 2654435761u; __asm__ volatile("" : "+r"(x)); }
 static inline __attribute__((always_inline)) void spin(unsigned count) {
-    for (unsigned i = 0; i < count; i++) sink += i;
+    MIX(count)
 }
 __attribute__((noinline)) void hot(void) { volatile unsigned count = 90000000; spin(count); }
-__attribute__((noinline)) void warm(void) { for (volatile unsigned i = 0; i < 20000000; i++) sink += i; }
+__attribute__((noinline)) void warm(void) { volatile unsigned count = 30000000; MIX(count) }
 int main(void) {
     hot();
     warm();
