@@ -21,12 +21,12 @@ pub(crate) fn attribute(report: &mut Report, changes: &ChangeSet, tree: &SourceT
         head: head.as_ref().map(|head| head.hash().to_owned()),
     });
     triage.suspects.par_iter_mut().take(MOST_ATTRIBUTED).for_each(|suspect| {
-        let parts = changes
+        let mut parts = changes
             .changes
             .iter()
             .filter(|change| change.id == suspect.id)
             .flat_map(|change| &change.parts);
-        let telling = parts.clone().find(|part| part.new.bounds() == suspect.place.lines);
+        let telling = parts.find(|part| part.new.bounds() == suspect.place.lines);
         let found = telling.and_then(|part| {
             repository.commit_of(
                 base,
