@@ -57,15 +57,17 @@ pub fn run(model: &LocalModel) -> Result<Report> {
     let diff = Diff { folder: path("source"), source: DiffSource::Patch(path("change.diff")) };
     let mut report = model.triage(&Triage::new(comparison, diff, ranker()?))?;
 
+    let mut texts: Vec<&mut String> = Vec::new();
     if let Some(triage) = &mut report.triage {
-        let commands = triage
-            .suspects
-            .iter_mut()
-            .map(|suspect| &mut suspect.verify)
-            .chain(&mut triage.recheck);
-        commands.for_each(|command| {
-            *command = command.replace(&*folder.path().to_string_lossy(), CHECKOUT_FOLDER)
-        });
+        texts
+            .extend(triage.suspects.iter_mut().map(|it| &mut it.verify).chain(&mut triage.recheck));
+    }
+    if let Some(provenance) = &mut report.provenance {
+        texts.extend(provenance.inputs.iter_mut().map(|input| &mut input.path));
+        texts.extend(provenance.settings.values_mut().flatten());
+    }
+    for text in texts {
+        *text = text.replace(&*folder.path().to_string_lossy(), CHECKOUT_FOLDER);
     }
     Ok(report)
 }

@@ -73,6 +73,15 @@ pub fn record(flags: &RecordFlags) -> Result<()> {
     output::save(&flags.output, |file| hotdiff_profile::write_pprof(&profile, file))
 }
 
+/// For `doctor`.
+pub fn working_recorder() -> Result<String> {
+    Ok(match Recorder::Any.working()? {
+        Recorder::Samply => "samply may record your programs",
+        _ => "perf may record your programs",
+    }
+    .to_owned())
+}
+
 fn plan(folder: &Path, base: &str, head: Option<&str>, flags: &LabFlags) -> Result<Plan> {
     let mut plan = Plan::new(folder, base, head, flags.recipe())?;
     (plan.threshold, plan.budget, plan.timeout) = (flags.threshold, flags.budget, flags.timeout);

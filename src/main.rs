@@ -2,6 +2,7 @@
 //! progress and sets the exit status; the work is in the crates that it connects.
 
 mod demo;
+mod doctor;
 #[cfg_attr(not(unix), path = "no_experiment.rs")]
 mod experiment;
 mod flags;
@@ -16,7 +17,7 @@ use clap::Parser;
 use hotdiff_delta::Verdict;
 use hotdiff_rank::Report;
 
-use crate::flags::{Cli, Command, ModelCommand, OutputFlags};
+use crate::flags::{Cli, Command, OutputFlags};
 use crate::models::LocalModel;
 
 const COULD_NOT_RUN: u8 = 2;
@@ -81,11 +82,11 @@ fn run(command: Command) -> Result<ExitCode> {
             )?)?,
         },
         Command::Record(flags) => experiment::record(&flags)?,
-        Command::Model(ModelCommand::Pull { name }) => models::pull(name.as_deref())?,
-        Command::Model(ModelCommand::List) => output::verbatim(&models::list()?)?,
-        Command::Model(ModelCommand::Verify { name }) => {
-            output::verbatim(&models::verify(name.as_deref())?)?
-        }
+        Command::Model(command) => models::run(command)?,
+        Command::Doctor(flags) => output::result(
+            &hotdiff_report::render_checks(&doctor::checks(), flags.format()),
+            &flags,
+        )?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -20,3 +20,9 @@ pub fn verify(_: &Path, _: &VerifyFlags) -> Result<Option<Report>> {
 pub fn record(_: &RecordFlags) -> Result<()> {
     bail!(UNIX_ONLY)
 }
+
+pub fn working_recorder() -> Result<String> {
+    bail!(
+        "hotdiff starts a recorder on Linux and macOS only; record with samply, and use `hotdiff triage`"
+    )
+}

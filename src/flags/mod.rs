@@ -54,6 +54,8 @@ pub enum Command {
     /// Manage the local language model
     #[command(subcommand)]
     Model(ModelCommand),
+    /// Check git, the recorder, the model and the processor, and say how to mend each
+    Doctor(OutputFlags),
 }
 
 #[derive(Subcommand)]
@@ -62,6 +64,26 @@ pub enum ModelCommand {
     Pull {
         /// One of `hotdiff model list` [default: the first]
         name: Option<String>,
+    },
+    /// Install a model from this machine's files, with no network
+    Import {
+        /// A file from `model export`, a GGUF file, or a Hugging Face folder
+        #[arg(value_name = "FILE|DIR")]
+        source: PathBuf,
+        /// What to call it [default: its own name, or its file's]
+        #[arg(long)]
+        name: Option<String>,
+        /// Replace another model of that name
+        #[arg(long)]
+        replace: bool,
+    },
+    /// Write a model, its licence and its hashes as one file to carry to another machine
+    Export {
+        /// One of `hotdiff model list` [default: the first that is installed]
+        name: Option<String>,
+        /// The file to write [default: NAME.tar]
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
     },
     /// List the known models, and which are installed
     List,

@@ -4,9 +4,11 @@
 mod bad_input;
 mod demo;
 mod formats;
+mod isolation;
 mod lab;
 mod model;
 mod perf;
 mod scratch;
 mod symbols;
+mod transfer;
 mod triage;

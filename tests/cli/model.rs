@@ -13,7 +13,7 @@ static STORE: LazyLock<&str> = LazyLock::new(|| {
     store
 });
 
-fn with_model() -> Scratch {
+pub fn with_model() -> Scratch {
     let scratch = Scratch::new();
     scratch.ok(&format!("cp -r '{}' models", *STORE));
     scratch
@@ -27,6 +27,14 @@ fn the_demo_is_scored_as_the_readme_shows() {
     assert!(report["suspects"][0]["evidence"]["model"].as_f64().unwrap() < 0.0);
     assert_eq!(warnings(&report), "[]");
     assert!(include_str!("../../README.md").contains(&scratch.ok("hotdiff demo")));
+}
+
+#[test]
+fn its_scores_do_not_depend_on_the_number_of_threads() {
+    let scratch = with_model();
+    let [one, many] = [1, 3]
+        .map(|count| scratch.ok(&format!("RAYON_NUM_THREADS={count} hotdiff demo --format json")));
+    assert_eq!(one, many);
 }
 
 #[test]
@@ -118,5 +126,4 @@ fn models_that_cannot_be_had_are_refused() {
     scratch.refused("demo --model smollm2-360m", &["hotdiff model pull smollm2-360m"]);
     scratch.refused("demo --model notes.gguf", &["notes.gguf", "not a usable model"]);
     scratch.refused("model pull nothing", &["nothing", "smollm2-135m"]);
-    assert!(scratch.run("HF_HUB_OFFLINE=1 hotdiff model pull").stderr.contains("HF_HUB_OFFLINE"));
 }

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 pub const PROGRAM: &str = include_str!("../../profiles-samples/formats/programs/app.c");
 pub const CC: &str = "gcc -O1 -g -fno-omit-frame-pointer";
 /// With BPF events, perf waits up to a second before it exits.
-pub const RECORD: &str = "perf record -q --no-bpf-event -F 3999";
+pub const RECORD: &str = "perf record -q --no-bpf-event --user-callchains -F 3999";
 
 pub struct Scratch(TempDir);
 

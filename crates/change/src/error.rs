@@ -11,6 +11,15 @@ pub enum DiffError {
     /// git could not be started.
     #[error("git could not be run ({0}); install it, or pass a patch with --diff")]
     NoGit(std::io::Error),
+    /// git is too old to be kept from running a repository's filters.
+    #[error("git {0} is too old; install 2.31 or newer, or pass --head or --diff")]
+    OldGit(String),
+    /// A partial clone lacks a file's contents.
+    #[error(
+        "{}: this clone lacks some of the changed files, and hotdiff fetches nothing; run `git diff` \
+         between the revisions once, which fetches them", .0.display()
+    )]
+    NotFetched(PathBuf),
     /// The folder is in no repository.
     #[error("{}: {cause}; pass the repository with --repo, or a patch with --diff", .folder.display())]
     NotARepository {

@@ -11,6 +11,10 @@ use crate::{DiffError, FileDiff};
 /// Larger files are data, and are passed over like binary ones.
 const LARGEST_FILE: usize = 64 << 20;
 
+const SUBMODULE: &str = "160000";
+/// The first version that takes settings from the environment, by which filters are switched off.
+const OLDEST_GIT: (u32, u32) = (2, 31);
+
 /// A git repository.
 #[derive(Clone, Debug)]
 pub struct Repository {
@@ -20,6 +24,32 @@ pub struct Repository {
 /// A commit or tree that a [`Repository`] has.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Revision(String);
+
+/// git, set up to fetch nothing, to run no hook or monitor, and to leave the index as it is.
+pub fn git_command() -> Command {
+    let mut command = Command::new("git");
+    command.args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"]).envs([
+        ("GIT_OPTIONAL_LOCKS", "0"),
+        ("GIT_NO_LAZY_FETCH", "1"),
+        // For versions that do not know the variable above.
+        ("GIT_ALLOW_PROTOCOL", "none"),
+        ("GIT_TERMINAL_PROMPT", "0"),
+        ("LANGUAGE", "en"),
+    ]);
+    command
+}
+
+/// The version of the git that is installed, if it is new enough.
+pub fn git_version() -> Result<String, DiffError> {
+    let said = git_command().arg("version").output().map_err(DiffError::NoGit)?.stdout;
+    let version =
+        String::from_utf8_lossy(&said).split_whitespace().nth(2).unwrap_or("0").to_owned();
+    let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
+    match numbers.next().zip(numbers.next()) {
+        Some(found) if found >= OLDEST_GIT => Ok(version),
+        _ => Err(DiffError::OldGit(version)),
+    }
+}
 
 impl Revision {
     /// Its full hash.
@@ -33,7 +63,13 @@ impl Repository {
     pub fn open(folder: &Path) -> Result<Self, DiffError> {
         let inside = Self { root: folder.to_owned() };
         match inside.git(&["rev-parse", "--show-cdup"], b"") {
-            Ok(up) => Ok(Self { root: folder.join(String::from_utf8_lossy(&up).trim()) }),
+            Ok(up) => match folder.join(String::from_utf8_lossy(&up).trim()) {
+                root if is_elsewhere(folder, &root) => Err(DiffError::NotARepository {
+                    folder: folder.to_owned(),
+                    cause: "its core.worktree setting points outside the repository".to_owned(),
+                }),
+                root => Ok(Self { root }),
+            },
             Err(DiffError::Git { cause, .. }) => {
                 Err(DiffError::NotARepository { folder: folder.to_owned(), cause })
             }
@@ -70,7 +106,8 @@ impl Repository {
             Some(head) => {
                 self.git(&["diff-tree", "-r", "-z", "-M", "--raw", &base.0, &head.0], b"")?
             }
-            None => self.git(
+            None => self.run(
+                self.without_filters()?,
                 &["diff-index", "-z", "-M", "--raw", "--ignore-submodules=dirty", &base.0],
                 b"",
             )?,
@@ -79,19 +116,26 @@ impl Repository {
         let entries = parse_listing(&listing);
         let wanted = entries
             .iter()
-            .flat_map(|entry| [entry.old.blob, entry.new.blob])
-            .filter(|blob| !is_null(blob));
-        let mut blobs = self.objects(wanted)?.into_iter();
+            .flat_map(|entry| [&entry.old, &entry.new])
+            .filter(|side| side.mode != SUBMODULE && !is_null(side.blob));
+        let mut blobs = self.objects(wanted.map(|side| side.blob))?.into_iter();
         let mut texts = Vec::new();
         for entry in &entries {
-            let mut text = |side: &Version<'_>| match (side.mode, is_null(side.blob)) {
-                ("000000", _) => Some(String::new()),
-                ("160000", is_unknown) => (is_unknown || blobs.next().is_some())
-                    .then(|| format!("Subproject commit {}\n", side.blob)),
-                (_, true) => Self::read_inside(&self.root, side.path),
-                (_, false) => blobs.next().flatten(),
-            };
-            if let (Some(old), Some(new)) = (text(&entry.old), text(&entry.new)) {
+            let mut text =
+                |side: &Version<'_>, is_work_tree: bool| match (side.mode, is_null(side.blob)) {
+                    ("000000", _) => Ok(Some(String::new())),
+                    (SUBMODULE, _) => Ok(Some(format!("Subproject commit {}\n", side.blob))),
+                    (_, true) => Ok(Self::read_inside(&self.root, side.path)),
+                    (_, false) => match blobs.next() {
+                        Some(Object::Found(text)) => Ok(text),
+                        // In looking for renames, git hashes files that it has not stored.
+                        _ if is_work_tree => Ok(Self::read_inside(&self.root, side.path)),
+                        _ => Err(DiffError::NotFetched(self.root.clone())),
+                    },
+                };
+            if let (Some(old), Some(new)) =
+                (text(&entry.old, false)?, text(&entry.new, head.is_none())?)
+            {
                 texts.push((entry, old, new));
             }
         }
@@ -128,17 +172,22 @@ impl Repository {
         paths: &[&str],
     ) -> Result<Vec<Option<String>>, DiffError> {
         match revision {
-            Some(revision) => self.objects(
-                paths.iter().map(|path| format!("{}:{}", revision.0, path.replace('\n', " "))),
-            ),
+            Some(revision) => {
+                let name = |path: &&str| format!("{}:{}", revision.0, path.replace('\n', " "));
+                let text = |object| if let Object::Found(text) = object { text } else { None };
+                Ok(self.objects(paths.iter().map(name))?.into_iter().map(text).collect())
+            }
             None => Ok(paths.iter().map(|path| Self::read_inside(&self.root, path)).collect()),
         }
     }
 
-    /// The text of a file below `root`. Neither `..` nor a link leads out of it.
+    /// The text of a file below `root`. Neither `..` nor a link leads out of it, or into `.git`.
     pub fn read_inside(root: &Path, path: &str) -> Option<String> {
         let root = root.canonicalize().ok()?;
-        let path = root.join(path).canonicalize().ok().filter(|path| path.starts_with(&root))?;
+        let path = root.join(path).canonicalize().ok()?;
+        if path.strip_prefix(&root).ok()?.iter().any(|part| part.eq_ignore_ascii_case(".git")) {
+            return None;
+        }
         path.metadata().ok().filter(|it| it.is_file() && it.len() <= LARGEST_FILE as u64)?;
         as_text(&std::fs::read(path).ok()?)
     }
@@ -146,7 +195,7 @@ impl Repository {
     fn objects(
         &self,
         names: impl Iterator<Item = impl AsRef<str>>,
-    ) -> Result<Vec<Option<String>>, DiffError> {
+    ) -> Result<Vec<Object>, DiffError> {
         let request: String = names.map(|name| format!("{}\n", name.as_ref())).collect();
         let answer = self.git(&["cat-file", "--batch"], request.as_bytes())?;
         let (mut rest, mut header, mut texts) = (&answer[..], String::new(), Vec::new());
@@ -155,23 +204,50 @@ impl Repository {
             let size =
                 header.trim_end().rsplit(' ').next().and_then(|size| size.parse::<usize>().ok());
             let content = size.and_then(|size| Some(&rest.split_off(..=size)?[..size]));
-            texts.push(content.filter(|_| header.contains(" blob ")).and_then(as_text));
+            texts.push(content.map_or(Object::Missing, |content| {
+                Object::Found(as_text(content).filter(|_| header.contains(" blob ")))
+            }));
             header.clear();
         }
         Ok(texts)
     }
 
+    /// git passes a file of the work tree through the repository's filters in order to compare it.
+    fn without_filters(&self) -> Result<Command, DiffError> {
+        git_version()?;
+        let names = self.git(&["config", "-z", "--name-only", "--list"], b"")?;
+        // A name that cannot be spelled cannot be switched off.
+        let names = String::from_utf8(names).map_err(|_| DiffError::Git {
+            command: "config".to_owned(),
+            cause: "a setting's name is not UTF-8".to_owned(),
+        })?;
+        let filters: Vec<_> = names.split('\0').filter(|it| it.starts_with("filter.")).collect();
+        let mut command = git_command();
+        // Callers may have passed settings this way too, such as safe.directory.
+        let given = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|it| it.parse().ok());
+        let given = given.unwrap_or(0);
+        for (name, at) in filters.iter().zip(given..) {
+            command.env(format!("GIT_CONFIG_KEY_{at}"), name);
+            command.env(format!("GIT_CONFIG_VALUE_{at}"), "");
+        }
+        command.env("GIT_CONFIG_COUNT", (given + filters.len()).to_string());
+        Ok(command)
+    }
+
     pub(crate) fn git(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, DiffError> {
-        let mut child = Command::new("git")
-            .args(["-c", "core.fsmonitor=false", "-C"])
+        self.run(git_command(), arguments, input)
+    }
+
+    fn run(
+        &self,
+        mut git: Command,
+        arguments: &[&str],
+        input: &[u8],
+    ) -> Result<Vec<u8>, DiffError> {
+        let mut child = git
+            .arg("-C")
             .arg(&self.root)
             .args(arguments)
-            .envs([
-                ("GIT_OPTIONAL_LOCKS", "0"),
-                ("GIT_NO_LAZY_FETCH", "1"),
-                ("GIT_ALLOW_PROTOCOL", "none"),
-                ("GIT_TERMINAL_PROMPT", "0"),
-            ])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -185,6 +261,9 @@ impl Repository {
         })?;
         if !output.status.success() {
             let said = String::from_utf8_lossy(&output.stderr);
+            if said.contains("promisor remote") || said.contains("lazy fetching") {
+                return Err(DiffError::NotFetched(self.root.clone()));
+            }
             let cause = said
                 .lines()
                 .next()
@@ -195,6 +274,20 @@ impl Repository {
         }
         Ok(output.stdout)
     }
+}
+
+/// A repository's own settings can put its work tree anywhere, and so offer any file as its source.
+fn is_elsewhere(folder: &Path, root: &Path) -> bool {
+    let (Ok(folder), Ok(root)) = (folder.canonicalize(), root.canonicalize()) else { return true };
+    let is_given = ["GIT_DIR", "GIT_WORK_TREE"].iter().any(|name| std::env::var_os(name).is_some());
+    let nearest = folder.ancestors().find(|it| it.join(".git").exists());
+    !is_given && root != folder && nearest != Some(&root)
+}
+
+enum Object {
+    /// With its text, if it is a text file.
+    Found(Option<String>),
+    Missing,
 }
 
 struct Entry<'a> {

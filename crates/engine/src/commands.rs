@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use hotdiff_delta::Mode;
+use hotdiff_delta::Pair;
 use hotdiff_rank::Commands;
 
 use crate::diff::SourceTree;
-use crate::{Diff, DiffSource, Triage};
+use crate::{Comparison, Diff, DiffSource, Triage};
 
 /// Enough of a hash to stay unambiguous in any repository.
 const HASH_DIGITS: usize = 12;
@@ -53,7 +53,6 @@ impl Commands for Verification<'_> {
 
     fn recheck(&self) -> String {
         let comparison = &self.triage.comparison;
-        let (reading, narrowing) = (&comparison.reading, &comparison.reading.narrowing);
         let mut words = Words::new(&["hotdiff", "compare", "--before"]);
         words.0.extend(comparison.runs.before.iter().map(|path| {
             quote(
@@ -63,30 +62,9 @@ impl Commands for Verification<'_> {
             )
         }));
         words.option("--after", "REVERTED");
-        reading
-            .symbols
-            .folders
-            .iter()
-            .for_each(|folder| words.option("--symbols", folder.display()));
-        reading.metric.iter().for_each(|metric| words.option("--metric", metric));
-        reading
-            .time
-            .iter()
-            .for_each(|range| words.option("--time", format!("{}..{}", range.from, range.to)));
-        narrowing.threads.iter().for_each(|thread| words.option("--thread", thread));
-        narrowing.processes.iter().for_each(|process| words.option("--process", process));
-        narrowing.focus.iter().for_each(|pattern| words.option("--focus", pattern));
-        narrowing.ignore.iter().for_each(|pattern| words.option("--ignore", pattern));
-        match comparison.mode {
-            Mode::Total => {}
-            Mode::PerSecond => words.option("--mode", "per-second"),
-            Mode::Share => words.option("--mode", "share"),
-            Mode::PerOperation(counts) => {
-                words.option("--operations", format!("{},{}", counts.before, counts.after))
-            }
-        }
-        if comparison.threshold != 0.05 {
-            words.option("--threshold", format!("{}%", (comparison.threshold * 1e6).round() / 1e4));
+        let usual = Comparison::new(Pair::default()).settings();
+        for setting in comparison.settings().iter().filter(|setting| !usual.contains(setting)) {
+            words.option(&format!("--{}", setting.0), &setting.1);
         }
         words.0.join(" ")
     }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use hotdiff_change::{ChangeSet, Repository, Revision, parse_patch};
 use hotdiff_profile::decode_text;
-use hotdiff_rank::Sources;
+use hotdiff_rank::{InputRecord, Sources};
 
-use crate::{Diff, DiffSource, Error};
+use crate::{Diff, DiffSource, Error, audit};
 
 /// A folder that is no repository could be a whole home folder, so its listing is bounded.
 const MOST_LISTED_ENTRIES: usize = 20_000;
@@ -20,7 +20,13 @@ pub(crate) struct SourceTree {
     paths: Vec<String>,
 }
 
-pub(crate) fn open(diff: &Diff) -> Result<(ChangeSet, SourceTree), Error> {
+pub(crate) struct Opened {
+    pub changes: ChangeSet,
+    pub tree: SourceTree,
+    pub record: InputRecord,
+}
+
+pub(crate) fn open(diff: &Diff) -> Result<Opened, Error> {
     if !diff.folder.is_dir() {
         return Err(Error::NoSourceFolder(diff.folder.clone()));
     }
@@ -33,19 +39,18 @@ pub(crate) fn open(diff: &Diff) -> Result<(ChangeSet, SourceTree), Error> {
             );
             let changes = ChangeSet::new(repository.diff(&base, head.as_ref())?);
             let paths = repository.paths(head.as_ref())?;
-            Ok((
-                changes,
-                SourceTree {
-                    root: repository.root().to_owned(),
-                    paths,
-                    git: Some((repository, base, head)),
-                },
-            ))
+            let range = format!("{}..{}", base.hash(), head.as_ref().map_or("", Revision::hash));
+            let record = InputRecord::new("diff", range, audit::sha256_of_changed(&changes.files));
+            let root = repository.root().to_owned();
+            let tree = SourceTree { root, paths, git: Some((repository, base, head)) };
+            Ok(Opened { changes, tree, record })
         }
         DiffSource::Patch(path) => {
             let bytes =
                 read_patch(path).map_err(|cause| Error::PatchFile { path: path.clone(), cause })?;
             let text = decode_text(&bytes);
+            let record =
+                InputRecord::new("diff", path.display().to_string(), audit::sha256(&bytes));
             let parse = |root: &Path| {
                 parse_patch(&text, |file| Repository::read_inside(root, file))
                     .map_err(|cause| Error::Patch { path: path.clone(), cause })
@@ -61,13 +66,12 @@ pub(crate) fn open(diff: &Diff) -> Result<(ChangeSet, SourceTree), Error> {
             for root in [Some(diff.folder.clone()), top].into_iter().flatten() {
                 let files = parse(&root)?;
                 if has_source(&files) {
-                    return Ok((ChangeSet::new(files), SourceTree::in_folder(root)));
+                    let tree = SourceTree::in_folder(root);
+                    return Ok(Opened { changes: ChangeSet::new(files), tree, record });
                 }
             }
-            Ok((
-                ChangeSet::new(parse(&diff.folder)?),
-                SourceTree { root: diff.folder.clone(), git: None, paths: Vec::new() },
-            ))
+            let tree = SourceTree { root: diff.folder.clone(), git: None, paths: Vec::new() };
+            Ok(Opened { changes: ChangeSet::new(parse(&diff.folder)?), tree, record })
         }
     }
 }

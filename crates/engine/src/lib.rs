@@ -10,6 +10,7 @@
 //! # Ok::<(), hotdiff_engine::Error>(())
 //! ```
 
+mod audit;
 mod commands;
 mod diff;
 mod error;

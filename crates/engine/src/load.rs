@@ -4,17 +4,23 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use hotdiff_delta::Input;
-use hotdiff_profile::{Frame, MetricId, ModuleId, Profile, ReadError, ReadOptions, read_file};
+use hotdiff_profile::{
+    Frame, MetricId, ModuleId, Profile, ReadError, ReadOptions, read_bytes, read_file, read_whole,
+};
 use hotdiff_symbols::{Problem, Recording, Symbolizer};
 use rayon::prelude::*;
 
-use crate::{Error, Reading};
+use crate::{Error, Reading, audit};
 
 const MOST_THREADS_NAMED: usize = 12;
+
+/// With the SHA-256 of its file.
+type Hashed = (Recording, String);
 
 /// One run.
 pub(crate) struct Run {
     pub path: PathBuf,
+    pub sha256: String,
     pub profile: Profile,
     pub metric: MetricId,
     pub problems: Vec<(ModuleId, Problem)>,
@@ -47,8 +53,8 @@ pub(crate) fn load<const N: usize>(
     for ((group, _), files) in named.iter().zip(read) {
         for (path, recording) in files? {
             match recording {
-                Some(recording) => {
-                    origins.push((*group, path));
+                Some((recording, sha256)) => {
+                    origins.push((*group, path, sha256));
                     recordings.push(recording);
                 }
                 None => warnings
@@ -63,7 +69,7 @@ pub(crate) fn load<const N: usize>(
     });
 
     let mut runs: [Vec<Run>; N] = std::array::from_fn(|_| Vec::new());
-    for ((group, path), Recording { mut profile, problems, .. }) in
+    for ((group, path, sha256), Recording { mut profile, problems, .. }) in
         origins.into_iter().zip(recordings)
     {
         let metric = choose_metric(&path, &profile, reading, runs[0].first())?;
@@ -79,7 +85,7 @@ pub(crate) fn load<const N: usize>(
                 threads: names.into_iter().take(MOST_THREADS_NAMED).collect(),
             });
         }
-        runs[group].push(Run { path, profile, metric, problems });
+        runs[group].push(Run { path, sha256, profile, metric, problems });
     }
     Ok(runs)
 }
@@ -89,17 +95,8 @@ fn read_named(
     path: &Path,
     reading: &Reading,
     symbolizer: &Symbolizer,
-) -> Result<Vec<(PathBuf, Option<Recording>)>, Error> {
-    let read = |path: &Path| {
-        let saved_at = path.metadata().and_then(|metadata| metadata.modified()).ok();
-        let options =
-            ReadOptions { time: reading.time, unwinder: Some(&mut symbolizer.unwinder(saved_at)) };
-        read_file(path, options).map(|profile| Recording {
-            profile,
-            saved_at,
-            problems: Vec::new(),
-        })
-    };
+) -> Result<Vec<(PathBuf, Option<Hashed>)>, Error> {
+    let read = |path: &Path| read_one(path, reading, symbolizer);
     let failed = |path: &Path, cause| Error::Profile { path: path.to_owned(), cause };
     if !path.is_dir() {
         return Ok(vec![(path.to_owned(), Some(read(path).map_err(|cause| failed(path, cause))?))]);
@@ -117,7 +114,7 @@ fn read_named(
     });
     files.sort();
     let read: Vec<_> = files.par_iter().map(|file| read(file)).collect();
-    let keep = |(file, outcome): (PathBuf, Result<Recording, ReadError>)| match outcome {
+    let keep = |(file, outcome): (PathBuf, Result<Hashed, ReadError>)| match outcome {
         Ok(recording) => Ok((file, Some(recording))),
         Err(ReadError::NotAProfile { .. }) => Ok((file, None)),
         Err(cause) => Err(failed(&file, cause)),
@@ -127,6 +124,21 @@ fn read_named(
         return Err(Error::NoProfiles(path.to_owned()));
     }
     Ok(found)
+}
+
+fn read_one(path: &Path, reading: &Reading, symbolizer: &Symbolizer) -> Result<Hashed, ReadError> {
+    let saved_at = path.metadata().and_then(|metadata| metadata.modified()).ok();
+    let read = |read: &dyn Fn(ReadOptions<'_>) -> Result<Profile, ReadError>| {
+        read(ReadOptions { time: reading.time, unwinder: Some(&mut symbolizer.unwinder(saved_at)) })
+    };
+    let (profile, sha256) = if path.is_file() {
+        rayon::join(|| read(&|options| read_file(path, options)), || audit::sha256_of_file(path))
+    } else {
+        // A pipe can be read only once.
+        let bytes = read_whole(path)?;
+        (read(&|options| read_bytes(&bytes, options)), Ok(audit::sha256(&bytes)))
+    };
+    Ok((Recording { profile: profile?, saved_at, problems: Vec::new() }, sha256?))
 }
 
 /// The metric that was asked for, or else the one that matches the first run's.

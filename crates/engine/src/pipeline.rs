@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use hotdiff_change::{ChangeSet, DiffError};
-use hotdiff_delta::{Delta, Mismatch, Mode, Pair};
+use hotdiff_delta::{Delta, Mismatch, Mode, Pair, Side};
 use hotdiff_profile::Profile;
-use hotdiff_rank::{Case, Drill, Listing, Report, Scorer, Trials, drill_down};
+use hotdiff_rank::{Case, Drill, Listing, Provenance, Report, Scorer, Trials, drill_down};
 
 use crate::commands::{Verification, revert_command};
-use crate::diff::SourceTree;
+use crate::diff::{Opened, SourceTree};
 use crate::load::{Run, load};
-use crate::{Comparison, Diff, Error, Reading, Triage, diff, history, quality};
+use crate::{Comparison, Diff, Error, Reading, Triage, audit, diff, history, quality};
 
 /// Lists the functions of one profile. `function` names one to show in detail.
 pub fn top(path: &Path, reading: &Reading, function: Option<&str>) -> Result<Listing, Error> {
@@ -20,6 +20,8 @@ pub fn top(path: &Path, reading: &Reading, function: Option<&str>) -> Result<Lis
         .map_err(|cause| Error::Mismatch { path: path.to_owned(), cause: cause.into() })?;
     let mut listing = hotdiff_rank::list(run.input(), &delta);
     listing.warnings = warnings;
+    listing.provenance =
+        Some(Provenance::new(reading.settings(), vec![audit::of_run("profile", &run)]));
     listing.function = function.map(|name| drill_without_diff(&delta, name)).transpose()?;
     Ok(listing)
 }
@@ -50,7 +52,7 @@ where
     if let Some(experiment) = &triage.experiment {
         hotdiff_rank::add_experiment(&mut report, experiment.clone());
     }
-    let (changes, tree) = match opened {
+    let Opened { changes, tree, record } = match opened {
         Err(Error::Git(cause @ DiffError::NoGit(_))) => {
             report.warnings.push(format!("there are no suspects, because {cause}"));
             report.triage = Some(hotdiff_rank::Triage::default());
@@ -58,6 +60,7 @@ where
         }
         opened => opened?,
     };
+    audit::add_triage(report.provenance.get_or_insert_default(), triage, record);
     if changes.changes.is_empty() {
         report.warnings.push("the diff is empty; check the revisions or the patch".to_owned());
     } else if changes.files.iter().any(|file| !file.new.is_whole) {
@@ -93,12 +96,12 @@ where
 
 /// Takes a diff apart.
 pub fn changes(diff: &Diff) -> Result<ChangeSet, Error> {
-    Ok(diff::open(diff)?.0)
+    Ok(diff::open(diff)?.changes)
 }
 
 /// Adds the results of reverts to a report of this diff, without ranking by evidence again.
 pub fn settle(report: &mut Report, diff: &Diff, trials: &Trials) -> Result<(), Error> {
-    let (changes, tree) = diff::open(diff)?;
+    let Opened { changes, tree, .. } = diff::open(diff)?;
     hotdiff_rank::settle(report, &changes, trials, &|id| revert_command(diff, id));
     history::attribute(report, &changes, &tree);
     Ok(())
@@ -151,6 +154,9 @@ fn measure(comparison: &Comparison) -> Result<Measured, Error> {
     let mut report = hotdiff_rank::compare(&delta, comparison.threshold);
     warnings.extend(quality::of_sides(&runs, comparison.mode));
     (report.workload, report.warnings) = (comparison.workload.clone(), warnings);
+    let records = |side: Side| runs[side].iter().map(move |run| audit::of_run(side.name(), run));
+    let records = Side::BOTH.into_iter().flat_map(records).collect();
+    report.provenance = Some(Provenance::new(comparison.settings(), records));
     let revisions =
         runs.map(|runs| runs.iter().find_map(|run| run.profile.capture.revision.clone()));
     Ok(Measured { delta, report, revisions })

@@ -4,7 +4,7 @@
 use std::ffi::OsStr;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use crate::Error;
 
@@ -201,22 +201,10 @@ impl Git<'_> {
             command: name.copied().unwrap_or_default().to_owned(),
             cause,
         };
-        let mut command = Command::new("git");
-        for setting in [
-            "core.hooksPath=/dev/null",
-            "core.fsmonitor=false",
-            "core.splitIndex=false",
-            "safe.bareRepository=all",
-        ] {
-            command.args(["-c", setting]);
-        }
+        let mut command = hotdiff_change::git_command();
+        command.args(["-c", "core.splitIndex=false", "-c", "safe.bareRepository=all"]);
         LOCATING_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
-        command.envs([
-            ("GIT_OPTIONAL_LOCKS", "0"),
-            ("GIT_NO_LAZY_FETCH", "1"),
-            ("GIT_ALLOW_PROTOCOL", "none"),
-            ("GIT_LFS_SKIP_SMUDGE", "1"),
-        ]);
+        command.env("GIT_LFS_SKIP_SMUDGE", "1");
         command.envs(self.1.iter().copied()).current_dir(self.0).args(arguments);
         let started =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use hotdiff_engine::Reading;
@@ -13,8 +14,18 @@ use crate::git::Git;
 use crate::process::{Process, shell};
 
 const PARANOID: &str = "/proc/sys/kernel/perf_event_paranoid";
+/// perf and samply ask these servers for the symbols of what they record.
+const DEBUG_SERVERS: &str = "DEBUGINFOD_URLS";
 /// Samples a second. It is no multiple of a common timer's rate.
 pub(crate) const USUAL_RATE: u32 = 997;
+
+/// Without privileges, perf leaves out the kernel's samples and still asks for its call chains,
+/// which recent kernels refuse.
+static MAY_WALK_KERNEL: LazyLock<bool> = LazyLock::new(|| {
+    let mut probe = Command::new("perf");
+    probe.args(["record", "--no-bpf-event", "-e", "cpu-clock", "-g", "-o", "-", "true"]);
+    probe.env(DEBUG_SERVERS, "").output().is_ok_and(|output| output.status.success())
+});
 
 /// A profiler.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -111,7 +122,7 @@ pub fn record(
 
 impl Recorder {
     /// This one, or the first that works. No setting of the machine is changed.
-    pub(crate) fn working(&self) -> Result<Self, Error> {
+    pub fn working(&self) -> Result<Self, Error> {
         let choices = match self {
             Self::Command(_) | Self::None => return Ok(self.clone()),
             Self::Any => vec![Self::Perf, Self::Samply],
@@ -133,11 +144,15 @@ impl Recorder {
                 return Ok(recorder);
             };
             // What each needs in order to sample a user's own processes.
-            let (name, most) = if recorder == Self::Samply { ("samply", 1) } else { ("perf", 2) };
+            let (name, most, package) = match recorder {
+                Self::Samply => ("samply", 1, "`cargo install samply` installs it"),
+                _ => ("perf", 2, "its package is linux-perf, linux-tools or perf"),
+            };
             let level = std::fs::read_to_string(PARANOID)
                 .ok()
                 .and_then(|text| text.trim().parse::<i32>().ok());
             obstacles.push(match (failure.output.lines().find(|line| line.len() > 8), level.filter(|level| *level > most)) {
+                (None, _) if failure.how.contains("could not be started") => format!("{name} is not installed ({package})"),
                 (None, _) => format!("{name} {}", failure.how),
                 (_, Some(level)) => format!("{name} needs kernel.perf_event_paranoid at {most} or less, and it is {level} (`sudo sysctl kernel.perf_event_paranoid={most}` sets it)"),
                 (Some(said), None) => format!("{name} says \"{}\" (a container must allow perf_event_open)", said.trim()),
@@ -174,6 +189,7 @@ impl Recorder {
                 );
                 command
                     .env("HOTDIFF_OUTPUT", output)
+                    .env(DEBUG_SERVERS, "")
                     .envs(pid.map(|pid| ("HOTDIFF_PID", pid)))
                     .args(words);
                 return Some(command);
@@ -190,11 +206,12 @@ impl Recorder {
                     "-e",
                     "cpu-clock",
                 ]);
+                command.args((!*MAY_WALK_KERNEL).then_some("--user-callchains"));
                 command.args(["-F", &rate, "--call-graph", stacks])
             }
         };
         command
-            .env("DEBUGINFOD_URLS", "")
+            .env(DEBUG_SERVERS, "")
             .arg("-o")
             .arg(output)
             .args(pid.iter().flat_map(|pid| ["-p", pid]));

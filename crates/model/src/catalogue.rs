@@ -49,6 +49,9 @@ pub enum Quantization {
     /// 4.5 bits a weight, for widths that are multiples of 256.
     #[serde(rename = "Q4_K")]
     Q4K,
+    /// Whatever the GGUF file that was imported has.
+    #[serde(rename = "as-imported")]
+    AsImported,
 }
 
 impl Catalogue {

@@ -48,11 +48,25 @@ struct Config {
     intermediate_size: u32,
     num_hidden_layers: u32,
     num_attention_heads: u32,
-    num_key_value_heads: u32,
+    num_key_value_heads: Option<u32>,
     max_position_embeddings: u32,
     rms_norm_eps: f32,
-    rope_theta: f32,
+    rope_theta: Option<f32>,
+    rope_parameters: Option<Rope>,
+    rope_scaling: Option<Rope>,
+    #[serde(default)]
     tie_word_embeddings: bool,
+    #[serde(default)]
+    attention_bias: bool,
+    #[serde(default)]
+    mlp_bias: bool,
+}
+
+#[derive(Deserialize)]
+struct Rope {
+    #[serde(alias = "type")]
+    rope_type: Option<String>,
+    rope_theta: Option<f32>,
 }
 
 impl Checkpoint {
@@ -64,21 +78,27 @@ impl Checkpoint {
         Self { config, tokenizer, weights }
     }
 
+    /// The files of its weights: the one, or else its numbered parts.
+    pub(crate) fn shards(&self) -> Vec<PathBuf> {
+        if self.weights.exists() {
+            return vec![self.weights.clone()];
+        }
+        let is_shard = |path: &PathBuf| path.extension().is_some_and(|it| it == "safetensors");
+        crate::import::entries(self.weights.parent().unwrap_or(Path::new(".")), is_shard)
+    }
+
     pub(crate) fn write_gguf(
         &self,
         out: &Path,
         quantization: Quantization,
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<(), ModelError> {
-        let text = |path: &Path| fs::read_to_string(path).map_err(ModelError::io(path));
-        let config: Config = serde_json::from_str(&text(&self.config)?)
+        let text = |path: &Path| {
+            let text = fs::read_to_string(path).map_err(ModelError::io(path))?;
+            Ok::<_, ModelError>(text.trim_start_matches('\u{feff}').to_owned())
+        };
+        let config = Config::parse(&text(&self.config)?)
             .map_err(|cause| ModelError::unusable(&self.config, cause))?;
-        if config.model_type != "llama" || config.num_attention_heads == 0 {
-            return Err(ModelError::unusable(
-                &self.config,
-                "only llama checkpoints can be converted",
-            ));
-        }
         let tensors = self
             .quantize(&config, quantization, progress)
             .map_err(|cause| ModelError::unusable(&self.weights, cause))?;
@@ -89,8 +109,7 @@ impl Checkpoint {
         let write = || {
             let mut file = BufWriter::new(File::create(out)?);
             gguf_file::write(&mut file, &metadata, &tensors).map_err(std::io::Error::other)?;
-            file.flush()?;
-            file.get_ref().sync_all()
+            file.flush()
         };
         write().map_err(ModelError::io(out))
     }
@@ -102,20 +121,20 @@ impl Checkpoint {
         quantization: Quantization,
         progress: &(dyn Fn(Progress) + Sync),
     ) -> candle_core::Result<Vec<(String, QTensor)>> {
-        // SAFETY: the file is only read, and its hash has just been checked.
-        let weights = unsafe { MmapedSafetensors::new(&self.weights) }?;
+        // SAFETY: the files are only read, and nothing writes to a checkpoint in place.
+        let weights = unsafe { MmapedSafetensors::multi(&self.shards()) }?;
         let (names, done) = (config.tensor_names(), AtomicU64::new(0));
         let convert = |(from, to): &(String, String)| {
             let tensor =
                 weights.load(&format!("{from}.weight"), &Device::Cpu)?.to_dtype(DType::F32)?;
             let tensor = match to.rsplit('.').next() {
                 Some("attn_q") => interleave(&tensor, config.num_attention_heads)?,
-                Some("attn_k") => interleave(&tensor, config.num_key_value_heads)?,
+                Some("attn_k") => interleave(&tensor, config.key_heads())?,
                 _ => tensor,
             };
             let kind = match quantization {
                 _ if tensor.rank() == 1 => GgmlDType::F32,
-                Quantization::Q8_0 => GgmlDType::Q8_0,
+                Quantization::Q8_0 | Quantization::AsImported => GgmlDType::Q8_0,
                 // The logits come straight from these, so they keep more bits.
                 Quantization::Q4K if !to.starts_with("blk.") => GgmlDType::Q6K,
                 Quantization::Q4K => GgmlDType::Q4K,
@@ -132,6 +151,33 @@ impl Checkpoint {
 }
 
 impl Config {
+    fn parse(text: &str) -> Result<Self, String> {
+        const MOST_LAYERS: u32 = 1024;
+        let this: Self =
+            serde_json::from_str(text).map_err(|cause| format!("of config.json ({cause})"))?;
+        let scales_positions = [&this.rope_scaling, &this.rope_parameters]
+            .into_iter()
+            .flatten()
+            .any(|rope| rope.rope_type.as_deref().is_some_and(|kind| kind != "default"));
+        let is_plain = this.model_type == "llama"
+            && !(scales_positions || this.attention_bias || this.mlp_bias)
+            && this.num_attention_heads.min(this.key_heads()) > 0
+            && this.num_hidden_layers <= MOST_LAYERS;
+        is_plain.then_some(this).ok_or_else(|| {
+            "only plain llama checkpoints can be converted, and others need to be GGUF files"
+                .to_owned()
+        })
+    }
+
+    fn key_heads(&self) -> u32 {
+        self.num_key_value_heads.unwrap_or(self.num_attention_heads)
+    }
+
+    fn rope_base(&self) -> f32 {
+        let nested = self.rope_parameters.as_ref().and_then(|rope| rope.rope_theta);
+        self.rope_theta.or(nested).unwrap_or(10_000.0)
+    }
+
     fn tensor_names(&self) -> Vec<(String, String)> {
         let output = (!self.tie_word_embeddings).then_some(("lm_head", "output"));
         let outer = [("model.embed_tokens", "token_embd"), ("model.norm", "output_norm")]
@@ -153,10 +199,10 @@ impl Config {
             ("llama.feed_forward_length", Value::U32(self.intermediate_size)),
             ("llama.block_count", Value::U32(self.num_hidden_layers)),
             ("llama.attention.head_count", Value::U32(self.num_attention_heads)),
-            ("llama.attention.head_count_kv", Value::U32(self.num_key_value_heads)),
+            ("llama.attention.head_count_kv", Value::U32(self.key_heads())),
             ("llama.attention.layer_norm_rms_epsilon", Value::F32(self.rms_norm_eps)),
             ("llama.rope.dimension_count", Value::U32(self.hidden_size / self.num_attention_heads)),
-            ("llama.rope.freq_base", Value::F32(self.rope_theta)),
+            ("llama.rope.freq_base", Value::F32(self.rope_base())),
             (TOKENIZER_KEY, Value::String(tokenizer)),
         ]
     }

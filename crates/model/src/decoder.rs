@@ -64,6 +64,7 @@ struct Sequence {
 struct Loader<'a, R> {
     content: &'a Content,
     file: &'a mut R,
+    device: Device,
     epsilon: f64,
     may_expand: bool,
 }
@@ -97,8 +98,9 @@ impl Decoder {
             .map(|tensor| tensor.shape.elem_count())
             .fold(0, usize::saturating_add);
         let epsilon = setting("attention.layer_norm_rms_epsilon")?.to_f32()?.into();
-        let mut loader =
-            Loader { content, file, epsilon, may_expand: weights <= MOST_EXPANDED_WEIGHTS };
+        let device = crate::processor::device();
+        let may_expand = device.is_cpu() && weights <= MOST_EXPANDED_WEIGHTS;
+        let mut loader = Loader { content, file, device, epsilon, may_expand };
         let Some((rows, _)) = content
             .tensor_infos
             .get("blk.0.attn_q.weight")
@@ -131,13 +133,13 @@ impl Decoder {
 
     /// The final state of each token of each prompt, one prompt after another.
     pub fn states(&self, prompts: &[&[u32]]) -> Result<Tensor> {
-        let mut start = 0;
+        let (mut start, device) = (0, &self.embedding.device());
         let sequence = |prompt: &&[u32]| {
             start += prompt.len();
-            self.shape.sequence(start - prompt.len(), prompt.len())
+            self.shape.sequence(start - prompt.len(), prompt.len(), device)
         };
         let sequences = prompts.iter().map(sequence).collect::<Result<Vec<_>>>()?;
-        let mut states = self.embedding.embedding(&Tensor::new(prompts.concat(), &Device::Cpu)?)?;
+        let mut states = self.embedding.embedding(&Tensor::new(prompts.concat(), device)?)?;
         for layer in &self.layers {
             states = layer.forward(&states, &sequences, &self.shape)?;
         }
@@ -187,17 +189,17 @@ impl Linear {
 }
 
 impl Shape {
-    fn sequence(&self, start: usize, length: usize) -> Result<Sequence> {
+    fn sequence(&self, start: usize, length: usize, device: &Device) -> Result<Sequence> {
         let pairs = self.head_width / 2;
         let frequency =
             |pair: usize| self.rope_base.powf(-2.0 * pair as f32 / self.head_width as f32);
         let angles = (0..length)
             .flat_map(|position| (0..pairs).map(move |pair| position as f32 * frequency(pair)));
-        let angles = Tensor::from_iter(angles, &Device::Cpu)?.reshape((length, pairs))?;
+        let angles = Tensor::from_iter(angles, device)?.reshape((length, pairs))?;
         let mask = (0..length).flat_map(|row| {
             (0..length).map(move |column| if column > row { f32::NEG_INFINITY } else { 0.0 })
         });
-        let mask = Tensor::from_iter(mask, &Device::Cpu)?.reshape((length, length))?;
+        let mask = Tensor::from_iter(mask, device)?.reshape((length, length))?;
         Ok(Sequence { start, length, cos: angles.cos()?, sin: angles.sin()?, mask })
     }
 
@@ -239,7 +241,7 @@ impl<R: Read + Seek> Loader<'_, R> {
     }
 
     fn tensor(&mut self, name: &str) -> Result<QTensor> {
-        self.content.tensor(self.file, name, &Device::Cpu)
+        self.content.tensor(self.file, name, &self.device)
     }
 
     fn norm(&mut self, name: &str) -> Result<RmsNorm> {
@@ -249,10 +251,10 @@ impl<R: Read + Seek> Loader<'_, R> {
     fn linear(&mut self, name: &str) -> Result<Linear> {
         let (weight, bias) = (self.tensor(&format!("{name}.weight"))?, format!("{name}.bias"));
         let bias =
-            self.has(&bias).then(|| self.tensor(&bias)?.dequantize(&Device::Cpu)).transpose()?;
+            self.has(&bias).then(|| self.tensor(&bias)?.dequantize(&self.device)).transpose()?;
         let weight = match weight.dtype() {
             GgmlDType::Q4K | GgmlDType::Q6K => QMatMul::from_qtensor(weight)?,
-            _ if self.may_expand => QMatMul::Tensor(weight.dequantize(&Device::Cpu)?),
+            _ if self.may_expand => QMatMul::Tensor(weight.dequantize(&self.device)?),
             _ => QMatMul::from_qtensor(weight)?,
         };
         Ok(Linear { weight, bias })

@@ -17,7 +17,9 @@ pub enum ModelError {
         known: String,
     },
     /// The model is known, and not in the store.
-    #[error("the model {0} is not installed; run `hotdiff model pull {0}`")]
+    #[error(
+        "the model {0} is not installed; run `hotdiff model pull {0}`, or `hotdiff model import FILE`"
+    )]
     NotInstalled(String),
     /// There is nowhere to keep models.
     #[error("no home folder is set; set HOTDIFF_MODELS to a folder for models")]
@@ -31,7 +33,7 @@ pub enum ModelError {
         cause: std::io::Error,
     },
     /// A file is no model that can be run.
-    #[error("{}: not a usable model ({cause}); pull it again, or pass --model none", .path.display())]
+    #[error("{}: not a usable model ({cause}); pull or import it again, or pass --model none", .path.display())]
     Unusable {
         /// The file.
         path: PathBuf,
@@ -40,7 +42,7 @@ pub enum ModelError {
     },
     /// A file is not the one that was pinned or installed.
     #[error(
-        "{file} has SHA-256 {found}, not {expected}; pull the model again, and check any proxy or mirror on the way"
+        "{file} has SHA-256 {found}, not {expected}; pull or import the model again, and check any proxy or mirror on the way"
     )]
     WrongHash {
         /// The file.
@@ -50,9 +52,23 @@ pub enum ModelError {
         /// The hash that it has.
         found: String,
     },
+    /// A file or folder holds no model that can be installed.
+    #[error("{}: nothing was installed, because {cause}; copy it again, and pass a file from `hotdiff model export`, a GGUF file or a Hugging Face folder", .path.display())]
+    NotImportable {
+        /// The file or folder.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// A model cannot be called this.
+    #[error("`{0}` cannot be a model's name; pass --name with letters, digits, dashes and dots")]
+    BadName(String),
+    /// Another model has this name.
+    #[error("another model is installed as {0}; pass --name to keep both, or --replace")]
+    NameTaken(String),
     /// The environment forbids downloads.
     #[error(
-        "HF_HUB_OFFLINE is set, so nothing is downloaded; unset it, or copy the model's folder from another machine"
+        "HF_HUB_OFFLINE is set, so nothing is downloaded; unset it, or run `hotdiff model export` on another machine and `hotdiff model import` here"
     )]
     Offline,
     /// A download failed.
@@ -70,6 +86,17 @@ pub enum ModelError {
 impl ModelError {
     pub(crate) fn io(path: &Path) -> impl Fn(std::io::Error) -> Self {
         move |cause| Self::Io { path: path.to_owned(), cause }
+    }
+
+    /// What is wrong, for a message that names the file and the next step itself.
+    pub(crate) fn into_cause(self) -> String {
+        match self {
+            Self::Unusable { cause, .. } => cause,
+            Self::Io { path, cause } => {
+                format!("of {} ({cause})", path.file_name().unwrap_or_default().display())
+            }
+            other => other.to_string(),
+        }
     }
 
     /// Only the first line is kept: candle adds a backtrace if the environment asks for those.

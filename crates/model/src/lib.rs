@@ -2,11 +2,14 @@
 //!
 //! The model scores text; it never writes any. Only the `pull` feature can use the network.
 
+mod bundle;
 mod catalogue;
 mod convert;
 mod decoder;
 mod error;
+mod import;
 mod model;
+mod processor;
 #[cfg(feature = "pull")]
 mod pull;
 mod store;
@@ -14,7 +17,9 @@ mod store;
 pub use catalogue::{Catalogue, Entry, Hashes, Quantization};
 pub use convert::Checkpoint;
 pub use error::ModelError;
+pub use import::Import;
 pub use model::{Impression, Model, Passage};
+pub use processor::vector_instructions;
 #[cfg(feature = "pull")]
 pub use pull::pull;
 pub use store::{Installed, Store, sha256};

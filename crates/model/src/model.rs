@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
+use candle_core::Tensor;
 use candle_core::quantized::gguf_file::{Content, Value};
 use candle_core::quantized::tokenizer::TokenizerFromGguf;
-use candle_core::{Device, Tensor};
 use tokenizers::Tokenizer;
 
 use crate::ModelError;
@@ -150,8 +150,8 @@ impl Model {
         if positions.is_empty() {
             return Ok(Vec::new());
         }
-        let rows = Tensor::from_iter(positions.iter().map(|at| *at as u32 - 1), &Device::Cpu)?;
-        let targets = Tensor::from_iter(positions.iter().map(|at| tokens[*at]), &Device::Cpu)?;
+        let rows = Tensor::from_iter(positions.iter().map(|at| *at as u32 - 1), states.device())?;
+        let targets = Tensor::from_iter(positions.iter().map(|at| tokens[*at]), states.device())?;
         let logits = self.decoder.logits(&states.index_select(&rows, 0)?)?;
         let chosen =
             candle_nn::ops::softmax_last_dim(&logits)?.gather(&targets.unsqueeze(1)?, 1)?;
@@ -161,6 +161,11 @@ impl Model {
         }
         Ok(chosen.into_iter().map(|it| f64::from(it.max(f32::MIN_POSITIVE)).ln()).collect())
     }
+}
+
+/// The licence that a GGUF file names.
+pub(crate) fn stated_licence(path: &Path) -> Option<String> {
+    open(path).ok()?.0.metadata.get("general.license")?.to_string().ok().cloned()
 }
 
 fn open(path: &Path) -> Result<(Content, BufReader<File>), ModelError> {

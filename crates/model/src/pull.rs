@@ -16,7 +16,8 @@ pub fn pull(
 ) -> Result<Installed, ModelError> {
     let is_current =
         |installed: &Installed| installed.revision == entry.revision && installed.verify().is_ok();
-    if let Some(installed) = store.get(&entry.name).ok().flatten().filter(is_current) {
+    let current = || store.get(&entry.name).ok().flatten().filter(is_current);
+    if let Some(installed) = current() {
         return Ok(installed);
     }
     // hf-hub ignores this variable.
@@ -25,8 +26,12 @@ pub fn pull(
     {
         return Err(ModelError::Offline);
     }
-    let scratch = store.scratch()?;
-    let checkpoint = Checkpoint::in_folder(scratch.path());
+    let staging = store.stage()?;
+    // Another pull may have ended while this one waited.
+    if let Some(installed) = current() {
+        return Ok(installed);
+    }
+    let downloads = staging.path("downloads");
     let failed = |file: &str, cause: hf_hub::HFError| ModelError::Download {
         file: format!("{}/{file}", entry.repository),
         cause: cause.to_string(),
@@ -40,12 +45,12 @@ pub fn pull(
             .download_file()
             .filename(file)
             .revision(&entry.revision)
-            .local_dir(scratch.path())
+            .local_dir(&downloads)
             .progress(reporter);
         let path = download.send().map_err(|cause| failed(file, cause))?;
         done += path.metadata().map_err(ModelError::io(&path))?.len();
     }
-    store.install(entry, &checkpoint, &*progress)
+    staging.commit(staging.convert_pinned(entry, &Checkpoint::in_folder(&downloads), &*progress)?)
 }
 
 struct Reporter {

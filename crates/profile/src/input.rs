@@ -41,15 +41,25 @@ pub fn read_file(path: &Path, options: ReadOptions<'_>) -> Result<Profile, ReadE
         let time = options.time;
         return checked(perf_data::read(file, options)?, time);
     }
+    read_bytes(&read_limited(file, metadata.len())?, options)
+}
+
+/// All of a file or a pipe, unless it is larger than any profile that is read into memory.
+pub fn read_whole(path: &Path) -> Result<Vec<u8>, ReadError> {
+    let file = File::open(path)?;
+    read_limited(&file, file.metadata()?.len())
+}
+
+fn read_limited(file: impl Read, expected: u64) -> Result<Vec<u8>, ReadError> {
     let too_large = || ReadError::too_many_bytes("the file's size", limits::FILE_BYTES);
-    if metadata.len() > limits::FILE_BYTES {
+    if expected > limits::FILE_BYTES {
         return Err(too_large());
     }
-    let mut bytes = Vec::with_capacity(metadata.len() as usize);
+    let mut bytes = Vec::with_capacity(expected as usize);
     if file.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > limits::FILE_BYTES {
         return Err(too_large());
     }
-    read_bytes(&bytes, options)
+    Ok(bytes)
 }
 
 /// Reads a profile of any known format from memory.

@@ -81,6 +81,7 @@ pub fn compare(delta: &Delta, threshold: f64) -> Report {
         experiment: None,
         modules: coverage(delta),
         function: None,
+        provenance: None,
         functions: delta.functions(judgement.drift),
         noise: Noise { note: wording::noise_note(&judgement, delta.metric.unit), judgement },
     };
@@ -129,6 +130,7 @@ pub fn list(input: Input<'_>, alone: &Delta) -> Listing {
         metrics: metrics.collect(),
         modules: coverage(alone),
         function: None,
+        provenance: None,
         top: hotdiff_delta::top(input),
     }
 }

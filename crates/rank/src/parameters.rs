@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// The ranker. The program embeds it from `models/ranker.json`, which `models/training` fits.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Parameters {
     /// A score is the sum of features, each times its weight here. The answer "no change in the
@@ -23,7 +23,7 @@ pub struct Parameters {
 pub type Weights = BTreeMap<String, f64>;
 
 /// Shares of the belief. A confidence also needs the growth or the chain that defines it.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Thresholds {
     /// The least for `high`.
@@ -37,7 +37,7 @@ pub struct Thresholds {
 }
 
 /// A linear function of a model's state after it has read a change.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Head {
     /// The model's name in the catalogue.

@@ -6,7 +6,7 @@ use hotdiff_delta::{FunctionDelta, Interval, Judgement, Pair, Top, Verdict};
 use hotdiff_profile::Unit;
 use serde::{Deserialize, Serialize};
 
-use crate::{Commit, Experiment, Origin, Verification, Verified};
+use crate::{Commit, Experiment, Origin, Provenance, Verification, Verified};
 
 /// The version of the JSON.
 pub const SCHEMA: u32 = 1;
@@ -40,6 +40,9 @@ pub struct Report {
     /// The function that was asked for, in detail.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub function: Option<Drill>,
+    /// What it was made from. A saved report may lack this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provenance: Option<Provenance>,
     /// Every function, by the growth of its own cost.
     pub functions: Vec<FunctionDelta>,
 }
@@ -57,6 +60,9 @@ pub struct Listing {
     /// The function that was asked for, in detail. Its two sides are the same.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub function: Option<Drill>,
+    /// What it was made from. A saved report may lack this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provenance: Option<Provenance>,
     /// The functions.
     #[serde(flatten)]
     pub top: Top,

@@ -2,6 +2,7 @@
 //!
 //! Names, paths and source lines come from the user's files, and stay text in every format.
 
+mod checkup;
 mod document;
 mod experiment;
 mod layout;
@@ -10,6 +11,7 @@ mod text;
 
 use hotdiff_rank::{Listing, Report};
 
+pub use checkup::{Check, Health};
 pub use text::printable;
 
 /// An output format.
@@ -32,6 +34,11 @@ pub fn render(report: &Report, format: Format) -> String {
 /// Renders what `top` found. Text and Markdown show the first `rows` functions, and JSON all.
 pub fn render_listing(listing: &Listing, format: Format, rows: usize) -> String {
     write(listing, format, || layout::listing(listing, rows))
+}
+
+/// Renders what `doctor` found.
+pub fn render_checks(checks: &[Check], format: Format) -> String {
+    write(&serde_json::json!({ "checks": checks }), format, || checkup::layout(checks))
 }
 
 fn write(

@@ -47,7 +47,13 @@ impl Places {
 
     /// A path outside the folders, if those are allowed.
     pub fn outside(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
-        (!self.search.only_folders).then(|| path.as_ref().to_owned())
+        // Windows would connect to the machine that `\\host\share` names.
+        let is_remote = matches!(
+            path.as_ref().as_os_str().as_encoded_bytes(),
+            [b'/' | b'\\', b'/' | b'\\', ..]
+        );
+        (!self.search.only_folders && !(cfg!(windows) && is_remote))
+            .then(|| path.as_ref().to_owned())
     }
 
     /// Where perf's cache, debuginfod's cache and the system keep the files of a build id.
