@@ -23,15 +23,15 @@ triage='
     git init -q app && cd app && cp "$SAMPLE" . && git add . && git -c user.name=test -c user.email=test commit -qm first
     record() { gcc -O1 -g -fno-omit-frame-pointer app.c -o "../$1" && hotdiff record -o "../$1.pb.gz" -- "../$1"; }
     record before
-    sed -i "s/sum += step/sum += step % 7 % 5 % 3/" app.c
+    sed -i "s,sum += step,sum += step / (sum % 7 + 1)," app.c
     record after
-    hotdiff triage --before ../before.pb.gz --after ../after.pb.gz --base HEAD >../report.txt || [ $? = 1 ]
-    grep "by evidence and the model" ../report.txt
-    tail -n 1 ../report.txt | grep "suspect app.c:3 "'
+    hotdiff triage --before ../before.pb.gz --after ../after.pb.gz --base HEAD | tee ../report.txt || [ $? = 1 ]
+    grep -q "by evidence and the model" ../report.txt
+    tail -n 1 ../report.txt | grep -q "suspect app.c:3 "'
 cat >app.c <<'SOURCE'
 volatile unsigned long sum;
 __attribute__((noinline)) void add(void) {
-    for (unsigned long step = 0; step < 400000000; step++) sum += step;
+    for (unsigned long step = 0; step < 200000000; step++) sum += step;
 }
 __attribute__((noinline)) void idle(void) { for (long at = 0; at < 400000000; at++) sum = at; }
 int main(void) { add(); idle(); }
@@ -44,10 +44,13 @@ offline "$archive" "hotdiff model export -o '$work/model.tar'"
 check_archive() {
     sha256sum --quiet --check hotdiff-*.sha256
     (cd "$archive" && sha256sum --quiet --check SHA256SUMS)
+    ls "$archive"/{man/man1/hotdiff.1,completions/hotdiff.bash}
     offline "$archive" "$triage"
 }
 
 check_git() {
+    # Cargo would take the checkout's own crates for those of the clone.
+    cargo clean --quiet --release --workspace --manifest-path "$checkout/Cargo.toml"
     cargo install --locked --git "file://$checkout" --root git
     offline "$work/git/bin" "hotdiff model import '$work/model.tar'; $triage"
 }

@@ -52,6 +52,15 @@ def add_model(program: Path, source: Path | None, scratch: Path) -> dict[str, An
     return manifest
 
 
+def add_manual(program: Path) -> None:
+    """`man` finds a folder `man` beside a program that is on the PATH."""
+    scripts = {"bash": "hotdiff.bash", "zsh": "_hotdiff", "fish": "hotdiff.fish", "powershell": "_hotdiff.ps1"}
+    files = {f"completions/{name}": run(program, "completions", shell) for shell, name in scripts.items()}
+    for name, text in (files | {"man/man1/hotdiff.1": run(program, "man")}).items():
+        (program.parent / name).parent.mkdir(parents=True, exist_ok=True)
+        (program.parent / name).write_text(text, encoding="utf-8")
+
+
 def linked_packages(features: list[str], host: str) -> list[Package]:
     """`cargo metadata` resolves features for the whole workspace, so `cargo tree` says which are in this build."""
     tree = run("cargo", "tree", "--locked", "--edges=normal", "--prefix=none", "--format={p}", *features)
@@ -140,6 +149,7 @@ def main() -> None:
         for path in (built, ROOT / "README.md", ROOT / "LICENSE-APACHE", ROOT / "LICENSE-MIT"):
             shutil.copy(path, folder)
         program = folder / built.name
+        add_manual(program)
         model = add_model(program, flags.model, Path(scratch))
         packages = linked_packages(features, host)
         (folder / "sbom.cdx.json").write_text(json.dumps(bill_of_materials(packages, model), indent=2) + "\n")

@@ -45,10 +45,9 @@ fn model() -> Result<String> {
     let started = Instant::now();
     Model::load(&model.path)?.read(&[[Passage::Scored("for item in items:")]])?;
     Ok(format!(
-        "{} is intact, and loads and runs in {:.1} s ({})",
+        "{} is intact, and loads and runs in {:.1} s",
         model.name,
-        started.elapsed().as_secs_f64(),
-        model.path.display()
+        started.elapsed().as_secs_f64()
     ))
 }
 

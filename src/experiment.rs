@@ -7,12 +7,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use hotdiff_engine::{Comparison, Reading, Triage};
 use hotdiff_lab::{Plan, Progress, Ranker, Recorder, Target};
-use hotdiff_rank::{Report, SCHEMA};
+use hotdiff_rank::{Report, TreeSize};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::flags::{LabFlags, RecordFlags, RunFlags, VerifyFlags};
 use crate::models::{self, LocalModel};
 use crate::output;
+use crate::saved::{self, Saved};
 
 type Work<'a> =
     &'a dyn Fn(&Plan, Ranker<'_>, &dyn Fn(Progress<'_>)) -> Result<Report, hotdiff_lab::Error>;
@@ -27,12 +28,12 @@ pub fn run(flags: &RunFlags, bisects: bool) -> Result<Option<Report>> {
 
 /// `None` after a dry run.
 pub fn verify(path: &Path, flags: &VerifyFlags) -> Result<Option<Report>> {
-    let report = read_report(path).map_err(|cause| {
-        anyhow!(
-            "{}: {cause}; pass a report that `triage` or `run` saved with --format json",
-            path.display()
-        )
-    })?;
+    let Saved::Report(report) = saved::read(path)? else {
+        bail!("{}: {}", path.display(), hotdiff_lab::Error::NothingToVerify)
+    };
+    if report.triage.as_ref().is_none_or(|triage| triage.explained.is_none()) {
+        bail!("{}: {}", path.display(), hotdiff_lab::Error::NothingToVerify)
+    }
     let origin = report.triage.as_ref().and_then(|triage| triage.origin.as_ref());
     let base = flags.base.as_deref().or(origin.map(|it| &*it.base));
     let base = base.with_context(|| {
@@ -56,7 +57,7 @@ pub fn verify(path: &Path, flags: &VerifyFlags) -> Result<Option<Report>> {
     let runs_stored = elsewhere.is_some() || inherits == Some(true);
     plan.verify = true;
     let work: Work =
-        &|plan, ranker, progress| hotdiff_lab::verify(report.clone(), plan, ranker, progress);
+        &|plan, ranker, progress| hotdiff_lab::verify(*report.clone(), plan, ranker, progress);
     carry_out(&plan, &flags.lab, report.workload.as_deref(), runs_stored && !flags.yes, work)
 }
 
@@ -98,13 +99,6 @@ fn is_inside(folder: &Path) -> bool {
     std::env::current_dir().is_ok_and(|here| here.starts_with(folder))
 }
 
-fn read_report(path: &Path) -> Result<Report> {
-    let report: Report =
-        serde_json::from_str(&hotdiff_profile::decode_text(&std::fs::read(path)?))?;
-    ensure!(report.schema <= SCHEMA, "a newer hotdiff saved it, in schema {}", report.schema);
-    Ok(report)
-}
-
 fn carry_out(
     plan: &Plan,
     flags: &LabFlags,
@@ -127,6 +121,11 @@ fn carry_out(
     let ranker: Ranker = &|runs, diff, experiment, trials| {
         let mut comparison = Comparison::new(runs);
         (comparison.threshold, comparison.workload) = (plan.threshold, workload.map(str::to_owned));
+        // A verification that is resumed may be asked for another format.
+        comparison.reading.tree = match flags.output.tree_size() {
+            TreeSize::Nothing => TreeSize::Largest,
+            size => size,
+        };
         let mut triage = Triage::new(comparison, diff, parameters.clone());
         (triage.experiment, triage.trials) = (Some(experiment), trials);
         model.triage(&triage)

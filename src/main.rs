@@ -1,116 +1,128 @@
 //! hotdiff answers "which change made it slow?". This crate turns flags into settings, shows
 //! progress and sets the exit status; the work is in the crates that it connects.
+// Without the lab, its flags are still read, so that the commands are refused in words.
+#![cfg_attr(not(unix), allow(dead_code, unused_imports))]
 
 mod demo;
 mod doctor;
 #[cfg_attr(not(unix), path = "no_experiment.rs")]
 mod experiment;
 mod flags;
+mod manual;
 mod models;
 mod output;
+mod saved;
 mod self_profile;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
 use hotdiff_delta::Verdict;
-use hotdiff_rank::Report;
+use hotdiff_rank::{Listing, Report};
+use hotdiff_report::{Finding, redact};
 
-use crate::flags::{Cli, Command, OutputFlags};
+use crate::flags::{Cli, Command, OutputFlags, TOP_ROWS};
 use crate::models::LocalModel;
+use crate::saved::Saved;
 
 const COULD_NOT_RUN: u8 = 2;
 
 fn main() -> ExitCode {
-    keep_downloads_anonymous();
-    let cli = Cli::parse();
-    self_profile::around(cli.self_profile.as_deref(), || run(cli.command)).unwrap_or_else(|error| {
-        output::error(&error);
-        ExitCode::from(COULD_NOT_RUN)
-    })
+    let outcome = Cli::read().and_then(|cli| {
+        set_up_libraries(cli.threads);
+        self_profile::around(cli.self_profile.as_deref(), || run(cli.command))
+    });
+    match outcome {
+        Ok(None | Some(Verdict::Pass)) => ExitCode::SUCCESS,
+        Ok(Some(Verdict::Regression)) => ExitCode::from(1),
+        Ok(Some(Verdict::Inconclusive)) => ExitCode::from(3),
+        Err(error) => {
+            output::error(&error);
+            ExitCode::from(COULD_NOT_RUN)
+        }
+    }
 }
 
-fn run(command: Command) -> Result<ExitCode> {
+/// Returns the verdict, if that is to decide the exit status.
+fn run(command: Command) -> Result<Option<Verdict>> {
+    let finish = |report: Option<Report>, output: &OutputFlags| {
+        report.map(|it| show(it, output)).transpose()
+    };
     match command {
         Command::Compare(flags) => {
-            let report = hotdiff_engine::compare(&flags.comparison()?)?;
-            return finish(&report, &flags.output);
+            return finish(Some(hotdiff_engine::compare(&flags.comparison()?)?), &flags.output);
         }
         Command::Triage(flags) => {
             let model = LocalModel::choose(flags.model.as_deref())?;
-            let report = model.triage(&flags.triage()?)?;
-            return finish(&report, &flags.compare.output);
+            return finish(Some(model.triage(&flags.triage()?)?), &flags.compare.output);
         }
+        Command::Run(flags) => return finish(experiment::run(&flags, false)?, &flags.lab.output),
+        Command::Bisect(flags) => return finish(experiment::run(&flags, true)?, &flags.lab.output),
+        Command::Verify(flags) => match (&flags.report, &flags.print_patch) {
+            (Some(report), _) => {
+                return finish(experiment::verify(report, &flags)?, &flags.lab.output);
+            }
+            (None, id) => output::verbatim(hotdiff_engine::revert_patch(
+                &flags.diff(),
+                id.as_deref().unwrap_or_default(),
+            )?)?,
+        },
         Command::Top(flags) => {
-            let listing = hotdiff_engine::top(
-                &flags.file,
-                &flags.reading.settings(),
-                flags.function.as_deref(),
-            )?;
-            output::warnings(&listing.warnings);
-            output::result(
-                &hotdiff_report::render_listing(&listing, flags.output.format(), flags.limit),
-                &flags.output,
-            )?;
+            let mut reading = flags.reading.settings();
+            reading.tree = flags.output.tree_size();
+            let listing = hotdiff_engine::top(&flags.file, &reading, flags.function.as_deref())?;
+            show_listing(listing, flags.limit, &flags.output)?;
         }
         Command::Demo(flags) => {
             if flags.pull_model {
                 models::pull(flags.model.as_deref())?;
             }
-            finish(&demo::run(&LocalModel::choose(flags.model.as_deref())?)?, &flags.output)?;
+            let model = LocalModel::choose(flags.model.as_deref())?;
+            show(demo::run(&model, flags.output.tree_size())?, &flags.output)?;
         }
+        Command::Report(flags) => match saved::read(&flags.report)? {
+            Saved::Report(report) => _ = show(*report, &flags.output)?,
+            Saved::Listing(listing) => show_listing(*listing, TOP_ROWS, &flags.output)?,
+        },
         Command::Symbolize(flags) => {
             let (profile, warnings) =
                 hotdiff_engine::symbolize(&flags.file, &flags.reading.settings())?;
             output::warnings(&warnings);
             output::save(&flags.output, |file| hotdiff_profile::write_pprof(&profile, file))?;
         }
-        Command::Run(flags) => {
-            return finish_any(experiment::run(&flags, false)?, &flags.lab.output);
-        }
-        Command::Bisect(flags) => {
-            return finish_any(experiment::run(&flags, true)?, &flags.lab.output);
-        }
-        Command::Verify(flags) => match (&flags.report, &flags.print_patch) {
-            (Some(report), _) => {
-                return finish_any(experiment::verify(report, &flags)?, &flags.lab.output);
-            }
-            (None, id) => output::verbatim(&hotdiff_engine::revert_patch(
-                &flags.diff(),
-                id.as_deref().unwrap_or_default(),
-            )?)?,
-        },
         Command::Record(flags) => experiment::record(&flags)?,
         Command::Model(command) => models::run(command)?,
-        Command::Doctor(flags) => output::result(
-            &hotdiff_report::render_checks(&doctor::checks(), flags.format()),
-            &flags,
-        )?,
+        Command::Doctor(flags) => output::result(Finding::Checks(&doctor::checks()), &flags)?,
+        Command::Completions { shell } => output::verbatim(manual::completions(shell))?,
+        Command::Man => output::verbatim(manual::man_page()?)?,
+        Command::Schema => output::verbatim(hotdiff_report::schema())?,
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(None)
 }
 
-/// A dry run has no report.
-fn finish_any(report: Option<Report>, output: &OutputFlags) -> Result<ExitCode> {
-    report.map_or(Ok(ExitCode::SUCCESS), |report| finish(&report, output))
-}
-
-fn finish(report: &Report, output: &OutputFlags) -> Result<ExitCode> {
+fn show(report: Report, flags: &OutputFlags) -> Result<Verdict> {
     output::warnings(&report.warnings);
-    output::result(&hotdiff_report::render(report, output.format()), output)?;
-    Ok(ExitCode::from(match report.verdict {
-        Verdict::Pass => 0,
-        Verdict::Regression => 1,
-        Verdict::Inconclusive => 3,
-    }))
+    let report = if flags.redact { redact(&report)? } else { report };
+    output::result(Finding::Report(&report), flags)?;
+    Ok(report.verdict)
 }
 
-/// hf-hub has no other switch for its telemetry, or for sending a stored token along.
+fn show_listing(listing: Listing, rows: usize, flags: &OutputFlags) -> Result<()> {
+    output::warnings(&listing.warnings);
+    let listing = if flags.redact { redact(&listing)? } else { listing };
+    output::result(Finding::Listing(&listing, rows), flags)
+}
+
+/// hf-hub and candle take these settings from the environment only.
 #[expect(unsafe_code)]
-fn keep_downloads_anonymous() {
-    for name in ["HF_HUB_DISABLE_TELEMETRY", "HF_HUB_DISABLE_IMPLICIT_TOKEN"] {
-        // SAFETY: this is the first thing that `main` does, so there is no other thread yet.
-        unsafe { std::env::set_var(name, "1") };
+fn set_up_libraries(threads: Option<u16>) {
+    let anonymous =
+        ["HF_HUB_DISABLE_TELEMETRY", "HF_HUB_DISABLE_IMPLICIT_TOKEN"].map(|name| (name, 1));
+    let pools = threads
+        .into_iter()
+        .flat_map(|count| ["RAYON_NUM_THREADS", "CANDLE_NUM_THREADS"].map(|name| (name, count)));
+    for (name, value) in anonymous.into_iter().chain(pools) {
+        // SAFETY: only the command line has been read so far, so there is no other thread yet.
+        unsafe { std::env::set_var(name, value.to_string()) };
     }
 }

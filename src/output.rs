@@ -1,24 +1,64 @@
 //! Results go to standard output or a file, and everything else to standard error.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use hotdiff_report::printable;
+use anyhow::{Context, Result, ensure};
+use hotdiff_report::{Finding, Format, USUAL_WIDTH, printable};
 
-use crate::flags::OutputFlags;
+use crate::flags::{OutputFlags, Shape};
 
-/// Styles reach only a terminal that wants them.
-pub fn result(text: &str, flags: &OutputFlags) -> Result<()> {
-    match &flags.output {
-        Some(path) => save(path, |file| write!(file, "{}", anstream::adapter::strip_str(text))),
-        None => to_reader(anstream::stdout().lock(), text),
+/// Longer lines of prose are hard to read, however wide the terminal is.
+const WIDEST: usize = 140;
+
+pub fn result(finding: Finding<'_>, flags: &OutputFlags) -> Result<()> {
+    let path = flags.output.as_deref();
+    let bytes = match flags.shape() {
+        // Styles reach only a terminal that wants them.
+        Shape::Document(Format::Text) if path.is_none() => {
+            return to_reader(
+                anstream::stdout().lock(),
+                finding.render(Format::Text, width()).as_bytes(),
+            );
+        }
+        Shape::Document(Format::Text) => {
+            anstream::adapter::strip_str(&finding.render(Format::Text, USUAL_WIDTH))
+                .to_string()
+                .into_bytes()
+        }
+        Shape::Document(format) => finding.render(format, USUAL_WIDTH).into_bytes(),
+        shape => export(finding, shape, path.is_none() && io::stdout().is_terminal())?,
+    };
+    match path {
+        Some(path) => save(path, |file| file.write_all(&bytes)),
+        None => verbatim(bytes),
     }
 }
 
-pub fn verbatim(text: &str) -> Result<()> {
-    to_reader(io::stdout().lock(), text)
+pub fn verbatim(bytes: impl AsRef<[u8]>) -> Result<()> {
+    to_reader(io::stdout().lock(), bytes.as_ref())
+}
+
+fn export(finding: Finding<'_>, shape: Shape, is_for_terminal: bool) -> Result<Vec<u8>> {
+    let stacks = finding.stacks().context("this result has no call tree; choose another --format, or export from the profiles with `hotdiff compare`")?;
+    if stacks.is_pruned() {
+        warnings(&["a saved report has only the largest call paths; for all of them, export from the profiles".to_owned()]);
+    }
+    if shape == Shape::Folded {
+        return Ok(stacks.folded().into_bytes());
+    }
+    ensure!(!is_for_terminal, "pprof is a binary format; name a file for it with -o");
+    let mut bytes = Vec::new();
+    stacks.write_pprof(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn width() -> usize {
+    let stated = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let measured =
+        || terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
+    stated.or_else(measured).unwrap_or(USUAL_WIDTH).min(WIDEST)
 }
 
 /// Writes a file whole or not at all.
@@ -63,8 +103,8 @@ pub fn error(error: &anyhow::Error) {
 }
 
 /// A reader that has seen enough and closed the pipe is no error.
-fn to_reader(mut out: impl Write, text: &str) -> Result<()> {
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+fn to_reader(mut out: impl Write, bytes: &[u8]) -> Result<()> {
+    match out.write_all(bytes).and_then(|()| out.flush()) {
         Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => {
             outcome.context("standard output cannot be written; check where it is redirected to")

@@ -1,61 +1,91 @@
 //! The command line, and the settings that it stands for.
 
+mod config;
+mod examples;
 mod experiment;
+mod output;
 mod values;
 
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::error::ContextKind;
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use hotdiff_delta::{Mode, Pair};
 use hotdiff_engine::{Comparison, Diff, DiffSource, Reading, Triage};
 use hotdiff_profile::{Narrowing, TimeRange};
 use hotdiff_rank::Verified;
-use hotdiff_report::Format;
 use regex::Regex;
 
 pub use self::experiment::{LabFlags, RecordFlags, RunFlags, VerifyFlags};
+pub use self::output::{OutputFlags, Shape};
 use self::values::{operations, replacement, threshold, time_range, tried};
+
+pub const TOP_ROWS: usize = 20;
 
 /// Which change made it slow? Ranks a diff's changes from the profiles of two builds, on this machine.
 #[derive(Parser)]
-#[command(
-    version,
-    after_help = "Exit status: 0 pass, 1 regression, 2 could not run, 3 inconclusive.\nStart with `hotdiff demo`."
-)]
+#[command(version, after_help = examples::ALL)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
     /// Record hotdiff's own CPU time, as a pprof file
-    #[arg(long, global = true, value_name = "FILE", help_heading = "Output")]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "For every command")]
     pub self_profile: Option<PathBuf>,
+    /// Where the settings are [default: the repository's hotdiff.toml]
+    #[arg(long, global = true, value_name = "FILE|none", help_heading = "For every command")]
+    config: Option<PathBuf>,
+    /// How many threads read profiles and run the model [default: one for each core]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024), help_heading = "For every command")]
+    pub threads: Option<u16>,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Decide whether a build got slower, and rank the diff's changes as suspects
+    #[command(after_help = examples::TRIAGE)]
     Triage(TriageFlags),
     /// Decide whether a build got slower, and show where
+    #[command(after_help = examples::COMPARE)]
     Compare(CompareFlags),
     /// List the costliest functions of one profile
+    #[command(after_help = examples::TOP)]
     Top(TopFlags),
     /// Triage a recorded example that is built into the program
+    #[command(after_help = examples::DEMO)]
     Demo(DemoFlags),
     /// Save a profile as a pprof file that needs no binaries
+    #[command(after_help = examples::SYMBOLIZE)]
     Symbolize(SymbolizeFlags),
     /// Build, time, record and triage two revisions
+    #[command(after_help = examples::RUN)]
     Run(RunFlags),
     /// Revert the suspects of a saved report, and measure what each recovers
+    #[command(after_help = examples::VERIFY)]
     Verify(VerifyFlags),
     /// Find the first slow commit, and the line in it
+    #[command(after_help = examples::BISECT)]
     Bisect(RunFlags),
     /// Record one profile that needs no binaries, and names its revision
+    #[command(after_help = examples::RECORD)]
     Record(RecordFlags),
+    /// Render a saved report again, in any format
+    #[command(after_help = examples::REPORT)]
+    Report(ReportFlags),
     /// Manage the local language model
     #[command(subcommand)]
+    #[command(after_help = examples::MODEL)]
     Model(ModelCommand),
     /// Check git, the recorder, the model and the processor, and say how to mend each
     Doctor(OutputFlags),
+    /// Print the completion script for a shell
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    #[command(after_help = examples::MAN)]
+    Man,
+    /// Print the JSON Schema of the reports
+    Schema,
 }
 
 #[derive(Subcommand)]
@@ -148,7 +178,7 @@ pub struct TopFlags {
     /// A profile of any known format
     pub file: PathBuf,
     /// How many functions to show; JSON has all
-    #[arg(long, default_value_t = 20, value_name = "N")]
+    #[arg(long, default_value_t = TOP_ROWS, value_name = "N")]
     pub limit: usize,
     /// Show this function's callers, callees and lines instead
     #[arg(long, value_name = "NAME")]
@@ -167,6 +197,14 @@ pub struct DemoFlags {
     /// A model's name, a GGUF file, or `none` [default: the first that is installed]
     #[arg(long, value_name = "NAME|FILE|none")]
     pub model: Option<String>,
+    #[command(flatten)]
+    pub output: OutputFlags,
+}
+
+#[derive(Args)]
+pub struct ReportFlags {
+    /// What a command saved with --format json; `-` reads standard input
+    pub report: PathBuf,
     #[command(flatten)]
     pub output: OutputFlags,
 }
@@ -228,25 +266,6 @@ pub struct ReadingFlags {
     source_map: Vec<(String, String)>,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Output")]
-pub struct OutputFlags {
-    /// How to write the result
-    #[arg(long, default_value = "text", ignore_case = true)]
-    format: FormatName,
-    /// Write the result to this file
-    #[arg(short, long, value_name = "FILE")]
-    pub output: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum FormatName {
-    Text,
-    #[value(alias = "md")]
-    Markdown,
-    Json,
-}
-
 #[derive(Clone, Copy, ValueEnum)]
 enum ModeName {
     /// Each run did the same work
@@ -257,6 +276,41 @@ enum ModeName {
     PerOperation,
     /// Neither is known: compare each function's share
     Share,
+}
+
+impl Cli {
+    /// The command line, with the settings of any hotdiff.toml. Exits on `--help` and on a mistake.
+    pub fn read() -> Result<Self> {
+        let words: Vec<_> = std::env::args_os().collect();
+        let Some(added) = config::additions(Self::command(), &words)? else {
+            return Ok(Self::parse_from(words));
+        };
+        let parsed = Self::try_parse_from(added.apply(&words));
+        let blamed = parsed.as_ref().err().and_then(|error| error.get(ContextKind::InvalidArg));
+        let blamed = blamed.map(ToString::to_string).unwrap_or_default();
+        let is_blamed = |flag: &String| flag.split('=').next() == blamed.split(' ').next();
+        match parsed {
+            Err(error) if added.flags.iter().any(is_blamed) => {
+                let said = error.to_string();
+                let cause = said.lines().next().unwrap_or_default().trim_start_matches("error: ");
+                bail!("{}: {cause}; mend the file, or pass --config none", added.file.display())
+            }
+            Err(error) => error.exit(),
+            Ok(cli) => {
+                let words =
+                    added.flags.iter().chain(&added.command).map(|it| hotdiff_engine::quote(it));
+                let words: Vec<_> = words.collect();
+                if !words.is_empty() {
+                    crate::output::note(&format!(
+                        "{} adds: {}",
+                        added.file.display(),
+                        words.join(" ")
+                    ));
+                }
+                Ok(cli)
+            }
+        }
+    }
 }
 
 impl CompareFlags {
@@ -277,6 +331,7 @@ impl CompareFlags {
         };
         (comparison.reading, comparison.threshold) = (self.reading.settings(), self.threshold);
         (comparison.workload, comparison.function) = (self.workload.clone(), self.function.clone());
+        comparison.reading.tree = self.output.tree_size();
         Ok(comparison)
     }
 }
@@ -319,15 +374,5 @@ impl ReadingFlags {
             ignore: self.ignore.clone(),
         };
         reading
-    }
-}
-
-impl OutputFlags {
-    pub fn format(&self) -> Format {
-        match self.format {
-            FormatName::Text => Format::Text,
-            FormatName::Markdown => Format::Markdown,
-            FormatName::Json => Format::Json,
-        }
     }
 }

@@ -30,7 +30,7 @@ pub fn run(command: ModelCommand) -> Result<()> {
             let model = shelf.require(name.as_deref())?;
             export(&model, &output.unwrap_or_else(|| format!("{}.tar", model.name).into()))
         }
-        ModelCommand::List => output::verbatim(&list(&shelf)),
+        ModelCommand::List => output::verbatim(list(&shelf)),
         ModelCommand::Verify { name } => verify(&shelf, name.as_deref()),
     }
 }
@@ -146,7 +146,7 @@ fn verify(shelf: &Shelf, name: Option<&str>) -> Result<()> {
     for model in found {
         match model.and_then(|model| model.verify().map(|()| model)) {
             Ok(model) => {
-                output::verbatim(&format!("{}: intact, SHA-256 {}\n", model.name, model.sha256))?
+                output::verbatim(format!("{}: intact, SHA-256 {}\n", model.name, model.sha256))?
             }
             Err(cause) => failures.push(cause.to_string()),
         }

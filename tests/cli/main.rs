@@ -8,6 +8,7 @@ mod isolation;
 mod lab;
 mod model;
 mod perf;
+mod reports;
 mod scratch;
 mod symbols;
 mod transfer;

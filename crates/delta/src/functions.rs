@@ -2,6 +2,7 @@
 
 use hotdiff_profile::{CallTree, Counting, Frame, FrameId, TextId, Unit, names};
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::shape::DISAGREEMENT;
@@ -12,7 +13,7 @@ use crate::{Cost, Delta, Input, Pair};
 const FALSE_DISCOVERY_RATE: f64 = 0.05;
 
 /// One function on both sides. Values are means per run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FunctionDelta {
     /// Its name, the same in both builds.
     pub name: String,
@@ -29,6 +30,15 @@ pub struct FunctionDelta {
     pub significant: bool,
 }
 
+/// How much a mean cost varies by chance: its variance is `per_sample × cost + relative × cost²`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Scatter {
+    /// What one sample adds to a side's mean.
+    pub per_sample: Pair<f64>,
+    /// For functions that a busy machine slows unequally.
+    pub relative: Pair<f64>,
+}
+
 /// One source line on both sides. The same number may be another line in the other build.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LineDelta {
@@ -43,7 +53,7 @@ pub struct LineDelta {
 }
 
 /// One profile's functions, the costliest first.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Top {
     /// What was measured.
     pub metric: String,
@@ -58,7 +68,7 @@ pub struct Top {
 }
 
 /// One function of one profile.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TopFunction {
     /// Its name.
     pub name: String,
@@ -98,12 +108,21 @@ pub fn top(Input { profile, metric }: Input<'_>) -> Top {
 }
 
 impl Delta {
+    /// None at all, if the costs were counted exactly.
+    pub fn scatter(&self) -> Scatter {
+        let relative = self.runs.map(|runs| DISAGREEMENT.powi(2) / runs.len() as f64);
+        match self.metric.counting {
+            Counting::Exact => Scatter::default(),
+            _ => Scatter { per_sample: self.sample_weight(), relative },
+        }
+    }
+
     /// Every function of either side, by the growth of its own cost. `drift` is the judgement's.
     pub fn functions(&self, drift: f64) -> Vec<FunctionDelta> {
         let tally = Tally::new(&self.tree, |frame| frame.function);
         let runs: Pair<Vec<_>> =
             self.runs.map(|runs| runs.par_iter().map(|run| tally.sum(&run.own)).collect());
-        let per_sample = self.sample_weight();
+        let Scatter { per_sample, relative } = self.scatter();
         let describe_one = |(key, frame): (usize, &FrameId)| {
             let each_run =
                 runs.map(|runs| runs.iter().map(|costs| costs[key].own).collect::<Vec<_>>());
@@ -113,7 +132,7 @@ impl Delta {
             let noise = Pair::from_fn(|side| {
                 let count = each_run[side].len() as f64;
                 let modelled = (own[side].abs() + per_sample[side]) * per_sample[side]
-                    + (DISAGREEMENT * own[side]).powi(2) / count;
+                    + relative[side] * own[side].powi(2);
                 modelled.max(variance(&each_run[side]) / count)
             });
             let p = two_sided_p(own.excess(drift) / (noise.before + noise.after).sqrt());

@@ -14,7 +14,7 @@ mod timing;
 mod toolchain;
 mod verdict;
 
-pub use functions::{FunctionDelta, LineDelta, Top, TopFunction, top};
+pub use functions::{FunctionDelta, LineDelta, Scatter, Top, TopFunction, top};
 pub use joint::{Delta, Input, Mismatch, Mode};
 pub use pair::{Pair, Side};
 pub use paths::{PathNode, Paths};

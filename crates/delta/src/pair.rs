@@ -1,7 +1,9 @@
 //! A value for each of the two builds.
 
+use std::borrow::Cow;
 use std::ops::{AddAssign, Index, IndexMut};
 
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// One of the two builds.
@@ -100,5 +102,19 @@ impl<T: Serialize> Serialize for Pair<T> {
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Pair<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Deserialize::deserialize(deserializer).map(|(before, after)| Self { before, after })
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Pair<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        <[T; 2]>::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        <[T; 2]>::json_schema(generator)
     }
 }

@@ -3,6 +3,7 @@
 //! Whoever stops at the first round that looks clear will often stop on luck. So only some rounds
 //! are looked at, and the 5% chance of a false alarm is split among all those looks (Bonferroni).
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::stats::{mean, reach, reach_at, variance};
@@ -16,7 +17,7 @@ const ERROR_PER_LOOK: f64 = 0.025 / LOOKS.len() as f64;
 const LEAST_NOISE: f64 = 0.01;
 
 /// One clock's readings of two builds.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Timed {
     /// Nanoseconds, by round.

@@ -1,6 +1,7 @@
 //! Pass, regression or inconclusive, and the interval for the change.
 
 use hotdiff_profile::Counting;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::shape::Shape;
@@ -17,7 +18,7 @@ const REPLACED_THRESHOLD: f64 = 0.25;
 const BEYOND_BUSY_MACHINE: f64 = 0.5;
 
 /// The answer to "did it get slower?".
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     /// There were enough samples, and the total did not grow past the threshold.
@@ -29,7 +30,7 @@ pub enum Verdict {
 }
 
 /// What decided the verdict.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Reason {
     /// A side has too few samples.
@@ -47,7 +48,7 @@ pub enum Reason {
 }
 
 /// A 95% interval for the relative change.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Interval {
     /// The smallest change that fits the data: 0.1 is 10% more.
     pub low: f64,
@@ -58,7 +59,7 @@ pub struct Interval {
 }
 
 /// The variation that an interval covers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Basis {
     /// From run to run.
@@ -68,7 +69,7 @@ pub enum Basis {
 }
 
 /// The verdict, and the figures behind it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Judgement {
     /// What decided it.
     pub reason: Reason,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use hotdiff_change::{ChangeSet, DiffError};
 use hotdiff_delta::{Delta, Mismatch, Mode, Pair, Side};
 use hotdiff_profile::Profile;
-use hotdiff_rank::{Case, Drill, Listing, Provenance, Report, Scorer, Trials, drill_down};
+use hotdiff_rank::{Case, Drill, Listing, Provenance, Report, Scorer, Tree, Trials, drill_down};
 
 use crate::commands::{Verification, revert_command};
 use crate::diff::{Opened, SourceTree};
@@ -19,7 +19,7 @@ pub fn top(path: &Path, reading: &Reading, function: Option<&str>) -> Result<Lis
     let delta = Delta::new(Pair::from_fn(|_| &alone[..]), Mode::Total)
         .map_err(|cause| Error::Mismatch { path: path.to_owned(), cause: cause.into() })?;
     let mut listing = hotdiff_rank::list(run.input(), &delta);
-    listing.warnings = warnings;
+    (listing.warnings, listing.tree) = (warnings, Tree::of(&delta, reading.tree));
     listing.provenance =
         Some(Provenance::new(reading.settings(), vec![audit::of_run("profile", &run)]));
     listing.function = function.map(|name| drill_without_diff(&delta, name)).transpose()?;
@@ -151,7 +151,11 @@ fn measure(comparison: &Comparison) -> Result<Measured, Error> {
         };
         Error::Mismatch { path, cause: cause.into() }
     })?;
-    let mut report = hotdiff_rank::compare(&delta, comparison.threshold);
+    let (mut report, tree) = rayon::join(
+        || hotdiff_rank::compare(&delta, comparison.threshold),
+        || Tree::of(&delta, comparison.reading.tree),
+    );
+    report.tree = tree;
     warnings.extend(quality::of_sides(&runs, comparison.mode));
     (report.workload, report.warnings) = (comparison.workload.clone(), warnings);
     let records = |side: Side| runs[side].iter().map(move |run| audit::of_run(side.name(), run));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use hotdiff_delta::{Mode, Pair};
 use hotdiff_profile::{Narrowing, TimeRange};
-use hotdiff_rank::{Experiment, Parameters, Trials};
+use hotdiff_rank::{Experiment, Parameters, TreeSize, Trials};
 use hotdiff_symbols::SymbolSearch;
 
 /// How profiles are read.
@@ -21,6 +21,8 @@ pub struct Reading {
     pub narrowing: Narrowing,
     /// Beginnings of recorded source paths, each with what replaces it.
     pub source_map: Vec<(String, String)>,
+    /// How much of their call tree the report keeps.
+    pub tree: TreeSize,
 }
 
 /// Two sides to compare.

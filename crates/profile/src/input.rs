@@ -68,12 +68,7 @@ pub fn read_bytes(bytes: &[u8], options: ReadOptions<'_>) -> Result<Profile, Rea
     if !bytes.starts_with(GZIP_MAGIC) {
         return checked(formats::read(bytes, options)?, time);
     }
-    let mut inflated = Vec::new();
-    let outcome =
-        MultiGzDecoder::new(bytes).take(limits::INFLATED_BYTES + 1).read_to_end(&mut inflated);
-    if inflated.len() as u64 > limits::INFLATED_BYTES {
-        return Err(ReadError::too_many_bytes("the inflated size", limits::INFLATED_BYTES));
-    }
+    let (inflated, outcome) = inflate(bytes)?;
     match outcome {
         Ok(_) => checked(formats::read(&inflated, options)?, time),
         Err(cut) if cut.kind() == io::ErrorKind::UnexpectedEof => {
@@ -87,6 +82,28 @@ pub fn read_bytes(bytes: &[u8], options: ReadOptions<'_>) -> Result<Profile, Rea
         }
         Err(damage) => Err(ReadError::Gzip(damage)),
     }
+}
+
+/// All of a file, or of standard input for `-`, without any gzip around it.
+pub fn read_inflated(path: &Path) -> Result<Vec<u8>, ReadError> {
+    let bytes =
+        if path == Path::new("-") { read_limited(io::stdin(), 0)? } else { read_whole(path)? };
+    if !bytes.starts_with(GZIP_MAGIC) {
+        return Ok(bytes);
+    }
+    let (inflated, outcome) = inflate(&bytes)?;
+    outcome.map(|_| inflated).map_err(ReadError::Gzip)
+}
+
+/// As much as could be inflated, and why that ended.
+fn inflate(bytes: &[u8]) -> Result<(Vec<u8>, io::Result<usize>), ReadError> {
+    let mut inflated = Vec::new();
+    let outcome =
+        MultiGzDecoder::new(bytes).take(limits::INFLATED_BYTES + 1).read_to_end(&mut inflated);
+    if inflated.len() as u64 > limits::INFLATED_BYTES {
+        return Err(ReadError::too_many_bytes("the inflated size", limits::INFLATED_BYTES));
+    }
+    Ok((inflated, outcome))
 }
 
 /// Text as people save it: UTF-8 or UTF-16, with or without a byte order mark, or Windows-1252.

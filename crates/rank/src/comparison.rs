@@ -82,6 +82,7 @@ pub fn compare(delta: &Delta, threshold: f64) -> Report {
         modules: coverage(delta),
         function: None,
         provenance: None,
+        tree: None,
         functions: delta.functions(judgement.drift),
         noise: Noise { note: wording::noise_note(&judgement, delta.metric.unit), judgement },
     };
@@ -131,6 +132,7 @@ pub fn list(input: Input<'_>, alone: &Delta) -> Listing {
         modules: coverage(alone),
         function: None,
         provenance: None,
+        tree: None,
         top: hotdiff_delta::top(input),
     }
 }

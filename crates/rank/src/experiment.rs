@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use hotdiff_delta::{Pair, Timed, Verdict};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// How to build and run a revision. The commands run in a scratch copy of the repository.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Recipe {
     /// A shell command.
@@ -24,7 +25,7 @@ pub struct Recipe {
 }
 
 /// What was built and run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Experiment {
     /// How.
@@ -42,7 +43,7 @@ pub struct Experiment {
 }
 
 /// Both clocks.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Timing {
     /// The worse of the two clocks' verdicts.
     pub verdict: Verdict,
@@ -53,7 +54,7 @@ pub struct Timing {
 }
 
 /// The search for the first slow commit.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Bisection {
     /// The first that is known to be slow.
@@ -65,7 +66,7 @@ pub struct Bisection {
 }
 
 /// A commit.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Commit {
     /// In full.
     pub hash: String,
@@ -76,7 +77,7 @@ pub struct Commit {
 }
 
 /// The revisions that a report's suspects are changes of.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Origin {
     /// The repository.
     pub repo: PathBuf,
@@ -87,7 +88,7 @@ pub struct Origin {
 }
 
 /// How the reverts ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Verification {
     /// How many builds there were beyond the two sides.
@@ -97,7 +98,7 @@ pub struct Verification {
 }
 
 /// What reverting one change showed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Verified {
     /// In a word.
@@ -111,7 +112,7 @@ pub struct Verified {
 }
 
 /// What a revert says about a suspect.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
     /// It accounts for most of the regression.

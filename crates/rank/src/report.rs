@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use hotdiff_change::{ChangeSet, Part};
 use hotdiff_delta::{FunctionDelta, Interval, Judgement, Pair, Top, Verdict};
 use hotdiff_profile::Unit;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Commit, Experiment, Origin, Provenance, Verification, Verified};
+use crate::{Commit, Experiment, Origin, Provenance, Tree, Verification, Verified};
 
 /// The version of the JSON.
 pub const SCHEMA: u32 = 1;
 
 /// What `compare` and `triage` find. Values are means per run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Report {
     /// Always [`SCHEMA`].
@@ -45,10 +47,13 @@ pub struct Report {
     pub provenance: Option<Provenance>,
     /// Every function, by the growth of its own cost.
     pub functions: Vec<FunctionDelta>,
+    /// The call paths, if they were kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tree: Option<Tree>,
 }
 
 /// What `top` finds.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Listing {
     /// What makes it less sure.
@@ -68,10 +73,13 @@ pub struct Listing {
     pub top: Top,
     /// The source lines that at least a thousandth of the total passes through, the costliest first.
     pub lines: Vec<ListedLine>,
+    /// The call paths, if they were kept. Their two sides are the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tree: Option<Tree>,
 }
 
 /// One source line of one profile.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ListedLine {
     /// Its file, as recorded.
     pub file: String,
@@ -87,7 +95,7 @@ pub struct ListedLine {
 }
 
 /// The change of the total, and where it lies.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Totals {
     /// What was measured.
@@ -111,7 +119,7 @@ pub struct Totals {
 }
 
 /// A function and one of its costs.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Named {
     /// The function.
     pub name: String,
@@ -120,7 +128,7 @@ pub struct Named {
 }
 
 /// The figures behind the verdict.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Noise {
     /// What they mean, and what would settle an open question.
     pub note: String,
@@ -130,7 +138,7 @@ pub struct Noise {
 }
 
 /// How well one module was symbolized.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ModuleCoverage {
     /// Its file name.
     pub name: String,
@@ -141,7 +149,7 @@ pub struct ModuleCoverage {
 }
 
 /// The part of a report that needs a diff.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Triage {
     /// Whether the diff accounts for the regression. `None` if there is no regression, or no diff.
@@ -156,6 +164,9 @@ pub struct Triage {
     pub innocence: Option<Innocence>,
     /// Best first.
     pub suspects: Vec<Suspect>,
+    /// The changes in functions that ran, suspects or not, if there is a regression. At most 500.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub touches: Vec<Touch>,
     /// How the reverts ended, if hotdiff made any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verification: Option<Verification>,
@@ -164,7 +175,7 @@ pub struct Triage {
 }
 
 /// The answer that no change in the diff is the cause.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Innocence {
     /// Its share of the belief.
@@ -174,7 +185,7 @@ pub struct Innocence {
 }
 
 /// Which model ran.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ModelIdentity {
     /// Its name or file name.
     pub name: String,
@@ -183,7 +194,7 @@ pub struct ModelIdentity {
 }
 
 /// One logical change that may be the cause.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Suspect {
     /// The same in every run on this diff.
@@ -201,6 +212,12 @@ pub struct Suspect {
     pub why: String,
     /// The first lines of the most telling part.
     pub quote: Vec<QuotedLine>,
+    /// Its parts in their surroundings, with the cost of each line.
+    #[serde(default)]
+    pub excerpts: Vec<Excerpt>,
+    /// The profiles' names for its function. For a constant or a type, those of the users that grew.
+    #[serde(default)]
+    pub frames: Vec<String>,
     /// The grown functions that it leads to.
     pub reaches: Vec<Reach>,
     /// The measurements.
@@ -215,7 +232,7 @@ pub struct Suspect {
 }
 
 /// Lines on the after side. A pure deletion sits at the line above.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Location {
     /// From the repository's root.
     pub file: String,
@@ -224,7 +241,9 @@ pub struct Location {
 }
 
 /// How sure the measurements are. The model has no say in this.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Confidence {
     /// Neither growth nor a chain ties it to the regression.
@@ -236,7 +255,7 @@ pub enum Confidence {
 }
 
 /// A line of a diff.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct QuotedLine {
     /// `-` for a removed line and `+` for an added one. `…` stands for lines left out.
     pub mark: char,
@@ -246,8 +265,42 @@ pub struct QuotedLine {
     pub text: String,
 }
 
+/// Some lines of one file of a diff.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Excerpt {
+    /// From the repository's root.
+    pub file: String,
+    /// In order.
+    pub lines: Vec<CostedLine>,
+}
+
+/// A line of a diff, and what it costs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CostedLine {
+    /// `-` for a removed line, `+` for an added one and a space for others. `…` stands for a gap.
+    pub mark: char,
+    /// Its number on the after side, or on the before side if it was removed.
+    pub line: u32,
+    /// Its text.
+    pub text: String,
+    /// With all that it calls.
+    pub cost: Pair<f64>,
+}
+
+/// A change in a function that ran.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Touch {
+    /// As a suspect's.
+    pub id: String,
+    /// Its first part.
+    #[serde(flatten)]
+    pub place: Location,
+    /// The profiles' names for its function.
+    pub frames: Vec<String>,
+}
+
 /// A way from a suspect to a function that grew.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Reach {
     /// From the changed definition to the grown function, both included.
     pub through: Vec<String>,
@@ -258,7 +311,7 @@ pub struct Reach {
 }
 
 /// What was measured about a suspect.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Evidence {
     /// The cost of its old lines before, and of its new lines after, with all that they call.
@@ -281,7 +334,7 @@ pub struct Evidence {
 }
 
 /// One function in detail.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Drill {
     /// Its full name.
@@ -302,7 +355,7 @@ pub struct Drill {
 }
 
 /// A source line and its total cost.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AnnotatedLine {
     /// Its number on each side that has it.
     pub number: Pair<Option<u32>>,
@@ -337,6 +390,12 @@ impl Confidence {
             Confidence::Medium => "medium",
             Confidence::High => "high",
         }
+    }
+}
+
+impl Location {
+    pub(crate) fn of(changes: &ChangeSet, part: &Part) -> Self {
+        Self { file: changes.files[part.new.file].new.path.clone(), lines: part.new.bounds() }
     }
 }
 

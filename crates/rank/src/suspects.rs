@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use crate::code::Code;
 use crate::evidence::Findings;
 use crate::features::{self, Features};
+use crate::links::Links;
 use crate::measure::Measurements;
 use crate::places::Places;
 use crate::ranking::{Ranked, rank};
@@ -94,8 +95,10 @@ pub fn triage<S: Scorer>(report: &mut Report, case: Case<'_>, scorer: &S) -> Res
         ranked.extend(
             done.into_iter().map(|candidate| Ranked::new(&findings, candidate, case.parameters)),
         );
-        triage.suspects =
-            ranked.into_iter().map(|ranked| suspect(&findings, ranked, case)).collect();
+        let links =
+            Links::new(&findings, &ranked.iter().map(|it| &it.candidate).collect::<Vec<_>>());
+        triage.touches = links.touches();
+        triage.suspects = ranked.iter().map(|it| suspect(&findings, &links, it, case)).collect();
         report.warnings.extend(places.warnings.iter().cloned());
     }
     report.triage = Some(triage);
@@ -127,8 +130,13 @@ fn owned(features: &Features) -> crate::Weights {
     features.iter().map(|(name, value)| ((*name).to_owned(), *value)).collect()
 }
 
-fn suspect(findings: &Findings<'_>, ranked: Ranked<'_>, case: Case<'_>) -> Suspect {
-    let Ranked { candidate, features, opinion, .. } = &ranked;
+fn suspect(
+    findings: &Findings<'_>,
+    links: &Links<'_>,
+    ranked: &Ranked<'_>,
+    case: Case<'_>,
+) -> Suspect {
+    let Ranked { candidate, features, opinion, .. } = ranked;
     let (changes, change) = (findings.code.changes, candidate.change);
     // Its own part whose time moved most, or else the first.
     let own_parts = change.parts.iter().zip(&candidate.measured.parts).rev();
@@ -141,7 +149,8 @@ fn suspect(findings: &Findings<'_>, ranked: Ranked<'_>, case: Case<'_>) -> Suspe
             || support.parts.iter().any(|part| findings.function_at(part).total != Pair::default())
     });
     let parts = change.parts.iter().chain(support.flat_map(|support| &support.parts));
-    Suspect {
+    let suspect = Suspect {
+        excerpts: links.excerpts(candidate, telling),
         function: reasons::name_of(findings, candidate),
         confidence: ranked.confidence,
         why: reasons::why(findings, candidate, features),
@@ -157,7 +166,8 @@ fn suspect(findings: &Findings<'_>, ranked: Ranked<'_>, case: Case<'_>) -> Suspe
             features: owned(features),
         },
         ..placed(changes, change, telling, parts, case.commands.revert(&change.id))
-    }
+    };
+    Suspect { frames: links.frames(candidate, &suspect), ..suspect }
 }
 
 /// A change that only a revert has made a suspect.
@@ -172,10 +182,7 @@ fn placed<'a>(
     parts: impl Iterator<Item = &'a Part>,
     verify: String,
 ) -> Suspect {
-    let location = |part: &Part| Location {
-        file: changes.files[part.new.file].new.path.clone(),
-        lines: part.new.bounds(),
-    };
+    let location = |part: &Part| Location::of(changes, part);
     let mut locations: Vec<_> = parts.map(location).collect();
     locations.dedup();
     Suspect {
@@ -188,6 +195,8 @@ fn placed<'a>(
         quote: quote('-', changes.removed(telling))
             .chain(quote('+', changes.added(telling)))
             .collect(),
+        excerpts: Vec::new(),
+        frames: Vec::new(),
         reaches: Vec::new(),
         evidence: Evidence::default(),
         verify,

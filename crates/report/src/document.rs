@@ -1,6 +1,8 @@
-//! What a report says and in which order, apart from how text or Markdown spells it.
+//! What a report says and in which order, apart from how text, Markdown or HTML spells it.
 
-use hotdiff_rank::QuotedLine;
+use hotdiff_delta::Pair;
+use hotdiff_profile::Unit;
+use hotdiff_rank::{Excerpt, QuotedLine};
 
 pub(crate) enum Block {
     Title(Vec<Span>),
@@ -19,6 +21,25 @@ pub(crate) enum Block {
     Warnings(Vec<String>),
     /// One line to copy.
     Summary(String),
+    /// Folded away under a label. The terminal leaves it out.
+    Details(&'static str, Vec<Block>),
+    Figure(Figure),
+}
+
+/// What only a page shows.
+pub(crate) enum Figure {
+    /// A large figure, and what it is.
+    Headline(String, String),
+    /// Blocks in a box, with the number of the suspect that they are about.
+    Card {
+        suspect: Option<usize>,
+        is_lead: bool,
+        blocks: Vec<Block>,
+    },
+    Excerpts(Vec<Excerpt>, Unit),
+    Runs(String, Pair<Vec<f64>>, Unit),
+    Flame,
+    Functions,
 }
 
 pub(crate) enum Span {
@@ -33,6 +54,13 @@ pub(crate) enum Tone {
     Unsure,
     Bad,
     Neutral,
+}
+
+impl Span {
+    pub fn text(&self) -> &str {
+        let (Self::Plain(text) | Self::Code(text) | Self::Strong(text, _)) = self;
+        text
+    }
 }
 
 pub(crate) fn plain(text: impl Into<String>) -> Span {

@@ -1,18 +1,31 @@
-//! Renders reports as terminal text, Markdown and JSON. Nothing here computes a finding.
+//! Renders reports as terminal text, Markdown, HTML, JSON and SARIF, and exports their call trees.
+//! Nothing here computes a finding.
 //!
 //! Names, paths and source lines come from the user's files, and stay text in every format.
 
 mod checkup;
 mod document;
-mod experiment;
+mod export;
+mod html;
 mod layout;
 mod markdown;
+mod redact;
+mod sarif;
+mod shorten;
 mod text;
 
 use hotdiff_rank::{Listing, Report};
+use serde::Serialize;
 
 pub use checkup::{Check, Health};
+pub use export::Stacks;
+pub use redact::redact;
 pub use text::printable;
+
+use crate::document::Block;
+
+/// The width of text that goes to no terminal.
+pub const USUAL_WIDTH: usize = 100;
 
 /// An output format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,37 +33,113 @@ pub use text::printable;
 pub enum Format {
     /// With ANSI styles, for the caller to strip where they are not wanted.
     Text,
-    /// GitHub's flavour.
+    /// GitHub's flavour, and short enough for a comment there.
     Markdown,
     /// Complete, and versioned by its `schema` field.
     Json,
+    /// One page that needs no other file.
+    Html,
+    /// SARIF 2.1.0, with a result for each suspect.
+    Sarif,
+}
+
+/// What a command found.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Finding<'a> {
+    /// Of `compare`, `triage` and the commands that build.
+    Report(&'a Report),
+    /// Of `top`, with the number of functions that text and Markdown show.
+    Listing(&'a Listing, usize),
+    /// Of `doctor`.
+    Checks(&'a [Check]),
 }
 
 /// Renders what `compare` or `triage` found.
 pub fn render(report: &Report, format: Format) -> String {
-    write(report, format, || layout::report(report))
+    Finding::Report(report).render(format, USUAL_WIDTH)
 }
 
 /// Renders what `top` found. Text and Markdown show the first `rows` functions, and JSON all.
 pub fn render_listing(listing: &Listing, format: Format, rows: usize) -> String {
-    write(listing, format, || layout::listing(listing, rows))
+    Finding::Listing(listing, rows).render(format, USUAL_WIDTH)
 }
 
-/// Renders what `doctor` found.
-pub fn render_checks(checks: &[Check], format: Format) -> String {
-    write(&serde_json::json!({ "checks": checks }), format, || checkup::layout(checks))
+/// The JSON Schema of what `compare`, `triage`, `top` and the commands that build write.
+pub fn schema() -> String {
+    #[derive(schemars::JsonSchema)]
+    #[schemars(untagged, title = "hotdiff report", description = "Later releases may add fields.")]
+    #[expect(dead_code, reason = "only its schema is used")]
+    enum Any {
+        Report(Box<Report>),
+        Listing(Box<Listing>),
+    }
+    json(&schemars::schema_for!(Any))
 }
 
-fn write(
-    data: &impl serde::Serialize,
-    format: Format,
-    lay_out: impl Fn() -> Vec<document::Block>,
-) -> String {
-    match format {
-        Format::Text => text::write(&lay_out()),
-        Format::Markdown => markdown::write(&lay_out()),
-        Format::Json => {
-            serde_json::to_string_pretty(data).expect("every map in a report has text keys") + "\n"
+impl<'a> Finding<'a> {
+    /// Text is fitted to `width` columns.
+    pub fn render(self, format: Format, width: usize) -> String {
+        match (format, self) {
+            (Format::Text, _) => text::write(&self.layout(false), width, &self.names()),
+            (Format::Markdown, _) => markdown::write(&self.layout(false)),
+            (Format::Html, _) => html::write(&self.layout(true), self.page_data()),
+            (Format::Json, Self::Report(report)) => json(report),
+            (Format::Json, Self::Listing(listing, _)) => json(listing),
+            (Format::Json, Self::Checks(checks)) => json(&serde_json::json!({ "checks": checks })),
+            (Format::Sarif, Self::Report(report)) => json(&sarif::of_report(report)),
+            (Format::Sarif, Self::Listing(..) | Self::Checks(_)) => json(&sarif::without_verdict()),
         }
     }
+
+    /// Its call tree, if it has one.
+    pub fn stacks(self) -> Option<Stacks<'a>> {
+        match self {
+            Self::Report(Report { tree, delta, .. }) => {
+                Stacks::new(tree.as_ref(), &delta.metric, delta.unit, true)
+            }
+            Self::Listing(Listing { tree, top, .. }, _) => {
+                Stacks::new(tree.as_ref(), &top.metric, top.unit, false)
+            }
+            Self::Checks(_) => None,
+        }
+    }
+
+    fn layout(self, is_page: bool) -> Vec<Block> {
+        match self {
+            Self::Report(report) => layout::report(report, is_page),
+            Self::Listing(listing, rows) => layout::listing(listing, rows, is_page),
+            Self::Checks(checks) => checkup::layout(checks),
+        }
+    }
+
+    fn page_data(self) -> Option<html::Data<'a>> {
+        match self {
+            Self::Report(report) => Some(html::Data::of_report(report)),
+            Self::Listing(listing, _) => Some(html::Data::of_listing(listing)),
+            Self::Checks(_) => None,
+        }
+    }
+
+    fn names(self) -> Vec<&'a str> {
+        match self {
+            Self::Report(report) => report.functions.iter().map(|it| &*it.name).collect(),
+            Self::Listing(listing, _) => listing.top.functions.iter().map(|it| &*it.name).collect(),
+            Self::Checks(_) => Vec::new(),
+        }
+    }
+}
+
+/// JSON is shown in terminals too, and serde escapes only the first 32 of the characters that they obey.
+fn json(data: &impl Serialize) -> String {
+    let text =
+        serde_json::to_string_pretty(data).expect("every map in a report has text keys") + "\n";
+    let is_unescaped = |letter: char| letter > '~' && text::is_active(letter);
+    if !text.contains(is_unescaped) {
+        return text;
+    }
+    let spell = |it: char| {
+        if is_unescaped(it) { format!("\\u{:04x}", u32::from(it)) } else { it.to_string() }
+    };
+    text.chars().map(spell).collect()
 }

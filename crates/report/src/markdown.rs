@@ -1,14 +1,29 @@
 //! Writes a document as Markdown.
 
 use crate::document::{Block, Span};
-use crate::text::{diff_lines, printable};
+use crate::text::{diff_lines, printable, shortened};
+
+/// GitHub refuses a comment of over 65,536 characters, and a pipeline may add a few of its own.
+const MOST_BYTES: usize = 60_000;
+const LONGEST_TEXT: usize = 1000;
+const LONGEST_CODE: usize = 200;
+const CUT: &str =
+    "*Some of the report is left out, so that it fits a comment. The JSON has all of it.*";
 
 pub(crate) fn write(blocks: &[Block]) -> String {
     let is_run_of_commands = |first: &Block, second: &Block| {
         matches!((first, second), (Block::Command(_), Block::Command(_)))
     };
-    let parts: Vec<_> =
+    let mut parts: Vec<_> =
         blocks.chunk_by(is_run_of_commands).map(part).filter(|part| !part.is_empty()).collect();
+    // The longest parts go, so that the verdict and every heading stay.
+    while parts.iter().map(|part| part.len() + 2).sum::<usize>() > MOST_BYTES {
+        match (0..parts.len()).max_by_key(|at| parts[*at].len()) {
+            Some(longest) if parts[longest].len() > CUT.len() => parts[longest] = CUT.to_owned(),
+            _ => drop(parts.pop()),
+        }
+        parts.dedup();
+    }
     parts.join("\n\n") + "\n"
 }
 
@@ -18,7 +33,10 @@ fn part(blocks: &[Block]) -> String {
         Block::Heading(text) => format!("## {}", escaped(text)),
         Block::Paragraph(spans) | Block::Entry(spans) => inline(spans),
         Block::Table { header, rows } => table(header, rows),
-        Block::Diff(quote) => fenced("diff", diff_lines(quote).into_iter().map(|(_, line)| line)),
+        Block::Diff(quote) if quote.is_empty() => String::new(),
+        Block::Diff(quote) => {
+            fenced("diff", diff_lines(quote, LONGEST_CODE).into_iter().map(|(_, line)| line))
+        }
         Block::Command(_) => fenced(
             "sh",
             blocks.iter().filter_map(|block| {
@@ -31,6 +49,10 @@ fn part(blocks: &[Block]) -> String {
             .collect::<Vec<_>>()
             .join("\n>\n"),
         Block::Summary(text) => format!("> {}", escaped(text)),
+        Block::Details(label, blocks) => {
+            format!("<details><summary>{label}</summary>\n\n{}\n</details>", write(blocks))
+        }
+        Block::Figure(_) => String::new(),
     }
 }
 
@@ -46,7 +68,7 @@ fn inline(spans: &[Span]) -> String {
 /// Markup, HTML, mentions and bare links all stay text.
 fn escaped(text: &str) -> String {
     let mut safe = String::new();
-    for letter in printable(text).chars() {
+    for letter in shortened(&printable(text), LONGEST_TEXT).chars() {
         match letter {
             '<' => safe.push_str("&lt;"),
             '&' => safe.push_str("&amp;"),
@@ -58,11 +80,11 @@ fn escaped(text: &str) -> String {
             _ => safe.push(letter),
         }
     }
-    safe.replace("://", ":&#8288;//").replace("www.", "www&#8288;.")
+    safe.replace("//", "/&#8288;/").replace("www.", "www&#8288;.")
 }
 
 fn code(text: &str) -> String {
-    let text = printable(text);
+    let text = shortened(&printable(text), LONGEST_TEXT);
     let ticks = "`".repeat(longest_ticks(&text) + 1);
     match text.contains('`') {
         _ if text.trim().is_empty() => String::new(),
@@ -87,7 +109,7 @@ fn table(header: &[&str], rows: &[Vec<String>]) -> String {
     let row = |row: &Vec<String>| {
         format!(
             "\n| {} | {} |",
-            row[..figures].join(" | "),
+            row[..figures].iter().map(|cell| escaped(cell)).collect::<Vec<_>>().join(" | "),
             code(&row[figures]).replace('|', "\\|")
         )
     };

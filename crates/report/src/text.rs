@@ -2,21 +2,23 @@
 
 use anstyle::{AnsiColor, Style};
 use hotdiff_rank::QuotedLine;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::document::{Block, Span, Tone};
+use crate::shorten::shorten;
 
-const WIDTH: usize = 100;
 const INDENT: &str = "  ";
 const ENTRY_INDENT: &str = "     ";
-/// A line of minified source would fill the screen.
-const LONGEST_CODE: usize = 160;
+const NARROWEST: usize = 40;
+
+/// Whether a terminal would obey a character, or reorder the text around it.
+pub(crate) fn is_active(letter: char) -> bool {
+    letter.is_control()
+        || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}')
+}
 
 /// Spells out the characters that a terminal would obey, or that reorder the text around them.
 pub fn printable(text: &str) -> String {
-    let is_active = |letter: char| {
-        letter.is_control()
-            || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}')
-    };
     let mut safe = String::with_capacity(text.len());
     for letter in text.chars() {
         match letter {
@@ -28,7 +30,10 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
-pub(crate) fn write(blocks: &[Block]) -> String {
+/// `names` are all functions of the report, which a shortened name must not be mistaken for.
+pub(crate) fn write(blocks: &[Block], width: usize, names: &[&str]) -> String {
+    let width = width.max(NARROWEST);
+    let wrap = |spans, first_indent, indent| wrap(spans, [first_indent, indent], width, names);
     let mut lines: Vec<String> = Vec::new();
     let mut indent = INDENT;
     let mut follows_table = false;
@@ -47,17 +52,17 @@ pub(crate) fn write(blocks: &[Block]) -> String {
             }
             Block::Table { header, rows } => {
                 lines.extend(follows_table.then(String::new));
-                lines.extend(table(header, rows));
+                lines.extend(table(header, rows, width, names));
             }
             Block::Diff(quote) => lines.extend(
-                diff_lines(quote)
+                diff_lines(quote, width - indent.len() - 2)
                     .into_iter()
                     .map(|(mark, line)| format!("{indent}{}", styled(&line, mark_style(mark)))),
             ),
             Block::Command(command) => {
                 lines.push(format!("{INDENT}{INDENT}{}", printable(command)))
             }
-            Block::Warnings(_) => {}
+            Block::Warnings(_) | Block::Details(..) | Block::Figure(_) => continue,
             Block::Summary(text) => lines.extend([String::new(), printable(text)]),
         }
         follows_table = matches!(block, Block::Table { .. });
@@ -66,31 +71,34 @@ pub(crate) fn write(blocks: &[Block]) -> String {
 }
 
 /// Each with its mark, and without the indentation that all share.
-pub(crate) fn diff_lines(quote: &[QuotedLine]) -> Vec<(char, String)> {
-    let texts: Vec<_> = quote.iter().map(|line| printable(&line.text)).collect();
-    let is_source = |at: &usize| quote[*at].mark != '…' && !texts[*at].trim().is_empty();
-    let shared = (0..quote.len())
-        .filter(is_source)
-        .map(|at| texts[at].len() - texts[at].trim_start_matches(' ').len())
-        .min()
-        .unwrap_or(0);
-    let line = |at: usize| {
-        (
-            quote[at].mark,
-            format!(
-                "{} {}",
-                quote[at].mark,
-                shortened(if is_source(&at) { &texts[at][shared..] } else { texts[at].trim() })
-            ),
-        )
+pub(crate) fn diff_lines(quote: &[QuotedLine], width: usize) -> Vec<(char, String)> {
+    let source =
+        |line: &QuotedLine| if line.mark == '…' { String::new() } else { printable(&line.text) };
+    let shared = shared_indent(&quote.iter().map(source).collect::<Vec<_>>());
+    let line = |line: &QuotedLine| {
+        let text = printable(&line.text);
+        let text = if line.mark == '…' { &text } else { text.get(shared..).unwrap_or("") };
+        (line.mark, format!("{} {}", printable(&line.mark.to_string()), shortened(text, width)))
     };
-    (0..quote.len()).map(line).collect()
+    quote.iter().map(line).collect()
 }
 
-fn shortened(code: &str) -> String {
-    code.char_indices()
-        .nth(LONGEST_CODE)
-        .map_or_else(|| code.to_owned(), |(end, _)| format!("{}…", &code[..end]))
+pub(crate) fn shared_indent(lines: &[String]) -> usize {
+    let indent = |line: &String| line.find(|letter| letter != ' ');
+    lines.iter().filter_map(indent).min().unwrap_or(0)
+}
+
+/// A line of minified source would fill the screen.
+pub(crate) fn shortened(code: &str, width: usize) -> String {
+    if code.len() <= width || (code.width() <= width && code.len() <= 4 * width) {
+        return code.to_owned();
+    }
+    let mut used = 0;
+    let fits = |letter: &char| {
+        used += letter.width().unwrap_or(0).max(1);
+        used < width
+    };
+    code.chars().take_while(fits).chain(['…']).collect()
 }
 
 fn mark_style(mark: char) -> Style {
@@ -106,13 +114,20 @@ fn styled(text: &str, style: Style) -> String {
 }
 
 /// Breaks lines at the spaces of plain text. Code stays whole, so that it can be copied.
-fn wrap(spans: &[Span], first_indent: &str, indent: &str) -> Vec<String> {
+fn wrap(
+    spans: &[Span],
+    [first_indent, indent]: [&str; 2],
+    width: usize,
+    names: &[&str],
+) -> Vec<String> {
     let pieces = spans.iter().flat_map(|span| match span {
         Span::Plain(text) => printable(text)
             .split_inclusive(' ')
             .map(|word| (word.to_owned(), Style::new()))
             .collect(),
-        Span::Code(text) => vec![(printable(text), AnsiColor::Cyan.on_default())],
+        Span::Code(text) => {
+            vec![(printable(&shorten(text, width * 2 / 3, names)), AnsiColor::Cyan.on_default())]
+        }
         Span::Strong(text, tone) => {
             let colour = match tone {
                 Tone::Good => Some(AnsiColor::Green),
@@ -126,30 +141,37 @@ fn wrap(spans: &[Span], first_indent: &str, indent: &str) -> Vec<String> {
     let (mut lines, mut line) = (Vec::new(), first_indent.to_owned());
     let mut used = line.len();
     for (piece, style) in pieces {
-        if used + piece.trim_end().chars().count() > WIDTH
-            && used > indent.len()
-            && line.ends_with(' ')
-        {
+        if used + piece.trim_end().width() > width && used > indent.len() && line.ends_with(' ') {
             lines.push(std::mem::replace(&mut line, indent.to_owned()));
             used = indent.len();
         }
-        used += piece.chars().count();
+        used += piece.width();
         line.push_str(&styled(&piece, style));
     }
     lines.push(line);
     lines
 }
 
-fn table(header: &[&str], rows: &[Vec<String>]) -> Vec<String> {
+fn table(header: &[&str], rows: &[Vec<String>], width: usize, names: &[&str]) -> Vec<String> {
     let header: Vec<String> = header.iter().map(|name| (*name).to_owned()).collect();
-    let width = |column: usize| {
-        rows.iter().chain([&header]).map(|row| row[column].chars().count()).max().unwrap_or(0)
+    let widest = |column: usize| {
+        rows.iter().chain([&header]).map(|row| printable(&row[column]).width()).max().unwrap_or(0)
     };
-    let widths: Vec<_> = (0..header.len() - 1).map(width).collect();
+    let widths: Vec<_> = (0..header.len() - 1).map(widest).collect();
     let line = |row: &Vec<String>| {
+        let padded =
+            |(cell, width): (String, &usize)| " ".repeat(width - cell.width()) + &cell + "  ";
         let figures: String =
-            row.iter().zip(&widths).map(|(cell, width)| format!("{cell:>width$}  ")).collect();
-        format!("{INDENT}{figures}{}", shortened(&printable(&row[widths.len()])))
+            row.iter().map(|cell| printable(cell)).zip(&widths).map(padded).collect();
+        let (last, room) = (
+            &row[widths.len()],
+            width.saturating_sub(INDENT.len() + figures.width()).max(NARROWEST / 2),
+        );
+        let last = match names.contains(&last.as_str()) {
+            true => printable(&shorten(last, room, names)),
+            false => shortened(&printable(last), room),
+        };
+        format!("{INDENT}{figures}{last}")
     };
     [styled(line(&header).trim_end(), Style::new().dimmed())]
         .into_iter()

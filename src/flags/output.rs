@@ -1,0 +1,63 @@
+//! How and where a result is written.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use hotdiff_rank::TreeSize;
+use hotdiff_report::Format;
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputFlags {
+    /// How to write the result
+    #[arg(long, default_value = "text", ignore_case = true)]
+    format: FormatName,
+    /// Write the result to this file
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Leave out source text, paths and commands; function names stay
+    #[arg(long)]
+    pub redact: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FormatName {
+    Text,
+    #[value(alias = "md")]
+    Markdown,
+    Json,
+    Html,
+    Sarif,
+    Pprof,
+    Folded,
+}
+
+/// A whole report, or only its call tree.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    Document(Format),
+    Pprof,
+    Folded,
+}
+
+impl OutputFlags {
+    pub fn shape(&self) -> Shape {
+        match self.format {
+            FormatName::Text => Shape::Document(Format::Text),
+            FormatName::Markdown => Shape::Document(Format::Markdown),
+            FormatName::Json => Shape::Document(Format::Json),
+            FormatName::Html => Shape::Document(Format::Html),
+            FormatName::Sarif => Shape::Document(Format::Sarif),
+            FormatName::Pprof => Shape::Pprof,
+            FormatName::Folded => Shape::Folded,
+        }
+    }
+
+    pub fn tree_size(&self) -> TreeSize {
+        match self.shape() {
+            Shape::Document(Format::Json | Format::Html) => TreeSize::Largest,
+            Shape::Document(_) => TreeSize::Nothing,
+            Shape::Pprof | Shape::Folded => TreeSize::Whole,
+        }
+    }
+}
