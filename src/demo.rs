@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::{Context, Result};
 use hotdiff_delta::Pair;
-use hotdiff_engine::{Comparison, Diff, DiffSource, Triage};
+use hotdiff_engine::{Comparison, Diff, DiffSource, Steps, Triage};
 use hotdiff_rank::{Report, TreeSize};
 
 use crate::models::{LocalModel, ranker};
@@ -35,7 +35,7 @@ const FILES: &[(&str, &[u8])] = &embed![
 /// Where the same files are in a checkout, which is where the report's commands can be run.
 const CHECKOUT_FOLDER: &str = "profiles-samples/demo";
 
-pub fn run(model: &LocalModel, tree: TreeSize) -> Result<Report> {
+pub fn run(model: &LocalModel, tree: TreeSize, steps: Steps) -> Result<Report> {
     let unpack = || {
         let folder = tempfile::tempdir()?;
         for (name, bytes) in FILES {
@@ -52,7 +52,7 @@ pub fn run(model: &LocalModel, tree: TreeSize) -> Result<Report> {
     let mut comparison = Comparison::new(Pair::from_fn(|side| vec![path(side.name())]));
     comparison.workload = Some("summarizes an access log of 3 million requests".to_owned());
     comparison.reading.symbols.folders = vec![path("symbols")];
-    comparison.reading.tree = tree;
+    (comparison.reading.tree, comparison.reading.steps) = (tree, steps);
     // The report is then the same on every machine.
     comparison.reading.symbols.only_folders = true;
     let diff = Diff { folder: path("source"), source: DiffSource::Patch(path("change.diff")) };

@@ -8,7 +8,6 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use hotdiff_engine::{Comparison, Reading, Triage};
 use hotdiff_lab::{Plan, Progress, Ranker, Recorder, Target};
 use hotdiff_rank::{Report, TreeSize};
-use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::flags::{LabFlags, RecordFlags, RunFlags, VerifyFlags};
 use crate::models::{self, LocalModel};
@@ -130,12 +129,11 @@ fn carry_out(
         (triage.experiment, triage.trials) = (Some(experiment), trials);
         model.triage(&triage)
     };
-    let spinner = ProgressBar::new_spinner()
-        .with_style(ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")?);
+    let spinner = crate::progress::spinner();
     // Seldom, so that drawing does not disturb what is timed.
     spinner.enable_steady_tick(Duration::from_millis(500));
     let outcome = work(plan, ranker, &|progress| match progress {
-        Progress::Step(text) => spinner.set_message(text.to_owned()),
+        Progress::Step(text) => spinner.set_message(hotdiff_report::printable(text)),
         Progress::Note(text) => spinner.suspend(|| output::note(text)),
         _ => {}
     });

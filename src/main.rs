@@ -11,6 +11,7 @@ mod flags;
 mod manual;
 mod models;
 mod output;
+mod progress;
 mod saved;
 mod self_profile;
 
@@ -24,6 +25,10 @@ use hotdiff_report::{Finding, redact};
 use crate::flags::{Cli, Command, OutputFlags, TOP_ROWS};
 use crate::models::LocalModel;
 use crate::saved::Saved;
+
+/// Reading symbols and source makes millions of small allocations, on every thread.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const COULD_NOT_RUN: u8 = 2;
 
@@ -50,11 +55,16 @@ fn run(command: Command) -> Result<Option<Verdict>> {
     };
     match command {
         Command::Compare(flags) => {
-            return finish(Some(hotdiff_engine::compare(&flags.comparison()?)?), &flags.output);
+            let report = progress::during(|steps| {
+                anyhow::Ok(hotdiff_engine::compare(&flags.comparison(steps)?)?)
+            })?;
+            return finish(Some(report), &flags.output);
         }
         Command::Triage(flags) => {
             let model = LocalModel::choose(flags.model.as_deref())?;
-            return finish(Some(model.triage(&flags.triage()?)?), &flags.compare.output);
+            let report =
+                progress::during(|steps| anyhow::Ok(model.triage(&flags.triage(steps)?)?))?;
+            return finish(Some(report), &flags.compare.output);
         }
         Command::Run(flags) => return finish(experiment::run(&flags, false)?, &flags.lab.output),
         Command::Bisect(flags) => return finish(experiment::run(&flags, true)?, &flags.lab.output),
@@ -68,9 +78,11 @@ fn run(command: Command) -> Result<Option<Verdict>> {
             )?)?,
         },
         Command::Top(flags) => {
-            let mut reading = flags.reading.settings();
-            reading.tree = flags.output.tree_size();
-            let listing = hotdiff_engine::top(&flags.file, &reading, flags.function.as_deref())?;
+            let listing = progress::during(|steps| {
+                let mut reading = flags.reading.settings(steps);
+                reading.tree = flags.output.tree_size();
+                hotdiff_engine::top(&flags.file, &reading, flags.function.as_deref())
+            })?;
             show_listing(listing, flags.limit, &flags.output)?;
         }
         Command::Demo(flags) => {
@@ -78,15 +90,19 @@ fn run(command: Command) -> Result<Option<Verdict>> {
                 models::pull(flags.model.as_deref())?;
             }
             let model = LocalModel::choose(flags.model.as_deref())?;
-            show(demo::run(&model, flags.output.tree_size())?, &flags.output)?;
+            show(
+                progress::during(|steps| demo::run(&model, flags.output.tree_size(), steps))?,
+                &flags.output,
+            )?;
         }
         Command::Report(flags) => match saved::read(&flags.report)? {
             Saved::Report(report) => _ = show(*report, &flags.output)?,
             Saved::Listing(listing) => show_listing(*listing, TOP_ROWS, &flags.output)?,
         },
         Command::Symbolize(flags) => {
-            let (profile, warnings) =
-                hotdiff_engine::symbolize(&flags.file, &flags.reading.settings())?;
+            let (profile, warnings) = progress::during(|steps| {
+                hotdiff_engine::symbolize(&flags.file, &flags.reading.settings(steps))
+            })?;
             output::warnings(&warnings);
             output::save(&flags.output, |file| hotdiff_profile::write_pprof(&profile, file))?;
         }

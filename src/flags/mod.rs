@@ -12,7 +12,7 @@ use anyhow::{Result, bail};
 use clap::error::ContextKind;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use hotdiff_delta::{Mode, Pair};
-use hotdiff_engine::{Comparison, Diff, DiffSource, Reading, Triage};
+use hotdiff_engine::{Comparison, Diff, DiffSource, Reading, Steps, Triage};
 use hotdiff_profile::{Narrowing, TimeRange};
 use hotdiff_rank::Verified;
 use regex::Regex;
@@ -314,7 +314,7 @@ impl Cli {
 }
 
 impl CompareFlags {
-    pub fn comparison(&self) -> Result<Comparison> {
+    pub fn comparison(&self, steps: Steps) -> Result<Comparison> {
         let mut comparison =
             Comparison::new(Pair { before: self.before.clone(), after: self.after.clone() });
         comparison.mode = match (self.mode, self.operations) {
@@ -329,7 +329,7 @@ impl CompareFlags {
             (Some(ModeName::PerSecond), None) => Mode::PerSecond,
             (Some(ModeName::Share), None) => Mode::Share,
         };
-        (comparison.reading, comparison.threshold) = (self.reading.settings(), self.threshold);
+        (comparison.reading, comparison.threshold) = (self.reading.settings(steps), self.threshold);
         (comparison.workload, comparison.function) = (self.workload.clone(), self.function.clone());
         comparison.reading.tree = self.output.tree_size();
         Ok(comparison)
@@ -337,9 +337,12 @@ impl CompareFlags {
 }
 
 impl TriageFlags {
-    pub fn triage(&self) -> Result<Triage> {
-        let mut triage =
-            Triage::new(self.compare.comparison()?, self.diff.settings(), crate::models::ranker()?);
+    pub fn triage(&self, steps: Steps) -> Result<Triage> {
+        let mut triage = Triage::new(
+            self.compare.comparison(steps)?,
+            self.diff.settings(),
+            crate::models::ranker()?,
+        );
         if let Some(count) = self.suspects {
             (triage.most_suspects, triage.parameters.thresholds.listed) = (count.into(), 0.0);
         }
@@ -362,8 +365,9 @@ impl DiffFlags {
 }
 
 impl ReadingFlags {
-    pub fn settings(&self) -> Reading {
+    pub fn settings(&self, steps: Steps) -> Reading {
         let mut reading = Reading::default();
+        reading.steps = steps;
         reading.symbols.folders.clone_from(&self.symbols);
         (reading.metric, reading.time, reading.source_map) =
             (self.metric.clone(), self.time, self.source_map.clone());

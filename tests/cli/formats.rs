@@ -229,3 +229,21 @@ fn damage_never_causes_a_panic() {
         assert!(read > 0, "{name}: no damaged copy got past the first checks");
     }
 }
+
+#[test]
+fn a_large_text_file_is_streamed_to_the_same_result() {
+    let scratch = Scratch::new();
+    for (name, cut) in [("c.perf-script.txt", 20), ("python.folded", 0)] {
+        scratch.ok(&format!(
+            "gzip -dc $SAMPLES/formats/recordings/{name}.gz > large
+             until [ $(wc -c < large) -gt 3000000 ]; do cat large large > larger; mv larger large; done
+             sed -i '1000a not a line of this format' large; truncate -s -{cut} large; gzip -kf1 large"
+        ));
+        let [streamed, whole] =
+            ["large", "large.gz"].map(|file| scratch.json(&format!("top {file}")));
+        for field in ["total", "samples", "functions", "lines"] {
+            assert_eq!(streamed[field], whole[field], "{name}: {field}");
+        }
+        assert_eq!(warnings(&streamed), warnings(&whole).replace("large.gz", "large"));
+    }
+}

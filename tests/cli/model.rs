@@ -32,8 +32,8 @@ fn the_demo_is_scored_as_the_readme_shows() {
 #[test]
 fn its_scores_do_not_depend_on_the_number_of_threads() {
     let scratch = with_model();
-    let [one, many] = [1, 3]
-        .map(|count| scratch.ok(&format!("RAYON_NUM_THREADS={count} hotdiff demo --format json")));
+    let [one, many] =
+        [1, 3].map(|count| scratch.ok(&format!("hotdiff demo --threads {count} --format json")));
     assert_eq!(one, many);
 }
 

@@ -174,3 +174,13 @@ fn the_man_page_and_the_completions_know_every_command() {
     let completed = scratch.ok("set +e; source <(hotdiff completions bash); COMP_WORDS=(hotdiff triage --red) COMP_CWORD=2; _hotdiff hotdiff --red triage; echo $COMPREPLY");
     assert_eq!(completed, "--redact\n");
 }
+
+#[test]
+fn slow_work_shows_progress_on_a_terminal_only() {
+    let scratch = with_profiles();
+    scratch.write("slow.sh", "hotdiff top <(sleep 2; cat after.txt) --threads 1");
+    assert!(
+        scratch.ok("TERM=xterm script -qc 'bash slow.sh' /dev/null").contains("reading /dev/fd/")
+    );
+    assert_eq!(scratch.run("bash slow.sh").stderr, "");
+}

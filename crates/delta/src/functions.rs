@@ -90,7 +90,7 @@ pub fn top(Input { profile, metric }: Input<'_>) -> Top {
     profile.samples_of(metric).for_each(|(stack, weight)| own[stack.index()] += weight.value);
     let tally = Tally::new(tree, |frame| frame.function);
     let mut functions: Vec<_> =
-        (tally.sum(&own).into_iter().zip(hottest_frames(tree, &tally, &own)))
+        (tally.sum(tree, &own).into_iter().zip(hottest_frames(tree, &tally, &own)))
             .filter(|(cost, _)| *cost != Cost::default())
             .map(|(cost, frame)| {
                 let (name, module, file) = describe(tree, frame);
@@ -119,9 +119,8 @@ impl Delta {
 
     /// Every function of either side, by the growth of its own cost. `drift` is the judgement's.
     pub fn functions(&self, drift: f64) -> Vec<FunctionDelta> {
-        let tally = Tally::new(&self.tree, |frame| frame.function);
         let runs: Pair<Vec<_>> =
-            self.runs.map(|runs| runs.par_iter().map(|run| tally.sum(&run.own)).collect());
+            self.runs.map(|runs| runs.iter().map(|run| &run.functions).collect());
         let Scatter { per_sample, relative } = self.scatter();
         let describe_one = |(key, frame): (usize, &FrameId)| {
             let each_run =
@@ -139,7 +138,7 @@ impl Delta {
             let (name, module, file) = describe(&self.tree, *frame);
             (FunctionDelta { name, module, file, own, total, significant: false }, p)
         };
-        let frames = hottest_frames(&self.tree, &tally, &self.means().after);
+        let frames = hottest_frames(&self.tree, &self.by_function, &self.means().after);
         let is_seen = |(function, _): &(FunctionDelta, f64)| {
             function.total != Pair::default() || function.own != Pair::default()
         };
@@ -160,8 +159,7 @@ impl Delta {
     pub fn lines(&self) -> Vec<LineDelta> {
         let tally =
             Tally::new(&self.tree, |frame| Some((frame.function?, frame.file?, frame.line?)));
-        let (before, after) =
-            rayon::join(|| tally.sum(&self.means().before), || tally.sum(&self.means().after));
+        let Pair { before, after } = self.means().par_map(|means| tally.sum(&self.tree, means));
         (tally.keys.iter().zip(before).zip(after))
             .map(|((&((function, file, line), _), before), after)| {
                 let cost = Cost {
@@ -176,7 +174,7 @@ impl Delta {
 }
 
 /// A name can stand in several modules or files. It is shown with the one where it costs most.
-fn hottest_frames(tree: &CallTree, tally: &Tally<'_, TextId>, own: &[f64]) -> Vec<FrameId> {
+fn hottest_frames(tree: &CallTree, tally: &Tally<TextId>, own: &[f64]) -> Vec<FrameId> {
     let mut weights = vec![0.0; tree.frames().len()];
     tree.stacks().for_each(|stack| weights[tree.leaf(stack).index()] += own[stack.index()]);
     let mut hottest: Vec<_> = tally.keys.iter().map(|(_, frame)| *frame).collect();

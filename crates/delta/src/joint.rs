@@ -1,10 +1,14 @@
 //! Puts every run of both sides on one call tree.
 
-use hotdiff_profile::{CallTree, Counting, Frame, Metric, MetricId, Module, Profile, StackId};
+use hotdiff_profile::{
+    CallTree, Counting, Frame, Metric, MetricId, Module, Profile, StackId, TextId,
+};
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 use thiserror::Error;
 
-use crate::{Pair, Side};
+use crate::tally::Tally;
+use crate::{Cost, Pair, Side};
 
 /// One run: a profile, and the metric of it to compare.
 #[derive(Clone, Copy, Debug)]
@@ -65,13 +69,18 @@ pub struct Delta {
     /// The stacks of every run.
     pub tree: CallTree,
     pub(crate) runs: Pair<Vec<Run>>,
+    /// The stacks in which samples end, in order.
+    pub(crate) leaves: Vec<StackId>,
     means: Pair<Vec<f64>>,
+    pub(crate) by_function: Tally<TextId>,
 }
 
 #[derive(Debug)]
 pub(crate) struct Run {
     /// The weight of each stack itself.
     pub own: Vec<f64>,
+    /// By key of `Delta::by_function`.
+    pub functions: Vec<Cost>,
     pub total: f64,
     /// How many independent samples the total rests on. An estimate if the file does not say.
     pub samples: f64,
@@ -112,18 +121,29 @@ impl Delta {
             }
         }
         let size = tree.stacks().len();
-        let runs: Pair<Vec<Run>> = grafted.map(|runs| {
-            runs.par_iter()
-                .map(|(input, stacks, divisor)| Run::new(*input, stacks, *divisor, size))
-                .collect()
-        });
-        let means = runs.map(|runs| {
-            (0..size)
-                .into_par_iter()
-                .map(|at| crate::stats::mean(runs.iter().map(|run| run.own[at])))
-                .collect()
-        });
-        Ok(Self { metric, mode, tree, runs, means })
+        let weigh = || {
+            let runs: Pair<Vec<Run>> = grafted.par_map(|runs| {
+                runs.par_iter()
+                    .map(|(input, stacks, divisor)| Run::new(*input, stacks, *divisor, size))
+                    .collect()
+            });
+            let is_leaf =
+                |stack: &StackId| runs.iter().flatten().any(|run| run.own[stack.index()] != 0.0);
+            let leaves: Vec<_> = tree.stacks().filter(is_leaf).collect();
+            let means = runs.par_map(|runs| {
+                let mut means = vec![0.0; size];
+                for at in leaves.iter().map(|leaf| leaf.index()) {
+                    means[at] = crate::stats::mean(runs.iter().map(|run| run.own[at]));
+                }
+                means
+            });
+            (runs, leaves, means)
+        };
+        let ((mut runs, leaves, means), by_function) =
+            rayon::join(weigh, || Tally::new(&tree, |frame| frame.function));
+        let all = runs.before.par_iter_mut().chain(&mut runs.after);
+        all.for_each(|run| run.functions = by_function.sum(&tree, &run.own));
+        Ok(Self { metric, mode, tree, runs, leaves, means, by_function })
     }
 
     /// The mean weight per run of samples that end in exactly this stack.
@@ -133,9 +153,8 @@ impl Delta {
 
     /// The stacks in which samples end, with their mean weights.
     pub fn leaves(&self) -> impl Iterator<Item = (StackId, Pair<f64>)> {
-        self.tree
-            .stacks()
-            .map(|stack| (stack, self.own(stack)))
+        (self.leaves.iter())
+            .map(|stack| (*stack, self.own(*stack)))
             .filter(|(_, own)| *own != Pair::default())
     }
 
@@ -175,6 +194,7 @@ impl Run {
         }
         Self {
             own,
+            functions: Vec::new(),
             total: input.profile.weight(input.metric).value / divisor,
             samples: independent_samples(input),
         }
@@ -187,9 +207,12 @@ fn graft(joint: &mut CallTree, tree: &CallTree) -> Vec<Option<StackId>> {
         .modules()
         .map(|(_, module)| joint.add_module(Module::at_path(module.name())))
         .collect();
+    let mut texts = FxHashMap::default();
     let frames: Vec<_> = (tree.frames())
         .map(|(_, frame)| {
-            let mut text = |id: Option<_>| id.map(|id| joint.add_text(tree.text(id)));
+            let mut text = |id: Option<_>| {
+                id.map(|id| *texts.entry(id).or_insert_with(|| joint.add_text(tree.text(id))))
+            };
             let frame = Frame {
                 function: text(frame.function),
                 file: text(frame.file),

@@ -1,7 +1,6 @@
 //! Costs by call path: the tree with lines left out, so that it is the same in both builds.
 
-use hotdiff_profile::{FrameId, TextId};
-use rustc_hash::FxHashMap;
+use hotdiff_profile::{FrameId, TextId, Trie};
 
 use crate::{Cost, Delta, Pair};
 
@@ -28,28 +27,47 @@ pub struct PathNode {
 impl Delta {
     /// The paths through the frames that `keep` accepts. Other frames count as their callers.
     pub fn paths(&self, keep: impl Fn(FrameId) -> bool) -> Paths {
-        let mut nodes = vec![PathNode::default()];
-        let mut known = FxHashMap::default();
-        let node_of_stack = self.tree.inherit(0, |parent, frame| {
-            let Some(function) = self.tree.frame(frame).function.filter(|_| keep(frame)) else {
-                return parent;
-            };
-            // Direct recursion is one step, however deep it goes.
-            if nodes[parent].function.is_some_and(|(caller, _)| caller == function) {
-                return parent;
+        self.paths_until(keep, |_| false)
+    }
+
+    /// The same, but with each path ending above the first function that `is_end` accepts.
+    pub fn paths_until(
+        &self,
+        keep: impl Fn(FrameId) -> bool,
+        is_end: impl Fn(TextId) -> bool,
+    ) -> Paths {
+        let steps: Vec<_> = (self.tree.frames())
+            .map(|(id, frame)| frame.function.filter(|_| keep(id)).map(|it| (it, is_end(it))))
+            .collect();
+        let (mut nodes, mut known) = (vec![PathNode::default()], Trie::default());
+        let node_of_stack = self.tree.inherit((0_u32, false), |above, frame| {
+            let (parent, has_ended) = (above.0 as usize, above.1);
+            match steps[frame.index()].filter(|_| !has_ended) {
+                None => above,
+                Some((_, true)) => (above.0, true),
+                // Direct recursion is one step, however deep it goes.
+                Some((function, _))
+                    if nodes[parent].function.is_some_and(|it| it.0 == function) =>
+                {
+                    above
+                }
+                Some((function, _)) => {
+                    let position = known.child(parent, function.index());
+                    if position == nodes.len() {
+                        nodes[parent].children.push(position);
+                        nodes.push(PathNode {
+                            function: Some((function, frame)),
+                            parent,
+                            ..PathNode::default()
+                        });
+                    }
+                    (position as u32, false)
+                }
             }
-            *known.entry((parent, function)).or_insert_with(|| {
-                let position = nodes.len();
-                nodes[parent].children.push(position);
-                nodes.push(PathNode {
-                    function: Some((function, frame)),
-                    parent,
-                    ..PathNode::default()
-                });
-                position
-            })
         });
-        self.leaves().for_each(|(stack, own)| nodes[node_of_stack[stack.index()]].cost.own += own);
+        self.leaves().for_each(|(stack, own)| {
+            nodes[node_of_stack[stack.index()].0 as usize].cost.own += own
+        });
         for at in (0..nodes.len()).rev() {
             let cost = &mut nodes[at].cost;
             cost.total += cost.own;

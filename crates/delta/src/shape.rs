@@ -1,12 +1,11 @@
 //! A slow machine scales every function alike, and a regression changes the profile's shape.
 //! This measures the shape, and the scale.
 
-use hotdiff_profile::{FrameId, TextId};
+use hotdiff_profile::FrameId;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::stats::{mean, variance};
-use crate::tally::Tally;
 use crate::{Delta, Pair, is_toolchain};
 
 /// Two runs of one build differ in total by 12% at the median and 48% at the 90th percentile on a
@@ -34,8 +33,7 @@ type Groups = Pair<Vec<Vec<f64>>>;
 
 impl Shape {
     pub fn of(delta: &Delta) -> Self {
-        let functions = Tally::new(&delta.tree, |frame| frame.function);
-        let costs = delta.means().map(|means| functions.sum(means));
+        let functions = &delta.by_function;
         let mut is_ever_inlined = vec![false; functions.keys.len()];
         for ((_, frame), key) in delta.tree.frames().zip(&functions.key_of_frame) {
             key.iter().for_each(|key| is_ever_inlined[*key] |= frame.inlined);
@@ -47,9 +45,13 @@ impl Shape {
                     .filter(|&(key, is_library)| !(is_library && is_ever_inlined[key]))
             })
             .collect();
-        let is_shared = |key: usize| costs.iter().all(|costs| costs[key].total != 0.0);
+        let is_shared = |key: usize| {
+            delta.runs.iter().all(|runs| runs.iter().any(|run| run.functions[key].total != 0.0))
+        };
+        let shared_roles: Vec<_> =
+            roles.iter().map(|role| role.filter(|(key, _)| is_shared(*key))).collect();
         let (shared, all) = rayon::join(
-            || group(delta, |frame| roles[frame.index()].filter(|(key, _)| is_shared(*key))),
+            || group(delta, |frame| shared_roles[frame.index()]),
             || group(delta, |frame| roles[frame.index()]),
         );
         Self {
@@ -57,7 +59,6 @@ impl Shape {
             replaced: distance(delta, &all),
             rerouted: rerouted(
                 delta,
-                &functions,
                 &roles
                     .iter()
                     .flatten()
@@ -73,9 +74,10 @@ impl Shape {
 /// Groups stacks by their innermost function of the program, and the library function below it.
 /// `role` gives a frame's function and whether that is the library's, or `None` to pass over it.
 fn group(delta: &Delta, role: impl Fn(FrameId) -> Option<(usize, bool)>) -> Groups {
-    let keys = delta.tree.inherit((None, None), |(own, library), frame| match role(frame) {
-        Some((function, false)) => (Some(function), None),
-        Some((function, true)) => (own, Some(function)),
+    const NONE: u32 = u32::MAX;
+    let keys = delta.tree.inherit((NONE, NONE), |(own, library), frame| match role(frame) {
+        Some((function, false)) => (function as u32, NONE),
+        Some((function, true)) => (own, function as u32),
         None => (own, library),
     });
     let mut numbers = FxHashMap::default();
@@ -83,10 +85,13 @@ fn group(delta: &Delta, role: impl Fn(FrameId) -> Option<(usize, bool)>) -> Grou
         let next = numbers.len();
         *numbers.entry(key).or_insert(next)
     };
-    let groups: Vec<usize> = keys.into_iter().map(&mut number).collect();
+    let groups: Vec<usize> = delta.leaves.iter().map(|leaf| number(keys[leaf.index()])).collect();
     let sum = |own: &[f64]| {
         let mut sums = vec![0.0; numbers.len()];
-        groups.iter().zip(own).for_each(|(group, weight)| sums[*group] += weight.abs());
+        groups
+            .iter()
+            .zip(&delta.leaves)
+            .for_each(|(group, leaf)| sums[*group] += own[leaf.index()].abs());
         sums
     };
     delta.runs.map(|runs| runs.par_iter().map(|run| sum(&run.own)).collect())
@@ -116,16 +121,13 @@ fn distance(delta: &Delta, groups: &Groups) -> f64 {
     ((seen - expected - spread.sqrt()) / 2.0).max(0.0)
 }
 
-fn rerouted(delta: &Delta, functions: &Tally<'_, TextId>, keys: &FxHashSet<usize>) -> f64 {
+fn rerouted(delta: &Delta, keys: &FxHashSet<usize>) -> f64 {
     /// Standard errors. The largest of many shifts is tested, so two are too few.
     const REACH: f64 = 3.5;
     let samples = delta.samples();
-    let runs: Pair<Vec<_>> = delta
-        .runs
-        .map(|runs| runs.par_iter().map(|run| (functions.sum(&run.own), run.total)).collect());
     let shift = |key: &usize| {
-        let shares = runs.map(|runs| {
-            runs.iter().map(|(costs, total)| costs[*key].total / total).collect::<Vec<_>>()
+        let shares = delta.runs.map(|runs| {
+            runs.iter().map(|run| run.functions[*key].total / run.total).collect::<Vec<_>>()
         });
         let (shift, noise) = shift_and_noise(&shares, samples);
         shift - REACH * noise.sqrt()

@@ -23,4 +23,4 @@ mod settings;
 pub use commands::{quote, revert_command};
 pub use error::Error;
 pub use pipeline::{changes, compare, revert_patch, settle, symbolize, top, triage};
-pub use settings::{Comparison, Diff, DiffSource, Reading, Triage};
+pub use settings::{Comparison, Diff, DiffSource, Reading, Steps, Triage};

@@ -62,6 +62,7 @@ pub(crate) fn load<const N: usize>(
             }
         }
     }
+    reading.steps.begin("resolving symbols");
     symbolizer.symbolize(&mut recordings);
     recordings.par_iter_mut().for_each(|recording| {
         map_sources(&mut recording.profile, &reading.source_map);
@@ -127,6 +128,7 @@ fn read_named(
 }
 
 fn read_one(path: &Path, reading: &Reading, symbolizer: &Symbolizer) -> Result<Hashed, ReadError> {
+    reading.steps.begin(&format!("reading {}", path.display()));
     let saved_at = path.metadata().and_then(|metadata| metadata.modified()).ok();
     let read = |read: &dyn Fn(ReadOptions<'_>) -> Result<Profile, ReadError>| {
         read(ReadOptions { time: reading.time, unwinder: Some(&mut symbolizer.unwinder(saved_at)) })

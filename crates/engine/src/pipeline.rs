@@ -46,8 +46,11 @@ pub fn triage<S>(triage: &Triage, scorer: &S) -> Result<Report, Error>
 where
     S: Scorer<Error: std::error::Error + Send + Sync + 'static>,
 {
-    let (measured, opened) =
-        rayon::join(|| measure(&triage.comparison), || diff::open(&triage.diff));
+    let steps = &triage.comparison.reading.steps;
+    let (measured, opened) = rayon::join(
+        || measure(&triage.comparison).inspect(|_| steps.begin("reading the diff")),
+        || diff::open(&triage.diff),
+    );
     let Measured { delta, mut report, revisions } = measured?;
     if let Some(experiment) = &triage.experiment {
         hotdiff_rank::add_experiment(&mut report, experiment.clone());
@@ -71,6 +74,7 @@ where
     {
         return Err(Error::NoSuchChange(id.clone()));
     }
+    steps.begin("ranking the changes");
     let commands = Verification { triage, tree: &tree };
     let case = Case {
         delta: &delta,
@@ -141,9 +145,14 @@ fn measure(comparison: &Comparison) -> Result<Measured, Error> {
         &comparison.reading,
         &mut warnings,
     )?;
+    comparison.reading.steps.begin("comparing");
     let runs = Pair { before, after };
     let inputs: Pair<Vec<_>> = runs.map(|runs| runs.iter().map(Run::input).collect());
-    let delta = Delta::new(inputs.map(Vec::as_slice), comparison.mode).map_err(|cause| {
+    let (delta, doubts) = rayon::join(
+        || Delta::new(inputs.map(Vec::as_slice), comparison.mode),
+        || quality::of_sides(&runs, comparison.mode),
+    );
+    let delta = delta.map_err(|cause| {
         let path = match cause {
             Mismatch::OtherMetric { run: (side, at), .. }
             | Mismatch::NoDuration { run: (side, at) } => runs[side][at].path.clone(),
@@ -156,7 +165,7 @@ fn measure(comparison: &Comparison) -> Result<Measured, Error> {
         || Tree::of(&delta, comparison.reading.tree),
     );
     report.tree = tree;
-    warnings.extend(quality::of_sides(&runs, comparison.mode));
+    warnings.extend(doubts);
     (report.workload, report.warnings) = (comparison.workload.clone(), warnings);
     let records = |side: Side| runs[side].iter().map(move |run| audit::of_run(side.name(), run));
     let records = Side::BOTH.into_iter().flat_map(records).collect();

@@ -1,7 +1,7 @@
 //! Warnings about how profiles were captured, and about whether two sides are comparable.
 
 use hotdiff_delta::{Mode, Pair, Side, is_toolchain};
-use hotdiff_profile::{Capture, Frame, ModuleId, ReadWarning, base_name, names};
+use hotdiff_profile::{Capture, Frame, ModuleId, ReadWarning, StackId, base_name, names};
 use hotdiff_symbols::Problem;
 
 use crate::load::Run;
@@ -154,32 +154,44 @@ fn is_unnamed(run: &Run, frame: &Frame) -> bool {
 fn share(run: &Run, test: impl Fn(&Frame) -> bool, anywhere: bool) -> f64 {
     let tree = &run.profile.tree;
     let passes: Vec<bool> = tree.frames().map(|(_, frame)| test(frame)).collect();
-    weigh(run, &tree.inherit(false, |above, frame| (above && anywhere) || passes[frame.index()]))
+    if !anywhere {
+        return weigh(run, |stack| passes[tree.leaf(stack).index()]);
+    }
+    let stacks = tree.inherit(false, |above, frame| above || passes[frame.index()]);
+    weigh(run, |stack| stacks[stack.index()])
 }
 
 /// A stack is broken if it starts nowhere, or has only library frames where others have callers.
 fn broken_share(run: &Run) -> f64 {
     let tree = &run.profile.tree;
-    let calls = tree.inherit(0, |calls, frame| calls + usize::from(!tree.frame(frame).inlined));
     let is_nowhere =
-        |frame| tree.frame(frame).function.is_some_and(|name| tree.text(name) == names::UNKNOWN);
-    let starts_nowhere = tree.inherit(None, |above, frame| above.or(Some(is_nowhere(frame))));
-    let is_only_library =
-        tree.inherit(true, |above, frame| above && is_toolchain(tree, tree.frame(frame)));
-    let is_native = |stack| tree.frame(tree.leaf(stack)).module.is_some();
-    let is_broken = |stack: hotdiff_profile::StackId| {
-        let at = stack.index();
-        starts_nowhere[at] == Some(true)
-            || (is_native(stack) && (calls[at] == 1 || (is_only_library[at] && calls[at] <= 3)))
-    };
-    weigh(run, &tree.stacks().map(is_broken).collect::<Vec<_>>())
+        |frame: &Frame| frame.function.is_some_and(|name| tree.text(name) == names::UNKNOWN);
+    let kinds: Vec<_> = tree
+        .frames()
+        .map(|(_, it)| (!it.inlined, is_nowhere(it), is_toolchain(tree, it)))
+        .collect();
+    let stacks =
+        tree.inherit((0_u8, None, true), |(calls, starts_nowhere, is_only_library), frame| {
+            let (is_call, is_nowhere, is_library) = kinds[frame.index()];
+            (
+                calls.saturating_add(is_call.into()),
+                starts_nowhere.or(Some(is_nowhere)),
+                is_only_library && is_library,
+            )
+        });
+    weigh(run, |stack| {
+        let (calls, starts_nowhere, is_only_library) = stacks[stack.index()];
+        let is_native = || tree.frame(tree.leaf(stack)).module.is_some();
+        starts_nowhere == Some(true)
+            || ((calls == 1 || (is_only_library && calls <= 3)) && is_native())
+    })
 }
 
-fn weigh(run: &Run, stacks: &[bool]) -> f64 {
+fn weigh(run: &Run, is_counted: impl Fn(StackId) -> bool) -> f64 {
     let sizes = || {
         run.profile
             .samples_of(run.metric)
-            .map(|(stack, weight)| (stacks[stack.index()], weight.value.abs()))
+            .map(|(stack, weight)| (is_counted(stack), weight.value.abs()))
     };
     let all: f64 = sizes().map(|(_, size)| size).sum();
     sizes().filter(|(is_counted, _)| *is_counted).map(|(_, size)| size).sum::<f64>()

@@ -1,6 +1,7 @@
 //! What the pipeline is asked to do.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use hotdiff_delta::{Mode, Pair};
 use hotdiff_profile::{Narrowing, TimeRange};
@@ -23,7 +24,15 @@ pub struct Reading {
     pub source_map: Vec<(String, String)>,
     /// How much of their call tree the report keeps.
     pub tree: TreeSize,
+    /// Who is told how far the work has come.
+    pub steps: Steps,
 }
+
+/// Is told, in a few words, of each step as it begins. The default tells no one.
+#[derive(Clone, Default)]
+pub struct Steps(Option<Arc<Listener>>);
+
+type Listener = dyn Fn(&str) + Send + Sync;
 
 /// Two sides to compare.
 #[derive(Clone, Debug)]
@@ -84,6 +93,23 @@ pub struct Triage {
     pub trials: Trials,
     /// The runs that the profiles belong to, if hotdiff made them.
     pub experiment: Option<Experiment>,
+}
+
+impl Steps {
+    /// `listener` may be called from any thread.
+    pub fn new(listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self(Some(Arc::new(listener)))
+    }
+
+    pub(crate) fn begin(&self, step: &str) {
+        self.0.iter().for_each(|listener| listener(step));
+    }
+}
+
+impl std::fmt::Debug for Steps {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Steps").finish_non_exhaustive()
+    }
 }
 
 impl Comparison {

@@ -1,10 +1,14 @@
 //! A forward pass for llama, Qwen2 and Qwen3 that gives the state of every position.
 //!
 //! candle-transformers' own models give the last position's logits only, which would cost one
-//! pass for each token that is scored. Here all prompts go through each matrix at once, and
-//! logits are computed only for the positions that are read.
+//! pass for each token that is scored. Here all prompts go through each matrix at once, the
+//! beginning that they share goes through once, and logits are computed only where they are read.
+
+#[cfg(target_arch = "x86_64")]
+mod tiles;
 
 use std::io::{Read, Seek};
+use std::sync::{Mutex, PoisonError};
 
 use candle_core::quantized::gguf_file::Content;
 use candle_core::quantized::{GgmlDType, QMatMul, QTensor};
@@ -16,6 +20,8 @@ use rayon::prelude::*;
 /// Weights without a fast kernel are expanded to f32, which runs several times faster, but only
 /// in models that then still fit a laptop.
 const MOST_EXPANDED_WEIGHTS: usize = 600_000_000;
+
+const ROWS_PER_TASK: usize = 32;
 
 pub(crate) struct Decoder {
     shape: Shape,
@@ -48,12 +54,15 @@ struct Layer {
 }
 
 struct Linear {
-    weight: QMatMul,
+    multiply: Box<dyn Module + Send + Sync>,
     bias: Option<Tensor>,
 }
 
 /// What attention needs for one prompt, the same in every layer.
 struct Sequence {
+    /// The rows of all its tokens. Those of a shared beginning are another sequence's.
+    rows: Tensor,
+    /// The first of its own rows, and their number.
     start: usize,
     length: usize,
     cos: Tensor,
@@ -63,14 +72,14 @@ struct Sequence {
 
 struct Loader<'a, R> {
     content: &'a Content,
-    file: &'a mut R,
+    file: Mutex<&'a mut R>,
     device: Device,
     epsilon: f64,
     may_expand: bool,
 }
 
 impl Decoder {
-    pub fn load(content: &Content, file: &mut (impl Read + Seek)) -> Result<Self> {
+    pub fn load(content: &Content, file: &mut (impl Read + Seek + Send)) -> Result<Self> {
         let find = |key: &str| {
             content
                 .metadata
@@ -100,7 +109,7 @@ impl Decoder {
         let epsilon = setting("attention.layer_norm_rms_epsilon")?.to_f32()?.into();
         let device = crate::processor::device();
         let may_expand = device.is_cpu() && weights <= MOST_EXPANDED_WEIGHTS;
-        let mut loader = Loader { content, file, device, epsilon, may_expand };
+        let loader = Loader { content, file: Mutex::new(file), device, epsilon, may_expand };
         let Some((rows, _)) = content
             .tensor_infos
             .get("blk.0.attn_q.weight")
@@ -119,7 +128,8 @@ impl Decoder {
                 rotates_neighbours: family == "llama",
             },
             embedding: loader.tensor("token_embd.weight")?,
-            layers: (0..size("block_count")?)
+            layers: (0..size("block_count")?.min(content.tensor_infos.len()))
+                .into_par_iter()
                 .map(|layer| loader.layer(layer))
                 .collect::<Result<_>>()?,
             norm: loader.norm("output_norm")?,
@@ -133,17 +143,28 @@ impl Decoder {
 
     /// The final state of each token of each prompt, one prompt after another.
     pub fn states(&self, prompts: &[&[u32]]) -> Result<Tensor> {
-        let (mut start, device) = (0, &self.embedding.device());
-        let sequence = |prompt: &&[u32]| {
-            start += prompt.len();
-            self.shape.sequence(start - prompt.len(), prompt.len(), device)
-        };
-        let sequences = prompts.iter().map(sequence).collect::<Result<Vec<_>>>()?;
-        let mut states = self.embedding.embedding(&Tensor::new(prompts.concat(), device)?)?;
+        let device = &self.embedding.device();
+        // Each prompt keeps a token of its own.
+        let is_shared =
+            |at: &usize| prompts.iter().all(|it| at + 1 < it.len() && it[*at] == prompts[0][*at]);
+        let shared = (0..prompts[0].len()).take_while(is_shared).count();
+        let (mut tokens, mut sequences) = (Vec::new(), Vec::new());
+        for prompt in prompts {
+            let borrowed = shared.min(tokens.len());
+            sequences.push(self.shape.sequence(
+                borrowed,
+                tokens.len(),
+                prompt.len() - borrowed,
+                device,
+            )?);
+            tokens.extend(&prompt[borrowed..]);
+        }
+        let mut states = self.embedding.embedding(&Tensor::new::<Vec<u32>>(tokens, device)?)?;
         for layer in &self.layers {
             states = layer.forward(&states, &sequences, &self.shape)?;
         }
-        self.norm.forward(&states)
+        let rows: Vec<_> = sequences.iter().map(|sequence| &sequence.rows).collect();
+        self.norm.forward(&states)?.index_select(&Tensor::cat(&rows, 0)?, 0)
     }
 
     /// The logits that follow each of these states.
@@ -173,34 +194,52 @@ impl Layer {
         let normed = self.feed_norm.forward(&states)?;
         let (gate, up) = (self.gate.forward(&normed)?, self.up.forward(&normed)?);
         // candle's element-wise operations use one thread each.
-        let gated = |&Sequence { start, length, .. }: &Sequence| {
+        let rows = gate.dim(0)?;
+        let gated = |start: usize| {
+            let length = ROWS_PER_TASK.min(rows - start);
             gate.narrow(0, start, length)?.silu()? * up.narrow(0, start, length)?
         };
-        let gated = sequences.par_iter().map(gated).collect::<Result<Vec<_>>>()?;
+        let gated = (0..rows)
+            .into_par_iter()
+            .step_by(ROWS_PER_TASK)
+            .map(gated)
+            .collect::<Result<Vec<_>>>()?;
         states + self.down.forward(&Tensor::cat(&gated, 0)?)?
     }
 }
 
 impl Linear {
     fn forward(&self, input: &Tensor) -> Result<Tensor> {
-        let product = self.weight.forward(input)?;
+        let product = self.multiply.forward(input)?;
         self.bias.iter().try_fold(product, |product, bias| product.broadcast_add(bias))
     }
 }
 
 impl Shape {
-    fn sequence(&self, start: usize, length: usize, device: &Device) -> Result<Sequence> {
+    /// A prompt of the first `borrowed` rows, and then `length` rows from `start`.
+    fn sequence(
+        &self,
+        borrowed: usize,
+        start: usize,
+        length: usize,
+        device: &Device,
+    ) -> Result<Sequence> {
+        let rows = Tensor::from_iter(
+            (0..borrowed).chain(start..start + length).map(|row| row as u32),
+            device,
+        )?;
+        let all = borrowed + length;
         let pairs = self.head_width / 2;
         let frequency =
             |pair: usize| self.rope_base.powf(-2.0 * pair as f32 / self.head_width as f32);
-        let angles = (0..length)
+        let angles = (0..all)
             .flat_map(|position| (0..pairs).map(move |pair| position as f32 * frequency(pair)));
-        let angles = Tensor::from_iter(angles, device)?.reshape((length, pairs))?;
-        let mask = (0..length).flat_map(|row| {
-            (0..length).map(move |column| if column > row { f32::NEG_INFINITY } else { 0.0 })
+        let angles = Tensor::from_iter(angles, device)?.reshape((all, pairs))?;
+        let mask = (borrowed..all).flat_map(|row| {
+            (0..all).map(move |column| if column > row { f32::NEG_INFINITY } else { 0.0 })
         });
-        let mask = Tensor::from_iter(mask, device)?.reshape((length, length))?;
-        Ok(Sequence { start, length, cos: angles.cos()?, sin: angles.sin()?, mask })
+        let mask = Tensor::from_iter(mask, device)?.reshape((length, all))?;
+        Ok(Sequence { rows, start, length, cos: angles.cos()?, sin: angles.sin()?, mask })
     }
 
     /// Causal attention within one prompt. The inputs are (token, head, width).
@@ -211,24 +250,27 @@ impl Shape {
         key: &Tensor,
         value: &Tensor,
     ) -> Result<Tensor> {
-        let Sequence { start, length, cos, sin, mask } = sequence;
-        let own = |all: &Tensor| all.narrow(0, *start, *length)?.transpose(0, 1)?.contiguous();
+        let Sequence { rows, start, length, cos, sin, mask } = sequence;
+        let all = rows.dim(0)?;
+        let by_head = |rows: Tensor| rows.transpose(0, 1)?.contiguous();
         let rotate = if self.rotates_neighbours { rope_i } else { rope };
-        let rotated = |all: &Tensor| rotate(&own(all)?.unsqueeze(0)?, cos, sin)?.squeeze(0);
+        let rotated = |rows: Tensor| {
+            let count = rows.dim(0)?;
+            let last = |angles: &Tensor| angles.narrow(0, all - count, count);
+            rotate(&by_head(rows)?.unsqueeze(0)?, &last(cos)?, &last(sin)?)?.squeeze(0)
+        };
         // The query heads that share a key head are stacked, which saves repeating the keys.
-        let query = (rotated(query)? / (self.head_width as f64).sqrt())?.reshape((
-            self.key_heads,
-            (),
-            self.head_width,
-        ))?;
+        let query = (rotated(query.narrow(0, *start, *length)?)?
+            / (self.head_width as f64).sqrt())?
+        .reshape((self.key_heads, (), self.head_width))?;
         let scores = query
-            .matmul(&rotated(key)?.t()?)?
-            .reshape((self.heads, *length, *length))?
+            .matmul(&rotated(key.index_select(rows, 0)?)?.t()?)?
+            .reshape((self.heads, *length, all))?
             .broadcast_add(mask)?;
         let weights =
-            candle_nn::ops::softmax_last_dim(&scores)?.reshape((self.key_heads, (), *length))?;
+            candle_nn::ops::softmax_last_dim(&scores)?.reshape((self.key_heads, (), all))?;
         weights
-            .matmul(&own(value)?)?
+            .matmul(&by_head(value.index_select(rows, 0)?)?)?
             .reshape((self.heads, *length, self.head_width))?
             .transpose(0, 1)?
             .flatten_from(D::Minus2)
@@ -240,27 +282,37 @@ impl<R: Read + Seek> Loader<'_, R> {
         self.content.tensor_infos.contains_key(name)
     }
 
-    fn tensor(&mut self, name: &str) -> Result<QTensor> {
-        self.content.tensor(self.file, name, &self.device)
+    fn tensor(&self, name: &str) -> Result<QTensor> {
+        self.content.tensor(
+            *self.file.lock().unwrap_or_else(PoisonError::into_inner),
+            name,
+            &self.device,
+        )
     }
 
-    fn norm(&mut self, name: &str) -> Result<RmsNorm> {
+    fn norm(&self, name: &str) -> Result<RmsNorm> {
         RmsNorm::from_qtensor(self.tensor(&format!("{name}.weight"))?, self.epsilon)
     }
 
-    fn linear(&mut self, name: &str) -> Result<Linear> {
+    fn linear(&self, name: &str) -> Result<Linear> {
         let (weight, bias) = (self.tensor(&format!("{name}.weight"))?, format!("{name}.bias"));
         let bias =
             self.has(&bias).then(|| self.tensor(&bias)?.dequantize(&self.device)).transpose()?;
+        #[cfg(target_arch = "x86_64")]
+        if let Some(tiles) = tiles::Tiles::new(&weight) {
+            let multiply =
+                Box::new(move |input: &Tensor| input.contiguous()?.apply_op1_no_bwd(&tiles));
+            return Ok(Linear { multiply, bias });
+        }
         let weight = match weight.dtype() {
             GgmlDType::Q4K | GgmlDType::Q6K => QMatMul::from_qtensor(weight)?,
             _ if self.may_expand => QMatMul::Tensor(weight.dequantize(&self.device)?),
             _ => QMatMul::from_qtensor(weight)?,
         };
-        Ok(Linear { weight, bias })
+        Ok(Linear { multiply: Box::new(weight), bias })
     }
 
-    fn layer(&mut self, number: usize) -> Result<Layer> {
+    fn layer(&self, number: usize) -> Result<Layer> {
         let name = |part: &str| format!("blk.{number}.{part}");
         let has_head_norms = self.has(&name("attn_q_norm.weight"));
         Ok(Layer {

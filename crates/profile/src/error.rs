@@ -109,7 +109,7 @@ impl ReadError {
 }
 
 /// Counts the lines that a text reader passes over.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct SkippedLines {
     pub count: usize,
     first: usize,

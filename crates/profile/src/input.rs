@@ -9,7 +9,7 @@ use std::path::Path;
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use flate2::bufread::MultiGzDecoder;
 
-use crate::formats::{self, perf_data};
+use crate::formats;
 use crate::{Format, Profile, ReadError, ReadWarning, Unwinder, limits};
 
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
@@ -33,13 +33,16 @@ pub struct TimeRange {
 }
 
 /// Reads a profile of any known format from a file or a pipe.
-pub fn read_file(path: &Path, options: ReadOptions<'_>) -> Result<Profile, ReadError> {
+pub fn read_file(path: &Path, mut options: ReadOptions<'_>) -> Result<Profile, ReadError> {
     let file = File::open(path)?;
     let metadata = file.metadata()?;
     let mut file = BufReader::with_capacity(256 << 10, file);
-    if metadata.is_file() && perf_data::recognizes(file.fill_buf()?) {
-        let time = options.time;
-        return checked(perf_data::read(file, options)?, time);
+    let time = options.time;
+    if metadata.is_file()
+        && !file.fill_buf()?.starts_with(GZIP_MAGIC)
+        && let Some(profile) = formats::stream(&mut file, &mut options)?
+    {
+        return checked(profile, time);
     }
     read_bytes(&read_limited(file, metadata.len())?, options)
 }
@@ -149,8 +152,8 @@ fn checked(mut profile: Profile, time: Option<TimeRange>) -> Result<Profile, Rea
     if !profile.samples().all(|(_, weight)| is_sane(weight.value) && is_sane(weight.samples)) {
         return Err(ReadError::damaged(format, "a weight is not a usable number"));
     }
-    let depths = profile.tree.inherit(0, |depth, _| depth + 1);
-    limits::check_depth(depths.into_iter().max().unwrap_or(0))?;
+    let depths = profile.tree.inherit(0_u32, |depth, _| depth + 1);
+    limits::check_depth(depths.into_iter().max().unwrap_or(0) as usize)?;
     Ok(profile)
 }
 

@@ -19,6 +19,7 @@ pub mod names;
 mod narrow;
 mod profile;
 mod tree;
+mod trie;
 mod unwind;
 
 pub use error::{ReadError, ReadWarning};
@@ -32,4 +33,5 @@ pub use profile::{Capture, Format, MetricId, Profile, SampleKey, Thread, ThreadI
 pub use tree::{
     Address, CallTree, Frame, FrameId, Module, ModuleId, ModuleKind, StackId, TextId, base_name,
 };
+pub use trie::Trie;
 pub use unwind::{Architecture, Registers, StackCopy, Unwinder};

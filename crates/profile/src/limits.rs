@@ -2,8 +2,11 @@
 
 use crate::ReadError;
 
-/// The largest file that is read into memory. `perf.data` is streamed, and has no limit.
+/// The largest file that is read into memory. `perf.data`, `perf script` and folded stacks
+/// are streamed, and have no limit.
 pub const FILE_BYTES: u64 = 2 << 30;
+/// The most text of one sample in a file that is streamed.
+pub const SAMPLE_BYTES: u64 = 128 << 20;
 /// The most that a gzip file may inflate to.
 pub const INFLATED_BYTES: u64 = 1 << 30;
 /// The most that one compressed `perf.data` record, of at most 64 KiB, may inflate to.

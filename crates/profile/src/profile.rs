@@ -4,7 +4,8 @@ use std::fmt;
 use std::ops::AddAssign;
 
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rayon::prelude::*;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::tree::id;
 use crate::{CallTree, Frame, Metric, ReadWarning, StackId, names};
@@ -223,7 +224,8 @@ impl Profile {
             })
             .collect();
         let stacks = self.tree.graft(&old, &frames);
-        for (key, weight) in std::mem::take(&mut self.samples) {
+        let samples = IndexMap::with_capacity_and_hasher(self.samples.len(), FxBuildHasher);
+        for (key, weight) in std::mem::replace(&mut self.samples, samples) {
             if let Some(stack) = stacks[key.stack.index()] {
                 self.add_sample(key.metric, key.thread, stack, weight);
             }
@@ -233,12 +235,15 @@ impl Profile {
     /// Gives every frame the name that its function has in any build, and drops addresses.
     /// A frame that has no function is named for its module, in brackets.
     pub fn settle_names(&mut self) {
+        let raw: FxHashSet<_> = self.tree.frames().filter_map(|(_, it)| it.function).collect();
+        let canonical: FxHashMap<_, _> =
+            raw.par_iter().map(|name| (*name, names::canonical(self.tree.text(*name)))).collect();
         let mut settled = FxHashMap::default();
         self.replace_frames(|tree, frame| {
             let key = (frame.function, frame.module, frame.file);
             let function = *settled.entry(key).or_insert_with(|| {
                 let name = match (frame.function, frame.module) {
-                    (Some(raw), _) => names::canonical(tree.text(raw)),
+                    (Some(raw), _) => canonical[&raw].clone(),
                     (None, Some(module)) => names::unresolved(tree.module(module).name()),
                     (None, None) => names::UNKNOWN.to_owned(),
                 };

@@ -3,6 +3,8 @@
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
+use crate::Trie;
+
 type Table<T> = IndexSet<T, FxBuildHasher>;
 
 macro_rules! id {
@@ -13,10 +15,12 @@ macro_rules! id {
 
         impl $name {
             /// The position in its table, for arrays that run parallel to it.
+            #[inline]
             pub fn index(self) -> usize {
                 self.0 as usize
             }
 
+            #[inline]
             pub(crate) fn at(index: usize) -> Self {
                 Self(index as u32)
             }
@@ -48,7 +52,8 @@ pub struct CallTree {
     texts: Table<Box<str>>,
     modules: Table<Module>,
     frames: Table<Frame>,
-    stacks: Table<(Option<StackId>, FrameId)>,
+    /// The node of a stack is its id and one.
+    stacks: Trie,
 }
 
 /// One entry of a stack: an address, a place in the source, or both.
@@ -156,8 +161,9 @@ impl CallTree {
     }
 
     /// The stack in which `parent` calls `frame`.
+    #[inline]
     pub fn push(&mut self, parent: Option<StackId>, frame: FrameId) -> StackId {
-        StackId::at(self.stacks.insert_full((parent, frame)).0)
+        StackId::at(self.stacks.child(parent.map_or(0, |it| it.index() + 1), frame.index()) - 1)
     }
 
     /// The stack in which `parent` calls `frames`, outermost first.
@@ -170,6 +176,7 @@ impl CallTree {
     }
 
     /// Looks up a name or a path.
+    #[inline]
     pub fn text(&self, id: TextId) -> &str {
         &self.texts[id.index()]
     }
@@ -185,18 +192,21 @@ impl CallTree {
     }
 
     /// Looks up a frame.
+    #[inline]
     pub fn frame(&self, id: FrameId) -> &Frame {
         &self.frames[id.index()]
     }
 
     /// The innermost frame of a stack.
+    #[inline]
     pub fn leaf(&self, stack: StackId) -> FrameId {
-        self.stacks[stack.index()].1
+        FrameId::at(self.stacks.get(stack.index() + 1).1)
     }
 
     /// A stack without its innermost frame.
+    #[inline]
     pub fn parent(&self, stack: StackId) -> Option<StackId> {
-        self.stacks[stack.index()].0
+        self.stacks.get(stack.index() + 1).0.checked_sub(1).map(StackId::at)
     }
 
     /// The frames of a stack, innermost first.
@@ -216,15 +226,15 @@ impl CallTree {
 
     /// Every stack, parents first.
     pub fn stacks(&self) -> impl ExactSizeIterator<Item = StackId> + DoubleEndedIterator + use<> {
-        (0..self.stacks.len()).map(StackId::at)
+        (0..self.stacks.count()).map(StackId::at)
     }
 
     /// Computes a value for every stack from its parent's value and its innermost frame.
     pub fn inherit<T: Copy>(&self, root: T, mut step: impl FnMut(T, FrameId) -> T) -> Vec<T> {
-        let mut values = Vec::with_capacity(self.stacks.len());
-        for &(parent, frame) in &self.stacks {
-            let above = parent.map_or(root, |parent| values[parent.index()]);
-            values.push(step(above, frame));
+        let mut values = Vec::with_capacity(self.stacks.count());
+        for stack in self.stacks() {
+            let above = self.parent(stack).map_or(root, |parent| values[parent.index()]);
+            values.push(step(above, self.leaf(stack)));
         }
         values
     }
@@ -232,6 +242,11 @@ impl CallTree {
     /// Copies the stacks of `other` here, with each of its frames replaced by the frames that
     /// `frames` gives, outermost first. Returns what became of each stack.
     pub fn graft(&mut self, other: &CallTree, frames: &[Vec<FrameId>]) -> Vec<Option<StackId>> {
+        let is_itself = |(at, new): (usize, &Vec<FrameId>)| new[..] == [FrameId::at(at)];
+        if self.stacks.count() == 0 && frames.iter().enumerate().all(is_itself) {
+            self.stacks.clone_from(&other.stacks);
+            return self.stacks().map(Some).collect();
+        }
         other.inherit(None, |parent, frame| {
             self.extend(parent, frames[frame.index()].iter().copied())
         })

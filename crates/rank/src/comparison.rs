@@ -1,8 +1,8 @@
 //! The part of the report that needs no diff.
 
-use hotdiff_delta::{Delta, Input, Mode, Pair, Reason, Verdict, is_toolchain};
+use hotdiff_delta::{Delta, FunctionDelta, Input, Mode, Pair, Reason, Verdict, is_toolchain};
 use hotdiff_profile::{FrameId, TextId, names};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     Experiment, ListedLine, Listing, ModuleCoverage, Named, Noise, Report, SCHEMA, Totals, wording,
@@ -14,17 +14,9 @@ const PATH_SHARE: f64 = 0.3;
 
 /// Judges a delta. `threshold` is the growth that counts as a regression, where 0.05 is 5%.
 pub fn compare(delta: &Delta, threshold: f64) -> Report {
-    let judgement = delta.judge(threshold);
-    let totals = delta.totals();
-    let paths = delta.paths(|frame| is_shown(delta, frame));
+    let (judgement, own) = rayon::join(|| delta.judge(threshold), || own_costs(delta));
+    let (totals, functions) = (delta.totals(), delta.functions(judgement.drift));
     let name = |function: TextId| delta.tree.text(function).to_owned();
-
-    let mut own: FxHashMap<TextId, Pair<f64>> = FxHashMap::default();
-    for node in &paths.nodes {
-        node.function
-            .iter()
-            .for_each(|(function, _)| *own.entry(*function).or_default() += node.cost.own);
-    }
     let drift = if judgement.verdict() == Verdict::Regression || totals.growth() <= 0.0 {
         judgement.drift
     } else {
@@ -46,11 +38,9 @@ pub fn compare(delta: &Delta, threshold: f64) -> Report {
     grown.truncate(MOST_GROWN);
 
     let path = match judgement.verdict() {
-        Verdict::Regression => paths.hottest(drift, PATH_SHARE * growth(delta, drift)),
+        Verdict::Regression => hottest_path(delta, &functions, drift),
         Verdict::Pass | Verdict::Inconclusive => Vec::new(),
     };
-    let path: Vec<_> =
-        path.iter().filter_map(|node| Some((node.function?, node.cost.total))).collect();
     let is_start_up = |frame: FrameId| is_toolchain(&delta.tree, delta.tree.frame(frame));
     let start = path.iter().rposition(|((function, _), _)| {
         names::segments(delta.tree.text(*function)).last() == Some(&"main")
@@ -83,7 +73,7 @@ pub fn compare(delta: &Delta, threshold: f64) -> Report {
         function: None,
         provenance: None,
         tree: None,
-        functions: delta.functions(judgement.drift),
+        functions,
         noise: Noise { note: wording::noise_note(&judgement, delta.metric.unit), judgement },
     };
     report.summary = wording::summary(&report);
@@ -155,6 +145,37 @@ pub(crate) fn growth(delta: &Delta, drift: f64) -> f64 {
     };
     if delta.mode == Mode::Share { gained() } else { delta.totals().excess(drift) }
         .max(f64::MIN_POSITIVE)
+}
+
+/// The cost of each function's own code, with the library code that is inlined there.
+fn own_costs(delta: &Delta) -> FxHashMap<TextId, Pair<f64>> {
+    let shown: Vec<_> =
+        delta.tree.frames().map(|(id, it)| it.function.filter(|_| is_shown(delta, id))).collect();
+    let mut costs = FxHashMap::default();
+    for (stack, own) in delta.leaves() {
+        let function = delta.tree.walk(stack).find_map(|frame| shown[frame.index()]);
+        function.into_iter().for_each(|function| *costs.entry(function).or_default() += own);
+    }
+    costs
+}
+
+/// A function that costs less in all than the path must hold cannot be on it, so the paths below
+/// those, which are nearly all, are never built.
+fn hottest_path(
+    delta: &Delta,
+    functions: &[FunctionDelta],
+    drift: f64,
+) -> Vec<((TextId, FrameId), Pair<f64>)> {
+    let least = PATH_SHARE * growth(delta, drift);
+    let large =
+        functions.iter().filter(|it| it.total.after.abs() + drift * it.total.before.abs() >= least);
+    let large: FxHashSet<_> = large.filter_map(|it| delta.tree.find_text(&it.name)).collect();
+    let paths = delta.paths_until(|frame| is_shown(delta, frame), |name| !large.contains(&name));
+    paths
+        .hottest(drift, least)
+        .iter()
+        .filter_map(|node| Some((node.function?, node.cost.total)))
+        .collect()
 }
 
 /// Three standard errors of sampling.

@@ -1,7 +1,7 @@
 //! The call tree that a report carries for flame graphs and exports. It is also its JSON.
 
 use hotdiff_delta::{Delta, Pair, Scatter};
-use hotdiff_profile::TextId;
+use hotdiff_profile::{TextId, Trie};
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -123,15 +123,17 @@ impl Tree {
 }
 
 fn by_function(delta: &Delta) -> Vec<Node> {
-    let (mut nodes, mut known) = (vec![Node::default()], FxHashMap::default());
+    let (mut nodes, mut known) = (vec![Node::default()], Trie::default());
     let steps: Vec<_> =
         delta.tree.frames().map(|(id, frame)| (frame.function, !is_shown(delta, id))).collect();
     let node_of_stack = delta.tree.inherit(0, |parent, frame| {
         let (function, is_inlined_library) = steps[frame.index()];
-        *known.entry((parent, function, is_inlined_library)).or_insert_with(|| {
+        let key = function.map_or(0, TextId::index) * 2 + usize::from(is_inlined_library);
+        let node = known.child(parent, key);
+        if node == nodes.len() {
             nodes.push(Node { parent, function, is_inlined_library, ..Node::default() });
-            nodes.len() - 1
-        })
+        }
+        node
     });
     delta.leaves().for_each(|(stack, own)| nodes[node_of_stack[stack.index()]].own += own);
     for at in (0..nodes.len()).rev() {
@@ -145,7 +147,15 @@ fn by_function(delta: &Delta) -> Vec<Node> {
 /// Marks the largest nodes that fit the budget. A caller sorts before its callees.
 fn largest(nodes: &[Node], budget: usize, name_bytes: impl Fn(&Node) -> usize) -> Vec<bool> {
     let mut order: Vec<_> = (0..nodes.len()).collect();
-    order.sort_by(|one, other| nodes[*other].size.total_cmp(&nodes[*one].size));
+    let by_size = |one: &usize, other: &usize| {
+        nodes[*other].size.total_cmp(&nodes[*one].size).then(one.cmp(other))
+    };
+    let most = budget / BYTES_PER_PATH;
+    if most < order.len() {
+        order.select_nth_unstable_by(most, by_size);
+        order.truncate(most);
+    }
+    order.sort_unstable_by(by_size);
     let (mut is_kept, mut named, mut used) = (vec![false; nodes.len()], FxHashMap::default(), 0);
     for at in order {
         is_kept[at] = true;

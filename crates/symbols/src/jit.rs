@@ -38,8 +38,8 @@ pub(crate) fn look_up(
         let Code { name, lines } = code.get(address)?;
         let place = lines[..lines.partition_point(|(from, ..)| *from <= address)].last();
         Some(Symbol {
-            function: Some(name.clone()),
-            file: place.map(|place| place.1.clone()),
+            function: Some(name.as_str().into()),
+            file: place.map(|place| place.1.as_str().into()),
             line: place.map(|place| place.2),
         })
     };

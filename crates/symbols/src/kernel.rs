@@ -37,7 +37,7 @@ pub(crate) fn look_up(
             let (start, name) =
                 symbols[..symbols.partition_point(|(start, _)| *start <= address)].last()?;
             (address - start < LARGEST_FUNCTION)
-                .then(|| Symbol { function: Some((*name).to_owned()), ..Symbol::default() })
+                .then(|| Symbol { function: Some((*name).into()), ..Symbol::default() })
         };
         Some(addresses.iter().map(|address| function(address).into_iter().collect()).collect())
     };

@@ -12,6 +12,8 @@ mod search;
 mod symbolizer;
 mod unwind;
 
+use std::sync::Arc;
+
 pub use search::SymbolSearch;
 pub use symbolizer::{Problem, Recording, Symbolizer};
 pub use unwind::StackUnwinder;
@@ -19,8 +21,9 @@ pub use unwind::StackUnwinder;
 /// One function that is running at an address.
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Symbol {
-    function: Option<String>,
-    file: Option<String>,
+    /// Shared, as thousands of addresses have the same long names.
+    function: Option<Arc<str>>,
+    file: Option<Arc<str>>,
     line: Option<u32>,
 }
 

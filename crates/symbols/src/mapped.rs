@@ -12,3 +12,11 @@ pub(crate) fn map(path: &Path) -> Option<Mmap> {
     // SAFETY: the map is only read. Linkers replace a binary instead of writing into it.
     unsafe { Mmap::map(&file) }.ok()
 }
+
+/// Gives back the pages that have been touched. They come from the system's cache if needed again.
+#[cfg_attr(unix, expect(unsafe_code))]
+pub(crate) fn release(_data: &Mmap) {
+    // SAFETY: the map is of a file and only read, so its pages come back the same.
+    #[cfg(unix)]
+    let _ = unsafe { _data.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+}

@@ -96,15 +96,15 @@ fn candidates(module: &Module, id: DebugId, places: &Places) -> Vec<PathBuf> {
 
 fn convert(found: AddressInfo) -> Symbols {
     let frames = found.frames.unwrap_or_default().into_iter().rev().map(|frame| Symbol {
-        function: frame.function,
-        file: frame.file_path.map(|path| path.raw_path().to_owned()),
+        function: frame.function.map(Into::into),
+        file: frame.file_path.map(|path| path.raw_path().into()),
         line: frame.line_number.filter(|line| *line > 0),
     });
     let mut symbols: Symbols = frames.collect();
     if symbols.is_empty() {
         symbols.push(Symbol::default());
     }
-    symbols[0].function.get_or_insert(found.symbol.name);
+    symbols[0].function.get_or_insert(found.symbol.name.into());
     symbols
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use hotdiff_profile::{Address, CallTree, Frame, Module, ModuleId, ModuleKind, Profile};
+use hotdiff_profile::{Address, CallTree, Frame, Module, ModuleId, ModuleKind, Profile, TextId};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use thiserror::Error;
@@ -199,6 +199,11 @@ impl Recording {
             .iter()
             .filter_map(|&(id, resolved)| Some((id, resolved?.problem.clone()?)))
             .collect();
+        // A text that is shared is known by its address, which saves hashing it again.
+        let mut known = FxHashMap::default();
+        let mut add_text = |tree: &mut CallTree, text: &str| {
+            *known.entry((text.as_ptr(), text.len())).or_insert_with(|| tree.add_text(text))
+        };
         self.profile.replace_frames(|tree, frame| {
             let symbols = unresolved(&frame)
                 .and_then(|(module, address)| modules[module.index()].1?.symbols.get(&address));
@@ -206,7 +211,7 @@ impl Recording {
                 Some(symbols) => symbols
                     .iter()
                     .enumerate()
-                    .map(|(depth, symbol)| named(frame, symbol, depth > 0, tree))
+                    .map(|(depth, symbol)| named(frame, symbol, depth > 0, tree, &mut add_text))
                     .collect(),
                 None => vec![frame],
             }
@@ -218,14 +223,20 @@ fn unresolved(frame: &Frame) -> Option<(ModuleId, Address)> {
     frame.module.zip(frame.address).filter(|_| frame.function.is_none())
 }
 
-fn named(raw: Frame, symbol: &Symbol, inlined: bool, tree: &mut CallTree) -> Frame {
+fn named(
+    raw: Frame,
+    symbol: &Symbol,
+    inlined: bool,
+    tree: &mut CallTree,
+    add_text: &mut impl FnMut(&mut CallTree, &str) -> TextId,
+) -> Frame {
     let is_generated =
         raw.module.is_some_and(|module| matches!(tree.module(module).kind, ModuleKind::Jit { .. }));
     let labelled = match symbol.function.as_deref() {
         // Runtimes put the file and line into the name.
         Some(label) if is_generated => tree.parse_label(label),
-        name => Frame { function: name.map(|name| tree.add_text(name)), ..Frame::default() },
+        name => Frame { function: name.map(|name| add_text(tree, name)), ..Frame::default() },
     };
-    let file = symbol.file.as_deref().map(|file| tree.add_text(file)).or(labelled.file);
+    let file = symbol.file.as_deref().map(|file| add_text(tree, file)).or(labelled.file);
     Frame { file, line: symbol.line.or(labelled.line), inlined, module: raw.module, ..labelled }
 }

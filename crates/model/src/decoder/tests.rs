@@ -91,12 +91,14 @@ fn stock_logits(family: &str, prompt: &[u32]) -> Result<Tensor> {
 
 #[test]
 fn every_position_of_a_batch_agrees_with_the_stock_models() -> Result<()> {
-    let prompts: [&[u32]; 2] = [&[3, 41, 7, 7, 19], &[12, 0, 47, 5, 30, 2, 9]];
+    let prompts: [&[u32]; 2] = [&[3, 41, 7, 7, 19], &[3, 41, 47, 5, 30, 2, 9]];
     for family in ["llama", "qwen2", "qwen3"] {
         let file = &mut tiny_gguf(family);
         let decoder = Decoder::load(&Content::read(file)?, file)?;
         let logits = decoder.logits(&decoder.states(&prompts)?)?;
-        for (row, prefix) in [(2, &prompts[0][..3]), (4, prompts[0]), (11, prompts[1])] {
+        for (row, prefix) in
+            [(2, &prompts[0][..3]), (4, prompts[0]), (6, &prompts[1][..2]), (11, prompts[1])]
+        {
             let error: f32 = (logits.narrow(0, row, 1)? - stock_logits(family, prefix)?)?
                 .abs()?
                 .max_all()?

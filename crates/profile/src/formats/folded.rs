@@ -2,68 +2,97 @@
 
 use rustc_hash::FxHashMap;
 
+use super::text::{Text, lines};
 use crate::error::SkippedLines;
-use crate::{Format, Metric, Profile, ReadError, Thread, Unit, Weight, limits};
+use crate::{
+    CallTree, Format, FrameId, Metric, Profile, ReadError, StackId, Thread, Unit, Weight, limits,
+};
 
-pub(crate) fn read(text: &str) -> Result<Profile, ReadError> {
-    refuse_two_counts(text)?;
+/// A large file of other text is refused without reading all of it.
+const ENOUGH_TO_REFUSE: usize = 100_000;
+
+pub(crate) fn read(text: Text<'_>) -> Result<Profile, ReadError> {
     let mut profile = Profile::new(Format::Folded);
     let metric = profile.add_metric(Metric::sampled("samples", Unit::Count));
     let thread = profile.add_thread(Thread::default());
-    let mut frames = FxHashMap::default();
-    let mut skipped = SkippedLines::default();
-    let (mut read, mut with_calls) = (0, 0);
-    // Sorted files repeat most of the line above, so its stacks are kept.
-    let mut previous = Vec::new();
-    for (index, line) in content_lines(text) {
-        let Some((stack, count)) = split_count(line) else {
-            if line.contains(';')
-                && line.rsplit_once(' ').is_some_and(|(_, count)| is_localized(count))
-            {
-                return Err(ReadError::Unsupported {
-                    what: format!(
-                        "the count on line {} has a comma, which could mean two things",
-                        index + 1
-                    ),
-                    advice: "write counts with a decimal point and no thousands separator",
-                });
+    let (mut stacks, mut skipped) = (Stacks::default(), SkippedLines::default());
+    let (mut numbers, mut read, mut with_calls, mut has_two_counts) = (0.., 0, 0, None);
+    text.each_piece(|text, is_last| {
+        for (line, index) in lines(text).map(str::trim).zip(&mut numbers) {
+            if line.is_empty() || line.starts_with('#') || line.starts_with("//") {
+                continue;
             }
-            skipped.add(index);
-            continue;
-        };
-        let (mut depth, mut leaf) = (0, None);
-        for label in labels(stack) {
-            if previous.get(depth).is_none_or(|(known, _)| *known != label) {
-                previous.truncate(depth);
-                let frame = *frames.entry(label).or_insert_with(|| {
-                    let frame = profile.tree.parse_label(label);
-                    profile.tree.add_frame(frame)
-                });
-                previous.push((label, profile.tree.push(leaf, frame)));
+            let Some((stack, count)) = split_count(line) else {
+                refuse_localized(line, index)?;
+                skipped.add(index);
+                continue;
+            };
+            read += 1;
+            if let Some(leaf) = stacks.add(stack, &mut profile.tree)? {
+                with_calls += usize::from(stacks.ends.len() > 1);
+                let has_count = || split_count(stack).is_some_and(|(stack, _)| !stack.is_empty());
+                has_two_counts = Some(has_two_counts != Some(false) && has_count());
+                profile.add_sample(
+                    metric,
+                    thread,
+                    leaf,
+                    Weight { value: count, samples: count.abs() },
+                );
             }
-            leaf = Some(previous[depth].1);
-            depth += 1;
-            limits::check_depth(depth)?;
         }
-        read += 1;
-        with_calls += usize::from(depth > 1);
-        if let Some(leaf) = leaf {
-            profile.add_sample(metric, thread, leaf, Weight { value: count, samples: count.abs() });
+        // `difffolded.pl` and inferno write `stack BEFORE AFTER`, which would pass for a stack
+        // whose last name ends in a number.
+        if is_last && has_two_counts == Some(true) {
+            return Err(ReadError::Unsupported {
+                what: "this is a folded diff, with two counts a line".to_owned(),
+                advice: "pass the two profiles that it was made from as --before and --after",
+            });
         }
-    }
-    // Any text has some lines that end in a number.
-    let tolerated = if with_calls > 0 { read } else { read / 10 };
-    if read == 0 || skipped.count > tolerated {
-        return Err(ReadError::NotAProfile { looks_like: None });
-    }
+        // Any text has some lines that end in a number.
+        let tolerated = if with_calls > 0 { read } else { read / 10 };
+        if (is_last || skipped.count > ENOUGH_TO_REFUSE) && (read == 0 || skipped.count > tolerated)
+        {
+            return Err(ReadError::NotAProfile { looks_like: None });
+        }
+        Ok(text.len())
+    })?;
     profile.warnings.extend(skipped.warning());
     Ok(profile)
 }
 
-fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let is_content =
-        |line: &str| !(line.is_empty() || line.starts_with('#') || line.starts_with("//"));
-    super::lines(text).map(str::trim).enumerate().filter(move |(_, line)| is_content(line))
+/// Sorted files repeat most of the line above, so only the rest of each line is taken apart.
+#[derive(Default)]
+struct Stacks {
+    frames: FxHashMap<Box<str>, FrameId>,
+    above: String,
+    /// Where each label of the line above ends, and the stack up to there.
+    ends: Vec<(usize, StackId)>,
+}
+
+impl Stacks {
+    fn add(&mut self, text: &str, tree: &mut CallTree) -> Result<Option<StackId>, ReadError> {
+        // Whether a semicolon ends a label depends on the two bytes after it.
+        let shared = shared_length(self.above.as_bytes(), text.as_bytes());
+        self.ends.truncate(self.ends.partition_point(|(end, _)| end + 3 <= shared));
+        let start = self.ends.last().map_or(0, |(end, _)| end + 1);
+        for (label, end) in labels(&text[start..]) {
+            let frame = self.frames.get(label).copied().unwrap_or_else(|| {
+                let frame = tree.parse_label(label);
+                *self.frames.entry(label.into()).or_insert(tree.add_frame(frame))
+            });
+            self.ends.push((start + end, tree.push(self.ends.last().map(|it| it.1), frame)));
+            limits::check_depth(self.ends.len())?;
+        }
+        text.clone_into(&mut self.above);
+        Ok(self.ends.last().map(|it| it.1))
+    }
+}
+
+/// To the nearest block, which compares in a few instructions.
+fn shared_length(one: &[u8], other: &[u8]) -> usize {
+    const BLOCK: usize = 16;
+    let blocks = one.as_chunks::<BLOCK>().0.iter().zip(other.as_chunks().0);
+    BLOCK * blocks.take_while(|(one, other)| one == other).count()
 }
 
 fn split_count(line: &str) -> Option<(&str, f64)> {
@@ -73,28 +102,25 @@ fn split_count(line: &str) -> Option<(&str, f64)> {
     count.is_finite().then_some((stack.trim_end(), count))
 }
 
-fn is_localized(count: &str) -> bool {
-    count.contains(',')
-        && count.chars().all(|letter| letter.is_ascii_digit() || ",.".contains(letter))
-}
-
-/// `difffolded.pl` and inferno write `stack BEFORE AFTER`, which would pass for a stack whose
-/// last name ends in a number.
-fn refuse_two_counts(text: &str) -> Result<(), ReadError> {
-    let stacks = content_lines(text).filter_map(|(_, line)| split_count(line));
-    let mut stacks = stacks.filter(|(stack, _)| !stack.is_empty()).peekable();
-    let has_count = |stack| split_count(stack).is_some_and(|(stack, _)| !stack.is_empty());
-    if stacks.peek().is_some() && stacks.all(|(stack, _)| has_count(stack)) {
+fn refuse_localized(line: &str, index: usize) -> Result<(), ReadError> {
+    let is_localized = |count: &str| {
+        count.contains(',') && count.chars().all(|it| it.is_ascii_digit() || ",.".contains(it))
+    };
+    if line.contains(';') && line.rsplit_once(' ').is_some_and(|(_, count)| is_localized(count)) {
         return Err(ReadError::Unsupported {
-            what: "this is a folded diff, with two counts a line".to_owned(),
-            advice: "pass the two profiles that it was made from as --before and --after",
+            what: format!(
+                "the count on line {} has a comma, which could mean two things",
+                index + 1
+            ),
+            advice: "write counts with a decimal point and no thousands separator",
         });
     }
     Ok(())
 }
 
-/// Splits at semicolons, but for those of `[u8; 32]` and `Ljava/io/File;::exists`.
-fn labels(stack: &str) -> impl Iterator<Item = &str> {
+/// Splits at semicolons, but for those of `[u8; 32]` and `Ljava/io/File;::exists`. Each label
+/// comes with where it ends.
+fn labels(stack: &str) -> impl Iterator<Item = (&str, usize)> {
     let mut start = 0;
     let ends = memchr::memchr_iter(b';', stack.as_bytes()).chain([stack.len()]);
     ends.filter_map(move |end| {
@@ -105,6 +131,6 @@ fn labels(stack: &str) -> impl Iterator<Item = &str> {
             return None;
         }
         start = end + 1;
-        Some(label.trim()).filter(|label| !label.is_empty())
+        Some((label.trim(), end)).filter(|(label, _)| !label.is_empty())
     })
 }

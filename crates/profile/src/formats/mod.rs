@@ -6,11 +6,15 @@ mod firefox;
 mod folded;
 mod jfr;
 mod json;
-pub(crate) mod perf_data;
+mod perf_data;
 mod perf_script;
 pub(crate) mod pprof;
 mod speedscope;
+mod text;
 
+use std::io::{BufRead, Seek};
+
+use self::text::{Text, lines};
 use crate::{Profile, ReadError, ReadOptions, decode_text};
 
 /// The first bytes of files that people mistake for profiles.
@@ -28,45 +32,81 @@ const LOOK_ALIKES: [(&[u8], &str); 11] = [
     (b"<!DOCTYPE", "a web page or a flame graph; pass the data that it was drawn from"),
 ];
 
+/// The formats, as far as their first bytes tell them apart.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    PerfData,
+    Jfr,
+    Pprof,
+    Json,
+    Callgrind,
+    PerfScript,
+    Folded,
+}
+
 pub(crate) fn read(bytes: &[u8], options: ReadOptions<'_>) -> Result<Profile, ReadError> {
-    if perf_data::recognizes(bytes) {
-        return perf_data::read(std::io::Cursor::new(bytes), options);
-    }
-    if let Some((_, kind)) = LOOK_ALIKES.iter().find(|(start, _)| bytes.starts_with(start)) {
-        return Err(ReadError::NotAProfile { looks_like: Some(kind) });
-    }
-    if jfr::recognizes(bytes) {
-        return jfr::read(bytes, options.time);
-    }
-    if pprof::recognizes(bytes) {
-        return pprof::read(bytes);
+    match binary_kind(bytes)? {
+        Some(Kind::PerfData) => return perf_data::read(std::io::Cursor::new(bytes), options),
+        Some(Kind::Jfr) => return jfr::read(bytes, options.time),
+        Some(_) => return pprof::read(bytes),
+        None => {}
     }
     let text = decode_text(bytes);
-    if text.trim_start().is_empty() {
-        return Err(ReadError::Empty);
-    }
-    if text.chars().take(4096).any(|letter| letter == '\0') {
-        return Err(ReadError::NotAProfile { looks_like: Some("binary data") });
-    }
-    if json::recognizes(&text) {
-        json::read(&text, options.time)
-    } else if text.starts_with(['`', '/'])
-        && text.split_once('\n').is_some_and(|(_, rest)| json::recognizes(rest))
-    {
-        Err(ReadError::NotAProfile {
-            looks_like: Some("JSON after a comment or a code fence; remove that"),
-        })
-    } else if callgrind::recognizes(&text) {
-        callgrind::read(&text)
-    } else if perf_script::recognizes(&text) {
-        perf_script::read(&text, options.time)
-    } else {
-        folded::read(&text)
+    match text_kind(&text)? {
+        Kind::Json => json::read(&text, options.time),
+        Kind::Callgrind => callgrind::read(&text),
+        Kind::PerfScript => perf_script::read(Text::Whole(&text), options.time),
+        _ => folded::read(Text::Whole(&text)),
     }
 }
 
-/// Lines that end as on Unix, on Windows or on old Macs.
-fn lines(text: &str) -> impl Iterator<Item = &str> {
-    let end = if text.contains('\n') { '\n' } else { '\r' };
-    text.split_terminator(end).map(|line| line.trim_end_matches('\r'))
+/// Reads a large file of a format that need not be in memory at once. Any other is left unread.
+pub(crate) fn stream(
+    file: &mut (impl BufRead + Seek),
+    options: &mut ReadOptions<'_>,
+) -> Result<Option<Profile>, ReadError> {
+    const ENOUGH_TO_TELL: usize = 64 << 10;
+    let start = file.fill_buf()?;
+    let lines = &start[..memchr::memrchr(b'\n', start).unwrap_or(0)];
+    let kind = match binary_kind(start)? {
+        // A zero byte would be part of a wider character.
+        None if lines.len() >= ENOUGH_TO_TELL && !lines.contains(&0) => {
+            text_kind(&decode_text(lines)).ok()
+        }
+        kind => kind,
+    };
+    match kind {
+        Some(Kind::PerfData) => perf_data::read(file, std::mem::take(options)).map(Some),
+        Some(Kind::PerfScript) => perf_script::read(Text::Streamed(file), options.time).map(Some),
+        Some(Kind::Folded) => folded::read(Text::Streamed(file)).map(Some),
+        _ => Ok(None),
+    }
+}
+
+fn binary_kind(bytes: &[u8]) -> Result<Option<Kind>, ReadError> {
+    if let Some((_, kind)) = LOOK_ALIKES.iter().find(|(start, _)| bytes.starts_with(start)) {
+        return Err(ReadError::NotAProfile { looks_like: Some(kind) });
+    }
+    Ok(match bytes {
+        _ if perf_data::recognizes(bytes) => Some(Kind::PerfData),
+        _ if jfr::recognizes(bytes) => Some(Kind::Jfr),
+        _ => pprof::recognizes(bytes).then_some(Kind::Pprof),
+    })
+}
+
+fn text_kind(text: &str) -> Result<Kind, ReadError> {
+    let mistaken = |kind| Err(ReadError::NotAProfile { looks_like: Some(kind) });
+    let is_wrapped_json = || {
+        text.starts_with(['`', '/'])
+            && text.split_once('\n').is_some_and(|(_, rest)| json::recognizes(rest))
+    };
+    match text {
+        _ if text.trim_start().is_empty() => Err(ReadError::Empty),
+        _ if text.chars().take(4096).any(|letter| letter == '\0') => mistaken("binary data"),
+        _ if json::recognizes(text) => Ok(Kind::Json),
+        _ if is_wrapped_json() => mistaken("JSON after a comment or a code fence; remove that"),
+        _ if callgrind::recognizes(text) => Ok(Kind::Callgrind),
+        _ if perf_script::recognizes(text) => Ok(Kind::PerfScript),
+        _ => Ok(Kind::Folded),
+    }
 }

@@ -1,5 +1,6 @@
 //! ELF binaries: finding the right files for a module, and reading their DWARF.
 
+mod batches;
 mod file;
 mod find;
 mod lookup;

@@ -15,6 +15,9 @@ const KERNEL_CONTEXT: u64 = -128_i64 as u64;
 /// A copied stack has at most 64 KiB, and a frame takes at least one word.
 const MOST_UNWOUND_FRAMES: usize = 8192;
 
+/// Every process has addresses of its own, and a recording can have any number of processes.
+const MOST_CACHED_ADDRESSES: usize = 100_000;
+
 pub(super) struct StackBuilder<'a, 'u> {
     history: &'a History,
     architecture: Option<Architecture>,
@@ -50,6 +53,9 @@ impl<'a, 'u> StackBuilder<'a, 'u> {
         let space = self.history.space(sample.pid, time);
         let tree = &mut profile.tree;
         self.chain.clear();
+        if self.frames.len() > MOST_CACHED_ADDRESSES {
+            self.frames.clear();
+        }
         // With precise events the sample's own address is exact, and the chain's first has skidded.
         if sample.ip != 0 {
             let leaf = self.frame((!sample.in_kernel).then_some(space), sample.ip, tree);

@@ -5,6 +5,7 @@ mod lines;
 use rustc_hash::FxHashMap;
 
 use self::lines::{Call, Header};
+use super::text::{Text, placed_lines};
 use crate::error::SkippedLines;
 use crate::input::Clock;
 use crate::{
@@ -32,11 +33,32 @@ pub(super) fn recognizes(text: &str) -> bool {
     })
 }
 
-pub(super) fn read(text: &str, time: Option<TimeRange>) -> Result<Profile, ReadError> {
-    let mut samples = Samples::new(time);
-    let mut skipped = SkippedLines::default();
+pub(super) fn read(text: Text<'_>, time: Option<TimeRange>) -> Result<Profile, ReadError> {
+    let (mut profile, mut clock) = (Profile::new(Format::PerfScript), Clock::new(time, None));
+    let (mut skipped, mut lines_read) = (SkippedLines::default(), 0);
+    text.each_piece(|text, is_last| {
+        let (metrics, threads, frames) = Default::default();
+        let samples =
+            Samples { profile: &mut profile, clock: &mut clock, metrics, threads, frames };
+        read_piece(text, is_last, samples, &mut skipped, &mut lines_read)
+    })?;
+    profile.warnings.splice(..0, skipped.warning());
+    profile.capture.seconds = clock.seconds();
+    Ok(profile)
+}
+
+/// The last sample may go on in the next piece, so it is left for that one.
+fn read_piece<'a>(
+    text: &'a str,
+    is_last: bool,
+    mut samples: Samples<'a>,
+    skipped: &mut SkippedLines,
+    lines_read: &mut usize,
+) -> Result<usize, ReadError> {
     let (mut header, mut calls) = (None, Vec::<Call>::new());
-    for (index, line) in super::lines(text).enumerate() {
+    let mut last_header = None;
+    for (start, line) in placed_lines(text) {
+        let index = std::mem::replace(lines_read, *lines_read + 1);
         if line.trim().is_empty() {
             continue;
         }
@@ -46,6 +68,7 @@ pub(super) fn read(text: &str, time: Option<TimeRange>) -> Result<Profile, ReadE
             note_comment(comment, &mut samples.profile.capture);
         } else if let Some(next) = next.filter(|next| next.is_certain() || !is_indented(line)) {
             samples.add(header.replace(next), &mut calls)?;
+            last_header = Some((start, index, *skipped));
         } else if let Some(call) = Call::parse(line).filter(|_| header.is_some()) {
             calls.push(call);
             limits::check_depth(calls.len())?;
@@ -60,19 +83,20 @@ pub(super) fn read(text: &str, time: Option<TimeRange>) -> Result<Profile, ReadE
             }
         }
     }
-    let is_cut = !text.ends_with(['\n', '\r', ')', ']'])
+    if let Some((start, index, skipped_before)) = last_header.filter(|_| !is_last) {
+        (*lines_read, *skipped) = (index, skipped_before);
+        return Ok(start);
+    }
+    let is_cut = is_last
+        && !text.ends_with(['\n', '\r', ')', ']'])
         && calls.last().is_none_or(|call| call.source.is_none());
-    samples.add(header, &mut calls)?;
-    let Samples { mut profile, clock, .. } = samples;
-    profile.warnings.extend(skipped.warning());
-    profile.warnings.extend(is_cut.then_some(ReadWarning::Truncated));
-    profile.capture.seconds = clock.seconds();
-    Ok(profile)
+    samples.profile.warnings.extend(is_cut.then_some(ReadWarning::Truncated));
+    samples.add(header, &mut calls).map(|()| text.len())
 }
 
 struct Samples<'a> {
-    profile: Profile,
-    clock: Clock,
+    profile: &'a mut Profile,
+    clock: &'a mut Clock,
     /// By event, and by whether it has a period.
     metrics: FxHashMap<(&'a str, bool), MetricId>,
     threads: FxHashMap<(&'a str, Option<u64>, Option<u64>), ThreadId>,
@@ -80,12 +104,6 @@ struct Samples<'a> {
 }
 
 impl<'a> Samples<'a> {
-    fn new(time: Option<TimeRange>) -> Self {
-        let (metrics, threads, frames) = Default::default();
-        let (profile, clock) = (Profile::new(Format::PerfScript), Clock::new(time, None));
-        Self { profile, clock, metrics, threads, frames }
-    }
-
     /// Takes `calls`, which are innermost first.
     fn add(
         &mut self,
@@ -125,7 +143,7 @@ impl<'a> Samples<'a> {
     }
 
     fn metric(&mut self, header: &Header<'a>) -> Result<MetricId, ReadError> {
-        if self.metrics.len() > limits::METRICS {
+        if self.profile.metrics().len() > limits::METRICS {
             return Err(ReadError::too_many("the number of events", limits::METRICS));
         }
         let (event, has_period) = (header.event.unwrap_or("samples"), header.period.is_some());
