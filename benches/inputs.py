@@ -13,7 +13,7 @@ SIDES = ("before", "after")
 RECORD = "perf record -q --no-bpf-event --no-buildid-cache --user-callchains -m 4096 -e cpu-clock:u"
 CALL_GRAPHS = {"fp": "fp", "dwarf": "dwarf,4096"}
 #: The seconds of each recording, at 20,000 samples a second.
-SECONDS = {"before": 32, "after": 36}
+SECONDS = {"before": 40, "after": 44}
 
 
 def make(name: str, recipe: Callable[[str], object]) -> str:

@@ -38,7 +38,9 @@ fn recordings() -> Vec<(String, Vec<u8>)> {
 
 fn top(scratch: &Scratch, bytes: &[u8]) -> Value {
     scratch.write("profile", bytes);
-    scratch.json("top profile --symbols $SAMPLES/formats")
+    let mut top = scratch.json("top profile --symbols $SAMPLES/formats");
+    top["provenance"]["inputs"][0]["sha256"].take();
+    top
 }
 
 fn own(top: &Value, name: &str) -> f64 {
@@ -151,7 +153,7 @@ fn hotdiffs_own_profile_from_the_pprof_crate_is_read() {
     scratch.ok("hotdiff top big.txt --self-profile own.pb");
     let top = scratch.json("top own.pb");
     assert_eq!((&top["metric"], &top["unit"]), (&json!("cpu"), &json!("nanoseconds")));
-    assert!(share(&top, "hotdiff_engine::pipeline::top", "total") > 0.0, "{top}");
+    assert!(share(&top, "hotdiff_profile::formats::folded::read", "total") > 0.0, "{top}");
 }
 
 #[test]

@@ -12,6 +12,9 @@ use thiserror::Error;
 use crate::search::Places;
 use crate::{StackUnwinder, Symbol, SymbolSearch, Symbols, elf, jit, kernel, portable};
 
+/// A module with more keeps every thread busy by itself, so only one such is in memory at a time.
+const MANY_ADDRESSES: usize = 10_000;
+
 /// Finds symbols for profiles.
 pub struct Symbolizer {
     places: Places,
@@ -134,12 +137,17 @@ impl Symbolizer {
                 wanted.entry(recording.build(module)).or_default().extend(addresses);
             }
         }
-        let resolved: FxHashMap<Build, Resolved> = (wanted.into_par_iter())
-            .map(|(build, addresses)| {
-                let resolved = self.resolve(&build, &addresses.into_iter().collect::<Vec<_>>());
-                (build, resolved)
-            })
-            .collect();
+        let resolve = |(build, addresses): (Build, BTreeSet<Address>)| {
+            let resolved = self.resolve(&build, &addresses.into_iter().collect::<Vec<_>>());
+            (build, resolved)
+        };
+        let (large, small): (Vec<_>, Vec<_>) =
+            wanted.into_iter().partition(|it| it.1.len() > MANY_ADDRESSES);
+        let (mut resolved, others): (FxHashMap<_, _>, Vec<_>) = rayon::join(
+            || large.into_iter().map(resolve).collect(),
+            || small.into_par_iter().with_max_len(1).map(resolve).collect(),
+        );
+        resolved.extend(others);
         recordings.par_iter_mut().for_each(|recording| recording.apply(&resolved));
     }
 

@@ -12,11 +12,13 @@ use crate::{
 /// Entries of a call chain from here up are no addresses: they say whose frames follow.
 const FIRST_CONTEXT_MARK: u64 = -4095_i64 as u64;
 const KERNEL_CONTEXT: u64 = -128_i64 as u64;
+const USER_CONTEXT: u64 = -512_i64 as u64;
 /// A copied stack has at most 64 KiB, and a frame takes at least one word.
 const MOST_UNWOUND_FRAMES: usize = 8192;
 
 /// Every process has addresses of its own, and a recording can have any number of processes.
-const MOST_CACHED_ADDRESSES: usize = 100_000;
+/// This many fit the processor's cache.
+const MOST_CACHED_ADDRESSES: usize = 28_000;
 
 pub(super) struct StackBuilder<'a, 'u> {
     history: &'a History,
@@ -27,6 +29,9 @@ pub(super) struct StackBuilder<'a, 'u> {
     threads: FxHashMap<(u32, u32, &'a str), ThreadId>,
     /// The frames of the current sample, innermost first.
     chain: Vec<FrameId>,
+    /// The sample before mostly has the same callers: its space, and its return addresses from the
+    /// outermost in, each with the stack up to there.
+    previous: (Option<Space>, Vec<(u64, StackId)>),
     pub left_stacks_wound: bool,
 }
 
@@ -44,6 +49,7 @@ impl<'a, 'u> StackBuilder<'a, 'u> {
             frames,
             threads,
             chain: Vec::new(),
+            previous: Default::default(),
             left_stacks_wound: false,
         }
     }
@@ -61,11 +67,27 @@ impl<'a, 'u> StackBuilder<'a, 'u> {
             let leaf = self.frame((!sample.in_kernel).then_some(space), sample.ip, tree);
             self.chain.push(leaf.unwrap_or_else(|| tree.add_frame(Frame::default())));
         }
-        let has_user_frames = self.follow_call_chain(sample, space, tree);
+        let returns = user_returns(sample.callchain);
+        let mut known = std::mem::take(&mut self.previous.1);
+        let is_same = |((earlier, _), entry): &(&(u64, StackId), u64)| earlier == entry;
+        let shared = known.iter().zip(words(returns).rev()).take_while(is_same).count();
+        known.truncate(if self.previous.0 == Some(space) { shared } else { 0 });
+        let inner = &sample.callchain[..sample.callchain.len() - 8 * known.len()];
+        let (has_user_frames, is_whole) = self.follow_call_chain(sample, inner, space, tree);
         if sample.has_registers() && !has_user_frames {
             self.unwind(sample, space, tree);
         }
-        let stack = tree.extend(None, self.chain.iter().rev().copied()).unwrap_or_else(|| {
+        if !is_whole {
+            known.clear();
+        }
+        let mut returns = words(returns).rev().skip(known.len()).filter(|_| is_whole);
+        let mut stack = known.last().map(|(_, stack)| *stack);
+        for frame in self.chain.iter().rev() {
+            stack = Some(tree.push(stack, *frame));
+            known.extend(returns.next().zip(stack));
+        }
+        self.previous = (Some(space), known);
+        let stack = stack.unwrap_or_else(|| {
             let unknown = tree.add_frame(Frame::default());
             tree.push(None, unknown)
         });
@@ -82,16 +104,18 @@ impl<'a, 'u> StackBuilder<'a, 'u> {
         (thread, stack)
     }
 
+    /// Tells whether the entries have frames of the process, and whether all of those were mapped.
     fn follow_call_chain(
         &mut self,
         sample: &Sample<'_>,
+        entries: &[u8],
         space: Space,
         tree: &mut CallTree,
-    ) -> bool {
+    ) -> (bool, bool) {
         let mut in_kernel = sample.in_kernel;
         let (mut is_first_of_context, mut repeats_leaf, mut has_user_frames) =
             (true, sample.ip != 0, false);
-        for entry in words(sample.callchain) {
+        for entry in words(entries) {
             if entry >= FIRST_CONTEXT_MARK {
                 (in_kernel, is_first_of_context) = (entry == KERNEL_CONTEXT, true);
                 continue;
@@ -110,10 +134,10 @@ impl<'a, 'u> StackBuilder<'a, 'u> {
                 Some(frame) => self.chain.push(frame),
                 None if in_kernel => {}
                 // Code without frame pointers has used the register for data. The rest is noise.
-                None => break,
+                None => return (true, false),
             }
         }
-        has_user_frames
+        (has_user_frames, true)
     }
 
     fn unwind(&mut self, sample: &Sample<'_>, space: Space, tree: &mut CallTree) {
@@ -180,5 +204,15 @@ impl<'a, 'u> StackBuilder<'a, 'u> {
                 ..Frame::default()
             }))
         })
+    }
+}
+
+/// The end of a call chain that is the process's return addresses, and nothing else.
+fn user_returns(chain: &[u8]) -> &[u8] {
+    let last_mark = words(chain).rev().zip(0..).find(|(entry, _)| *entry >= FIRST_CONTEXT_MARK);
+    match last_mark {
+        // The first entry after the mark is where the process was, not where it returns to.
+        Some((USER_CONTEXT, after @ 1..)) => &chain[chain.len() - 8 * (after - 1)..],
+        _ => &[],
     }
 }
