@@ -12,6 +12,7 @@ mod manual;
 mod models;
 mod output;
 mod progress;
+mod review;
 mod saved;
 mod self_profile;
 
@@ -20,7 +21,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use hotdiff_delta::Verdict;
 use hotdiff_rank::{Listing, Report};
-use hotdiff_report::{Finding, redact};
+use hotdiff_report::Finding;
 
 use crate::flags::{Cli, Command, OutputFlags, TOP_ROWS};
 use crate::models::LocalModel;
@@ -56,7 +57,7 @@ fn run(command: Command) -> Result<Option<Verdict>> {
     match command {
         Command::Compare(flags) => {
             let report = progress::during(|steps| {
-                anyhow::Ok(hotdiff_engine::compare(&flags.comparison(steps)?)?)
+                anyhow::Ok(hotdiff_engine::compare(&flags.comparison(".".as_ref(), steps)?)?)
             })?;
             return finish(Some(report), &flags.output);
         }
@@ -66,6 +67,9 @@ fn run(command: Command) -> Result<Option<Verdict>> {
                 progress::during(|steps| anyhow::Ok(model.triage(&flags.triage(steps)?)?))?;
             return finish(Some(report), &flags.compare.output);
         }
+        Command::Review(flags) => return review::review(&flags),
+        Command::Alert(flags) => return review::alert(&flags),
+        Command::Baseline(command) => review::baseline(command)?,
         Command::Run(flags) => return finish(experiment::run(&flags, false)?, &flags.lab.output),
         Command::Bisect(flags) => return finish(experiment::run(&flags, true)?, &flags.lab.output),
         Command::Verify(flags) => match (&flags.report, &flags.print_patch) {
@@ -97,6 +101,8 @@ fn run(command: Command) -> Result<Option<Verdict>> {
         }
         Command::Report(flags) => match saved::read(&flags.report)? {
             Saved::Report(report) => _ = show(*report, &flags.output)?,
+            Saved::Review(review) => _ = review::show_review(*review, &flags.output)?,
+            Saved::Alert(response) => _ = review::show_response(*response, &flags.output)?,
             Saved::Listing(listing) => show_listing(*listing, TOP_ROWS, &flags.output)?,
         },
         Command::Symbolize(flags) => {
@@ -118,15 +124,14 @@ fn run(command: Command) -> Result<Option<Verdict>> {
 
 fn show(report: Report, flags: &OutputFlags) -> Result<Verdict> {
     output::warnings(&report.warnings);
-    let report = if flags.redact { redact(&report)? } else { report };
+    let report = flags.shared(report)?;
     output::result(Finding::Report(&report), flags)?;
     Ok(report.verdict)
 }
 
 fn show_listing(listing: Listing, rows: usize, flags: &OutputFlags) -> Result<()> {
     output::warnings(&listing.warnings);
-    let listing = if flags.redact { redact(&listing)? } else { listing };
-    output::result(Finding::Listing(&listing, rows), flags)
+    output::result(Finding::Listing(&flags.shared(listing)?, rows), flags)
 }
 
 /// hf-hub and candle take these settings from the environment only.

@@ -73,13 +73,7 @@ pub fn save(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> Res
             .parent()
             .filter(|folder| !folder.as_os_str().is_empty())
             .unwrap_or(Path::new("."));
-        // Made like any new file, not with the private mode of a temporary one.
-        let mut staged = tempfile::Builder::new()
-            .prefix(".hotdiff-")
-            .make_in(folder, |path| File::create_new(path))?;
-        write(staged.as_file_mut())?;
-        staged.as_file().sync_all()?;
-        staged.persist(&target).map(drop).map_err(|failure| failure.error)
+        stage(folder, write)?.persist(&target).map(drop).map_err(|failure| failure.error)
     };
     attempt().map_err(|cause| {
         anyhow::anyhow!(
@@ -88,6 +82,20 @@ pub fn save(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> Res
             cause.kind()
         )
     })
+}
+
+/// Writes a hidden file, to be renamed. It is made like any new file, not with the private mode of
+/// a temporary one.
+pub fn stage(
+    folder: &Path,
+    write: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<tempfile::NamedTempFile> {
+    let mut staged = tempfile::Builder::new()
+        .prefix(".hotdiff-")
+        .make_in(folder, |path| File::create_new(path))?;
+    write(staged.as_file_mut())?;
+    staged.as_file().sync_all()?;
+    Ok(staged)
 }
 
 pub fn note(text: &str) {

@@ -4,18 +4,22 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use hotdiff_rank::{Listing, Report, SCHEMA};
+use hotdiff_results::{Response, Review};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 pub enum Saved {
     Report(Box<Report>),
     Listing(Box<Listing>),
+    Review(Box<Review>),
+    Alert(Box<Response>),
 }
 
 /// The fields that tell one kind from another.
 #[derive(Deserialize)]
 struct Kind {
     schema: Option<u32>,
+    kind: Option<String>,
     metrics: Option<IgnoredAny>,
 }
 
@@ -33,6 +37,12 @@ fn parse(path: &Path) -> Result<Saved> {
     Ok(match serde_json::from_str(&text)? {
         Kind { schema: Some(schema), .. } if schema > SCHEMA => {
             bail!("a newer hotdiff saved it, in schema {schema}")
+        }
+        Kind { kind: Some(kind), .. } if kind == "review" => {
+            Saved::Review(serde_json::from_str(&text)?)
+        }
+        Kind { kind: Some(kind), .. } if kind == "alert" => {
+            Saved::Alert(serde_json::from_str(&text)?)
         }
         Kind { schema: Some(_), .. } => Saved::Report(serde_json::from_str(&text)?),
         Kind { metrics: Some(_), .. } => Saved::Listing(serde_json::from_str(&text)?),

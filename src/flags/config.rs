@@ -12,17 +12,21 @@ use clap::{Arg, ArgMatches, Command};
 use toml::{Table, Value};
 
 const FILE_NAME: &str = "hotdiff.toml";
-const SETTINGS: [&str; 18] = [
+const SETTINGS: [&str; 22] = [
     "base",
+    "baseline",
     "focus",
     "format",
+    "higher-is-better",
     "ignore",
+    "lower-is-better",
     "metric",
     "mode",
     "model",
     "operations",
     "process",
     "redact",
+    "slo",
     "source-map",
     "suspects",
     "symbols",
@@ -35,7 +39,8 @@ const SETTINGS: [&str; 18] = [
 const LAB_SETTINGS: [&str; 8] =
     ["budget", "build", "command", "copy", "load", "ready", "recorder", "timeout"];
 const LAB_COMMANDS: [&str; 3] = ["run", "bisect", "verify"];
-const OTHER_COMMANDS: [&str; 5] = ["triage", "compare", "top", "symbolize", "report"];
+const OTHER_COMMANDS: [&str; 7] =
+    ["triage", "compare", "review", "alert", "top", "symbolize", "report"];
 /// Their values are paths from the file's own folder.
 const PATHS: [&str; 2] = ["symbols", "copy"];
 

@@ -54,6 +54,23 @@ Examples:
   hotdiff record -o run.pb.gz -- ./app input.txt
   hotdiff record -o run.pb.gz --pid 4242 --duration 30s";
 
+pub const REVIEW: &str = "\
+Examples:
+  hotdiff review --before old.jtl --after new.jtl --slo 'Checkout p95 < 100ms'
+  hotdiff review --baseline main --after k6.json --after-traces traces.json --base main --save
+  hotdiff review --list results.json";
+
+pub const BASELINE: &str = "\
+Examples:
+  hotdiff baseline set main k6-*.json traces.json run.jfr
+  hotdiff baseline accept main new/ --reason 'TLS on every call'
+  hotdiff baseline show main";
+
+pub const ALERT: &str = "\
+Examples:
+  hotdiff alert bug.json
+  hotdiff alert bug.txt --filed 2026-03-02 --before base/ --after try/ --base BASE_REV --head NEW_REV";
+
 pub const REPORT: &str = "\
 Examples:
   hotdiff report report.json --format markdown

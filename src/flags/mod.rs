@@ -4,21 +4,25 @@ mod config;
 mod examples;
 mod experiment;
 mod output;
+mod review;
 mod values;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::error::ContextKind;
-use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{ArgGroup, Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use hotdiff_delta::{Mode, Pair};
 use hotdiff_engine::{Comparison, Diff, DiffSource, Reading, Steps, Triage};
 use hotdiff_profile::{Narrowing, TimeRange};
 use hotdiff_rank::Verified;
+use hotdiff_results::Role;
 use regex::Regex;
 
 pub use self::experiment::{LabFlags, RecordFlags, RunFlags, VerifyFlags};
 pub use self::output::{OutputFlags, Shape};
+use self::review::StoreFlags;
+pub use self::review::{AlertFlags, BaselineCommand, ReviewFlags, SetFlags};
 use self::values::{operations, replacement, threshold, time_range, tried};
 
 pub const TOP_ROWS: usize = 20;
@@ -69,6 +73,16 @@ pub enum Command {
     /// Record one profile that needs no binaries, and names its revision
     #[command(after_help = examples::RECORD)]
     Record(RecordFlags),
+    /// Judge benchmark results or a load test, and follow a regression to its method
+    #[command(after_help = examples::REVIEW)]
+    Review(ReviewFlags),
+    /// Store runs by name, to compare with later
+    #[command(subcommand)]
+    #[command(after_help = examples::BASELINE)]
+    Baseline(BaselineCommand),
+    /// Read a Perfherder alert, check it against replicates, and draft the answer
+    #[command(after_help = examples::ALERT)]
+    Alert(AlertFlags),
     /// Render a saved report again, in any format
     #[command(after_help = examples::REPORT)]
     Report(ReportFlags),
@@ -127,11 +141,27 @@ pub enum ModelCommand {
 #[derive(Args)]
 pub struct CompareFlags {
     /// Profiles of the old build, one for each run, or folders of them
-    #[arg(long, required = true, num_args = 1.., value_name = "FILE")]
+    #[arg(long, required_unless_present = "baseline", num_args = 1.., value_name = "FILE")]
     before: Vec<PathBuf>,
     /// Profiles of the new build
     #[arg(long, required = true, num_args = 1.., value_name = "FILE")]
     after: Vec<PathBuf>,
+    /// Stored profiles instead of --before
+    #[arg(long, value_name = "NAME[@N]", conflicts_with = "before")]
+    baseline: Option<String>,
+    #[command(flatten)]
+    store: StoreFlags,
+    /// Also show this function's callers, callees and lines
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+    #[command(flatten)]
+    judging: JudgingFlags,
+    #[command(flatten)]
+    pub output: OutputFlags,
+}
+
+#[derive(Args)]
+pub struct JudgingFlags {
     /// The growth that counts as a regression
     #[arg(long, default_value = "5%", value_parser = threshold, value_name = "PERCENT")]
     threshold: f64,
@@ -144,16 +174,12 @@ pub struct CompareFlags {
     /// What was measured; it heads the report
     #[arg(long, value_name = "TEXT")]
     workload: Option<String>,
-    /// Also show this function's callers, callees and lines
-    #[arg(long, value_name = "NAME")]
-    function: Option<String>,
     #[command(flatten)]
     reading: ReadingFlags,
-    #[command(flatten)]
-    pub output: OutputFlags,
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("revisions").args(["base", "diff"]).required(true))]
 pub struct TriageFlags {
     #[command(flatten)]
     pub compare: CompareFlags,
@@ -224,7 +250,7 @@ pub struct SymbolizeFlags {
 #[command(next_help_heading = "The diff")]
 pub struct DiffFlags {
     /// The revision of the old build
-    #[arg(long, value_name = "REV", required_unless_present = "diff", conflicts_with = "diff")]
+    #[arg(long, value_name = "REV", conflicts_with = "diff")]
     base: Option<String>,
     /// The revision of the new build [default: the work tree]
     #[arg(long, value_name = "REV", conflicts_with = "diff")]
@@ -314,9 +340,27 @@ impl Cli {
 }
 
 impl CompareFlags {
-    pub fn comparison(&self, steps: Steps) -> Result<Comparison> {
-        let mut comparison =
-            Comparison::new(Pair { before: self.before.clone(), after: self.after.clone() });
+    /// `repo` is where baselines may be, too.
+    pub fn comparison(&self, repo: &Path, steps: Steps) -> Result<Comparison> {
+        let mut runs = Pair { before: self.before.clone(), after: self.after.clone() };
+        if let Some(name) = &self.baseline {
+            let store = self.store.open(repo);
+            runs.before = store.files(&store.find(name)?, &[Role::Profile])?;
+            ensure!(
+                !runs.before.is_empty(),
+                "the baseline `{name}` holds no profile; `hotdiff review` compares its results"
+            );
+        }
+        let mut comparison = self.judging.comparison(runs, steps)?;
+        (comparison.function, comparison.reading.tree) =
+            (self.function.clone(), self.output.tree_size());
+        Ok(comparison)
+    }
+}
+
+impl JudgingFlags {
+    fn comparison(&self, runs: Pair<Vec<PathBuf>>, steps: Steps) -> Result<Comparison> {
+        let mut comparison = Comparison::new(runs);
         comparison.mode = match (self.mode, self.operations) {
             (None | Some(ModeName::PerOperation), Some(operations)) => {
                 Mode::PerOperation(operations)
@@ -330,8 +374,7 @@ impl CompareFlags {
             (Some(ModeName::Share), None) => Mode::Share,
         };
         (comparison.reading, comparison.threshold) = (self.reading.settings(steps), self.threshold);
-        (comparison.workload, comparison.function) = (self.workload.clone(), self.function.clone());
-        comparison.reading.tree = self.output.tree_size();
+        comparison.workload.clone_from(&self.workload);
         Ok(comparison)
     }
 }
@@ -339,7 +382,7 @@ impl CompareFlags {
 impl TriageFlags {
     pub fn triage(&self, steps: Steps) -> Result<Triage> {
         let mut triage = Triage::new(
-            self.compare.comparison(steps)?,
+            self.compare.comparison(&self.diff.repo, steps)?,
             self.diff.settings(),
             crate::models::ranker()?,
         );
@@ -352,6 +395,12 @@ impl TriageFlags {
 }
 
 impl DiffFlags {
+    /// For the commands that can do without one.
+    fn given(&self) -> Result<Option<Diff>> {
+        ensure!(self.head.is_none() || self.base.is_some(), "--head needs --base");
+        Ok((self.base.is_some() || self.diff.is_some()).then(|| self.settings()))
+    }
+
     pub fn settings(&self) -> Diff {
         let revisions = || DiffSource::Revisions {
             base: self.base.clone().unwrap_or_default(),

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use hotdiff_rank::TreeSize;
-use hotdiff_report::Format;
+use hotdiff_report::{Format, redact};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -17,7 +19,7 @@ pub struct OutputFlags {
     pub output: Option<PathBuf>,
     /// Leave out source text, paths and commands; function names stay
     #[arg(long)]
-    pub redact: bool,
+    redact: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -41,6 +43,11 @@ pub enum Shape {
 }
 
 impl OutputFlags {
+    /// A result as it may be shown.
+    pub fn shared<T: Serialize + DeserializeOwned>(&self, result: T) -> serde_json::Result<T> {
+        if self.redact { redact(&result) } else { Ok(result) }
+    }
+
     pub fn shape(&self) -> Shape {
         match self.format {
             FormatName::Text => Shape::Document(Format::Text),

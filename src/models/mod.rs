@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use hotdiff_engine::Triage;
 use hotdiff_model::{Impression, Installed, Model, ModelError, Passage};
-use hotdiff_rank::{ModelIdentity, Opinion, Parameters, Prompt, Report, Scorer};
+use hotdiff_rank::{ModelIdentity, Opinion, Parameters, Prompt, Provenance, Report, Scorer};
 
 pub use self::commands::{pull, run};
 pub use self::shelf::Shelf;
@@ -67,15 +67,25 @@ impl LocalModel {
 
     pub fn triage(&self, triage: &Triage) -> Result<Report, hotdiff_engine::Error> {
         let mut report = hotdiff_engine::triage(triage, self)?;
-        report.warnings.extend(self.warning.take());
-        let has_run = report.triage.as_ref().is_some_and(|triage| triage.model.is_some());
-        if let Some(provenance) = report.provenance.as_mut().filter(|_| has_run)
+        self.account(report.triage.as_ref(), &mut report.warnings, report.provenance.as_mut());
+        Ok(report)
+    }
+
+    /// Says where the model came from if it ran, and why not if it should have.
+    pub fn account(
+        &self,
+        triage: Option<&hotdiff_rank::Triage>,
+        warnings: &mut Vec<String>,
+        provenance: Option<&mut Provenance>,
+    ) {
+        warnings.extend(self.warning.take());
+        let has_run = triage.is_some_and(|triage| triage.model.is_some());
+        if let Some(provenance) = provenance.filter(|_| has_run)
             && let Choice::Named(model) | Choice::Default(Ok(Some(model))) = &self.choice
         {
             let origin = format!("{} {}", model.repository, model.revision);
             provenance.model = Some(origin.trim_end().to_owned());
         }
-        Ok(report)
     }
 }
 

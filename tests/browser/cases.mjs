@@ -37,6 +37,21 @@ export function hostileTriage() {
   return ["triage", "--before", "before.txt", "--after", "after.txt", "--base", "HEAD~", "--head", "HEAD", "--workload", HOSTILE];
 }
 
+/** The flags for a review and for an alert on top of hostileTriage's, with hostile results, traces and logs. */
+export function hostileReviews(triage) {
+  const side = (name, time) => {
+    const values = Array.from({ length: 20 }, (_, at) => time + at);
+    const suites = [{ name: "s", subtests: [{ name: HOSTILE.replace("|", ""), unit: HOSTILE, replicates: values }] }, { name: "t", replicates: values }];
+    const attributes = ["db.statement", "http.route"].map((key) => ({ key, value: { stringValue: HOSTILE } }));
+    const spans = values.map((end, at) => ({ traceId: `${at + 1}`, spanId: "1", name: HOSTILE, startTimeUnixNano: 0, endTimeUnixNano: end, attributes }));
+    const files = [{ framework: { name: "talos" }, suites }, { resourceSpans: [{ scopeSpans: [{ spans }] }] }];
+    return [`--${name}`, ...files.map((it, at) => write(`${name}-${at}`, JSON.stringify(it))), `--${name}-logs`, write(`${name}.log`, `ERROR ${name} ${HOSTILE}`)];
+  };
+  const flags = [...triage.slice(1), ...side("before", 100), ...side("after", 300)];
+  const row = (name) => `| 9% | ${name} | ${HOSTILE.replace("|", "")} | | 1 -> 2 |\n`;
+  return [["review", ...flags], ["alert", write("bug", row(HOSTILE.replace("|", "")) + row("t")), ...flags], ["review", "--list", "after-0", "after-1"]];
+}
+
 /** A saved report in which every field that can hold any text holds hostile text. */
 export function hostileEverywhere(json) {
   const fixed = ["verdict", "unit", "confidence", "reason", "basis", "outcome"];

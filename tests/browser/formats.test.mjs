@@ -9,7 +9,7 @@ import AjvDraft4 from "ajv-draft-04";
 import addFormats from "ajv-formats";
 import MarkdownIt from "markdown-it";
 
-import { hostileEverywhere, hostileTriage, hotdiff } from "./cases.mjs";
+import { hostileEverywhere, hostileReviews, hostileTriage, hotdiff } from "./cases.mjs";
 
 const fromRoot = (path) => new URL(`../../${path}`, import.meta.url).pathname;
 const load = (path) => JSON.parse(readFileSync(fromRoot(path), "utf8"));
@@ -18,6 +18,8 @@ const commands = [
   ["demo"],
   [...triage, "--redact"],
   triage,
+  ...hostileReviews(triage),
+  [...hostileReviews(triage)[0], "--redact"],
   ["compare", "--before", "before.txt", "--after", "before.txt"],
   ["top", "after.txt", "--function", "hot"],
   ["report", hostileEverywhere(hotdiff(...triage, "--format", "json"))],

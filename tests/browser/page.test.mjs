@@ -9,7 +9,7 @@ import { pathToFileURL } from "node:url";
 
 import { chromium } from "playwright-core";
 
-import { folder, hostileEverywhere, hostileTriage, hotdiff, write } from "./cases.mjs";
+import { folder, hostileEverywhere, hostileReviews, hostileTriage, hotdiff, write } from "./cases.mjs";
 
 const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
 const browser = await chromium.launch({ executablePath });
@@ -89,7 +89,7 @@ test("the table sorts, and the runs are plotted", () =>
 
 test("hostile text stays text in every field", async () => {
   const everywhere = ["report", hostileEverywhere(hotdiff(...triage, "--function", "hot", "--format", "json"))];
-  for (const words of [triage, everywhere, ["top", "after.txt"]]) {
+  for (const words of [triage, everywhere, ...hostileReviews(triage).slice(0, 2), ["top", "after.txt"]]) {
     await withPage(words, async (page) => {
       for (const control of [...(await page.locator(".chip, .show, .name").all()), page.locator(".frame").last()]) await control.click();
       await page.fill("#flame-search", "(</script>");

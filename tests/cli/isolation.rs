@@ -31,6 +31,7 @@ fn no_command_and_no_helper_opens_a_network_socket() {
              hotdiff model export -o model.tar; hotdiff model import model.tar
              hotdiff model list; hotdiff model verify
              hotdiff {TRIAGE} --base HEAD || [ $? = 1 ]
+             hotdiff baseline set old before.txt; hotdiff review --baseline old --after after.txt --base HEAD --save || [ $? = 1 ]
              {CC} lab/app.c -o app; hotdiff record -o app.pb.gz -- ./app; hotdiff top app.pb.gz
              cd lab; hotdiff run --base HEAD --budget 1s --build '{CC} app.c -o app' -- ./app || [ $? != 2 ]"
         ),

@@ -1,7 +1,9 @@
 //! Drives the real program, with real compilers, perf, git and the real model.
 #![cfg(target_os = "linux")]
 
+mod alert;
 mod bad_input;
+mod baselines;
 mod demo;
 mod formats;
 mod isolation;
@@ -9,6 +11,7 @@ mod lab;
 mod model;
 mod perf;
 mod reports;
+mod review;
 mod scratch;
 mod symbols;
 mod transfer;

@@ -82,6 +82,14 @@ fn a_touched_callee_is_not_blamed_for_being_called_more() {
 }
 
 #[test]
+fn a_loop_with_another_bound_is_blamed_for_its_body() {
+    let edits =
+        [("rows[:LIMIT]", "rows[:LIMIT * 4]"), ("    search(cart)", "    search(list(cart))")];
+    let after = BEFORE.replace("search:10 1000", "search:10 4000");
+    assert_first(&triage(&shop(&edits, &after)), 9, "high");
+}
+
+#[test]
 fn a_constant_is_tied_to_the_function_that_uses_it() {
     let report = triage(&shop(
         &[("64", "512"), ("base * 2", "2 * base")],

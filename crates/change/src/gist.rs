@@ -31,6 +31,11 @@ impl Gist {
         self.came.is_empty() && self.went.is_empty() && !self.moves
     }
 
+    /// Whether a number came or went.
+    pub fn has_number(&self) -> bool {
+        self.terms().any(|term| term.starts_with(|first: char| first.is_ascii_digit()))
+    }
+
     /// Whatever came or went.
     pub fn terms(&self) -> impl Iterator<Item = &str> {
         self.came.iter().chain(&self.went).map(String::as_str)

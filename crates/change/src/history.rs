@@ -6,6 +6,12 @@ use crate::{Line, Repository, Revision};
 pub type CommitSummary = [String; 3];
 
 impl Repository {
+    /// Its nearest tag and the way from there, or its short hash.
+    pub fn version(&self, revision: &Revision) -> Option<String> {
+        let said = self.git(&["describe", "--tags", "--always", revision.hash()], b"").ok()?;
+        Some(String::from_utf8_lossy(&said).trim().to_owned())
+    }
+
     /// Looks a commit up.
     pub fn describe(&self, commit: &str) -> Option<CommitSummary> {
         self.last_commit(&["--end-of-options", commit])

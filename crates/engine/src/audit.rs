@@ -7,10 +7,11 @@ use std::path::Path;
 use hotdiff_change::FileDiff;
 use hotdiff_delta::Mode;
 use hotdiff_rank::{InputRecord, Provenance};
+use hotdiff_results::Direction;
 use sha2::{Digest, Sha256};
 
 use crate::load::Run;
-use crate::{Comparison, Reading, Triage};
+use crate::{Comparison, Reading, Reviewing, Triage};
 
 /// Flags without their dashes, each with a value as it would be typed.
 pub(crate) type Settings = Vec<(&'static str, String)>;
@@ -42,6 +43,18 @@ impl Comparison {
             }
         };
         [self.reading.settings(), vec![mode, ("threshold", percentage(self.threshold))]].concat()
+    }
+}
+
+impl Reviewing {
+    pub(crate) fn settings(&self) -> Settings {
+        let flag = |better| {
+            if better == Direction::Higher { "higher-is-better" } else { "lower-is-better" }
+        };
+        let mut all = self.comparison.settings();
+        all.extend(self.objectives.iter().map(|it| ("slo", it.text().to_owned())));
+        all.extend(self.directions.iter().map(|(name, better)| (flag(*better), name.clone())));
+        all
     }
 }
 

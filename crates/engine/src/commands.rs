@@ -52,22 +52,26 @@ impl Commands for Verification<'_> {
     }
 
     fn recheck(&self) -> String {
-        let comparison = &self.triage.comparison;
-        let mut words = Words::new(&["hotdiff", "compare", "--before"]);
-        words.0.extend(comparison.runs.before.iter().map(|path| {
-            quote(
-                &Path::new(if path.to_string_lossy().starts_with('-') { "." } else { "" })
-                    .join(path)
-                    .to_string_lossy(),
-            )
-        }));
-        words.option("--after", "REVERTED");
-        let usual = Comparison::new(Pair::default()).settings();
-        for setting in comparison.settings().iter().filter(|setting| !usual.contains(setting)) {
-            words.option(&format!("--{}", setting.0), &setting.1);
-        }
-        words.0.join(" ")
+        recheck("compare", &self.triage.comparison)
     }
+}
+
+/// The command that compares the before side with a reverted build.
+pub(crate) fn recheck(command: &str, comparison: &Comparison) -> String {
+    let mut words = Words::new(&["hotdiff", command, "--before"]);
+    words.0.extend(comparison.runs.before.iter().map(|path| {
+        quote(
+            &Path::new(if path.to_string_lossy().starts_with('-') { "." } else { "" })
+                .join(path)
+                .to_string_lossy(),
+        )
+    }));
+    words.option("--after", "REVERTED");
+    let usual = Comparison::new(Pair::default()).settings();
+    for setting in comparison.settings().iter().filter(|setting| !usual.contains(setting)) {
+        words.option(&format!("--{}", setting.0), &setting.1);
+    }
+    words.0.join(" ")
 }
 
 /// Each is quoted for a POSIX shell.

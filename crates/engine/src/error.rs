@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use hotdiff_change::DiffError;
 use hotdiff_delta::Mismatch;
 use hotdiff_profile::ReadError;
+use hotdiff_results::ResultsError;
 
 /// A failure of the pipeline. Each message has the file, the cause and the next step.
 #[derive(Debug, thiserror::Error)]
@@ -41,6 +42,32 @@ pub enum Error {
     NoSuchFunction(String),
     #[error("several functions match `{wanted}`; pass one of these to --function: {}", .matches.join(", "))]
     AmbiguousFunction { wanted: String, matches: Vec<String> },
+    #[error("{}: {cause}", .path.display())]
+    Results { path: PathBuf, cause: ResultsError },
+    #[error("{}: this folder holds no results, traces or profiles; name the files, or a folder with one file for each run", .0.display())]
+    NoResults(PathBuf),
+    #[error("{}: this is a profile; `hotdiff top` lists it", .0.display())]
+    IsProfile(PathBuf),
+    #[error(
+        "the two sides have no metric in common; `hotdiff review --list FILE` shows what each file has"
+    )]
+    NothingInCommon,
+    #[error("no metric has `{0}` in its name; `hotdiff review --list FILE` shows the names")]
+    NoSuchSeries(String),
+    #[error("{}: the replicates measure none of this alert's regressions; `hotdiff review --list FILE` shows what they measure", .0.display())]
+    NotAlerted(PathBuf),
+    #[error(
+        "`{0}` cannot name a baseline; start with a letter or a digit, and use only those and . _ - +"
+    )]
+    BaselineName(String),
+    #[error("{}: there is no baseline `{wanted}`{}; `hotdiff baseline set` stores one", .folder.display(), listed(" (there are ", .known, ")"))]
+    NoSuchBaseline { wanted: String, folder: PathBuf, known: Vec<String> },
+    #[error("{}: {cause}; restore it, name an earlier version as NAME@N, or store the baseline again", .path.display())]
+    DamagedBaseline { path: PathBuf, cause: String },
+    #[error("it is not known who accepts this; pass --by NAME")]
+    Nobody,
+    #[error("{}: it cannot be written ({cause}); check its folder and the free space", .path.display())]
+    Unwritable { path: PathBuf, cause: std::io::Error },
     #[error("{0}")]
     Model(Box<dyn std::error::Error + Send + Sync>),
 }

@@ -1,14 +1,26 @@
 //! Ties a report to the repository's history.
 
-use hotdiff_change::ChangeSet;
+use hotdiff_change::{ChangeSet, Repository};
 use hotdiff_delta::{Pair, Side};
 use hotdiff_rank::{Commit, Origin, Report};
 use rayon::prelude::*;
 
 use crate::diff::SourceTree;
+use crate::{Diff, DiffSource};
 
 /// Each takes a run of git.
 const MOST_ATTRIBUTED: usize = 12;
+
+/// What to call the after side of a diff: its nearest tag, or its commit.
+pub fn version(diff: &Diff) -> Option<String> {
+    let head = if let DiffSource::Revisions { head: Some(head), .. } = &diff.source {
+        head
+    } else {
+        "HEAD"
+    };
+    let repository = Repository::open(&diff.folder).ok()?;
+    repository.version(&repository.resolve(head).ok()?)
+}
 
 /// Records the diff's revisions, and the commit of each suspect.
 pub(crate) fn attribute(report: &mut Report, changes: &ChangeSet, tree: &SourceTree) {

@@ -11,16 +11,22 @@
 //! ```
 
 mod audit;
+mod baselines;
 mod commands;
 mod diff;
 mod error;
+mod gather;
 mod history;
 mod load;
 mod pipeline;
 mod quality;
+mod review;
 mod settings;
 
+pub use baselines::{Baselines, NewBaseline, project_root};
 pub use commands::{quote, revert_command};
 pub use error::Error;
+pub use history::version;
 pub use pipeline::{changes, compare, revert_patch, settle, symbolize, top, triage};
-pub use settings::{Comparison, Diff, DiffSource, Reading, Steps, Triage};
+pub use review::{alert, list, review};
+pub use settings::{Comparison, Diff, DiffSource, Reading, Reviewing, Steps, Triage};

@@ -27,6 +27,19 @@ pub(crate) struct Run {
 }
 
 impl Run {
+    /// One that has no file of its own.
+    pub fn derived(mut profile: Profile) -> Self {
+        profile.settle_names();
+        let path = profile.format.to_string().into();
+        Self {
+            path,
+            sha256: String::new(),
+            metric: profile.default_metric,
+            profile,
+            problems: Vec::new(),
+        }
+    }
+
     pub fn input(&self) -> Input<'_> {
         Input { profile: &self.profile, metric: self.metric }
     }
@@ -108,11 +121,7 @@ fn read_named(
         .flatten()
         .map(|entry| entry.path())
         .collect();
-    // perf keeps the previous recording, which may be of another build, as `.old`.
-    let is_run = |name: &str| !name.starts_with('.') && !name.ends_with(".old");
-    files.retain(|file| {
-        file.is_file() && file.file_name().is_some_and(|name| is_run(&name.to_string_lossy()))
-    });
+    files.retain(|file| is_run(file));
     files.sort();
     let read: Vec<_> = files.par_iter().map(|file| read(file)).collect();
     let keep = |(file, outcome): (PathBuf, Result<Hashed, ReadError>)| match outcome {
@@ -125,6 +134,13 @@ fn read_named(
         return Err(Error::NoProfiles(path.to_owned()));
     }
     Ok(found)
+}
+
+/// Whether a file in a folder counts. perf keeps the previous recording, which may be of another
+/// build, as `.old`.
+pub(crate) fn is_run(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    file.is_file() && !name.starts_with('.') && !name.ends_with(".old")
 }
 
 fn read_one(path: &Path, reading: &Reading, symbolizer: &Symbolizer) -> Result<Hashed, ReadError> {

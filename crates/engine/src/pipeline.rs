@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use hotdiff_change::{ChangeSet, DiffError};
 use hotdiff_delta::{Delta, Mismatch, Mode, Pair, Side};
 use hotdiff_profile::Profile;
-use hotdiff_rank::{Case, Drill, Listing, Provenance, Report, Scorer, Tree, Trials, drill_down};
+use hotdiff_rank::{
+    Case, Clue, Drill, Listing, Provenance, Report, Scorer, Tree, Trials, drill_down,
+};
 
 use crate::commands::{Verification, revert_command};
 use crate::diff::{Opened, SourceTree};
@@ -55,7 +57,7 @@ where
     if let Some(experiment) = &triage.experiment {
         hotdiff_rank::add_experiment(&mut report, experiment.clone());
     }
-    let Opened { changes, tree, record } = match opened {
+    let opened = match opened {
         Err(Error::Git(cause @ DiffError::NoGit(_))) => {
             report.warnings.push(format!("there are no suspects, because {cause}"));
             report.triage = Some(hotdiff_rank::Triage::default());
@@ -63,7 +65,30 @@ where
         }
         opened => opened?,
     };
-    audit::add_triage(report.provenance.get_or_insert_default(), triage, record);
+    audit::add_triage(report.provenance.get_or_insert_default(), triage, opened.record.clone());
+    add_suspects(&mut report, &delta, triage, &opened, None, scorer)?;
+    let Opened { changes, tree, .. } = &opened;
+    report.warnings.extend(history::other_revisions(&revisions, tree));
+    report.function = triage
+        .comparison
+        .function
+        .as_deref()
+        .map(|name| drill(&delta, name, changes, tree))
+        .transpose()?;
+    Ok(report)
+}
+
+pub(crate) fn add_suspects<S>(
+    report: &mut Report,
+    delta: &Delta,
+    triage: &Triage,
+    Opened { changes, tree, .. }: &Opened,
+    clue: Option<&Clue>,
+    scorer: &S,
+) -> Result<(), Error>
+where
+    S: Scorer<Error: std::error::Error + Send + Sync + 'static>,
+{
     if changes.changes.is_empty() {
         report.warnings.push("the diff is empty; check the revisions or the patch".to_owned());
     } else if changes.files.iter().any(|file| !file.new.is_whole) {
@@ -74,28 +99,22 @@ where
     {
         return Err(Error::NoSuchChange(id.clone()));
     }
-    steps.begin("ranking the changes");
-    let commands = Verification { triage, tree: &tree };
+    triage.comparison.reading.steps.begin("ranking the changes");
+    let commands = Verification { triage, tree };
     let case = Case {
-        delta: &delta,
-        changes: &changes,
-        sources: &tree,
+        delta,
+        changes,
+        sources: tree,
         parameters: &triage.parameters,
         commands: &commands,
         most_suspects: triage.most_suspects,
         keeps_states: triage.keeps_states,
         trials: &triage.trials,
     };
-    hotdiff_rank::triage(&mut report, case, scorer).map_err(|cause| Error::Model(cause.into()))?;
-    history::attribute(&mut report, &changes, &tree);
-    report.warnings.extend(history::other_revisions(&revisions, &tree));
-    report.function = triage
-        .comparison
-        .function
-        .as_deref()
-        .map(|name| drill(&delta, name, &changes, &tree))
-        .transpose()?;
-    Ok(report)
+    hotdiff_rank::triage_with(report, case, clue, scorer)
+        .map_err(|cause| Error::Model(cause.into()))?;
+    history::attribute(report, changes, tree);
+    Ok(())
 }
 
 /// Takes a diff apart.
@@ -131,26 +150,39 @@ fn load_one(path: &Path, reading: &Reading) -> Result<(Run, Vec<String>), Error>
     Ok((runs.remove(0), warnings))
 }
 
-struct Measured {
-    delta: Delta,
-    report: Report,
+pub(crate) struct Measured {
+    pub delta: Delta,
+    pub report: Report,
     /// The commit that each side says it was built from.
-    revisions: Pair<Option<String>>,
+    pub revisions: Pair<Option<String>>,
 }
 
 fn measure(comparison: &Comparison) -> Result<Measured, Error> {
     let mut warnings = Vec::new();
-    let [before, after] = load(
-        [&comparison.runs.before, &comparison.runs.after],
-        &comparison.reading,
-        &mut warnings,
-    )?;
+    let runs = load_sides(&comparison.runs, &comparison.reading, &mut warnings)?;
+    let mut measured = judge_runs(&runs, comparison)?;
+    measured.report.warnings.splice(..0, warnings);
+    Ok(measured)
+}
+
+pub(crate) fn load_sides(
+    paths: &Pair<Vec<PathBuf>>,
+    reading: &Reading,
+    warnings: &mut Vec<String>,
+) -> Result<Pair<Vec<Run>>, Error> {
+    let [before, after] = load([&paths.before, &paths.after], reading, warnings)?;
+    Ok(Pair { before, after })
+}
+
+pub(crate) fn judge_runs(
+    runs: &Pair<Vec<Run>>,
+    comparison: &Comparison,
+) -> Result<Measured, Error> {
     comparison.reading.steps.begin("comparing");
-    let runs = Pair { before, after };
     let inputs: Pair<Vec<_>> = runs.map(|runs| runs.iter().map(Run::input).collect());
     let (delta, doubts) = rayon::join(
         || Delta::new(inputs.map(Vec::as_slice), comparison.mode),
-        || quality::of_sides(&runs, comparison.mode),
+        || quality::of_sides(runs, comparison.mode),
     );
     let delta = delta.map_err(|cause| {
         let path = match cause {
@@ -165,8 +197,7 @@ fn measure(comparison: &Comparison) -> Result<Measured, Error> {
         || Tree::of(&delta, comparison.reading.tree),
     );
     report.tree = tree;
-    warnings.extend(doubts);
-    (report.workload, report.warnings) = (comparison.workload.clone(), warnings);
+    (report.workload, report.warnings) = (comparison.workload.clone(), doubts);
     let records = |side: Side| runs[side].iter().map(move |run| audit::of_run(side.name(), run));
     let records = Side::BOTH.into_iter().flat_map(records).collect();
     report.provenance = Some(Provenance::new(comparison.settings(), records));

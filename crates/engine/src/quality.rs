@@ -1,7 +1,7 @@
 //! Warnings about how profiles were captured, and about whether two sides are comparable.
 
 use hotdiff_delta::{Mode, Pair, Side, is_toolchain};
-use hotdiff_profile::{Capture, Frame, ModuleId, ReadWarning, StackId, base_name, names};
+use hotdiff_profile::{Capture, Format, Frame, ModuleId, ReadWarning, StackId, base_name, names};
 use hotdiff_symbols::Problem;
 
 use crate::load::Run;
@@ -79,7 +79,10 @@ pub(crate) fn of_sides(runs: &Pair<Vec<Run>>, mode: Mode) -> Vec<String> {
         }
     };
     differ("event", &|run| Some(run.profile.metric(run.metric).name.clone()));
-    differ("format", &|run| Some(run.profile.format.to_string()));
+    // A stored baseline is pprof, whatever recorded it.
+    differ("format", &|run| {
+        Some(run.profile.format).filter(|it| *it != Format::Pprof).map(|it| it.to_string())
+    });
     differ("host", &|run| run.profile.capture.host.clone());
     differ("processor", &|run| run.profile.capture.cpu.clone());
     differ("arguments", &|run| arguments(&run.profile.capture));

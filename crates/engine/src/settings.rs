@@ -6,6 +6,7 @@ use std::sync::Arc;
 use hotdiff_delta::{Mode, Pair};
 use hotdiff_profile::{Narrowing, TimeRange};
 use hotdiff_rank::{Experiment, Parameters, TreeSize, Trials};
+use hotdiff_results::{Direction, Objective};
 use hotdiff_symbols::SymbolSearch;
 
 /// How profiles are read.
@@ -93,6 +94,41 @@ pub struct Triage {
     pub trials: Trials,
     /// The runs that the profiles belong to, if hotdiff made them.
     pub experiment: Option<Experiment>,
+}
+
+/// Two sides' results, and all that can explain them.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Reviewing {
+    /// Its runs are results, traces and profiles, told apart by their content.
+    pub comparison: Comparison,
+    /// Each side's logs.
+    pub logs: Pair<Vec<PathBuf>>,
+    /// What the after side must meet.
+    pub objectives: Vec<Objective>,
+    /// Which way is better for the metrics that have a text in their title.
+    pub directions: Vec<(String, Direction)>,
+    /// The diff, if there is one.
+    pub diff: Option<Diff>,
+    /// Where the source is looked for without a diff.
+    pub folder: PathBuf,
+    /// The ranker.
+    pub parameters: Parameters,
+}
+
+impl Reviewing {
+    /// With the defaults of the command line.
+    pub fn new(comparison: Comparison, parameters: Parameters) -> Self {
+        Self {
+            comparison,
+            logs: Pair::default(),
+            objectives: Vec::new(),
+            directions: Vec::new(),
+            diff: None,
+            folder: ".".into(),
+            parameters,
+        }
+    }
 }
 
 impl Steps {

@@ -52,6 +52,7 @@ pub enum Format {
     CpuProfile,
     Jfr,
     Callgrind,
+    Traces,
 }
 
 /// What a file says about the recording, for telling whether two are comparable.
@@ -282,6 +283,7 @@ impl fmt::Display for Format {
             Format::CpuProfile => "V8 cpuprofile",
             Format::Jfr => "Java Flight Recorder",
             Format::Callgrind => "callgrind",
+            Format::Traces => "traces",
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use hotdiff_change::{Change, ChangeSet, Definition, DefinitionRef, Source, Span};
 use hotdiff_delta::Side;
-use hotdiff_profile::TextId;
+use hotdiff_profile::{TextId, base_name, names};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -69,6 +69,22 @@ impl<'a> Code<'a> {
             let number = self.file_count();
             self.numbers.extend(Side::BOTH.map(|side| ((side, source.path.clone()), number)));
             self.untouched.push(source);
+        }
+    }
+
+    /// Parses the files that are named after a part of these functions' names, as a class's is.
+    pub fn load_homes<'n>(&mut self, functions: impl IntoIterator<Item = &'n str>) {
+        const MOST_HOMES: usize = 50;
+        let owners: Vec<_> = functions
+            .into_iter()
+            .flat_map(|name| names::segments(name).into_iter().rev().skip(1).take(2))
+            .collect();
+        let is_home = |path: &&str| {
+            base_name(path).split_once('.').is_some_and(|(stem, _)| owners.contains(&stem))
+                && Source::has_grammar(path)
+        };
+        if !owners.is_empty() {
+            self.load(self.paths().into_iter().filter(is_home).take(MOST_HOMES));
         }
     }
 

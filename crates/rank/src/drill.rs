@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hotdiff_change::ChangeSet;
 use hotdiff_delta::{Delta, Pair, Side};
 use hotdiff_profile::{TextId, names};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::{Code, Subject};
 use crate::places::Places;
@@ -87,6 +87,23 @@ pub fn drill_down(
     })
 }
 
+/// Looks at the first of these functions whose source is here, or else at the first that ran.
+pub fn drill_into_source(
+    delta: &Delta,
+    wanted: &[&str],
+    changes: &ChangeSet,
+    sources: &dyn Sources,
+) -> Option<Drill> {
+    let mut code = Code::new(changes, sources);
+    code.load_homes(wanted.iter().copied());
+    let places = Places::new(delta, &mut code);
+    let placed = delta.tree.frames().filter(|(id, _)| places.of(Side::After, *id).is_some());
+    let placed: FxHashSet<_> =
+        placed.filter_map(|(_, frame)| Some(delta.tree.text(frame.function?))).collect();
+    let with_source = wanted.iter().filter(|name| placed.contains(**name));
+    with_source.chain(wanted).find_map(|name| drill_down(delta, name, changes, sources).ok())
+}
+
 fn find(delta: &Delta, wanted: &str) -> Result<hotdiff_delta::FunctionDelta, Vec<String>> {
     let mut functions = delta.functions(1.0);
     functions.sort_by(|one, other| other.total.after.total_cmp(&one.total.after));
@@ -123,6 +140,7 @@ fn annotate(
     sources: &dyn Sources,
 ) -> Option<(String, Vec<AnnotatedLine>)> {
     let mut code = Code::new(changes, sources);
+    code.load_homes([delta.tree.text(function)]);
     let places = Places::new(delta, &mut code);
     let frames = || {
         delta.tree.frames().filter(|(_, frame)| frame.function == Some(function)).map(|(id, _)| id)

@@ -6,6 +6,7 @@ use hotdiff_profile::names;
 use rustc_hash::FxHashMap;
 
 use crate::chains::{Chain, Uses};
+use crate::clue::Trail;
 use crate::code::{Code, Subject};
 use crate::comparison;
 use crate::measure::{InFunction, Measurements, OnChange};
@@ -25,6 +26,8 @@ pub(crate) struct Findings<'a> {
     pub most_in_one_change: f64,
     /// The cost of the costliest function that has each word in its name.
     pub by_word: FxHashMap<&'a str, Pair<f64>>,
+    /// What traces add.
+    pub trail: Option<Trail<'a>>,
 }
 
 /// A change, with what is known about it.
@@ -79,6 +82,7 @@ impl<'a> Findings<'a> {
             growth,
             most_in_one_change,
             by_word,
+            trail: None,
         }
     }
 

@@ -7,6 +7,7 @@
 mod blame;
 mod build_flags;
 mod chains;
+mod clue;
 mod code;
 mod comparison;
 mod dependencies;
@@ -31,15 +32,16 @@ mod trials;
 mod walk;
 mod wording;
 
+pub use clue::{Clue, Growth};
 pub use code::Sources;
 pub use comparison::{add_experiment, compare, list};
-pub use drill::drill_down;
+pub use drill::{drill_down, drill_into_source};
 pub use experiment::*;
 pub use opinion::{Opinion, Prompt, Scorer};
 pub use parameters::{Head, Parameters, Thresholds, Weights};
 pub use provenance::{InputRecord, Provenance};
 pub use report::*;
-pub use suspects::{Case, Commands, triage};
+pub use suspects::{Case, Commands, triage, triage_with};
 pub use tree::{Pruned, Tree, TreePath, TreeSize};
 pub use trials::{acquit, doubt, settle};
 pub use wording::{amount, percent, recovery};

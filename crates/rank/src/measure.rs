@@ -1,6 +1,6 @@
 //! What the samples say about each change and each function.
 
-use hotdiff_change::{Change, ChangeKind, Part};
+use hotdiff_change::{Change, ChangeKind, Gist, Part};
 use hotdiff_delta::{Delta, Pair, Side};
 use hotdiff_profile::{StackId, TextId};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -93,6 +93,7 @@ impl Measurements {
         delta: &Delta,
         code: &Code<'_>,
         places: &Places,
+        gists: &[Gist],
         is_harmless: &[bool],
         drift: f64,
     ) -> Self {
@@ -122,6 +123,18 @@ impl Measurements {
             }
             let parts = change.all_parts().enumerate().filter(|(_, part)| !is_shared(change, part));
             parts.for_each(|(position, part)| walker.watch(part, (at, position)));
+        }
+        // A loop with another bound or step grows evenly, just as if it were called more often.
+        for (at, change) in changes
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| gists[*at].has_number() && !is_harmless[*at])
+        {
+            change
+                .parts
+                .iter()
+                .enumerate()
+                .for_each(|(position, part)| walker.watch_loop(part, (at, position)));
         }
         let helpers = helpers(code);
         walker.each_stack(|sample, steps| {

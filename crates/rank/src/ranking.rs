@@ -6,7 +6,7 @@ use crate::evidence::{Candidate, Findings};
 use crate::features::{BEST_CHAIN, Features, MOST_GROWTH, features};
 use crate::opinion::Opinion;
 use crate::parameters::weigh;
-use crate::{Confidence, Parameters, Thresholds};
+use crate::{Confidence, Parameters, Thresholds, clue};
 
 /// How many changes share the belief.
 const RIVALS: usize = 10;
@@ -41,10 +41,12 @@ pub(crate) fn rank<'a>(
     let belief = odds.sum::<f64>() + innocent;
     let first = ranked.first().map_or(0.0, |it| it.score.exp() / belief);
     let thresholds = &parameters.thresholds;
+    let is_only_traced = findings.trail.as_ref().is_some_and(|trail| trail.clue.is_alone);
+    let surest = if is_only_traced { Confidence::Medium } else { Confidence::High };
     for it in &mut ranked {
         it.share = it.score.exp() / belief;
         if innocent / belief <= thresholds.innocent * first {
-            it.confidence = it.earned(first, thresholds);
+            it.confidence = it.earned(first, thresholds).min(surest);
         }
     }
     let is_settled = ranked.first().is_some_and(|it| it.confidence == Confidence::High);
@@ -60,14 +62,19 @@ pub(crate) fn rank<'a>(
 
 impl<'a> Ranked<'a> {
     pub fn new(findings: &Findings<'_>, candidate: Candidate<'a>, parameters: &Parameters) -> Self {
-        let features = features(findings, &candidate);
-        let score = weigh(&parameters.weights, &features);
+        let mut features = features(findings, &candidate);
+        let mut score = weigh(&parameters.weights, &features);
+        if let Some(trail) = &findings.trail {
+            let fit = trail.fit(&candidate).map(|(fit, _)| fit);
+            features.extend(fit.map(|fit| (clue::FEATURE, fit)));
+            score = trail.score(fit.unwrap_or(0.0), score);
+        }
         Self { candidate, features, score, share: 0.0, confidence: Confidence::Low, opinion: None }
     }
 
     /// The share of the regression that growth in it, or a chain from it, reaches.
     fn tie(&self) -> f64 {
-        [MOST_GROWTH, BEST_CHAIN]
+        [MOST_GROWTH, BEST_CHAIN, clue::FEATURE]
             .iter()
             .filter_map(|name| self.features.get(name))
             .fold(0.0, |most, it| it.max(most))

@@ -10,7 +10,7 @@ use crate::chains::Chain;
 use crate::code::Subject;
 use crate::comparison::is_shown;
 use crate::evidence::{Candidate, Findings};
-use crate::features::{Features, Words, lost_inlining, vanished};
+use crate::features::{BEST_CHAIN, Features, MOST_GROWTH, Words, lost_inlining, vanished};
 use crate::measure::Piece;
 use crate::wording::from_to;
 
@@ -30,6 +30,18 @@ pub(crate) fn why(
     candidate: &Candidate<'_>,
     features: &Features,
 ) -> String {
+    let is_measured =
+        [MOST_GROWTH, BEST_CHAIN].iter().any(|it| features.get(it) >= Some(&WORTH_SAYING));
+    match findings.trail.as_ref().and_then(|trail| trail.fit(candidate)) {
+        Some((_, traced)) if is_measured => {
+            format!("{} {traced}", by_delta(findings, candidate, features))
+        }
+        Some((_, traced)) => traced,
+        None => by_delta(findings, candidate, features),
+    }
+}
+
+fn by_delta(findings: &Findings<'_>, candidate: &Candidate<'_>, features: &Features) -> String {
     let Candidate { change, measured, function, chain, mention, .. } = candidate;
     let has = |feature: &str| features.get(feature).is_some_and(|value| *value >= WORTH_SAYING);
     let went = |cost| from_to(cost, findings.delta.metric.unit);

@@ -4,6 +4,7 @@ use hotdiff_change::{Change, ChangeSet, Line, Part};
 use hotdiff_delta::{Delta, Pair, Verdict};
 use rayon::prelude::*;
 
+use crate::clue::Trail;
 use crate::code::Code;
 use crate::evidence::Findings;
 use crate::features::{self, Features};
@@ -12,8 +13,9 @@ use crate::measure::Measurements;
 use crate::places::Places;
 use crate::ranking::{Ranked, rank};
 use crate::{
-    Confidence, Evidence, Innocence, Location, ModelIdentity, Outcome, Parameters, QuotedLine,
-    Report, Scorer, Sources, Suspect, Triage, Verified, opinion, prompt, reasons, settle, wording,
+    Clue, Confidence, Evidence, Innocence, Location, ModelIdentity, Outcome, Parameters,
+    QuotedLine, Report, Scorer, Sources, Suspect, Triage, Verified, opinion, prompt, reasons,
+    settle, wording,
 };
 
 /// How many suspects the model reads.
@@ -52,9 +54,20 @@ pub struct Case<'a> {
 /// Adds the suspects to the report that [`compare`](crate::compare) made of `case.delta`.
 /// The scorer is not called unless there are suspects.
 pub fn triage<S: Scorer>(report: &mut Report, case: Case<'_>, scorer: &S) -> Result<(), S::Error> {
+    triage_with(report, case, None, scorer)
+}
+
+/// [`triage`], with what traces say as more evidence.
+pub fn triage_with<S: Scorer>(
+    report: &mut Report,
+    case: Case<'_>,
+    clue: Option<&Clue>,
+    scorer: &S,
+) -> Result<(), S::Error> {
     let mut triage = Triage { changes: case.changes.changes.len(), ..Triage::default() };
     if report.verdict == Verdict::Regression && !report.is_blind() {
         let mut code = Code::new(case.changes, case.sources);
+        code.load_homes(clue.and_then(|clue| clue.method.as_deref()));
         let places = Places::new(case.delta, &mut code);
         let drift = report.noise.judgement.drift;
         let changes = &case.changes.changes;
@@ -69,9 +82,11 @@ pub fn triage<S: Scorer>(report: &mut Report, case: Case<'_>, scorer: &S) -> Res
             .zip(&gists)
             .map(|(it, gist)| gist.is_rewording() || is_cleared(it))
             .collect();
-        let measurements = Measurements::new(case.delta, &code, &places, &is_harmless, drift);
+        let measurements =
+            Measurements::new(case.delta, &code, &places, &gists, &is_harmless, drift);
         let mut findings =
             Findings::new(case.delta, &code, &places, &measurements, &gists, &report.functions);
+        findings.trail = clue.map(|clue| Trail::new(clue, &code));
         let accounted: f64 = changes.iter().filter_map(tried).map(Verified::accounts_for).sum();
         findings.growth *= if accounted < Verified::MOST { 1.0 - accounted } else { 1.0 };
 

@@ -1,6 +1,6 @@
 //! Walks each stack through the functions of the repository and of the dependencies that changed.
 
-use hotdiff_change::{Part, tokens};
+use hotdiff_change::{Line, Part, Span, tokens};
 use hotdiff_delta::{Delta, Side};
 use hotdiff_profile::{FrameId, TextId, names};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -80,6 +80,24 @@ impl<'a> Walker<'a> {
             only_here
                 .into_iter()
                 .for_each(|word| self.calls.entry((side, subject, word)).or_default().push(hit));
+        }
+    }
+
+    /// Steps in the body of the loop that this part starts will have this hit, unless they have another.
+    pub fn watch_loop(&mut self, part: &Part, hit: Hit) {
+        let body = |side, span: Span| {
+            let source = self.code.source(side, span.file);
+            let header = source.line(span.above + 1).filter(|_| span.length == 1)?;
+            let indent = |line: &Line| line.text.len() - line.text.trim_start().len();
+            let below =
+                source.lines_in(header.number + 1..=u32::MAX).iter().filter(|line| line.has_code());
+            let inside = below
+                .take_while(move |line| indent(line) > indent(header) || line.code.trim() == "{");
+            matches!(tokens::words(&header.code).next(), Some("for" | "while"))
+                .then(|| inside.map(move |line| (side, span.file, line.number)))
+        };
+        if let Some((old, new)) = body(Side::Before, part.old).zip(body(Side::After, part.new)) {
+            old.chain(new).for_each(|line| _ = self.hits.entry(line).or_insert_with(|| vec![hit]));
         }
     }
 

@@ -14,7 +14,8 @@ mod sarif;
 mod shorten;
 mod text;
 
-use hotdiff_rank::{Listing, Report};
+use hotdiff_rank::{Listing, Report, Triage};
+use hotdiff_results::{Baseline, Inventory, Response, Review};
 use serde::Serialize;
 
 pub use checkup::{Check, Health};
@@ -53,6 +54,14 @@ pub enum Finding<'a> {
     Listing(&'a Listing, usize),
     /// Of `doctor`.
     Checks(&'a [Check]),
+    /// Of `review`.
+    Review(&'a Review),
+    /// Of `review --list`.
+    Inventory(&'a Inventory),
+    /// Of `alert`.
+    Alert(&'a Response),
+    /// Of `baseline`.
+    Baselines(&'a [Baseline]),
 }
 
 /// Renders what `compare` or `triage` found.
@@ -65,7 +74,7 @@ pub fn render_listing(listing: &Listing, format: Format, rows: usize) -> String 
     Finding::Listing(listing, rows).render(format, USUAL_WIDTH)
 }
 
-/// The JSON Schema of what `compare`, `triage`, `top` and the commands that build write.
+/// The JSON Schema of what `compare`, `triage`, `top`, `review`, `alert` and the commands that build write.
 pub fn schema() -> String {
     #[derive(schemars::JsonSchema)]
     #[schemars(untagged, title = "hotdiff report", description = "Later releases may add fields.")]
@@ -73,6 +82,9 @@ pub fn schema() -> String {
     enum Any {
         Report(Box<Report>),
         Listing(Box<Listing>),
+        Review(Box<Review>),
+        Inventory(Box<Inventory>),
+        Alert(Box<Response>),
     }
     json(&schemars::schema_for!(Any))
 }
@@ -87,21 +99,38 @@ impl<'a> Finding<'a> {
             (Format::Json, Self::Report(report)) => json(report),
             (Format::Json, Self::Listing(listing, _)) => json(listing),
             (Format::Json, Self::Checks(checks)) => json(&serde_json::json!({ "checks": checks })),
-            (Format::Sarif, Self::Report(report)) => json(&sarif::of_report(report)),
-            (Format::Sarif, Self::Listing(..) | Self::Checks(_)) => json(&sarif::without_verdict()),
+            (Format::Json, Self::Review(review)) => json(review),
+            (Format::Json, Self::Inventory(inventory)) => json(inventory),
+            (Format::Json, Self::Alert(response)) => json(response),
+            (Format::Json, Self::Baselines(all)) => json(&serde_json::json!({ "baselines": all })),
+            (Format::Sarif, _) => json(&sarif::write(self)),
         }
     }
 
     /// Its call tree, if it has one.
     pub fn stacks(self) -> Option<Stacks<'a>> {
+        if let Self::Listing(Listing { tree, top, .. }, _) = self {
+            return Stacks::new(tree.as_ref(), &top.metric, top.unit, false);
+        }
+        let Report { tree, delta, .. } = self.comparison()?;
+        Stacks::new(tree.as_ref(), &delta.metric, delta.unit, true)
+    }
+
+    fn comparison(self) -> Option<&'a Report> {
         match self {
-            Self::Report(Report { tree, delta, .. }) => {
-                Stacks::new(tree.as_ref(), &delta.metric, delta.unit, true)
-            }
-            Self::Listing(Listing { tree, top, .. }, _) => {
-                Stacks::new(tree.as_ref(), &top.metric, top.unit, false)
-            }
-            Self::Checks(_) => None,
+            Self::Report(report) => Some(report),
+            Self::Review(review) => review.comparison.as_ref(),
+            Self::Alert(response) => response.review.as_ref()?.comparison.as_ref(),
+            _ => None,
+        }
+    }
+
+    fn triage(self) -> Option<&'a Triage> {
+        match self {
+            Self::Report(report) => report.triage.as_ref(),
+            Self::Review(review) => Some(&review.triage),
+            Self::Alert(response) => Some(&response.triage),
+            _ => None,
         }
     }
 
@@ -110,22 +139,26 @@ impl<'a> Finding<'a> {
             Self::Report(report) => layout::report(report, is_page),
             Self::Listing(listing, rows) => layout::listing(listing, rows, is_page),
             Self::Checks(checks) => checkup::layout(checks),
+            Self::Review(review) => layout::review(review, is_page),
+            Self::Inventory(inventory) => layout::inventory(inventory),
+            Self::Alert(response) => layout::alert(response, is_page),
+            Self::Baselines(all) => layout::baselines(all),
         }
     }
 
     fn page_data(self) -> Option<html::Data<'a>> {
         match self {
-            Self::Report(report) => Some(html::Data::of_report(report)),
             Self::Listing(listing, _) => Some(html::Data::of_listing(listing)),
-            Self::Checks(_) => None,
+            _ => Some(html::Data::of_report(self.comparison()?, self.triage())),
         }
     }
 
     fn names(self) -> Vec<&'a str> {
         match self {
-            Self::Report(report) => report.functions.iter().map(|it| &*it.name).collect(),
             Self::Listing(listing, _) => listing.top.functions.iter().map(|it| &*it.name).collect(),
-            Self::Checks(_) => Vec::new(),
+            _ => {
+                self.comparison().iter().flat_map(|it| &it.functions).map(|it| &*it.name).collect()
+            }
         }
     }
 }

@@ -14,7 +14,7 @@ use serde_json::Value;
 const GONE: &str = "(redacted)";
 const PATHS: [&str; 5] = ["file", "path", "repo", "kept_in", "folder"];
 /// Source, commands, and messages that can quote either.
-const TEXTS: [&str; 14] = [
+const TEXTS: [&str; 16] = [
     "text",
     "verify",
     "recheck",
@@ -29,6 +29,8 @@ const TEXTS: [&str; 14] = [
     "source-map",
     "focus",
     "ignore",
+    "query",
+    "comment",
 ];
 const DROPPED: [&str; 3] = ["quote", "excerpts", "builds"];
 
@@ -49,15 +51,17 @@ pub fn redact<T: Serialize + DeserializeOwned>(report: &T) -> Result<T, serde_js
     let mut aliases = Aliases::default();
     aliases.remove_fields(&mut value);
     aliases.scrub_all(&mut value);
-    let warnings = value["warnings"].as_array().into_iter().flatten();
-    let others =
-        warnings.filter(|it| !it.as_str().is_some_and(|it| it.starts_with("redacted:"))).count();
-    let note = "redacted: source text, paths and commands are left out";
-    value["warnings"] = match others {
-        0 => vec![note.to_owned()],
-        _ => vec![format!("{note}, and so are {others} warning(s)")],
+    if let Some(Value::Array(warnings)) = value.get_mut("warnings") {
+        let others = warnings
+            .iter()
+            .filter(|it| !it.as_str().is_some_and(|it| it.starts_with("redacted:")))
+            .count();
+        let note = "redacted: source text, paths and commands are left out";
+        *warnings = vec![match others {
+            0 => note.into(),
+            _ => format!("{note}, and so are {others} warning(s)").into(),
+        }];
     }
-    .into();
     serde_json::from_value(value)
 }
 

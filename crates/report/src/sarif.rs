@@ -1,10 +1,11 @@
 //! Writes a report as SARIF 2.1.0, so that a code review shows each suspect on its line.
 
 use hotdiff_delta::Verdict;
-use hotdiff_rank::{Confidence, Location, Outcome, Report, Suspect, recovery};
+use hotdiff_rank::{Confidence, Location, Outcome, Suspect, recovery};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
+use crate::Finding;
 use crate::text::printable;
 
 const RULE: &str = "performance-regression";
@@ -12,19 +13,27 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b
 /// GitHub takes no more.
 const MOST_RELATED: usize = 100;
 
-pub(crate) fn of_report(report: &Report) -> Value {
-    let suspects = report.triage.iter().flat_map(|triage| &triage.suspects);
-    let results = suspects.filter_map(|suspect| result(suspect, &report.summary)).collect();
-    let properties = json!({"verdict": report.verdict, "provenance": report.provenance});
-    log(report.verdict, &report.summary, &report.warnings, results, properties)
-}
-
-pub(crate) fn without_verdict() -> Value {
-    log(Verdict::Pass, "This command has no suspects.", &[], Vec::new(), json!({}))
+pub(crate) fn write(finding: Finding<'_>) -> Value {
+    let (verdict, summary, warnings, provenance) = match finding {
+        Finding::Report(it) => {
+            (Some(it.verdict), &it.summary, &it.warnings, it.provenance.as_ref())
+        }
+        Finding::Review(it) => (Some(it.verdict), &it.summary, &it.warnings, Some(&it.provenance)),
+        Finding::Alert(it) => {
+            (it.verdict, &it.summary, &it.warnings, it.review.as_ref().map(|it| &it.provenance))
+        }
+        _ => {
+            return log(Verdict::Pass, "This command has no suspects.", &[], Vec::new(), json!({}));
+        }
+    };
+    let suspects = finding.triage().into_iter().flat_map(|triage| &triage.suspects);
+    let results = suspects.filter_map(|suspect| result(suspect, summary)).collect();
+    let properties = json!({"verdict": verdict, "provenance": provenance});
+    log(verdict.unwrap_or(Verdict::Pass), summary, warnings, results, properties)
 }
 
 /// A result needs a line, so the verdict and the warnings are notifications.
-pub(crate) fn log(
+fn log(
     verdict: Verdict,
     summary: &str,
     warnings: &[String],
@@ -57,7 +66,7 @@ pub(crate) fn log(
 }
 
 /// None for a suspect that a revert has ruled out.
-pub(crate) fn result(suspect: &Suspect, summary: &str) -> Option<Value> {
+fn result(suspect: &Suspect, summary: &str) -> Option<Value> {
     if suspect.verified.as_ref().is_some_and(|it| it.outcome == Outcome::RuledOut) {
         return None;
     }

@@ -33,7 +33,7 @@ struct Row<'a> {
 }
 
 impl<'a> Data<'a> {
-    pub fn of_report(report: &'a Report) -> Self {
+    pub fn of_report(report: &'a Report, triage: Option<&'a Triage>) -> Self {
         let rows = report.functions.iter().map(|it| Row {
             name: &it.name,
             module: it.module.as_deref(),
@@ -49,7 +49,7 @@ impl<'a> Data<'a> {
             drift: report.noise.judgement.drift,
             totals: Pair { before: report.delta.before, after: report.delta.after },
             tree: report.tree.as_ref(),
-            triage: report.triage.as_ref(),
+            triage,
             functions: rows.collect(),
         }
     }

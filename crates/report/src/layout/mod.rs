@@ -1,16 +1,22 @@
 //! Lays a report out as a document. A page has room for figures, which other formats leave out.
 
+mod alert;
 mod experiment;
 mod functions;
 mod provenance;
+mod review;
+mod stored;
 mod suspects;
 
 use hotdiff_delta::{Basis, Pair, Verdict};
 use hotdiff_profile::Unit;
 use hotdiff_rank::{Report, Totals, amount, percent};
 
+pub(crate) use self::alert::alert;
 pub(crate) use self::functions::listing;
 use self::functions::{costs, drill, unsymbolized};
+pub(crate) use self::review::review;
+pub(crate) use self::stored::{baselines, inventory};
 use crate::document::{Block, Figure, Span, Tone, code, paragraph, plain};
 
 const MOST_PATH_STEPS: usize = 6;

@@ -1,0 +1,59 @@
+//! `PERFHERDER_DATA`, in a log or alone. Each blob is a run.
+
+use serde_json::Value;
+
+use super::Contents;
+use super::benchmarks::or_else;
+use super::json::{items, text};
+use crate::{ResultsError, Series};
+
+pub(super) const MARK: &str = "PERFHERDER_DATA:";
+const FORMAT: &str = "Perfherder";
+
+pub(super) fn read_log(log: &str) -> Result<Contents, ResultsError> {
+    let mut contents = Contents::of(FORMAT);
+    for (line, number) in log.lines().zip(1..) {
+        let Some((_, data)) =
+            line.split_once(MARK).filter(|(_, data)| data.trim_start().starts_with('{'))
+        else {
+            continue;
+        };
+        match serde_json::Deserializer::from_str(data).into_iter().next() {
+            Some(Ok(document)) => blob(&document, &mut contents)?,
+            _ => {
+                return Err(ResultsError::damaged(
+                    FORMAT,
+                    format!("line {number} is not whole JSON"),
+                ));
+            }
+        }
+    }
+    Ok(contents)
+}
+
+pub(super) fn blob(document: &Value, into: &mut Contents) -> Result<(), ResultsError> {
+    into.format = FORMAT;
+    into.count("blobs", 1);
+    // A test's log also reports on the job that ran it.
+    let is_about_job = document["framework"]["name"] == "job_resource_usage";
+    for suite in items(&document["suites"]) {
+        let name = text(&suite["name"]);
+        into.row("suites", name);
+        into.count("subtests", items(&suite["subtests"]).len() as u64);
+        let mut options: Vec<_> = items(&suite["extraOptions"]).map(text).collect();
+        options.sort_unstable();
+        let subtests =
+            items(&suite["subtests"]).map(|it| (format!("{name} {}", text(&it["name"])), it));
+        for (name, test) in [(name.to_owned(), suite)].into_iter().chain(subtests) {
+            let values = or_else(&test["replicates"], &test["value"]);
+            let series = Series::new(&name, &options.join(" "), text(&test["unit"]), [values])
+                .higher_if(test["lowerIsBetter"] == false);
+            let is_silent = is_about_job
+                || (std::ptr::eq(test, suite)
+                    && suite["shouldAlert"] == false
+                    && document["framework"]["name"] == "build_metrics");
+            into.series.push(if is_silent { series.unjudged() } else { series });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,49 @@
+//! Benchmark results, load tests, traces, logs and Perfherder alerts: their readers, and what
+//! two sides of them show. Nothing here does I/O.
+//!
+//! ```
+//! use hotdiff_delta::Pair;
+//! use hotdiff_results::{Outcome, judge, read};
+//!
+//! let runs = |nanoseconds: [u32; 4]| {
+//!     let lines = nanoseconds.map(|it| format!("BenchmarkParse-8 1000 {it} ns/op\n"));
+//!     read(&lines.concat(), None).map(|it| it.series)
+//! };
+//! let sides = Pair { before: runs([100, 101, 99, 102])?, after: runs([150, 152, 149, 151])? };
+//! assert_eq!(judge(&sides, 0.05, &mut Vec::new())[0].outcome, Outcome::Regression);
+//! # Ok::<(), hotdiff_results::ResultsError>(())
+//! ```
+
+mod alert;
+mod baseline;
+mod error;
+mod formats;
+mod inventory;
+mod judge;
+mod logs;
+mod objectives;
+mod pairing;
+mod review;
+mod series;
+mod stats;
+mod traces;
+
+pub use alert::{
+    Alert, AlertedTest, Circumstances, Clock, Patch, Remeasured, Reproduction, Resolution,
+    Response, Urgency,
+};
+pub use baseline::{Acceptance, Baseline, Role, StoredFile};
+pub use error::ResultsError;
+pub use formats::{Contents, read};
+pub use inventory::{Inventory, ListedFile, ListedSeries};
+pub use judge::{Bands, MetricChange, Outcome, Test, judge};
+pub use logs::{ErrorCounts, NewError, new_errors};
+pub use objectives::{Objective, ObjectiveResult};
+pub use review::{Action, Decision, Method, Review};
+pub use series::{Direction, Series, Statistic, figure, merge};
+pub use traces::{Cause, Span, Traces};
+
+/// Every pattern is a constant that a test uses.
+fn pattern(text: &str) -> regex::Regex {
+    regex::Regex::new(text).expect("a test uses every pattern")
+}

@@ -1,0 +1,92 @@
+//! Finds the errors that only the current side's logs have.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::formats::json::{documents, items};
+use crate::pattern;
+
+const LONGEST_MESSAGE: usize = 300;
+
+static ERROR: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"\b(?:ERROR|FATAL|SEVERE|PANIC|CRITICAL)\b|(?i:\b(?:level|lvl|severity)"?[=:] ?"?(?:err|fatal|crit|panic)|\[(?:error|crit|fatal)\]|^error\b|^panic:|panicked at)|\w(?:Exception|Error)(?::|$)"#,
+    )
+});
+/// Times, ids, addresses and counts, which differ between two reports of one error.
+static VARYING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec) +[0-9][0-9:, ]*(?:[ap]m\b)?|\b(?:0x)?[a-f]*[0-9][0-9a-f]*(?:[-:.,/T +][0-9a-f]*[0-9][0-9a-f]*|-[a-f]{4}\b)*(?:Z\b)?|[0-9]+",
+    )
+});
+
+/// How often each kind of error was logged.
+#[derive(Clone, Debug, Default)]
+pub struct ErrorCounts(BTreeMap<String, u64>);
+
+/// A kind of error that the baseline's logs do not have.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NewError {
+    /// Its line, with `#` for each time, id and number.
+    pub text: String,
+    /// How many lines have it.
+    pub count: u64,
+}
+
+impl ErrorCounts {
+    /// Adds a log: plain lines, JSON lines, or an export from Loki, logcli or Grafana.
+    pub fn add(&mut self, log: &str) {
+        let exported = documents(log).map(|(all, _)| all).unwrap_or_default();
+        let lines: Vec<_> = exported.iter().flat_map(exported_lines).collect();
+        if lines.is_empty() {
+            log.lines().for_each(|line| self.add_line(line, ""));
+        }
+        lines.into_iter().for_each(|(line, level)| self.add_line(line, level));
+    }
+
+    fn add_line(&mut self, line: &str, level: &str) {
+        let line = line.lines().next().unwrap_or_default().trim();
+        let fields: Value = if line.starts_with('{') {
+            serde_json::from_str(line).unwrap_or_default()
+        } else {
+            Value::Null
+        };
+        let field = |names: &[&str]| names.iter().find_map(|name| fields[name].as_str());
+        let level = field(&["level", "severity", "log.level"]).unwrap_or(level);
+        let message = field(&["message", "msg", "body"]).unwrap_or(line);
+        if ERROR.is_match(message) || ERROR.is_match(&format!("level={level}")) {
+            let kind = VARYING.replace_all(message, "#").chars().take(LONGEST_MESSAGE).collect();
+            *self.0.entry(kind).or_default() += 1;
+        }
+    }
+}
+
+/// Each with the level that its stream is labelled with.
+fn exported_lines(document: &Value) -> Vec<(&str, &str)> {
+    fn level(labels: &Value) -> &str {
+        labels["level"].as_str().or(labels["detected_level"].as_str()).unwrap_or_default()
+    }
+    let streams = items(&document["data"]["result"]).chain(items(&document["streams"]));
+    let streamed = streams.flat_map(|stream| {
+        items(&stream["values"])
+            .filter_map(|entry| Some((entry[1].as_str()?, level(&stream["stream"]))))
+    });
+    let entries = items(document).chain([document]);
+    let single =
+        entries.filter_map(|entry| Some((entry["line"].as_str()?, level(&entry["labels"]))));
+    streamed.chain(single).collect()
+}
+
+/// The most frequent first.
+pub fn new_errors(before: &ErrorCounts, after: &ErrorCounts) -> Vec<NewError> {
+    let new = after.0.iter().filter(|(kind, _)| !before.0.contains_key(*kind));
+    let mut errors: Vec<_> =
+        new.map(|(text, count)| NewError { text: text.clone(), count: *count }).collect();
+    errors.sort_by_key(|error| std::cmp::Reverse(error.count));
+    errors
+}

@@ -1,0 +1,213 @@
+//! Small files of each format, and what two sides of them show.
+
+use hotdiff_delta::Pair;
+use hotdiff_results::{
+    ErrorCounts, MetricChange, Objective, Outcome, Test, judge, merge, new_errors, read,
+};
+
+fn judged(before: &[String], after: &[String]) -> Vec<MetricChange> {
+    let side = |files: &[String]| merge(files.iter().flat_map(|it| read(it, None).unwrap().series));
+    judge(&Pair { before: side(before), after: side(after) }, 0.05, &mut Vec::new())
+}
+
+/// A JMeter log of 200 requests to each of two pages.
+fn jmeter(checkout: u32, failing: u32) -> String {
+    let row = |at: u32| {
+        let (label, elapsed) =
+            if at.is_multiple_of(2) { ("Checkout", checkout) } else { ("Home", 40) };
+        format!(
+            "{},{},{label},200,OK,users 1-1,text,{}\n",
+            1_700_000_000_000 + u64::from(at),
+            elapsed + at % 17,
+            at >= failing
+        )
+    };
+    "timeStamp,elapsed,label,responseCode,responseMessage,threadName,dataType,success\n".to_owned()
+        + &(0..400).map(row).collect::<String>()
+}
+
+#[test]
+fn each_format_gives_its_name_its_unit_and_its_direction() {
+    let hundred_to = |template: &str, to: f64| {
+        let run = |centre: f64, at: usize| template.replace('$', &(centre + at as f64).to_string());
+        let [before, after] =
+            [100.0, to].map(|centre| (0..5).map(|at| run(centre, at)).collect::<Vec<_>>());
+        let first = judged(&before, &after).remove(0);
+        (first.name, first.before.round(), first.outcome)
+    };
+    for (template, to, name, before) in [
+        (r#"{"results":[{"command":"a b","times":[$]}]}"#, 150.0, "a b", 102e9),
+        (r#"{"iters":[2.0],"times":[$]}"#, 150.0, "benchmark", 51.0),
+        (
+            r#"{"benchmarks":[{"name":"BM","run_type":"iteration","real_time":$,"cpu_time":1,"time_unit":"us"}]}"#,
+            150.0,
+            "BM",
+            102e3,
+        ),
+        ("BenchmarkA-8 10 $ ns/op\n", 150.0, "BenchmarkA-8", 102.0),
+        (
+            r#"[{"benchmark":"a.B.c","mode":"thrpt","primaryMetric":{"scoreUnit":"ops/s","rawData":[[$]]}}]"#,
+            50.0,
+            "a.B.c",
+            102.0,
+        ),
+        (
+            r#"{"benchmarks":[{"fullname":"t.py::a","stats":{"data":[$]}}]}"#,
+            150.0,
+            "t.py::a",
+            102e9,
+        ),
+        (
+            r#"12:00 INFO PERFHERDER_DATA: {"framework":{"name":"talos"},"suites":[{"name":"s","value":$,"lowerIsBetter":false,"subtests":[]}]}"#,
+            50.0,
+            "s",
+            102.0,
+        ),
+        (
+            r#"{"data":{"resultType":"matrix","result":[{"metric":{"__name__":"wait_seconds","pod":"p$"},"values":[[1,"$"]]}]}}"#,
+            150.0,
+            "wait_seconds",
+            102e9,
+        ),
+        (r#"{"metrics":{"http_req_duration":{"avg":$,"p(95)":1}}}"#, 150.0, "", 102e6),
+        (
+            "{\"type\":\"Metric\",\"metric\":\"http_req_duration\",\"data\":{\"type\":\"trend\",\"contains\":\"time\"}}\n{\"type\":\"Point\",\"metric\":\"http_req_duration\",\"data\":{\"value\":$,\"tags\":{\"name\":\"/a/17\"}}}",
+            150.0,
+            "/a/{id}",
+            102e6,
+        ),
+        (r#"<testResults><httpSample t="$" lb="a" s="true"/></testResults>"#, 150.0, "a", 102e6),
+    ] {
+        assert_eq!(
+            hundred_to(template, to),
+            (name.to_owned(), before, Outcome::Regression),
+            "{template}"
+        );
+    }
+}
+
+#[test]
+fn a_spreadsheet_does_not_change_a_jmeter_log() {
+    let clean = jmeter(1200, 3);
+    let each_row = |change: &dyn Fn(Vec<&str>) -> String| {
+        let (header, rows) = clean.split_once('\n').unwrap();
+        let rows = rows.lines().map(|row| change(row.split(',').collect()) + "\r\n");
+        header.replace(',', ";") + "\r\n" + &rows.collect::<String>()
+    };
+    let with = |stamp: &str, elapsed: &dyn Fn(&str) -> String| {
+        each_row(&|cells| format!("{stamp};{};{}", elapsed(cells[1]), cells[2..].join(";")))
+    };
+    for saved in [
+        clean.replace(',', "\t"),
+        format!("\u{feff}Load test of May,,,\n\n{clean}"),
+        format!("sep=;\n{}", clean.replace(',', ";")),
+        clean
+            .replace("true", "TRUE")
+            .replace("false", "FALSE")
+            .replace("elapsed,label", "Elapsed,LABEL"),
+        clean.replace(',', ";").replace("true", "WAHR").replace("false", "FALSCH"),
+        with("1,7E+12", &|it| format!("{it},00")),
+        with("14.11.2023 22:13", &|it| {
+            if it.len() > 3 { format!("{}.{}", &it[..1], &it[1..]) } else { it.to_owned() }
+        }),
+    ] {
+        assert_eq!(
+            read(&saved, None).unwrap().series,
+            read(&clean, None).unwrap().series,
+            "{saved:.200}"
+        );
+    }
+    let refusal = |text: String| read(&text, None).unwrap_err().to_string();
+    assert!(refusal(clean.replace(",1202,", ",#####,")).contains("line 4"));
+    assert!(refusal(clean.replace("elapsed", "Dauer")).contains("`elapsed`"));
+}
+
+#[test]
+fn one_run_must_clear_the_band_and_errors_count() {
+    let first =
+        |checkout, failing| judged(&[jmeter(100, 0)], &[jmeter(checkout, failing)]).remove(0);
+    assert_eq!(
+        [100, 110, 140].map(|it| first(it, 0).outcome),
+        [Outcome::Unchanged, Outcome::Inconclusive, Outcome::Regression]
+    );
+    assert!(first(140, 0).rests_on_one_run());
+    assert_eq!(
+        (first(100, 60).outcome, first(100, 60).test),
+        (Outcome::Regression, Test::Failures)
+    );
+}
+
+#[test]
+fn many_metrics_of_one_build_seldom_raise_an_alarm() {
+    let mut chance = fastrand::Rng::with_seed(1);
+    let mut side = || {
+        [(0..40 * 6)
+            .map(|at| format!("Benchmark{} 1 {} ns/op\n", at % 40, 100.0 + 40.0 * chance.f64()))
+            .collect::<String>()]
+    };
+    let alarms =
+        (0..100).filter(|_| judged(&side(), &side())[0].outcome == Outcome::Regression).count();
+    assert!(alarms <= 5, "{alarms}");
+}
+
+#[test]
+fn objectives_are_met_failed_or_said_to_be_unchecked() {
+    let series = read(&jmeter(100, 8), None).unwrap().series;
+    let met = |text: &str| text.parse::<Objective>().unwrap().check(&series, &mut Vec::new()).met;
+    assert_eq!(
+        ["checkout p95 < 0.2s", "Home median <= 60 ms", "error rate < 3%"].map(met),
+        [Some(true); 3]
+    );
+    assert_eq!(["Checkout p95 < 100ms", "Checkout errors < 1%"].map(met), [Some(false); 2]);
+    assert_eq!(["Cart p95 < 1s", "Checkout p95 < 100"].map(met), [None; 2]);
+    assert!("Checkout is fast".parse::<Objective>().is_err());
+}
+
+#[test]
+fn an_error_is_new_only_if_its_words_are() {
+    let counts = |log: &str| {
+        let mut counts = ErrorCounts::default();
+        counts.add(log);
+        counts
+    };
+    let loki = r#"{"data":{"resultType":"streams","result":[{"stream":{"level":"error"},"values":[["1","pool empty for 31 ms"],["2","pool empty for 7 ms"],["3","2026-01-02T10:00:09Z ERROR no user 8"]]}]}}"#;
+    let new =
+        new_errors(&counts("2026-01-01T09:00:00Z ERROR no user 17\nINFO fine"), &counts(loki));
+    assert_eq!(
+        new.iter().map(|it| (&*it.text, it.count)).collect::<Vec<_>>(),
+        [("pool empty for # ms", 2)]
+    );
+}
+
+#[test]
+fn damaged_files_never_panic() {
+    let trace = r#"{"batches":[{"scopeSpans":[{"spans":[{"traceId":"01","spanId":"02","parentSpanId":"03","startTimeUnixNano":"5","endTimeUnixNano":9},{"traceId":"01","spanId":"03","startTimeUnixNano":1,"endTimeUnixNano":7}]}]}]}"#;
+    let mut chance = fastrand::Rng::with_seed(2);
+    let mut readable = 0;
+    for clean in [
+        &jmeter(9, 1)[..400],
+        trace,
+        "BenchmarkA 1 2 ns/op 3 B/op\n",
+        r#"{"metrics":{"checks":{"passes":1,"fails":20}}}"#,
+    ] {
+        for _ in 0..300 {
+            let mut text = clean.to_owned();
+            let at = chance.usize(..text.len());
+            text.replace_range(
+                at..=at,
+                chance
+                    .choice(["", "0", "2", "-", "e99", "\n", "\"", "é", "99999999999999999999"])
+                    .unwrap(),
+            );
+            if let Ok(contents) = read(&text, None) {
+                judge(
+                    &Pair { before: read(clean, None).unwrap().series, after: contents.series },
+                    0.05,
+                    &mut Vec::new(),
+                );
+                readable += 1;
+            }
+        }
+    }
+    assert!(readable > 300, "{readable}");
+}
