@@ -11,8 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import inputs
-from inputs import SIDES
+import subjects
+from subjects import SIDES
 from timing import HOTDIFF, ROOT, WORK, Timing, race, shell
 
 #: The seconds after which a peer is stopped.
@@ -56,7 +56,7 @@ def perf_data(work: str, files: list[str]) -> None:
 
 
 def recordings(kind: str, rate: int = 20_000) -> list[str]:
-    return [inputs.recording(side, kind, rate) for side in SIDES]
+    return [subjects.recording(side, kind, rate) for side in SIDES]
 
 
 def described(files: list[str], kind: str) -> str:
@@ -73,7 +73,7 @@ def dwarf() -> None:
 
 
 def pprof() -> None:
-    files = [inputs.pprof(side) for side in SIDES]
+    files = [subjects.pprof(side) for side in SIDES]
     top = f"go tool pprof -top -nodecount 10 -unit ns -symbolize none -diff_base {files[0]} {files[1]}"
     ours, peer = race(compare(files), top)
     own = report(compare(files))
@@ -85,7 +85,7 @@ def pprof() -> None:
 
 
 def folded() -> None:
-    recorded, generated = ([inputs.folded(side) for side in SIDES], [inputs.stacks(300_000, side) for side in SIDES])
+    recorded, generated = ([subjects.folded(side) for side in SIDES], [subjects.stacks(300_000, side) for side in SIDES])
     folded_pair(described(recorded, "folded files"), recorded)
     folded_pair("Two folded files of 300,000 random stacks, unsorted", generated)
 
@@ -104,8 +104,8 @@ def folded_pair(work: str, files: list[str]) -> None:
 
 
 def symbols() -> None:
-    listed, profile = inputs.addresses(100_000)
-    symbolize = f"llvm-symbolizer --inlines --output-style=GNU --obj {inputs.program('before')} < {listed}"
+    listed, profile = subjects.addresses(100_000)
+    symbolize = f"llvm-symbolizer --inlines --output-style=GNU --obj {subjects.program('before')} < {listed}"
     ours, peer = race(f"{HOTDIFF} symbolize {profile} -o symbolized.pb.gz", symbolize)
     places = re.findall(r"^(?:.*/)?([^/\s]+):(\d+)(?: \(discriminator \d+\))?$", shell(symbolize), re.MULTILINE)
     theirs = Counter(place for place in places if place[1] != "0")
@@ -120,7 +120,7 @@ def symbols() -> None:
 
 
 def threads() -> None:
-    for kind, files in (("perf.data", recordings("fp")), ("pprof", [inputs.pprof(side) for side in SIDES])):
+    for kind, files in (("perf.data", recordings("fp")), ("pprof", [subjects.pprof(side) for side in SIDES])):
         two, one = race(compare(files, "--threads 2"), compare(files, "--threads 1"))
         same = report(compare(files, "--threads 2")) == report(compare(files, "--threads 1"))
         beside(f"The {kind} files on two threads, and on one", two, one, "JSON equal" if same else "DISAGREES")
@@ -130,7 +130,7 @@ def model() -> None:
     store = WORK / "models"
     shell(f"export HOTDIFF_MODELS={store}; [ -d {store} ] || {HOTDIFF} model pull")
     weights = next(store.glob("*/model.gguf"))
-    theirs, text = inputs.model_for_llama_cpp(weights)
+    theirs, text = subjects.model_for_llama_cpp(weights)
     built = shell("cargo build --locked --release --bench prompt --message-format=json", ROOT)
     program = next(path for line in built.splitlines() if "/prompt-" in (path := json.loads(line).get("executable") or ""))
     ours = f"RAYON_NUM_THREADS=2 CANDLE_NUM_THREADS=2 {program} {weights} {text} | tee -a speeds"
@@ -148,12 +148,12 @@ def model() -> None:
 
 def scaling() -> None:
     def triage(files: int) -> str:
-        folder = inputs.diff(files)
+        folder = subjects.diff(files)
         return f"{HOTDIFF} triage --before {folder}/before --after {folder}/after --repo {folder} --base HEAD --model none"
 
     for work, small, large in (
         ("Samples, from 2,000 to 20,000 a second", compare(recordings("fp", 2000)), compare(recordings("fp"))),
-        ("Stacks, from 30,000 to 300,000", *(compare([inputs.stacks(n, side) for side in SIDES]) for n in (30_000, 300_000))),
+        ("Stacks, from 30,000 to 300,000", *(compare([subjects.stacks(n, side) for side in SIDES]) for n in (30_000, 300_000))),
         ("The diff, to 5,000 files and 50,000 hunks", triage(500), triage(5000)),
     ):
         one, ten = race(small, large)

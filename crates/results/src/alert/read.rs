@@ -57,6 +57,7 @@ fn day(time: &Value) -> Option<Date> {
 
 fn of_bug(comment: &str) -> Option<Alert> {
     let comment = comment.replace("&gt;", ">").replace("&amp;", "&");
+    let comment = comment.replace('\r', "\n").replace('\u{a0}', " ");
     let (mut tests, mut is_regression, mut is_cut_short) = (Vec::new(), true, false);
     for line in comment.lines().map(|line| line.trim_start_matches(['>', ' ', '\t']).trim_end()) {
         let cells: Vec<_> = line.trim_start_matches('|').split('|').map(str::trim).collect();

@@ -77,15 +77,25 @@ fn find_table(text: &str) -> Result<(u8, usize, Columns), ResultsError> {
             top.find_map(|(at, row)| Some((delimiter, at, columns(&row)?)))
         })
     };
-    find(Columns::of_header).or_else(|| find(Columns::of_default_row)).ok_or_else(|| {
-        let top = text.lines().take(MOST_LINES_ABOVE).collect::<String>().to_lowercase();
-        match () {
-            () if top.contains("# samples") => ResultsError::unsupported("this is a JMeter report, which has no samples", "pass the log that `jmeter -l` wrote"),
-            () if top.contains("metric_name") => ResultsError::unsupported("this is k6's CSV output", "save the run with `k6 run --out json=FILE`"),
-            () if top.contains("responsecode") || top.contains("threadname") => ResultsError::unsupported("this JMeter log lacks the column `elapsed` or `label`, or has an unknown separator", "save both columns, separated by commas, semicolons or tabs"),
-            () => ResultsError::Unknown,
+    if let Some(table) = find(Columns::of_header) {
+        return Ok(table);
+    }
+    let top = text.lines().take(MOST_LINES_ABOVE).collect::<String>().to_lowercase();
+    let (cause, advice) = match () {
+        () if top.contains("# samples") => {
+            ("this is a JMeter report, which has no samples", "pass the log that `jmeter -l` wrote")
         }
-    })
+        () if top.contains("metric_name") => {
+            ("this is k6's CSV output", "save the run with `k6 run --out json=FILE`")
+        }
+        // Its header shows that the columns need not be the usual ones.
+        () if top.contains("responsecode") || top.contains("threadname") => (
+            "this JMeter log lacks the column `elapsed` or `label`, or has an unknown separator",
+            "save both columns, separated by commas, semicolons or tabs",
+        ),
+        () => return find(Columns::of_default_row).ok_or(ResultsError::Unknown),
+    };
+    Err(ResultsError::unsupported(cause, advice))
 }
 
 impl Columns {

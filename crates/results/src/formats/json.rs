@@ -51,9 +51,10 @@ pub(crate) fn numbers(value: &Value) -> Vec<f64> {
     items(value).filter_map(number).collect()
 }
 
-/// Never through a float, which cannot hold a time in nanoseconds.
+/// From a float only where that is exact, which it is not for a time in nanoseconds.
 pub(crate) fn whole(value: &Value) -> Option<u64> {
-    value.as_u64().or_else(|| value.as_str()?.parse().ok())
+    let exact = value.as_f64().filter(|it| it.fract() == 0.0 && (0.0..9e15).contains(it));
+    value.as_u64().or(exact.map(|it| it as u64)).or_else(|| value.as_str()?.parse().ok())
 }
 
 /// Empty, if it is no string.

@@ -157,7 +157,8 @@ def model_for_llama_cpp(model: Path) -> tuple[str, str]:
         return text(name) + struct.pack("<IIQ", 9, 8, len(value)) + b"".join(map(text, value))
 
     merges = [it if isinstance(it, str) else " ".join(it) for it in tokenizer["merges"]]
-    values = {"model": "gpt2", "pre": "smollm", "tokens": sorted(tokenizer["vocab"], key=tokenizer["vocab"].get), "merges": merges}
+    tokens = sorted(tokenizer["vocab"], key=tokenizer["vocab"].get)
+    values: dict[str, str | list[str]] = {"model": "gpt2", "pre": "smollm", "tokens": tokens, "merges": merges}
     added = b"".join(entry(f"tokenizer.ggml.{name}", value) for name, value in values.items())
     # The tensors must stay aligned.
     added += entry("padding", " " * (-len(added + entry("padding", "")) % 32))
