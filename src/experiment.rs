@@ -10,7 +10,7 @@ use hotdiff_lab::{Plan, Progress, Ranker, Recorder, Target};
 use hotdiff_rank::{Report, TreeSize};
 
 use crate::flags::{LabFlags, RecordFlags, RunFlags, VerifyFlags};
-use crate::models::{self, LocalModel};
+use crate::models::LocalModel;
 use crate::output;
 use crate::saved::{self, Saved};
 
@@ -28,7 +28,10 @@ pub fn run(flags: &RunFlags, bisects: bool) -> Result<Option<Report>> {
 /// `None` after a dry run.
 pub fn verify(path: &Path, flags: &VerifyFlags) -> Result<Option<Report>> {
     let Saved::Report(report) = saved::read(path)? else {
-        bail!("{}: {}", path.display(), hotdiff_lab::Error::NothingToVerify)
+        bail!(
+            "{}: only a report of `triage` or `run` can be verified; to prove another's suspects, use `hotdiff run --verify`",
+            path.display()
+        )
     };
     if report.triage.as_ref().is_none_or(|triage| triage.explained.is_none()) {
         bail!("{}: {}", path.display(), hotdiff_lab::Error::NothingToVerify)
@@ -54,6 +57,7 @@ pub fn verify(path: &Path, flags: &VerifyFlags) -> Result<Option<Report>> {
     )?;
     let inherits = report.experiment.as_ref().map(|earlier| plan.inherit(earlier)).transpose()?;
     let runs_stored = elsewhere.is_some() || inherits == Some(true);
+    plan.threshold = flags.lab.threshold.unwrap_or(report.noise.judgement.threshold);
     plan.verify = true;
     let work: Work =
         &|plan, ranker, progress| hotdiff_lab::verify(*report.clone(), plan, ranker, progress);
@@ -84,7 +88,8 @@ pub fn working_recorder() -> Result<String> {
 
 fn plan(folder: &Path, base: &str, head: Option<&str>, flags: &LabFlags) -> Result<Plan> {
     let mut plan = Plan::new(folder, base, head, flags.recipe())?;
-    (plan.threshold, plan.budget, plan.timeout) = (flags.threshold, flags.budget, flags.timeout);
+    plan.threshold = flags.threshold.unwrap_or(plan.threshold);
+    (plan.budget, plan.timeout) = (flags.budget, flags.timeout);
     Ok(plan)
 }
 
@@ -109,7 +114,8 @@ fn carry_out(
         !plan.recipe.command.is_empty(),
         "there is nothing to run; end with `-- COMMAND`, and say how to build it with --build"
     );
-    let (model, parameters) = (LocalModel::choose(flags.model.as_deref())?, models::ranker()?);
+    let (model, parameters) =
+        (LocalModel::choose(flags.ranking.model.as_deref())?, flags.ranking.parameters()?);
     plan.outline().iter().for_each(|line| output::note(line));
     if flags.dry_run {
         return Ok(None);
@@ -127,6 +133,7 @@ fn carry_out(
         };
         let mut triage = Triage::new(comparison, diff, parameters.clone());
         (triage.experiment, triage.trials) = (Some(experiment), trials);
+        triage.most_suspects = flags.ranking.most_suspects(triage.most_suspects);
         model.triage(&triage)
     };
     let spinner = crate::progress::spinner();

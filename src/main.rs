@@ -23,7 +23,7 @@ use hotdiff_delta::Verdict;
 use hotdiff_rank::{Listing, Report};
 use hotdiff_report::Finding;
 
-use crate::flags::{Cli, Command, OutputFlags, TOP_ROWS};
+use crate::flags::{Cli, Command, OutputFlags};
 use crate::models::LocalModel;
 use crate::saved::Saved;
 
@@ -62,7 +62,7 @@ fn run(command: Command) -> Result<Option<Verdict>> {
             return finish(Some(report), &flags.output);
         }
         Command::Triage(flags) => {
-            let model = LocalModel::choose(flags.model.as_deref())?;
+            let model = LocalModel::choose(flags.ranking.model.as_deref())?;
             let report =
                 progress::during(|steps| anyhow::Ok(model.triage(&flags.triage(steps)?)?))?;
             return finish(Some(report), &flags.compare.output);
@@ -76,10 +76,11 @@ fn run(command: Command) -> Result<Option<Verdict>> {
             (Some(report), _) => {
                 return finish(experiment::verify(report, &flags)?, &flags.lab.output);
             }
-            (None, id) => output::verbatim(hotdiff_engine::revert_patch(
-                &flags.diff(),
-                id.as_deref().unwrap_or_default(),
-            )?)?,
+            (None, id) => {
+                let patch =
+                    hotdiff_engine::revert_patch(&flags.diff(), id.as_deref().unwrap_or_default())?;
+                output::deliver(patch.as_bytes(), flags.lab.output.output.as_deref())?;
+            }
         },
         Command::Top(flags) => {
             let listing = progress::during(|steps| {
@@ -90,7 +91,7 @@ fn run(command: Command) -> Result<Option<Verdict>> {
             show_listing(listing, flags.limit, &flags.output)?;
         }
         Command::Demo(flags) => {
-            if flags.pull_model {
+            if flags.pull_model && flags.model.as_deref() != Some("none") {
                 models::pull(flags.model.as_deref())?;
             }
             let model = LocalModel::choose(flags.model.as_deref())?;
@@ -103,7 +104,10 @@ fn run(command: Command) -> Result<Option<Verdict>> {
             Saved::Report(report) => _ = show(*report, &flags.output)?,
             Saved::Review(review) => _ = review::show_review(*review, &flags.output)?,
             Saved::Alert(response) => _ = review::show_response(*response, &flags.output)?,
-            Saved::Listing(listing) => show_listing(*listing, TOP_ROWS, &flags.output)?,
+            Saved::Listing(listing) => show_listing(*listing, flags.limit, &flags.output)?,
+            Saved::Inventory(inventory) => review::show_inventory(inventory, &flags.output)?,
+            Saved::Baselines(all) => review::show_baselines(all, &flags.output)?,
+            Saved::Checks(checks) => output::result(Finding::Checks(&checks), &flags.output)?,
         },
         Command::Symbolize(flags) => {
             let (profile, warnings) = progress::during(|steps| {

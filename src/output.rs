@@ -30,8 +30,13 @@ pub fn result(finding: Finding<'_>, flags: &OutputFlags) -> Result<()> {
         Shape::Document(format) => finding.render(format, USUAL_WIDTH).into_bytes(),
         shape => export(finding, shape, path.is_none() && io::stdout().is_terminal())?,
     };
+    deliver(&bytes, path)
+}
+
+/// To the file of `-o`, or else to standard output.
+pub fn deliver(bytes: &[u8], path: Option<&Path>) -> Result<()> {
     match path {
-        Some(path) => save(path, |file| file.write_all(&bytes)),
+        Some(path) => save(path, |file| file.write_all(bytes)),
         None => verbatim(bytes),
     }
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use hotdiff_delta::Verdict;
 use hotdiff_rank::TreeSize;
 use hotdiff_report::{Finding, Format, USUAL_WIDTH};
-use hotdiff_results::{Baseline, Response, Review};
+use hotdiff_results::{Baseline, Inventory, Response, Review};
 
 use crate::flags::{AlertFlags, BaselineCommand, OutputFlags, ReviewFlags, SetFlags};
 use crate::models::LocalModel;
@@ -20,11 +20,9 @@ pub fn review(flags: &ReviewFlags) -> Result<Option<Verdict>> {
     let sides = &flags.sides;
     if !flags.list.is_empty() {
         let inventory = progress::during(|steps| hotdiff_engine::list(&flags.list, &steps))?;
-        output::warnings(&inventory.warnings);
-        output::result(Finding::Inventory(&sides.output.shared(inventory)?), &sides.output)?;
-        return Ok(None);
+        return show_inventory(inventory, &sides.output).map(|()| None);
     }
-    let model = LocalModel::choose(sides.model.as_deref())?;
+    let model = LocalModel::choose(sides.ranking.model.as_deref())?;
     let mut review = progress::during(|steps| {
         let mut settings = flags.settings(steps)?;
         let tree = &mut settings.comparison.reading.tree;
@@ -41,6 +39,11 @@ pub fn review(flags: &ReviewFlags) -> Result<Option<Verdict>> {
     show_review(review, &sides.output).map(Some)
 }
 
+pub fn show_inventory(inventory: Inventory, flags: &OutputFlags) -> Result<()> {
+    output::warnings(&inventory.warnings);
+    output::result(Finding::Inventory(&flags.shared(inventory)?), flags)
+}
+
 pub fn show_review(review: Review, flags: &OutputFlags) -> Result<Verdict> {
     output::warnings(&review.warnings);
     let review = flags.shared(review)?;
@@ -49,7 +52,7 @@ pub fn show_review(review: Review, flags: &OutputFlags) -> Result<Verdict> {
 }
 
 pub fn alert(flags: &AlertFlags) -> Result<Option<Verdict>> {
-    let model = LocalModel::choose(flags.sides.model.as_deref())?;
+    let model = LocalModel::choose(flags.sides.ranking.model.as_deref())?;
     let mut response = progress::during(|steps| {
         anyhow::Ok(hotdiff_engine::alert(
             &flags.file,
@@ -97,7 +100,7 @@ pub fn baseline(command: BaselineCommand) -> Result<()> {
     }
 }
 
-fn show_baselines(all: Vec<Baseline>, flags: &OutputFlags) -> Result<()> {
+pub fn show_baselines(all: Vec<Baseline>, flags: &OutputFlags) -> Result<()> {
     output::result(Finding::Baselines(&flags.shared(all)?), flags)
 }
 

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use hotdiff_rank::{Listing, Report, SCHEMA};
-use hotdiff_results::{Response, Review};
+use hotdiff_report::Check;
+use hotdiff_results::{Baseline, Inventory, Response, Review};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -13,6 +14,9 @@ pub enum Saved {
     Listing(Box<Listing>),
     Review(Box<Review>),
     Alert(Box<Response>),
+    Inventory(Inventory),
+    Baselines(Vec<Baseline>),
+    Checks(Vec<Check>),
 }
 
 /// The fields that tell one kind from another.
@@ -21,6 +25,9 @@ struct Kind {
     schema: Option<u32>,
     kind: Option<String>,
     metrics: Option<IgnoredAny>,
+    files: Option<IgnoredAny>,
+    baselines: Option<Vec<Baseline>>,
+    checks: Option<Vec<Check>>,
 }
 
 /// `-` is standard input.
@@ -46,6 +53,9 @@ fn parse(path: &Path) -> Result<Saved> {
         }
         Kind { schema: Some(_), .. } => Saved::Report(serde_json::from_str(&text)?),
         Kind { metrics: Some(_), .. } => Saved::Listing(serde_json::from_str(&text)?),
+        Kind { files: Some(_), .. } => Saved::Inventory(serde_json::from_str(&text)?),
+        Kind { baselines: Some(all), .. } => Saved::Baselines(all),
+        Kind { checks: Some(checks), .. } => Saved::Checks(checks),
         _ => bail!("it is JSON of another kind"),
     })
 }

@@ -41,6 +41,8 @@ const LAB_SETTINGS: [&str; 8] =
 const LAB_COMMANDS: [&str; 3] = ["run", "bisect", "verify"];
 const OTHER_COMMANDS: [&str; 7] =
     ["triage", "compare", "review", "alert", "top", "symbolize", "report"];
+/// What they store is whole, so that it can be narrowed when it is read.
+const STORING_COMMANDS: [&str; 3] = ["record", "set", "accept"];
 /// Their values are paths from the file's own folder.
 const PATHS: [&str; 2] = ["symbols", "copy"];
 
@@ -56,12 +58,15 @@ pub struct Additions {
 pub fn additions(mut cli: Command, words: &[OsString]) -> Result<Option<Additions>> {
     cli = cli.ignore_errors(true);
     let Ok(given) = cli.try_get_matches_from_mut(words) else { return Ok(None) };
-    let Some((name, given)) = given.subcommand().filter(|(name, _)| is_command(name)) else {
-        return Ok(None);
-    };
-    let (Some(file), Some(command)) = (find(given), cli.find_subcommand(name)) else {
-        return Ok(None);
-    };
+    let (mut command, mut given) = (&cli, &given);
+    while let Some((name, inner)) = given.subcommand()
+        && let Some(subcommand) = command.find_subcommand(name)
+    {
+        (command, given) = (subcommand, inner);
+    }
+    let takes_settings =
+        is_command(command.get_name()) || STORING_COMMANDS.contains(&command.get_name());
+    let Some(file) = find(given).filter(|_| takes_settings) else { return Ok(None) };
     let mut additions = Additions { file, flags: Vec::new(), command: Vec::new() };
     let added = read(&additions.file, command).and_then(|settings| {
         let wanted =
@@ -168,6 +173,7 @@ fn find_flag<'a>(command: &'a Command, key: &str) -> Option<&'a Arg> {
     // A saved report has its own revisions.
     let applies = match command.get_name() {
         "verify" => key != "base",
+        name if STORING_COMMANDS.contains(&name) => ["symbols", "threads"].contains(&key),
         name => LAB_COMMANDS.contains(&name) || !LAB_SETTINGS.contains(&key),
     };
     command

@@ -7,8 +7,9 @@ use clap::Args;
 use hotdiff_engine::Diff;
 use hotdiff_rank::Recipe;
 
+use super::OutputFlags;
+use super::profiles::{DiffFlags, RankingFlags};
 use super::values::{duration, threshold};
-use super::{DiffFlags, OutputFlags};
 
 #[derive(Args)]
 pub struct RunFlags {
@@ -76,9 +77,9 @@ pub struct LabFlags {
     /// For a server: the shell command that sends it a fixed amount of work
     #[arg(long, value_name = "CMD")]
     load: Option<String>,
-    /// The growth that counts as a regression
-    #[arg(long, default_value = "5%", value_parser = threshold, value_name = "PERCENT")]
-    pub threshold: f64,
+    /// The growth that counts as a regression [default: a saved report's, or else 5%]
+    #[arg(long, value_parser = threshold, value_name = "PERCENT")]
+    pub threshold: Option<f64>,
     /// How long each comparison may go on adding runs
     #[arg(long, default_value = "5m", value_parser = duration, value_name = "TIME")]
     pub budget: Duration,
@@ -88,9 +89,8 @@ pub struct LabFlags {
     /// Print what would be built and run, and stop
     #[arg(long)]
     pub dry_run: bool,
-    /// A model's name, a GGUF file, or `none` [default: the first that is installed]
-    #[arg(long, value_name = "NAME|FILE|none")]
-    pub model: Option<String>,
+    #[command(flatten)]
+    pub ranking: RankingFlags,
     /// The workload or the server, with its arguments
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<String>,

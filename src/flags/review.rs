@@ -9,7 +9,8 @@ use hotdiff_engine::{Baselines, NewBaseline, Reviewing, Steps};
 use hotdiff_results::{Circumstances, Direction, Objective, Resolution, Role};
 use jiff::civil::Date;
 
-use super::{DiffFlags, JudgingFlags, OutputFlags, ReadingFlags};
+use super::OutputFlags;
+use super::profiles::{DiffFlags, JudgingFlags, RankingFlags, ReadingFlags};
 
 #[derive(Args)]
 pub struct ReviewFlags {
@@ -92,9 +93,8 @@ pub struct SideFlags {
     judging: JudgingFlags,
     #[command(flatten)]
     pub diff: DiffFlags,
-    /// A model's name, a GGUF file, or `none` [default: the first that is installed]
-    #[arg(long, value_name = "NAME|FILE|none", help_heading = "Ranking")]
-    pub model: Option<String>,
+    #[command(flatten)]
+    pub ranking: RankingFlags,
     #[command(flatten)]
     pub output: OutputFlags,
 }
@@ -213,7 +213,8 @@ impl SideFlags {
         }
         let mut comparison = self.judging.comparison(runs, steps)?;
         comparison.reading.tree = self.output.tree_size();
-        let mut settings = Reviewing::new(comparison, crate::models::ranker()?);
+        let mut settings = Reviewing::new(comparison, self.ranking.parameters()?);
+        settings.most_suspects = self.ranking.most_suspects(settings.most_suspects);
         let directions = [
             (&self.higher_is_better, Direction::Higher),
             (&self.lower_is_better, Direction::Lower),

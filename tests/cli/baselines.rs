@@ -65,3 +65,29 @@ fn the_first_version_of_the_format_opens() {
         .json("review --baselines $SAMPLES/stored/baselines-v1 --baseline main --after slow.txt");
     assert_eq!(review["verdict"], "regression");
 }
+
+#[test]
+fn a_stored_profile_is_narrowed_by_typed_flags_and_symbolized_by_the_teams_settings() {
+    let scratch = Scratch::new();
+    scratch.write("run.folded", "main;kept 300\nmain;dropped 700\n");
+    scratch.ok("hotdiff baseline set main run.folded --ignore dropped");
+    assert_eq!(
+        scratch.json("compare --baseline main --after run.folded")["delta"]["before"],
+        300.0
+    );
+    scratch.write("hotdiff.toml", "symbols = ['builds']\nignore = 'kept'");
+    scratch.refused("baseline set main run.folded", &["builds"]);
+    scratch.ok("mkdir builds; hotdiff baseline set main run.folded; cmp run.folded .perf-baselines/main/0002/1/run.folded");
+}
+
+#[test]
+fn every_saved_result_renders_again() {
+    let scratch = with_results();
+    for command in [
+        "baseline set main fast.txt >/dev/null; hotdiff baseline list",
+        "review --list fast.txt",
+        "doctor",
+    ] {
+        scratch.ok(&format!("hotdiff {command} --format json -o saved.json; hotdiff report saved.json --format json | cmp - saved.json"));
+    }
+}

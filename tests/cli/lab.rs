@@ -371,3 +371,16 @@ fn a_process_that_leaves_its_group_is_ended_too() {
     scratch.refused("run --repo repo --base HEAD --recorder none --timeout 2s -- sh -c 'setsid sleep 600 & echo $! > ~/stray; wait'", &["did not end"]);
     scratch.ok("test ! -e /proc/$(cat stray)");
 }
+
+#[test]
+fn a_hook_may_run_it_and_verify_keeps_the_reports_threshold() {
+    let (_turn, scratch) = (quiet(), shop(&[SLOW_PRICE]));
+    let run = format!("hotdiff run {SHOP_FLAGS} --threshold 12% --format json -- ./shop");
+    let report = scratch.json_of(&format!("GIT_DIR=$PWD/repo/.git {run} | tee saved.json"));
+    assert_eq!(report["suspects"][0]["function"], "price");
+    let verified = scratch.json("verify saved.json --yes --model none");
+    assert_eq!(verified["noise"]["threshold"], 0.12);
+
+    let id = report["suspects"][0]["id"].as_str().unwrap();
+    scratch.ok(&format!("hotdiff verify --print-patch {id} --repo repo --base before -o undo; grep -q '^+.*WORK(6)' undo"));
+}

@@ -201,3 +201,33 @@ fn what_cannot_be_reviewed_is_named() {
     scratch.refused("review --after go.txt", &["--before"]);
     scratch.refused("review --after go.txt --slo fast", &["p95 < 100ms"]);
 }
+
+#[test]
+fn the_recheck_judges_as_the_review_did() {
+    let flags = "--slo '/checkout p95 < 30ms' --lower-is-better checkout";
+    let review = shop("calls")
+        .json(&format!("review --before runs/base --after runs/calls {DIFF} {flags} --suspects 2"));
+    assert!(review["recheck"].as_str().unwrap().ends_with(flags), "{}", review["recheck"]);
+    assert_eq!(review["suspects"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_profile_whose_names_look_like_results_is_a_profile() {
+    let scratch = Scratch::new();
+    scratch.write("old", "main;Connection.getResponseCode 200\nmain;parse 200\n");
+    scratch.write("new", "main;Connection.getResponseCode 900\nmain;parse 200\n");
+    assert_eq!(scratch.json("review --before old --after new")["verdict"], "regression");
+}
+
+#[test]
+fn a_redacted_list_has_no_paths_in_its_names() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "times.json",
+        r#"{"results": [{"command": "app /home/me/secret", "times": [1.0, 1.1]}]}"#,
+    );
+    assert!(scratch.ok("hotdiff review --list times.json --format json").contains("secret"));
+    assert!(
+        !scratch.ok("hotdiff review --list times.json --format json --redact").contains("secret")
+    );
+}

@@ -15,6 +15,10 @@ const SUBMODULE: &str = "160000";
 /// The first version that takes settings from the environment, by which filters are switched off.
 const OLDEST_GIT: (u32, u32) = (2, 31);
 
+/// A hook that runs hotdiff has these set to the user's repository.
+pub const LOCATING_VARIABLES: [&str; 5] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
+
 /// A git repository.
 #[derive(Clone, Debug)]
 pub struct Repository {
@@ -244,6 +248,9 @@ impl Repository {
         arguments: &[&str],
         input: &[u8],
     ) -> Result<Vec<u8>, DiffError> {
+        if is_another_bare_repository(&self.root) {
+            LOCATING_VARIABLES.iter().for_each(|name| _ = git.env_remove(name));
+        }
         let mut child = git
             .arg("-C")
             .arg(&self.root)
@@ -274,6 +281,14 @@ impl Repository {
         }
         Ok(output.stdout)
     }
+}
+
+/// Than the one that the environment names, which git would read in its place.
+fn is_another_bare_repository(folder: &Path) -> bool {
+    let is_other = |named| Path::new(&named).canonicalize().ok() != folder.canonicalize().ok();
+    std::env::var_os("GIT_DIR").is_some_and(is_other)
+        && folder.join("HEAD").is_file()
+        && folder.join("objects").is_dir()
 }
 
 /// A repository's own settings can put its work tree anywhere, and so offer any file as its source.

@@ -26,7 +26,7 @@ pub mod tokens;
 pub use change::{Change, ChangeKind, ChangeSet, DefinitionRef, FileDiff, Part, Span, Support};
 pub use error::DiffError;
 pub use gist::Gist;
-pub use git::{Repository, Revision, git_command, git_version};
+pub use git::{LOCATING_VARIABLES, Repository, Revision, git_command, git_version};
 pub use history::CommitSummary;
 pub use patch::parse_patch;
 pub use source::{Definition, DefinitionKind, Line, Source};

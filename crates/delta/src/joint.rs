@@ -33,6 +33,18 @@ pub enum Mode {
     Share,
 }
 
+impl Mode {
+    /// As `--mode` and the JSON spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Mode::Total => "total",
+            Mode::PerSecond => "per-second",
+            Mode::PerOperation(_) => "per-operation",
+            Mode::Share => "share",
+        }
+    }
+}
+
 /// Why runs cannot be compared. A run is named by its side and its position there.
 #[derive(Debug, Error)]
 pub enum Mismatch {

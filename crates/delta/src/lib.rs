@@ -18,6 +18,7 @@ pub use functions::{FunctionDelta, LineDelta, Scatter, Top, TopFunction, top};
 pub use joint::{Delta, Input, Mismatch, Mode};
 pub use pair::{Pair, Side};
 pub use paths::{PathNode, Paths};
+pub use stats::two_sided_p;
 pub use tally::Cost;
 pub use timing::{LOOKS, Recovery, Timed};
 pub use toolchain::is_toolchain;

@@ -31,7 +31,7 @@ pub(crate) fn reach_at(quantile: f64, freedom: f64) -> f64 {
 }
 
 /// The chance of a standard normal value at least this far from zero.
-pub(crate) fn two_sided_p(z: f64) -> f64 {
+pub fn two_sided_p(z: f64) -> f64 {
     if z.is_nan() { 1.0 } else { 2.0 * Normal::standard().sf(z.abs()) }
 }
 

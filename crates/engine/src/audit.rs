@@ -35,12 +35,10 @@ impl Reading {
 impl Comparison {
     pub(crate) fn settings(&self) -> Settings {
         let mode = match self.mode {
-            Mode::Total => ("mode", "total".to_owned()),
-            Mode::PerSecond => ("mode", "per-second".to_owned()),
-            Mode::Share => ("mode", "share".to_owned()),
             Mode::PerOperation(counts) => {
                 ("operations", format!("{},{}", counts.before, counts.after))
             }
+            mode => ("mode", mode.name().to_owned()),
         };
         [self.reading.settings(), vec![mode, ("threshold", percentage(self.threshold))]].concat()
     }

@@ -213,10 +213,11 @@ impl Stage {
         let Some(contents) = contents else {
             let (profile, said) = symbolize(path, reading)?;
             warnings.extend(said);
-            if !matches!(
+            let may_need_binaries = matches!(
                 profile.format,
                 Format::PerfData | Format::Pprof | Format::Firefox | Format::Gecko
-            ) {
+            );
+            if !may_need_binaries && !reading.alters() {
                 return self.copy(Role::Profile, path).map(drop);
             }
             let mut bytes = Vec::new();

@@ -1,10 +1,11 @@
 //! The shell commands of a report's verification steps.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hotdiff_delta::Pair;
 use hotdiff_rank::Commands;
 
+use crate::audit::Settings;
 use crate::diff::SourceTree;
 use crate::{Comparison, Diff, DiffSource, Triage};
 
@@ -52,14 +53,15 @@ impl Commands for Verification<'_> {
     }
 
     fn recheck(&self) -> String {
-        recheck("compare", &self.triage.comparison)
+        let comparison = &self.triage.comparison;
+        recheck("compare", &comparison.runs.before, comparison.settings())
     }
 }
 
 /// The command that compares the before side with a reverted build.
-pub(crate) fn recheck(command: &str, comparison: &Comparison) -> String {
+pub(crate) fn recheck(command: &str, before: &[PathBuf], settings: Settings) -> String {
     let mut words = Words::new(&["hotdiff", command, "--before"]);
-    words.0.extend(comparison.runs.before.iter().map(|path| {
+    words.0.extend(before.iter().map(|path| {
         quote(
             &Path::new(if path.to_string_lossy().starts_with('-') { "." } else { "" })
                 .join(path)
@@ -68,7 +70,7 @@ pub(crate) fn recheck(command: &str, comparison: &Comparison) -> String {
     }));
     words.option("--after", "REVERTED");
     let usual = Comparison::new(Pair::default()).settings();
-    for setting in comparison.settings().iter().filter(|setting| !usual.contains(setting)) {
+    for setting in settings.iter().filter(|setting| !usual.contains(setting)) {
         words.option(&format!("--{}", setting.0), &setting.1);
     }
     words.0.join(" ")

@@ -134,15 +134,17 @@ fn read(path: &Path) -> Result<File, Error> {
     let description = description_of(path).and_then(|path| text_of(&path).ok()).map(|it| it.0);
     match hotdiff_results::read(&text, description.as_deref()) {
         Ok(contents) => Ok(File { contents: Some(contents), sha256, ..profile() }),
-        Err(ResultsError::Unknown) if path.is_file() && is_profile(path) => Ok(profile()),
+        Err(cause) if path.is_file() && is_profile(path, &cause) => Ok(profile()),
         Err(cause) => Err(Error::Results { path: path.to_owned(), cause }),
     }
 }
 
-/// A damaged one counts, so that its own reader says what is wrong.
-fn is_profile(path: &Path) -> bool {
-    !matches!(
-        read_file(path, ReadOptions::default()),
-        Err(ReadError::NotAProfile { .. } | ReadError::Empty)
-    )
+/// Function names can look like a part of some results, so any file that reads as a profile is one.
+/// A damaged one counts if it looks like nothing else, so that its own reader says what is wrong.
+fn is_profile(path: &Path, as_results: &ResultsError) -> bool {
+    match read_file(path, ReadOptions::default()) {
+        Ok(_) => true,
+        Err(ReadError::NotAProfile { .. } | ReadError::Empty) => false,
+        Err(_) => matches!(as_results, ResultsError::Unknown),
+    }
 }

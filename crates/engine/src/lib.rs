@@ -15,6 +15,7 @@ mod baselines;
 mod commands;
 mod diff;
 mod error;
+mod explain;
 mod gather;
 mod history;
 mod load;

@@ -9,6 +9,8 @@ use hotdiff_rank::{Experiment, Parameters, TreeSize, Trials};
 use hotdiff_results::{Direction, Objective};
 use hotdiff_symbols::SymbolSearch;
 
+const USUAL_SUSPECTS: usize = 5;
+
 /// How profiles are read.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -114,6 +116,8 @@ pub struct Reviewing {
     pub folder: PathBuf,
     /// The ranker.
     pub parameters: Parameters,
+    /// The most suspects to list.
+    pub most_suspects: usize,
 }
 
 impl Reviewing {
@@ -127,7 +131,16 @@ impl Reviewing {
             diff: None,
             folder: ".".into(),
             parameters,
+            most_suspects: USUAL_SUSPECTS,
         }
+    }
+}
+
+impl Reading {
+    /// Whether it leaves samples out or rewrites them.
+    pub(crate) fn alters(&self) -> bool {
+        let is_choice = |flag: &str| ["symbols", "metric"].contains(&flag);
+        self.settings().iter().any(|(flag, _)| !is_choice(flag))
     }
 }
 
@@ -169,7 +182,7 @@ impl Triage {
             comparison,
             diff,
             parameters,
-            most_suspects: 5,
+            most_suspects: USUAL_SUSPECTS,
             keeps_states: false,
             trials: Trials::new(),
             experiment: None,

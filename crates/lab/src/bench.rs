@@ -13,7 +13,7 @@ use std::time::{Duration, SystemTime};
 use hotdiff_rank::Recipe;
 
 use crate::Error;
-use crate::git::{Git, LOCATING_VARIABLES, Pool};
+use crate::git::{Git, Pool};
 use crate::process::{Failure, Process, shell};
 
 /// Hand-written makefiles often lack these among their dependencies.
@@ -116,7 +116,7 @@ impl<'a> Bench<'a> {
     /// Makes a command run in the tree that is in use.
     pub fn in_tree(&self, mut command: Command) -> Command {
         let folder = self.tree().join(&self.recipe.folder);
-        LOCATING_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+        hotdiff_change::LOCATING_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
         command
             .env("HOTDIFF_TREE", self.tree())
             .env("PWD", folder.components().as_path())

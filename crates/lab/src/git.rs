@@ -6,11 +6,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
+use hotdiff_change::LOCATING_VARIABLES;
+
 use crate::Error;
 
-/// A hook that runs hotdiff has these set to the user's repository.
-pub(crate) const LOCATING_VARIABLES: [&str; 5] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
 /// The author of the commits that hotdiff makes.
 pub(crate) const AUTHOR: &str = "(not committed)";
 

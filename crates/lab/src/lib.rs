@@ -12,6 +12,7 @@ mod lab;
 mod plan;
 mod process;
 mod recorder;
+mod recording;
 mod rounds;
 mod search;
 mod session;

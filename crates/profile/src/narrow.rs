@@ -33,11 +33,15 @@ impl Narrowing {
         let focused = self.focus.as_ref().map(passes_through);
         let ignored = self.ignore.as_ref().map(passes_through);
         let threads: Vec<bool> = profile.threads().map(|thread| self.keeps(thread)).collect();
+        let count = |profile: &Profile| profile.weight(profile.default_metric).samples;
+        let all = count(profile);
         profile.samples.retain(|key, _| {
             threads[key.thread.index()]
                 && focused.as_ref().is_none_or(|stacks| stacks[key.stack.index()])
                 && ignored.as_ref().is_none_or(|stacks| !stacks[key.stack.index()])
         });
+        let kept = count(profile);
+        profile.capture.narrow_losses(kept, all);
     }
 
     fn keeps(&self, thread: &Thread) -> bool {
@@ -52,4 +56,18 @@ fn is_among(wanted: &[String], name: &str, id: Option<u64>) -> bool {
             (Ok(wanted), Some(id)) => wanted == id,
             _ => name.to_lowercase().contains(&wanted.to_lowercase()),
         })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{ReadOptions, read_bytes};
+
+    #[test]
+    fn a_part_keeps_only_its_share_of_the_lost_samples() {
+        let mut profile = read_bytes(b"main;a 100\nmain;b 900\n", ReadOptions::default()).unwrap();
+        profile.capture.lost_samples = 50;
+        Narrowing { ignore: Regex::new("^b$").ok(), ..Narrowing::default() }.apply(&mut profile);
+        assert_eq!(profile.capture.lost_samples, 5);
+    }
 }

@@ -69,8 +69,16 @@ pub struct Capture {
     pub revision: Option<String>,
     /// The time from the first sample to the last.
     pub seconds: Option<f64>,
-    /// Samples that the recorder dropped.
+    /// Samples that the recorder dropped. For a part of a recording, that part's share of them.
     pub lost_samples: u64,
+}
+
+impl Capture {
+    pub(crate) fn narrow_losses(&mut self, kept: f64, all: f64) {
+        if kept < all {
+            self.lost_samples = (self.lost_samples as f64 * kept / all).round() as u64;
+        }
+    }
 }
 
 /// A thread, as far as the format tells.

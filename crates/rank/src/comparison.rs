@@ -56,7 +56,7 @@ pub fn compare(delta: &Delta, threshold: f64) -> Report {
         delta: Totals {
             metric: delta.metric.name.clone(),
             unit: delta.metric.unit,
-            mode: mode_name(delta.mode).to_owned(),
+            mode: delta.mode.name().to_owned(),
             before: totals.before,
             after: totals.after,
             change: judgement.change,
@@ -182,15 +182,6 @@ fn hottest_path(
 fn noise_of(delta: &Delta, cost: Pair<f64>) -> f64 {
     let each = delta.sample_weight();
     3.0 * (cost.before.abs() * each.before + cost.after.abs() * each.after).sqrt()
-}
-
-fn mode_name(mode: Mode) -> &'static str {
-    match mode {
-        Mode::Total => "total",
-        Mode::PerSecond => "per-second",
-        Mode::PerOperation(_) => "per-operation",
-        Mode::Share => "share",
-    }
 }
 
 fn coverage(delta: &Delta) -> Vec<ModuleCoverage> {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use hotdiff_change::ChangeSet;
-use hotdiff_delta::{Delta, Pair, Side};
-use hotdiff_profile::{TextId, names};
+use hotdiff_delta::{Delta, FunctionDelta, Pair, Side};
+use hotdiff_profile::{TextId, base_name, names};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::{Code, Subject};
@@ -22,6 +22,18 @@ pub fn drill_down(
     sources: &dyn Sources,
 ) -> Result<Drill, Vec<String>> {
     let found = find(delta, wanted)?;
+    let mut code = Code::new(changes, sources);
+    code.load_homes([found.name.as_str()]);
+    let places = Places::new(delta, &mut code);
+    look_at(delta, found, &code, &places)
+}
+
+fn look_at(
+    delta: &Delta,
+    found: FunctionDelta,
+    code: &Code<'_>,
+    places: &Places,
+) -> Result<Drill, Vec<String>> {
     let function = delta.tree.find_text(&found.name).ok_or_else(Vec::new)?;
     let (mut callers, mut callees) = (FxHashMap::default(), FxHashMap::default());
     let paths = delta.paths(|_| true);
@@ -54,28 +66,10 @@ pub fn drill_down(
         });
         named
     };
-    let costs: BTreeMap<u32, Pair<f64>> = (delta.lines().into_iter())
-        .filter(|line| {
-            line.function == function
-                && Some(hotdiff_profile::base_name(delta.tree.text(line.file)))
-                    == found.file.as_deref().map(hotdiff_profile::base_name)
-        })
-        .fold(BTreeMap::new(), |mut costs, line| {
-            *costs.entry(line.line).or_default() += line.cost.total;
-            costs
-        });
-    let bare = || {
-        costs
-            .iter()
-            .map(|(line, cost)| AnnotatedLine {
-                number: Pair::from_fn(|_| Some(*line)),
-                text: None,
-                cost: *cost,
-            })
-            .collect()
-    };
-    let (file, lines) = annotate(delta, function, changes, sources)
-        .map_or_else(|| (found.file.clone(), bare()), |(file, lines)| (Some(file), lines));
+    let (file, lines) = annotate(delta, function, code, places).map_or_else(
+        || (found.file.clone(), bare_lines(delta, function, found.file.as_deref())),
+        |(file, lines)| (Some(file), lines),
+    );
     Ok(Drill {
         name: found.name,
         own: found.own,
@@ -101,10 +95,12 @@ pub fn drill_into_source(
     let placed: FxHashSet<_> =
         placed.filter_map(|(_, frame)| Some(delta.tree.text(frame.function?))).collect();
     let with_source = wanted.iter().filter(|name| placed.contains(**name));
-    with_source.chain(wanted).find_map(|name| drill_down(delta, name, changes, sources).ok())
+    with_source
+        .chain(wanted)
+        .find_map(|name| look_at(delta, find(delta, name).ok()?, &code, &places).ok())
 }
 
-fn find(delta: &Delta, wanted: &str) -> Result<hotdiff_delta::FunctionDelta, Vec<String>> {
+fn find(delta: &Delta, wanted: &str) -> Result<FunctionDelta, Vec<String>> {
     let mut functions = delta.functions(1.0);
     functions.sort_by(|one, other| other.total.after.total_cmp(&one.total.after));
     let (canonical, lower) = (names::canonical(wanted), wanted.to_lowercase());
@@ -132,16 +128,26 @@ fn find(delta: &Delta, wanted: &str) -> Result<hotdiff_delta::FunctionDelta, Vec
     Err(Vec::new())
 }
 
+/// The recorded lines, for a function whose source is not here.
+fn bare_lines(delta: &Delta, function: TextId, file: Option<&str>) -> Vec<AnnotatedLine> {
+    let mut costs: BTreeMap<u32, Pair<f64>> = BTreeMap::new();
+    for line in delta.lines().into_iter().filter(|line| line.function == function) {
+        if Some(base_name(delta.tree.text(line.file))) == file.map(base_name) {
+            *costs.entry(line.line).or_default() += line.cost.total;
+        }
+    }
+    let row =
+        |(line, cost)| AnnotatedLine { number: Pair::from_fn(|_| Some(line)), text: None, cost };
+    costs.into_iter().map(row).collect()
+}
+
 /// Both versions of the function's source, merged as in a diff.
 fn annotate(
     delta: &Delta,
     function: TextId,
-    changes: &ChangeSet,
-    sources: &dyn Sources,
+    code: &Code<'_>,
+    places: &Places,
 ) -> Option<(String, Vec<AnnotatedLine>)> {
-    let mut code = Code::new(changes, sources);
-    code.load_homes([delta.tree.text(function)]);
-    let places = Places::new(delta, &mut code);
     let frames = || {
         delta.tree.frames().filter(|(_, frame)| frame.function == Some(function)).map(|(id, _)| id)
     };
@@ -167,7 +173,6 @@ fn annotate(
     let versions = Pair::from_fn(|side| {
         code.definitions(side).find(|(at, _)| code.subject(side, *at) == subject).map(|(at, _)| at)
     });
-    let code = &code;
     let lines_of = |side| {
         versions[side]
             .into_iter()

@@ -43,5 +43,5 @@ pub use provenance::{InputRecord, Provenance};
 pub use report::*;
 pub use suspects::{Case, Commands, triage, triage_with};
 pub use tree::{Pruned, Tree, TreePath, TreeSize};
-pub use trials::{acquit, doubt, settle};
-pub use wording::{amount, percent, recovery};
+pub use trials::{acquit, cap, doubt, settle};
+pub use wording::{amount, measured, percent, recovery};

@@ -382,6 +382,13 @@ impl Report {
     }
 }
 
+impl Triage {
+    /// The first suspect, if the measurements support it.
+    pub fn lead(&self) -> Option<&Suspect> {
+        self.suspects.first().filter(|it| it.confidence > Confidence::Low)
+    }
+}
+
 impl Confidence {
     /// `low`, `medium` or `high`.
     pub fn name(self) -> &'static str {

@@ -114,7 +114,10 @@ pub fn triage_with<S: Scorer>(
             Links::new(&findings, &ranked.iter().map(|it| &it.candidate).collect::<Vec<_>>());
         triage.touches = links.touches();
         triage.suspects = ranked.iter().map(|it| suspect(&findings, &links, it, case)).collect();
-        report.warnings.extend(places.warnings.iter().cloned());
+        // Spans are not expected to be functions of the source.
+        if clue.is_none_or(|clue| !clue.is_alone) {
+            report.warnings.extend(places.warnings.iter().cloned());
+        }
     }
     report.triage = Some(triage);
     report.summary = wording::summary(report);

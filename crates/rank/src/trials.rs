@@ -62,6 +62,13 @@ pub fn acquit(report: &mut Report) {
     report.summary = wording::summary(report);
 }
 
+/// Lowers every suspect to this confidence at most.
+pub fn cap(report: &mut Report, surest: Confidence) {
+    let suspects = report.triage.iter_mut().flat_map(|triage| &mut triage.suspects);
+    suspects.for_each(|suspect| suspect.confidence = suspect.confidence.min(surest));
+    report.summary = wording::summary(report);
+}
+
 /// Turns a pass into "inconclusive", for this reason.
 pub fn doubt(report: &mut Report, reason: String) {
     report.verdict = Verdict::Inconclusive;

@@ -104,15 +104,25 @@ pub(crate) fn timing_note(timing: &Timing, profiles: &Judgement) -> String {
     format!("{rounds} timed runs a side, in alternating order. {finding}{moved}")
 }
 
+impl Outcome {
+    /// As it reads after "it is".
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Outcome::Confirmed => "confirmed",
+            Outcome::Partial => "confirmed in part",
+            Outcome::RuledOut => "ruled out",
+            Outcome::Inconclusive => "inconclusive",
+            Outcome::DoesNotBuild => "not tested",
+        }
+    }
+}
+
 /// What a revert showed, as a phrase.
 pub fn recovery(verified: &Verified) -> String {
-    let outcome = match verified.outcome {
-        Outcome::Confirmed => "confirmed",
-        Outcome::Partial => "confirmed in part",
-        Outcome::RuledOut => "ruled out",
-        Outcome::Inconclusive => "inconclusive",
-        Outcome::DoesNotBuild => return "not tested: its revert does not build or run".to_owned(),
-    };
+    let outcome = verified.outcome.phrase();
+    if verified.outcome == Outcome::DoesNotBuild {
+        return format!("{outcome}: its revert does not build or run");
+    }
     let Some(share) = verified.recovered else {
         return format!("{outcome}: the runs vary too much");
     };
@@ -144,10 +154,11 @@ fn runs_to_settle(judgement: &Judgement) -> usize {
     (needed.ceil().min(30.0) as usize).max(runs + 2).max(5)
 }
 
-pub(crate) fn summary(report: &Report) -> String {
+/// What a report compared and how that changed, as a phrase.
+pub fn measured(report: &Report) -> String {
     let delta = &report.delta;
     let change = delta.change.map_or_else(|| "changed".to_owned(), percent);
-    let measured = match delta.mode.as_str() {
+    match delta.mode.as_str() {
         _ if let Some(experiment) = &report.experiment => {
             let (name, clock) = experiment.timing.telling();
             let Pair { before, after } = clock.means().map(|mean| amount(*mean, Unit::Nanoseconds));
@@ -164,8 +175,12 @@ pub(crate) fn summary(report: &Report) -> String {
             amount(delta.before, delta.unit),
             amount(delta.after, delta.unit)
         ),
-    };
-    let grown = delta
+    }
+}
+
+pub(crate) fn summary(report: &Report) -> String {
+    let measured = measured(report);
+    let grown = (report.delta)
         .grown
         .first()
         .map(|function| format!(", most of all in {}", function.name))

@@ -1,11 +1,11 @@
 //! What `doctor` finds.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::document::{Block, Span, Tone, plain};
 
 /// One thing that hotdiff needs.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Check {
     /// In a word.
     pub name: String,
@@ -17,7 +17,7 @@ pub struct Check {
 }
 
 /// The outcome of a [`Check`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Health {
     /// It works.

@@ -3,7 +3,7 @@
 use hotdiff_profile::{Counting, Format, Frame, Metric, Profile, Thread, Unit, Weight};
 use hotdiff_rank::{Tree, TreePath};
 
-use crate::text::printable;
+use crate::printable::printable;
 
 /// A call tree, and what it measures.
 #[derive(Clone, Copy, Debug)]

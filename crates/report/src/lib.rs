@@ -9,6 +9,7 @@ mod export;
 mod html;
 mod layout;
 mod markdown;
+mod printable;
 mod redact;
 mod sarif;
 mod shorten;
@@ -20,8 +21,8 @@ use serde::Serialize;
 
 pub use checkup::{Check, Health};
 pub use export::Stacks;
+pub use printable::printable;
 pub use redact::redact;
-pub use text::printable;
 
 use crate::document::Block;
 
@@ -167,7 +168,7 @@ impl<'a> Finding<'a> {
 fn json(data: &impl Serialize) -> String {
     let text =
         serde_json::to_string_pretty(data).expect("every map in a report has text keys") + "\n";
-    let is_unescaped = |letter: char| letter > '~' && text::is_active(letter);
+    let is_unescaped = |letter: char| letter > '~' && printable::is_active(letter);
     if !text.contains(is_unescaped) {
         return text;
     }

@@ -1,7 +1,7 @@
 //! Writes a document as Markdown.
 
 use crate::document::{Block, Span};
-use crate::text::{diff_lines, printable, shortened};
+use crate::printable::{diff_lines, printable, shortened};
 
 /// GitHub refuses a comment of over 65,536 characters, and a pipeline may add a few of its own.
 const MOST_BYTES: usize = 60_000;

@@ -117,6 +117,15 @@ impl Aliases {
     fn scrub_all(&mut self, value: &mut Value) {
         self.spaced.sort_by_key(|path| std::cmp::Reverse(path.len()));
         each_string(value, &mut |text| *text = self.scrub(text));
+        // These maps are keyed by the user's text, such as a benchmark's command.
+        for file in value.get_mut("files").and_then(Value::as_array_mut).into_iter().flatten() {
+            for key in ["names", "services"] {
+                if let Some(Value::Object(counts)) = file.get_mut(key) {
+                    let given = std::mem::take(counts).into_iter();
+                    counts.extend(given.map(|(name, count)| (self.scrub(&name), count)));
+                }
+            }
+        }
     }
 
     fn scrub(&mut self, text: &str) -> String {

@@ -271,7 +271,7 @@ fn of_failures(before: (u64, u64), after: (u64, u64)) -> Noise {
 
 fn assumed(runs: &Pair<Vec<f64>>, spread: f64) -> Noise {
     let error = spread * runs.iter().map(|all| 1.0 / all.len() as f64).sum::<f64>().sqrt();
-    let p = stats::normal_p((mean(&runs.after) / mean(&runs.before)).ln() / error);
+    let p = hotdiff_delta::two_sided_p((mean(&runs.after) / mean(&runs.before)).ln() / error);
     Noise { test: Test::Assumed, p, delta: None, reach: Some(NORMAL_REACH * error) }
 }
 

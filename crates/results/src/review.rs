@@ -3,7 +3,7 @@
 use hotdiff_delta::{Pair, Verdict};
 use hotdiff_profile::Unit;
 use hotdiff_rank::{
-    Confidence, Drill, Named, Provenance, QuotedLine, Report, SCHEMA, Suspect, Triage, percent,
+    Drill, Named, Provenance, QuotedLine, Report, SCHEMA, Suspect, Triage, measured, percent,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -185,7 +185,7 @@ impl Review {
 
     /// The first suspect, if the measurements support it.
     pub fn suspect(&self) -> Option<&Suspect> {
-        self.triage.suspects.first().filter(|it| it.confidence > Confidence::Low)
+        self.triage.lead()
     }
 
     /// Words the decision and the summary, from the other fields.
@@ -238,15 +238,7 @@ impl Review {
             (_, Some(unchecked), _) => {
                 format!("the objective `{}` could not be checked", unchecked.objective)
             }
-            (_, _, Some(report)) if self.metrics.is_empty() => report
-                .summary
-                .split_once(": ")
-                .map_or("", |it| it.1)
-                .split(';')
-                .next()
-                .unwrap_or("")
-                .trim_end_matches('.')
-                .to_owned(),
+            (_, _, Some(report)) if self.metrics.is_empty() => measured(report),
             _ if self.metrics.is_empty() => "every objective is met".to_owned(),
             _ => format!("nothing got worse in {}", counted(self.metrics.len(), "metric")),
         }

@@ -1,6 +1,7 @@
 //! Tests and estimates for two samples. `tests/scipy.json` holds SciPy's answers to the same questions.
 
-use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
+use hotdiff_delta::two_sided_p;
+use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::function::factorial::ln_binomial;
 
 /// Intervals hold 95%.
@@ -49,10 +50,6 @@ pub(crate) fn error_of_quantile(sorted: &[f64], share: f64) -> f64 {
     (quantile(sorted, share + reach) - quantile(sorted, share - reach)) / (2.0 * NORMAL_REACH)
 }
 
-pub(crate) fn normal_p(z: f64) -> f64 {
-    if z.is_nan() { 1.0 } else { 2.0 * Normal::standard().sf(z.abs()) }
-}
-
 /// Mann and Whitney's test of two sorted samples: exact for a small one without ties, and else by
 /// the normal approximation, corrected for ties and continuity.
 pub(crate) fn mann_whitney(first: &[f64], second: &[f64]) -> Ranks {
@@ -70,7 +67,7 @@ pub(crate) fn mann_whitney(first: &[f64], second: &[f64]) -> Ranks {
         orderings(fewer, more, u.min(pairs - u) as usize) * least_rank_p(fewer, more)
     } else {
         let variance = pairs / 12.0 * (count + 1.0 - ties / (count * (count - 1.0)));
-        normal_p(((u - pairs / 2.0).abs() - 0.5).max(0.0) / variance.sqrt())
+        two_sided_p(((u - pairs / 2.0).abs() - 0.5).max(0.0) / variance.sqrt())
     };
     Ranks { p: p.min(1.0), delta: 2.0 * u / pairs - 1.0 }
 }
@@ -109,7 +106,7 @@ pub(crate) fn fisher(first: (u64, u64), second: (u64, u64)) -> f64 {
     if hits > MOST_TABLES || tries == u64::MAX {
         let (rate, pooled) = (|(hits, of)| hits as f64 / of as f64, hits as f64 / tries as f64);
         let variance = pooled * (1.0 - pooled) * (1.0 / first.1 as f64 + 1.0 / second.1 as f64);
-        return normal_p((rate(second) - rate(first)) / variance.sqrt());
+        return two_sided_p((rate(second) - rate(first)) / variance.sqrt());
     }
     let chance = |count: u64| {
         ln_binomial(first.1, count) + ln_binomial(second.1, hits - count) - ln_binomial(tries, hits)

@@ -5,7 +5,7 @@ use hotdiff_profile::Unit;
 use hotdiff_rank::{Listing, Report, Tree, Triage};
 use serde_json::{Value, json};
 
-use crate::text::{printable, shortened};
+use crate::printable::{printable, shortened};
 
 /// The table has the costliest functions that fit this many bytes.
 const TABLE_BYTES: usize = 1_500_000;

@@ -11,7 +11,7 @@ use hotdiff_rank::{CostedLine, Excerpt, amount};
 
 pub(crate) use self::data::Data;
 use crate::document::{Block, Figure, Span, Tone};
-use crate::text::{diff_lines, printable, shared_indent, shortened};
+use crate::printable::{diff_lines, printable, shared_indent, shortened};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPTS: [&str; 4] = [

@@ -2,7 +2,7 @@
 
 use hotdiff_delta::Timed;
 use hotdiff_profile::Unit;
-use hotdiff_rank::{Bisection, Commit, Experiment, Triage, Verified, amount, percent, recovery};
+use hotdiff_rank::{Bisection, Commit, Experiment, Triage, amount, percent, recovery};
 
 use crate::document::{Block, Span, code, paragraph, plain};
 
@@ -31,11 +31,6 @@ pub(crate) fn bisection(bisection: &Bisection) -> Vec<Block> {
     let undecided =
         bisection.undecided.iter().map(|it| commit("Or, as it could not be judged, ", it));
     std::iter::once(first).chain(undecided).map(Block::Entry).collect()
-}
-
-/// The first words of what a revert showed.
-pub(crate) fn outcome(verified: &Verified) -> String {
-    recovery(verified).split(':').next().unwrap_or_default().to_owned()
 }
 
 pub(crate) fn results(triage: &Triage) -> Vec<Block> {

@@ -29,7 +29,7 @@ pub(super) fn parts(report: &Report, triage: &Triage, is_page: bool) -> Vec<Bloc
 
 /// The first suspect, for the top of a page, if the measurements support it.
 pub(super) fn lead(triage: &Triage) -> Option<Block> {
-    let suspect = triage.suspects.first().filter(|it| it.confidence > Confidence::Low)?;
+    let suspect = triage.lead()?;
     let blocks = vec![
         entry("Top suspect ", suspect),
         Block::Diff(suspect.quote.clone()),
@@ -112,10 +112,7 @@ fn entry(label: &str, suspect: &Suspect) -> Block {
             .then(|| plain(format!(", the most telling of {} places", suspect.locations.len()))),
     );
     line.extend(
-        suspect
-            .verified
-            .iter()
-            .map(|verified| plain(format!(" ({})", experiment::outcome(verified)))),
+        suspect.verified.iter().map(|verified| plain(format!(" ({})", verified.outcome.phrase()))),
     );
     Block::Entry(line)
 }

@@ -1,6 +1,6 @@
 //! Drafts the comment that closes an alert's bug, or says why it stays open.
 
-use hotdiff_rank::{Confidence, percent};
+use hotdiff_rank::percent;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -91,9 +91,17 @@ impl Response {
                     .then(|| format!("Not measured again: {}{more}.", named.join(", "))),
             );
         }
-        parts.extend(self.triage.suspects.first().filter(|it| it.confidence > Confidence::Low).map(|it| {
-            let commit = it.commit.as_ref().map(|it| format!(", from {}", code(&format!("{:.12} {}", it.hash, it.subject))));
-            format!("The profiles point to {}{}, with {} confidence. No revert has confirmed that yet.", code(&it.place.to_string()), commit.unwrap_or_default(), it.confidence.name())
+        parts.extend(self.triage.lead().map(|it| {
+            let commit = it
+                .commit
+                .as_ref()
+                .map(|it| format!(", from {}", code(&format!("{:.12} {}", it.hash, it.subject))));
+            format!(
+                "The profiles point to {}{}, with {} confidence. No revert has confirmed that yet.",
+                code(&it.place.to_string()),
+                commit.unwrap_or_default(),
+                it.confidence.name()
+            )
         }));
         parts.push(closing.to_owned());
         (self.resolution, self.comment) = (resolution, parts.join("\n\n"));

@@ -236,7 +236,7 @@ impl Response {
         );
         let reproduction =
             self.reproduction.map(|it| format!("; {}", it.phrase())).unwrap_or_default();
-        let suspect = self.triage.suspects.first().filter(|it| it.confidence > Confidence::Low);
+        let suspect = self.triage.lead();
         let suspect = suspect.map(|it| {
             format!(
                 "; suspect {} ({} confidence, not yet verified)",

@@ -60,7 +60,7 @@ pub(crate) fn read(
         events.names().map(|name| profile.add_metric(Metric::perf_event(&name))).collect();
     let mut clock = Clock::new(options.time, Some(first_time as f64 / 1e9));
     let mut stacks = StackBuilder::new(&history, metadata.architecture, options.unwinder);
-    let mut counters = FxHashMap::default();
+    let (mut counters, mut all, mut kept) = (FxHashMap::default(), 0.0, 0.0);
     container.each_record(|record| {
         if record.kind != SAMPLE {
             return Ok(());
@@ -68,7 +68,9 @@ pub(crate) fn read(
         let sample =
             events.sample(record).ok_or_else(|| damaged("a sample does not fit its event"))?;
         let weights = events.weights(&sample, &mut counters);
+        all += 1.0;
         if clock.admits_optional(sample.time.map(|time| time as f64 / 1e9), Format::PerfData)? {
+            kept += 1.0;
             let (thread, stack) = stacks.place(&sample, &mut profile);
             for (event, period) in weights {
                 profile.add_sample(metrics[event], thread, stack, Weight::one(period as f64));
@@ -81,6 +83,7 @@ pub(crate) fn read(
     profile.warnings.extend(stacks.left_stacks_wound.then_some(ReadWarning::NotUnwound));
     profile.capture = metadata.capture;
     profile.capture.seconds = clock.seconds();
+    profile.capture.narrow_losses(kept, all);
     Ok(profile)
 }
 

@@ -1,0 +1,141 @@
+//! From a review's verdict to a span, a method and a change.
+
+use hotdiff_change::ChangeSet;
+use hotdiff_delta::{Mode, Pair, Verdict};
+use hotdiff_rank::{Confidence, Growth, Scorer, drill_into_source};
+use hotdiff_results::{Cause, Method, Review, Traces};
+
+use crate::diff::SourceTree;
+use crate::load::Run;
+use crate::pipeline::{Measured, add_suspects, judge_runs};
+use crate::{Comparison, Diff, Error, Reviewing, Triage, audit, commands, diff};
+
+const UNSEEN: &str = "the profiles do not show this regression; it may be waiting, which traces or a wall-clock profile would show";
+
+/// What can say where the time went.
+pub(crate) struct Evidence {
+    pub traces: Pair<Traces>,
+    /// With their comparison in the mode that was asked for.
+    pub profiles: Option<(Pair<Vec<Run>>, Measured)>,
+}
+
+/// Adds the cause, the suspects and the method. Profiles have lines, so they are asked first, and
+/// the traces where those explain nothing.
+pub(crate) fn explain<S>(
+    review: &mut Review,
+    evidence: Evidence,
+    has_regressed: bool,
+    settings: &Reviewing,
+    scorer: &S,
+) -> Result<(), Error>
+where
+    S: Scorer<Error: std::error::Error + Send + Sync + 'static>,
+{
+    let comparison = &settings.comparison;
+    let open = |diff| {
+        let mut triage =
+            Triage::new(comparison.clone(), Diff::clone(diff), settings.parameters.clone());
+        triage.most_suspects = settings.most_suspects;
+        diff::open(diff).map(|opened| (triage, opened))
+    };
+    let opened = settings.diff.as_ref().map(open).transpose()?;
+    if let Some((triage, opened)) = &opened {
+        audit::add_triage(&mut review.provenance, triage, opened.record.clone());
+        review.triage.changes = opened.changes.changes.len();
+    }
+    let mut views = Vec::new();
+    if has_regressed {
+        review.cause = Cause::find(&evidence.traces, &review.metrics, comparison.threshold);
+        views = self::views(evidence, review, comparison)?;
+    }
+    let last = views.len().saturating_sub(1);
+    for (at, View { measured: Measured { delta, mut report, .. }, is_traced, surest }) in
+        views.into_iter().enumerate()
+    {
+        if let Some((triage, opened)) = &opened {
+            let mut clue = review.cause.as_ref().map(Cause::clue);
+            clue.iter_mut().for_each(|clue| clue.is_alone = is_traced);
+            add_suspects(&mut report, &delta, triage, opened, clue.as_ref(), scorer)?;
+            hotdiff_rank::cap(&mut report, surest);
+            review.triage = report.triage.take().unwrap_or_default();
+            let recheck = commands::recheck("review", &comparison.runs.before, settings.settings());
+            review.triage.recheck = review.triage.recheck.take().and(Some(recheck));
+            if review.triage.explained != Some(true) && at < last {
+                continue;
+            }
+        }
+        review.warnings.append(&mut report.warnings);
+        let traced = review.cause.as_ref().and_then(|it| it.method.as_deref());
+        let is_in_calls = review.cause.as_ref().is_some_and(|it| it.growth != Growth::SlowerCode);
+        let hottest =
+            report.delta.path.iter().rev().map(|it| it.name.as_str()).filter(|_| !is_traced);
+        let wanted: Vec<_> =
+            traced.filter(|_| is_in_calls).into_iter().chain(hottest).chain(traced).collect();
+        let drill = match &opened {
+            Some((_, opened)) => drill_into_source(&delta, &wanted, &opened.changes, &opened.tree),
+            None => drill_into_source(
+                &delta,
+                &wanted,
+                &ChangeSet::default(),
+                &SourceTree::in_folder(settings.folder.clone()),
+            ),
+        };
+        review.method = drill.map(|drill| Method::new(drill, &report));
+        review.comparison = Some(report);
+        break;
+    }
+    if let Some(report) = &mut review.comparison {
+        review.warnings.extend(
+            std::mem::take(&mut report.warnings).into_iter().filter(|_| review.metrics.is_empty()),
+        );
+        report.provenance = None;
+    }
+    review.conclude();
+    Ok(())
+}
+
+/// A call tree in which a regression shows.
+struct View {
+    measured: Measured,
+    is_traced: bool,
+    surest: Confidence,
+}
+
+fn views(
+    Evidence { traces, profiles }: Evidence,
+    review: &mut Review,
+    comparison: &Comparison,
+) -> Result<Vec<View>, Error> {
+    let in_mode = |mode| Comparison { mode, ..comparison.clone() };
+    let shows = |measured: &Measured| measured.report.verdict == Verdict::Regression;
+    let mut views = Vec::new();
+    // A profile of CPU time is blind to waiting, and whatever moved in it is a side effect.
+    let is_off_cpu = review
+        .cause
+        .as_ref()
+        .is_some_and(|it| matches!(it.growth, Growth::Waiting | Growth::SlowerCall));
+    match profiles.filter(|_| !is_off_cpu) {
+        Some((_, measured)) if shows(&measured) => {
+            views.push(View { measured, is_traced: false, surest: Confidence::High })
+        }
+        // A load test of fixed length does less work when it is slower, so its total need not grow.
+        Some((runs, _)) => match Some(judge_runs(&runs, &in_mode(Mode::Share))?).filter(shows) {
+            Some(measured) => {
+                views.push(View { measured, is_traced: false, surest: Confidence::Medium })
+            }
+            None => review.warnings.extend(review.cause.is_none().then(|| UNSEEN.to_owned())),
+        },
+        None => {}
+    }
+    if review.cause.is_some() {
+        let Pair { before, after } = Traces::profiles(&traces);
+        let runs = Pair { before: vec![Run::derived(before)], after: vec![Run::derived(after)] };
+        let mut measured = judge_runs(&runs, &in_mode(Mode::PerOperation(Pair::from_fn(|_| 1.0))))?;
+        // The results have decided that already.
+        (measured.report.verdict, measured.report.warnings) = (Verdict::Regression, Vec::new());
+        views.push(View { measured, is_traced: true, surest: Confidence::Medium });
+    } else if traces.iter().all(|it| !it.is_empty()) {
+        review.warnings.push("no transaction got slower in the traces; check that they are of the same runs as the results".to_owned());
+    }
+    Ok(views)
+}
