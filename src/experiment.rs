@@ -21,6 +21,7 @@ type Work<'a> =
 pub fn run(flags: &RunFlags, bisects: bool) -> Result<Option<Report>> {
     let mut plan = plan(&flags.repo, &flags.base, flags.head.as_deref(), &flags.lab)?;
     (plan.verify, plan.recorder) = (flags.verify, recorder(flags.recorder.as_deref())?);
+    output::warnings(plan.recorder.doubt(&plan.recipe.command).as_slice());
     let work: Work = if bisects { &hotdiff_lab::bisect } else { &hotdiff_lab::run };
     carry_out(&plan, &flags.lab, flags.workload.as_deref(), false, work)
 }
@@ -71,8 +72,10 @@ pub fn record(flags: &RecordFlags) -> Result<()> {
     );
     let mut reading = Reading::default();
     reading.symbols.folders.clone_from(&flags.symbols);
-    let (profile, warnings) =
-        hotdiff_lab::record(&recorder(flags.recorder.as_deref())?, &target, &reading)?;
+    reading.is_fresh = flags.pid.is_none();
+    let recorder = recorder(flags.recorder.as_deref())?;
+    output::warnings(recorder.doubt(&flags.command).as_slice());
+    let (profile, warnings) = hotdiff_lab::record(&recorder, &target, &reading)?;
     output::warnings(&warnings);
     output::save(&flags.output, |file| hotdiff_profile::write_pprof(&profile, file))
 }

@@ -25,7 +25,7 @@ pub struct RunFlags {
     /// Revert suspects until the cause is confirmed
     #[arg(long)]
     pub verify: bool,
-    /// perf, perf-fp, samply, none, or a command with {output} and {command} [default: perf, or else samply]
+    /// perf, perf-fp, samply, py-spy, node, java, none, or a command with {output} and {command} [default: perf, or else samply]
     #[arg(long, value_name = "NAME|CMD")]
     pub recorder: Option<String>,
     /// What is measured; it heads the report
@@ -109,7 +109,7 @@ pub struct RecordFlags {
     /// With --pid: stop after this long
     #[arg(long, value_parser = duration, value_name = "TIME", requires = "pid")]
     pub duration: Option<Duration>,
-    /// perf, perf-fp, samply, or a command with {output} and {command} or {pid} [default: perf, or else samply]
+    /// perf, perf-fp, samply, py-spy, node, java, or a command with {output} and {command} or {pid} [default: perf, or else samply]
     #[arg(long, value_name = "NAME|CMD")]
     pub recorder: Option<String>,
     /// A folder of debug files, searched recursively and matched by build id

@@ -384,3 +384,31 @@ fn a_hook_may_run_it_and_verify_keeps_the_reports_threshold() {
     let id = report["suspects"][0]["id"].as_str().unwrap();
     scratch.ok(&format!("hotdiff verify --print-patch {id} --repo repo --base before -o undo; grep -q '^+.*WORK(6)' undo"));
 }
+
+#[test]
+fn a_plain_cargo_project_is_built_with_its_lines() {
+    let (_turn, scratch) = (quiet(), Scratch::new());
+    scratch.write(
+        "app/Cargo.toml",
+        "[package]\nname = 'app'\nedition = '2021'\n[profile.release]\nstrip = true",
+    );
+    scratch.write("app/src/main.rs", "fn spin() {\n    (0..30_000_000u32).for_each(|it| _ = std::hint::black_box(it));\n}\nfn main() {\n    spin();\n}\n");
+    scratch
+        .ok("cd app; git init -q; git add .; git commit -qm first; sed -i s/30_/900_/ src/main.rs");
+    let report = scratch.json_of("unset CARGO_TARGET_DIR; hotdiff run --repo app --base HEAD --model none --format json --build 'cargo build --release' -- target/release/app");
+    assert!(report["functions"].to_string().contains("app::spin"), "{}", warnings(&report));
+}
+
+#[test]
+fn a_runtime_has_its_own_recorder_and_the_default_says_so() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "app.js",
+        "function spin() { for (const end = Date.now() + 300; Date.now() < end; ); }\nspin();",
+    );
+    let said = scratch.run("hotdiff record -o native.pb.gz -- node app.js").stderr;
+    assert!(said.contains("--recorder node"), "{said}");
+    scratch.ok("hotdiff record --recorder node -o own.pb.gz -- node app.js");
+    assert!(share(&scratch.json("top own.pb.gz"), "spin", "total") > 0.3);
+    scratch.refused("record --recorder node -o own.pb.gz --pid $$", &["{pid}"]);
+}

@@ -34,14 +34,14 @@ fn shop(edits: &[(&str, &str)], after: &str) -> Scratch {
         "src/shop.py",
         edits.iter().fold(SHOP.to_owned(), |text, (old, new)| text.replace(old, new)),
     );
-    let frame = regex::Regex::new(r"(\w+):(\d+)").unwrap();
-    for (name, stacks) in [("before.txt", BEFORE), ("after.txt", after)] {
-        scratch.write(
-            name,
-            &*frame.replace_all(&stacks.replace(" / ", "\n"), "$1 (/ci/job/src/shop.py:$2)"),
-        );
-    }
+    scratch.write("before.txt", folded(BEFORE));
+    scratch.write("after.txt", folded(after));
     scratch
+}
+
+fn folded(stacks: &str) -> String {
+    let frame = regex::Regex::new(r"(\w+):(\d+)").unwrap();
+    frame.replace_all(&stacks.replace(" / ", "\n"), "$1 (/ci/job/src/shop.py:$2)").into_owned()
 }
 
 fn triage(scratch: &Scratch) -> Value {
@@ -254,4 +254,62 @@ fn hostile_text_stays_text() {
     let recheck = text.lines().find(|line| line.contains("hotdiff compare")).unwrap();
     assert_eq!(scratch.run(&recheck.replace("REVERTED", "after.txt")).status, 1);
     assert!(!scratch.path("owned").exists());
+}
+
+/// Triages two versions of one file, whose profiles are written as for [`shop`].
+fn triage_of(old: &str, new: &str, before: &str, after: &str) -> Value {
+    let scratch = shop(&[], after);
+    scratch.write("src/shop.py", old);
+    scratch.ok("git commit -qam second");
+    scratch.write("src/shop.py", new);
+    scratch.write("before.txt", folded(before));
+    triage(&scratch)
+}
+
+#[test]
+fn a_field_is_blamed_for_the_line_that_reads_it() {
+    let old = "class Index:\n    def __init__(self, words):\n        self.stop = set(words)\n\n    def find(self, text):\n        parts = text.split()\n        kept = [it for it in parts if it not in self.stop]\n        return sorted(kept)\n";
+    let new = old.replace("set(words)", "list(words)").replace("sorted(kept)", "sorted(kept)[:9]");
+    let profile = |lookups| format!("find:6 1000 / find:7 {lookups} / find:8 300 / __init__:2 900");
+    assert_first(&triage_of(old, &new, &profile(500), &profile(4000)), 3, "medium");
+}
+
+#[test]
+fn a_replaced_exit_is_blamed_in_a_function_that_fills_the_profile() {
+    let old = "def search(rows, goal):\n    for row in rows:\n        if row == goal:\n            break\n        row.visit()\n\ndef main():\n    load()\n    search(ROWS, 1)\n";
+    let new = old.replace("row == goal", "row.seen").replace("break", "continue");
+    let profile = |visits| format!("main:8 120 / main:9;search:5 {visits}");
+    let report = triage_of(old, &new, &profile(800), &profile(6000));
+    assert_eq!(
+        [&report["explained"], &report["suspects"][0]["lines"]],
+        [&json!(true), &json!([3, 4])]
+    );
+}
+
+#[test]
+fn swapped_sides_and_swapped_revisions_are_pointed_out() {
+    let scratch = shop(&[SLOW_TAX], SLOW_TAX_AFTER);
+    scratch.ok("git commit -qam second");
+    let text = scratch.ok("hotdiff triage --before after.txt --after before.txt --base HEAD~");
+    assert!(text.contains("the after side is the faster one"), "{text}");
+    let warned =
+        |range| warnings(&scratch.json(&format!("triage {FILES} {range}"))).contains("ancestor");
+    assert_eq!(["--base HEAD --head HEAD~", "--base HEAD~ --head HEAD"].map(warned), [true, false]);
+}
+
+#[test]
+fn nothing_is_blamed_for_growing_from_a_side_without_names() {
+    let scratch = shop(&[SLOW_TAX], SLOW_TAX_AFTER);
+    scratch.write("before.txt", "[unknown] 3000");
+    let report = triage(&scratch);
+    assert_eq!([&report["verdict"], &report["explained"]], [&json!("regression"), &json!(false)]);
+}
+
+#[test]
+fn a_pass_of_a_benchmark_that_runs_for_a_set_time_is_doubted() {
+    let scratch = Scratch::new();
+    scratch.write("old", "testing.(*B).runN;parse 500\ntesting.(*B).runN;sum 500");
+    scratch.write("new", "testing.(*B).runN;parse 800\ntesting.(*B).runN;sum 200");
+    assert!(warnings(&scratch.json("compare --before old --after new")).contains("-benchtime"));
+    assert_eq!(warnings(&scratch.json("compare --before old --after new --operations 5,2")), "[]");
 }

@@ -12,6 +12,14 @@ impl Repository {
         Some(String::from_utf8_lossy(&said).trim().to_owned())
     }
 
+    /// Whether `other` has every commit of `one`, and more.
+    pub fn is_behind(&self, one: &Revision, other: &Revision) -> bool {
+        let adds = |from: &Revision, to: &Revision| {
+            self.last_commit(&[&format!("{}..{}", from.hash(), to.hash())]).is_some()
+        };
+        !adds(other, one) && adds(one, other)
+    }
+
     /// Looks a commit up.
     pub fn describe(&self, commit: &str) -> Option<CommitSummary> {
         self.last_commit(&["--end-of-options", commit])

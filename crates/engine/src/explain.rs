@@ -49,7 +49,7 @@ where
         views = self::views(evidence, review, comparison)?;
     }
     let last = views.len().saturating_sub(1);
-    for (at, View { measured: Measured { delta, mut report, .. }, is_traced, surest }) in
+    for (at, View { measured: Measured { delta, mut report, surest, .. }, is_traced }) in
         views.into_iter().enumerate()
     {
         if let Some((triage, opened)) = &opened {
@@ -98,7 +98,13 @@ where
 struct View {
     measured: Measured,
     is_traced: bool,
-    surest: Confidence,
+}
+
+impl View {
+    fn new(mut measured: Measured, is_traced: bool, surest: Confidence) -> Self {
+        measured.surest = measured.surest.min(surest);
+        Self { measured, is_traced }
+    }
 }
 
 fn views(
@@ -116,13 +122,11 @@ fn views(
         .is_some_and(|it| matches!(it.growth, Growth::Waiting | Growth::SlowerCall));
     match profiles.filter(|_| !is_off_cpu) {
         Some((_, measured)) if shows(&measured) => {
-            views.push(View { measured, is_traced: false, surest: Confidence::High })
+            views.push(View::new(measured, false, Confidence::High))
         }
         // A load test of fixed length does less work when it is slower, so its total need not grow.
         Some((runs, _)) => match Some(judge_runs(&runs, &in_mode(Mode::Share))?).filter(shows) {
-            Some(measured) => {
-                views.push(View { measured, is_traced: false, surest: Confidence::Medium })
-            }
+            Some(measured) => views.push(View::new(measured, false, Confidence::Medium)),
             None => review.warnings.extend(review.cause.is_none().then(|| UNSEEN.to_owned())),
         },
         None => {}
@@ -133,7 +137,7 @@ fn views(
         let mut measured = judge_runs(&runs, &in_mode(Mode::PerOperation(Pair::from_fn(|_| 1.0))))?;
         // The results have decided that already.
         (measured.report.verdict, measured.report.warnings) = (Verdict::Regression, Vec::new());
-        views.push(View { measured, is_traced: true, surest: Confidence::Medium });
+        views.push(View::new(measured, true, Confidence::Medium));
     } else if traces.iter().all(|it| !it.is_empty()) {
         review.warnings.push("no transaction got slower in the traces; check that they are of the same runs as the results".to_owned());
     }

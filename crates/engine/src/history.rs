@@ -52,6 +52,14 @@ pub(crate) fn attribute(report: &mut Report, changes: &ChangeSet, tree: &SourceT
     });
 }
 
+/// Warns of a range whose head is older than its base.
+pub(crate) fn backwards(tree: &SourceTree) -> Option<String> {
+    let (repository, base, head) = tree.git.as_ref()?;
+    repository.is_behind(head.as_ref()?, base).then(|| {
+        "--head is an ancestor of --base, so the diff undoes commits; swap them unless the older commit is the slow one".to_owned()
+    })
+}
+
 /// Warns of profiles that name another commit than the diff does.
 pub(crate) fn other_revisions(recorded: &Pair<Option<String>>, tree: &SourceTree) -> Vec<String> {
     let Some((repository, base, head)) = &tree.git else { return Vec::new() };

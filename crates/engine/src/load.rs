@@ -83,7 +83,7 @@ pub(crate) fn load<const N: usize>(
     });
 
     let mut runs: [Vec<Run>; N] = std::array::from_fn(|_| Vec::new());
-    for ((group, path, sha256), Recording { mut profile, problems, .. }) in
+    for ((group, path, sha256), Recording { mut profile, mut problems, .. }) in
         origins.into_iter().zip(recordings)
     {
         let metric = choose_metric(&path, &profile, reading, runs[0].first())?;
@@ -99,6 +99,7 @@ pub(crate) fn load<const N: usize>(
                 threads: names.into_iter().take(MOST_THREADS_NAMED).collect(),
             });
         }
+        problems.retain(|(_, it)| !(reading.is_fresh && matches!(it, Problem::Unverified { .. })));
         runs[group].push(Run { path, sha256, profile, metric, problems });
     }
     Ok(runs)

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use hotdiff_change::{ChangeSet, DiffError};
-use hotdiff_delta::{Delta, Mismatch, Mode, Pair, Side};
+use hotdiff_delta::{Delta, Mismatch, Mode, Pair, Side, Verdict};
 use hotdiff_profile::Profile;
 use hotdiff_rank::{
-    Case, Clue, Drill, Listing, Provenance, Report, Scorer, Tree, Trials, drill_down,
+    Case, Clue, Confidence, Drill, Listing, Provenance, Report, Scorer, Tree, Trials, drill_down,
 };
 
 use crate::commands::{Verification, revert_command};
@@ -53,7 +53,7 @@ where
         || measure(&triage.comparison).inspect(|_| steps.begin("reading the diff")),
         || diff::open(&triage.diff),
     );
-    let Measured { delta, mut report, revisions } = measured?;
+    let Measured { delta, mut report, revisions, surest } = measured?;
     if let Some(experiment) = &triage.experiment {
         hotdiff_rank::add_experiment(&mut report, experiment.clone());
     }
@@ -67,6 +67,7 @@ where
     };
     audit::add_triage(report.provenance.get_or_insert_default(), triage, opened.record.clone());
     add_suspects(&mut report, &delta, triage, &opened, None, scorer)?;
+    hotdiff_rank::cap(&mut report, surest);
     let Opened { changes, tree, .. } = &opened;
     report.warnings.extend(history::other_revisions(&revisions, tree));
     report.function = triage
@@ -89,6 +90,7 @@ pub(crate) fn add_suspects<S>(
 where
     S: Scorer<Error: std::error::Error + Send + Sync + 'static>,
 {
+    report.warnings.extend(history::backwards(tree));
     if changes.changes.is_empty() {
         report.warnings.push("the diff is empty; check the revisions or the patch".to_owned());
     } else if changes.files.iter().any(|file| !file.new.is_whole) {
@@ -155,12 +157,17 @@ pub(crate) struct Measured {
     pub report: Report,
     /// The commit that each side says it was built from.
     pub revisions: Pair<Option<String>>,
+    /// The most confidence that the runs can give a suspect.
+    pub surest: Confidence,
 }
 
 fn measure(comparison: &Comparison) -> Result<Measured, Error> {
     let mut warnings = Vec::new();
     let runs = load_sides(&comparison.runs, &comparison.reading, &mut warnings)?;
     let mut measured = judge_runs(&runs, comparison)?;
+    if comparison.mode == Mode::Total && measured.report.verdict != Verdict::Regression {
+        warnings.extend(quality::timed_harness(&runs));
+    }
     measured.report.warnings.splice(..0, warnings);
     Ok(measured)
 }
@@ -203,7 +210,7 @@ pub(crate) fn judge_runs(
     report.provenance = Some(Provenance::new(comparison.settings(), records));
     let revisions =
         runs.map(|runs| runs.iter().find_map(|run| run.profile.capture.revision.clone()));
-    Ok(Measured { delta, report, revisions })
+    Ok(Measured { delta, report, revisions, surest: quality::surest(runs) })
 }
 
 /// The source is looked for in the current folder.

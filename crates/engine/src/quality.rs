@@ -2,6 +2,7 @@
 
 use hotdiff_delta::{Mode, Pair, Side, is_toolchain};
 use hotdiff_profile::{Capture, Format, Frame, ModuleId, ReadWarning, StackId, base_name, names};
+use hotdiff_rank::Confidence;
 use hotdiff_symbols::Problem;
 
 use crate::load::Run;
@@ -11,6 +12,16 @@ const NOTABLE_OWN: f64 = 0.02;
 const NOTABLE_ON_STACK: f64 = 0.1;
 const NOTABLE_LOST: f64 = 0.01;
 const NOTABLE_BROKEN: f64 = 0.25;
+
+const BY_OPERATIONS: &str = "pass their iterations with --operations, or use --mode share";
+/// How the names of a harness's functions start, what it is called, and what to do about it.
+const HARNESSES: [(&str, &str, &str); 5] = [
+    ("testing.(*B).", "go test -bench", "record with a fixed count such as -benchtime 500x"),
+    ("criterion::bencher::", "criterion", BY_OPERATIONS),
+    ("benchmark::internal::", "Google Benchmark", BY_OPERATIONS),
+    ("org.openjdk.jmh.runner.", "JMH", BY_OPERATIONS),
+    ("BenchmarkFixture.", "pytest-benchmark", BY_OPERATIONS),
+];
 
 /// What is wrong with runs of one build. `label` says which they are.
 pub(crate) fn of_runs(label: &str, runs: &[Run]) -> Vec<String> {
@@ -59,7 +70,8 @@ pub(crate) fn of_runs(label: &str, runs: &[Run]) -> Vec<String> {
         ));
     }
     let broken = mean(&broken_share);
-    if broken > NOTABLE_BROKEN {
+    // Without its binary a stack cannot be unwound, and recording again would not help.
+    if broken > NOTABLE_BROKEN && (problems.is_empty() || unnamed < NOTABLE_BROKEN) {
         warnings.push(format!("{label}: {:.0}% of the samples have lost their callers; record with --call-graph dwarf, or with -g and frame pointers in every library", broken * 100.0));
     }
     warnings
@@ -75,7 +87,10 @@ pub(crate) fn of_sides(runs: &Pair<Vec<Run>>, mode: Mode) -> Vec<String> {
         if let Some(first) = facts.next()
             && let Some(other) = facts.find(|other| *other != first)
         {
-            warnings.push(format!("the runs differ in their {what} (`{first}` and `{other}`), which may cause the difference"));
+            let shown =
+                |it: String| if it.is_empty() { "none".to_owned() } else { format!("`{it}`") };
+            let [first, other] = [first, other].map(shown);
+            warnings.push(format!("the runs differ in their {what} ({first} and {other}), which may cause the difference"));
         }
     };
     differ("event", &|run| Some(run.profile.metric(run.metric).name.clone()));
@@ -98,6 +113,32 @@ pub(crate) fn of_sides(runs: &Pair<Vec<Run>>, mode: Mode) -> Vec<String> {
     }
     warnings.extend(fixed_windows(&all).filter(|_| mode == Mode::Total));
     warnings
+}
+
+/// The most confidence that these runs can give a suspect.
+pub(crate) fn surest(runs: &Pair<Vec<Run>>) -> Confidence {
+    let unnamed = runs.map(|runs| {
+        let shares = runs.iter().map(|run| share(run, |frame| is_unnamed(run, frame), false));
+        shares.sum::<f64>() / runs.len() as f64
+    });
+    let given = runs.map(|runs| runs.iter().find_map(|run| arguments(&run.profile.capture)));
+    match given.before.zip(given.after) {
+        // What only the after side can name would all seem to have grown from nothing.
+        _ if -unnamed.growth() > NOTABLE_BROKEN => Confidence::Low,
+        Some((before, after)) if before != after => Confidence::Medium,
+        _ => Confidence::High,
+    }
+}
+
+/// A benchmark harness that runs for a set time does less work when the code is slower.
+pub(crate) fn timed_harness(runs: &Pair<Vec<Run>>) -> Option<String> {
+    let tree = &runs.after.first()?.profile.tree;
+    let names = || tree.frames().filter_map(|(_, frame)| Some(tree.text(frame.function?)));
+    let (_, harness, advice) =
+        HARNESSES.iter().find(|(mark, ..)| names().any(|name| name.starts_with(mark)))?;
+    Some(format!(
+        "{harness} usually runs for a set time, so slower code need not cost more in total; unless both sides did the same work, {advice}"
+    ))
 }
 
 /// The two builds and their scripts may lie in different folders, under different names.

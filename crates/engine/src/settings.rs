@@ -27,6 +27,8 @@ pub struct Reading {
     pub source_map: Vec<(String, String)>,
     /// How much of their call tree the report keeps.
     pub tree: TreeSize,
+    /// Whether they were recorded a moment ago, so that their binaries cannot be other builds.
+    pub is_fresh: bool,
     /// Who is told how far the work has come.
     pub steps: Steps,
 }

@@ -19,6 +19,9 @@ use crate::process::{Failure, Process, shell};
 /// Hand-written makefiles often lack these among their dependencies.
 const OFTEN_UNDECLARED: [&str; 8] =
     [".h", ".hh", ".hpp", ".inc", ".inl", ".mk", "Makefile", "makefile"];
+/// Cargo's optimized builds have no lines or inlined functions unless they are asked for.
+const CARGO_SETTINGS: [(&str, &str); 2] =
+    [("CARGO_PROFILE_RELEASE_DEBUG", "1"), ("CARGO_PROFILE_RELEASE_STRIP", "false")];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Slot {
@@ -118,6 +121,7 @@ impl<'a> Bench<'a> {
         let folder = self.tree().join(&self.recipe.folder);
         hotdiff_change::LOCATING_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
         command
+            .envs(CARGO_SETTINGS.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()))
             .env("HOTDIFF_TREE", self.tree())
             .env("PWD", folder.components().as_path())
             .current_dir(folder);

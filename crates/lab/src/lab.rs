@@ -169,6 +169,10 @@ impl<'a> Lab<'a> {
         let timing = self.timing.take().map_or_else(|| self.time_sides(), Ok)?;
         let mut warnings = Vec::new();
         let recorded = self.record_sides(recorder, &timing, &mut warnings)?;
+        // Reverts take long, and the user may prefer to mend these first.
+        if self.plan.verify {
+            warnings.iter().for_each(|warning| self.note(&format!("warning: {warning}")));
+        }
         let profiles = match &recorded {
             Some(profiles) => profiles.clone(),
             None => self.save_as_profiles(&timing)?,

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use hotdiff_engine::Reading;
-use hotdiff_profile::Profile;
+use hotdiff_profile::{Profile, base_name};
 use nix::sys::signal::{SigSet, Signal};
 
 use crate::Error;
@@ -18,6 +18,31 @@ const PARANOID: &str = "/proc/sys/kernel/perf_event_paranoid";
 const DEBUG_SERVERS: &str = "DEBUGINFOD_URLS";
 /// Samples a second. It is no multiple of a common timer's rate.
 pub(crate) const USUAL_RATE: u32 = 997;
+
+/// A language whose functions a native profiler does not see.
+struct Runtime {
+    program: &'static str,
+    recorder: &'static str,
+    command: &'static str,
+}
+
+const RUNTIMES: [Runtime; 3] = [
+    Runtime {
+        program: "python",
+        recorder: "py-spy",
+        command: "py-spy record -f speedscope -o {output} -- {command}",
+    },
+    Runtime {
+        program: "node",
+        recorder: "node",
+        command: r#""$0" --cpu-prof --cpu-prof-dir=/ --cpu-prof-name={output} {arguments}"#,
+    },
+    Runtime {
+        program: "java",
+        recorder: "java",
+        command: r#""$0" -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints -XX:StartFlightRecording=settings=profile,filename={output} {arguments}"#,
+    },
+];
 
 /// Without privileges, perf leaves out the kernel's samples and still asks for its call chains,
 /// which recent kernels refuse.
@@ -63,10 +88,13 @@ impl std::str::FromStr for Recorder {
             "perf-fp" => Self::PerfFramePointers,
             "samply" => Self::Samply,
             "none" => Self::None,
+            _ if let Some(own) = RUNTIMES.iter().find(|it| it.recorder == text) => {
+                Self::Command(own.command.to_owned())
+            }
             _ if text.contains("{output}") => Self::Command(text.to_owned()),
             _ => {
                 return Err(
-                    "write perf, perf-fp, samply, none, or a command with {output} and {command} in it",
+                    "write perf, perf-fp, samply, py-spy, node, java, none, or a command with {output} and {command} in it",
                 );
             }
         })
@@ -79,6 +107,11 @@ pub fn record(
     target: &Target,
     reading: &Reading,
 ) -> Result<(Profile, Vec<String>), Error> {
+    let starts_runtime =
+        RUNTIMES.iter().any(|it| *recorder == Recorder::Command(it.command.into()));
+    if starts_runtime && matches!(target, Target::Process(..)) {
+        return Err(Error::NoRecorder("this one has no {pid}, which --pid needs".to_owned()));
+    }
     let folder = tempfile::tempdir().map_err(Error::io(&std::env::temp_dir()))?;
     let raw = folder.path().join("profile");
     let mut command = recorder
@@ -121,6 +154,17 @@ pub fn record(
 }
 
 impl Recorder {
+    /// A warning, if no recorder was chosen and the command's language needs its own.
+    pub fn doubt(&self, command: &[String]) -> Option<String> {
+        let is_version = |letter: char| letter.is_ascii_digit() || letter == '.';
+        let name = base_name(command.first()?).trim_end_matches(is_version);
+        let own = RUNTIMES.iter().find(|it| it.program == name && *self == Self::Any)?;
+        Some(format!(
+            "a native profiler sees the code of {name} itself, and not the program that it runs; for that, pass --recorder {}",
+            own.recorder
+        ))
+    }
+
     /// This one, or the first that works. No setting of the machine is changed.
     pub fn working(&self) -> Result<Self, Error> {
         let choices = match self {

@@ -29,6 +29,8 @@ impl Lab<'_> {
             Target::Command(self.plan.recipe.command.clone()),
             self.session.work().join("recording"),
         );
+        let mut reading = Reading::default();
+        reading.is_fresh = true;
         let mut saved = Pair::<Vec<_>>::default();
         for (number, side) in
             (1..=RECORDINGS).flat_map(|number| Side::BOTH.map(|side| (number, side)))
@@ -51,7 +53,7 @@ impl Lab<'_> {
                 }
                 _ => {}
             }
-            let (mut profile, found) = match hotdiff_engine::symbolize(&raw, &Reading::default()) {
+            let (mut profile, found) = match hotdiff_engine::symbolize(&raw, &reading) {
                 Err(hotdiff_engine::Error::Profile { cause: ReadError::NoSamples(_), .. }) => {
                     warnings.push("a recording has no samples, so only timings are compared; use a longer workload".to_owned());
                     return Ok(None);

@@ -9,7 +9,7 @@ use hotdiff_delta::{Pair, Side};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::{Code, Subject};
-use crate::measure::Measurements;
+use crate::measure::{Measurements, Piece};
 
 /// Each definition between a change and a grown function makes the tie this much weaker.
 const DECAY: f64 = 0.8;
@@ -29,6 +29,8 @@ pub(crate) struct Chain {
     pub through: Vec<String>,
     /// That function's cost.
     pub cost: Pair<f64>,
+    /// The growth that starts on the very lines that have the name.
+    pub on_lines: f64,
 }
 
 /// Which definitions of the after side use each word.
@@ -106,9 +108,30 @@ impl<'a> Uses<'a> {
         let chains = words.into_iter().filter_map(|word| {
             let users = self.users.get(word)?.len();
             let chain = self.follow(vec![word], change.new, None, 1);
-            Some(Chain { reached: chain.reached * (3.0 / users as f64).min(1.0), ..chain })
+            let rarity = (3.0 / users as f64).min(1.0);
+            let on_lines =
+                if chain.reached > 0.0 { self.on_lines_with(word, change.new) } else { 0.0 };
+            Some(Chain { reached: chain.reached * rarity, on_lines: on_lines * rarity, ..chain })
         });
-        chains.max_by(|one, other| one.reached.total_cmp(&other.reached)).unwrap_or_default()
+        let strength = |chain: &Chain| chain.reached + chain.on_lines;
+        chains.max_by(|one, other| strength(one).total_cmp(&strength(other))).unwrap_or_default()
+    }
+
+    /// The growth that starts on unchanged lines with this word, outside of the change's `own` definition.
+    fn on_lines_with(&self, word: &str, own: Option<DefinitionRef>) -> f64 {
+        let in_user = |at: &DefinitionRef| {
+            let function = self.measurements.function(Some(Subject::Defined(Side::After, *at)));
+            let has_word = |line: &Line| tokens(&line.code).any(|token| token == word);
+            let source = self.code.source(Side::After, at.file);
+            let growth = function.pieces.iter().map(|(piece, cost)| match piece {
+                Piece::Line(number) if source.line(*number).is_some_and(has_word) => {
+                    cost.excess(self.drift)
+                }
+                _ => 0.0,
+            });
+            growth.sum::<f64>().min(function.originated.excess(self.drift)).max(0.0)
+        };
+        self.users.get(word).into_iter().flatten().filter(|at| Some(**at) != own).map(in_user).sum()
     }
 
     /// A C prototype has its function's name, and does nothing itself.

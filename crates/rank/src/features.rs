@@ -13,8 +13,8 @@ use crate::evidence::{Candidate, Findings};
 use crate::measure::Piece;
 
 #[rustfmt::skip]
-const BRANCHES: [&str; 15] = [
-    "if", "else", "elif", "return", "break", "continue", "match", "switch", "case", "while", "for",
+const BRANCHES: [&str; 14] = [
+    "if", "else", "elif", "break", "continue", "match", "switch", "case", "while", "for",
     "loop", "goto", "try", "range",
 ];
 #[rustfmt::skip]
@@ -34,9 +34,9 @@ const GROWTH: [&str; 5] = ["lines_deepest", "lines_claimed", "function_claimed",
 /// The largest of those that are a chain from it to what grew.
 pub(crate) const BEST_CHAIN: &str = "best_chain";
 #[rustfmt::skip]
-const CHAINS: [&str; 9] = [
+const CHAINS: [&str; 10] = [
     "definition_chain", "names_swapped_code", "caller_chain", "mention", "dependency", "build_flag",
-    "allocates", "lines", "function",
+    "allocates", "lines", "function", "mention_lines",
 ];
 
 /// By name. A feature that is zero is left out.
@@ -105,6 +105,7 @@ pub(crate) fn features(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Fe
         ("names_swapped_code", defines.ceil() * swapped_code(findings, candidate)),
         ("caller_chain", chain * is(ChangeKind::Function) * unclaimed),
         ("mention", findings.fraction(candidate.mention.reached) * unclaimed),
+        ("mention_lines", findings.fraction(candidate.mention.on_lines)),
         ("nearby", findings.fraction(candidate.nearby) * unclaimed),
         ("dependency", is(ChangeKind::Dependency) * total),
         ("build_flag", flags * (1.0 - findings.most_in_one_change)),
@@ -114,14 +115,7 @@ pub(crate) fn features(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Fe
             allocating * f64::from(is_sampled) * findings.share(findings.measurements.outside),
         ),
         ("reworded", f64::from(gist.is_rewording())),
-        (
-            "exit_lost",
-            f64::from(
-                EXITS.iter().any(|exit| gist.went.contains(*exit))
-                    && gist.went.contains("if")
-                    && change.new.is_some(),
-            ) * is(ChangeKind::Function),
-        ),
+        ("exit_lost", exit_lost(candidate, &words, total) * is(ChangeKind::Function)),
         ("number", f64::from(!gist.went.is_empty() && gist.terms().all(is_number)) * unclaimed),
         ("sampled", f64::from(is_sampled)),
         ("lines_sampled", f64::from(measured.lines != Pair::default())),
@@ -152,6 +146,16 @@ pub(crate) fn innocence(findings: &Findings<'_>, shape: f64) -> Features {
         ("innocent_unclaimed", unclaimed),
         ("innocent_alike", alike),
     ])
+}
+
+/// Whether a guarded exit is gone. If another condition has taken its place, that counts only as
+/// far as the function `grew`.
+fn exit_lost(Candidate { change, gist, .. }: &Candidate<'_>, words: &Words<'_>, grew: f64) -> f64 {
+    match change.new.is_some() && EXITS.iter().any(|exit| gist.went.contains(*exit)) {
+        true if gist.went.contains("if") => 1.0,
+        true if words.all.contains("if") => grew,
+        _ => 0.0,
+    }
 }
 
 /// A long change has any word by chance.
@@ -212,7 +216,9 @@ impl<'a> Words<'a> {
     }
 
     pub fn branches(&self) -> bool {
-        self.continues_branch || BRANCHES.iter().any(|word| self.all.contains(word))
+        // Another value in a `return` that stays steers nothing in its function.
+        let moves_return = self.came.contains("return") || self.went.contains("return");
+        self.continues_branch || moves_return || BRANCHES.iter().any(|word| self.all.contains(word))
     }
 
     pub fn hints_inlining(&self) -> bool {

@@ -90,7 +90,7 @@ fn by_delta(findings: &Findings<'_>, candidate: &Candidate<'_>, features: &Featu
                 grew(findings.measurements.outside)
             );
         }
-        _ if has("mention") => {
+        _ if has("mention") || has("mention_lines") => {
             return format!(
                 "Its lines name {}. {}, which went {}.",
                 mention.through[0],

@@ -62,10 +62,14 @@ pub fn acquit(report: &mut Report) {
     report.summary = wording::summary(report);
 }
 
-/// Lowers every suspect to this confidence at most.
+/// Lowers every suspect that no revert has tried to this confidence at most.
 pub fn cap(report: &mut Report, surest: Confidence) {
-    let suspects = report.triage.iter_mut().flat_map(|triage| &mut triage.suspects);
-    suspects.for_each(|suspect| suspect.confidence = suspect.confidence.min(surest));
+    if let Some(triage) = report.triage.as_mut().filter(|triage| triage.explained.is_some()) {
+        for suspect in triage.suspects.iter_mut().filter(|suspect| suspect.verified.is_none()) {
+            suspect.confidence = suspect.confidence.min(surest);
+        }
+        triage.explained = Some(triage.suspects.iter().any(|it| it.confidence > Confidence::Low));
+    }
     report.summary = wording::summary(report);
 }
 

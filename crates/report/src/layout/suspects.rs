@@ -45,6 +45,11 @@ fn list(
     is_page: bool,
 ) -> Vec<Block> {
     let mut blocks = match (report.verdict, triage.explained) {
+        (Verdict::Pass, _) if is_faster(report) => {
+            return vec![paragraph(
+                "None: the after side is the faster one. If you expected the opposite, check the order of the two sides.",
+            )];
+        }
         (Verdict::Pass, _) => return vec![paragraph("None: there is no regression.")],
         (Verdict::Inconclusive, _) => {
             return vec![paragraph("None: the difference is within noise.")];
@@ -55,7 +60,7 @@ fn list(
             "The profiles do not show where the time went. Reverting finds the change without them.",
         )],
         (_, Some(false)) => vec![paragraph(
-            "The diff does not account for this regression: none of its changes is tied to the functions that grew. Check that both sides ran the same input on the same machine, and that these are the revisions that were built.",
+            "The diff does not account for this regression: the measurements tie none of its changes to it firmly enough. Mend what any warning names, and check that both sides ran the same input on the same machine, and that these are the revisions that were built.",
         )],
     };
     for (at, suspect) in triage.suspects.iter().enumerate() {
@@ -92,6 +97,11 @@ fn list(
         ))]));
     }
     blocks
+}
+
+fn is_faster(report: &Report) -> bool {
+    let judgement = &report.noise.judgement;
+    judgement.interval.is_some_and(|interval| interval.high < -judgement.threshold)
 }
 
 fn entry(label: &str, suspect: &Suspect) -> Block {
