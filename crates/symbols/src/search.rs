@@ -52,8 +52,8 @@ impl Places {
             path.as_ref().as_os_str().as_encoded_bytes(),
             [b'/' | b'\\', b'/' | b'\\', ..]
         );
-        (!self.search.only_folders && !(cfg!(windows) && is_remote))
-            .then(|| path.as_ref().to_owned())
+        let is_barred = self.search.only_folders || (cfg!(windows) && is_remote);
+        (!is_barred).then(|| path.as_ref().to_owned())
     }
 
     /// Where perf's cache, debuginfod's cache and the system keep the files of a build id.
