@@ -189,6 +189,8 @@ pub(crate) struct Words<'a> {
     all: FxHashSet<&'a str>,
     /// Whether it is in a condition that starts on a line above.
     continues_branch: bool,
+    /// Whether it only gives another value to a `return` that stays, which steers nothing.
+    only_returns: bool,
 }
 
 impl<'a> Words<'a> {
@@ -203,21 +205,24 @@ impl<'a> Words<'a> {
                 || code.contains("||")
                 || tokens::words(code).any(|word| matches!(word, "and" | "or"))
         };
+        let returns = |code: &str| tokens::words(code).any(|word| word == "return");
+        let lines = || {
+            let parts = change.parts.iter();
+            parts.flat_map(|part| changes.added(part).iter().chain(changes.removed(part)))
+        };
         Self {
             came: &added - &removed,
             went: &removed - &added,
             all: &added | &removed,
-            continues_branch: change
-                .parts
-                .iter()
-                .flat_map(|part| changes.added(part).iter().chain(changes.removed(part)))
-                .any(|line| is_logic(&line.code)),
+            continues_branch: lines().any(|line| is_logic(&line.code)),
+            only_returns: added.contains("return")
+                && removed.contains("return")
+                && lines().all(|line| returns(&line.code)),
         }
     }
 
     pub fn branches(&self) -> bool {
-        // Another value in a `return` that stays steers nothing in its function.
-        let moves_return = self.came.contains("return") || self.went.contains("return");
+        let moves_return = self.all.contains("return") && !self.only_returns;
         self.continues_branch || moves_return || BRANCHES.iter().any(|word| self.all.contains(word))
     }
 
