@@ -41,6 +41,7 @@ fn parse(path: &Path) -> Result<Saved> {
     let bytes = hotdiff_profile::read_inflated(path)?;
     let text = hotdiff_profile::decode_text(&bytes);
     ensure!(text.trim_start().starts_with('{'), "it is no JSON report");
+    hotdiff_profile::limits::check_json_tree(&text)?;
     Ok(match serde_json::from_str(&text)? {
         Kind { schema: Some(schema), .. } if schema > SCHEMA => {
             bail!("a newer hotdiff saved it, in schema {schema}")

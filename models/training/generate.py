@@ -1,4 +1,4 @@
-"""Generates labelled regressions and controls: generate.py HOTDIFF OUT [PACKAGE...]
+"""Generates labelled regressions and controls: generate.py HOTDIFF OUT [--controls] [PACKAGE...]
 
 A package that is done is skipped, so this can be stopped and started again. The label of a case
 is a measurement: its edit is a culprit only if the workload prints the same and takes longer.
@@ -195,12 +195,10 @@ class Generator:
         job = self.build()
         if 0 < (ratio := job.ratio_to(self.base, 5)) < SAME:
             self.keep("no slowdown", "pass", replace(job, count=self.count), ratio, [])
-        if self.rng.random() < 0.35:
-            kind, job = "more input", replace(job, count=job.count * 2)
-        else:
-            kind, job = "other input", replace(job, input=self.write_input(4))
-        if SLOWER < (ratio := job.ratio_to(self.base, 5)) < TOO_SLOW:
-            self.keep(kind, "unexplained", replace(job, count=job.count * self.count // self.base.count), ratio, [])
+        others = {"more input": replace(job, count=job.count * 2), "other input": replace(job, input=self.write_input(4))}
+        for kind, other in others.items():
+            if SLOWER < (ratio := other.ratio_to(self.base, 5)) < TOO_SLOW:
+                self.keep(kind, "unexplained", replace(other, count=other.count * self.count // self.base.count), ratio, [])
 
     def dependency_bump(self, culprit: Edit) -> None:
         """The package leaves the repository, and its next version has the culprit."""
@@ -223,6 +221,11 @@ class Generator:
             with self.baseline(jobs[0], revisions[0]):
                 self.keep("dependency bump", "explained", replace(jobs[1], count=self.count), ratio, labels)
 
+    def generate_controls(self) -> list[dict[str, Any]]:
+        self.prepare()
+        self.controls()
+        return self.cases
+
     def generate(self) -> list[dict[str, Any]]:
         self.prepare()
         screened = self.screen()
@@ -242,7 +245,7 @@ class Generator:
 
 
 def main() -> None:
-    hotdiff, out, *names = sys.argv[1:]
+    hotdiff, out, *names = (word for word in sys.argv[1:] if word != "--controls")
     recipes = tomllib.loads((HERE / "packages.toml").read_text())
     for name in names or recipes:
         folder = Path(out).resolve() / name
@@ -250,7 +253,8 @@ def main() -> None:
             continue
         shutil.rmtree(folder, ignore_errors=True)
         try:
-            cases = Generator(hotdiff, Project(name, recipes[name], folder)).generate()
+            generator = Generator(hotdiff, Project(name, recipes[name], folder))
+            cases = generator.generate_controls() if "--controls" in sys.argv else generator.generate()
         except CommandFailed as error:
             print(f"{name}: failed: {str(error)[-600:]}", flush=True)
             continue

@@ -12,6 +12,7 @@ use clap::{Arg, ArgMatches, Command};
 use toml::{Table, Value};
 
 const FILE_NAME: &str = "hotdiff.toml";
+const LARGEST_FILE: u64 = 1 << 20;
 const SETTINGS: [&str; 22] = [
     "base",
     "baseline",
@@ -139,7 +140,8 @@ fn find(given: &ArgMatches) -> Option<PathBuf> {
 
 /// The settings for one subcommand: those of its own table, over those at the top.
 fn read(file: &Path, command: &Command) -> Result<Table> {
-    let bytes = std::fs::read(file)?;
+    let bytes = hotdiff_profile::read_at_most(file, LARGEST_FILE)?
+        .with_context(|| format!("it is over the limit of {} MiB", LARGEST_FILE >> 20))?;
     let text = hotdiff_profile::decode_text(&bytes);
     let all: Table = toml::from_str(&text).map_err(|cause| {
         let start = cause.span().and_then(|span| text.get(..span.start)).unwrap_or("");

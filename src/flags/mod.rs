@@ -4,15 +4,16 @@ mod config;
 mod examples;
 mod experiment;
 mod output;
+mod overwrite;
 mod profiles;
 mod review;
 mod values;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use clap::error::ContextKind;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use self::experiment::{LabFlags, RecordFlags, RunFlags, VerifyFlags};
 pub use self::output::{OutputFlags, Shape};
@@ -135,9 +136,9 @@ impl Cli {
     pub fn read() -> Result<Self> {
         let words: Vec<_> = std::env::args_os().collect();
         let Some(added) = config::additions(Self::command(), &words)? else {
-            return Ok(Self::parse_from(words));
+            return Self::checked(&Self::command().get_matches_from(words), None);
         };
-        let parsed = Self::try_parse_from(added.apply(&words));
+        let parsed = Self::command().try_get_matches_from(added.apply(&words));
         let blamed = parsed.as_ref().err().and_then(|error| error.get(ContextKind::InvalidArg));
         let blamed = blamed.map(ToString::to_string).unwrap_or_default();
         let is_blamed = |flag: &String| flag.split('=').next() == blamed.split(' ').next();
@@ -148,7 +149,7 @@ impl Cli {
                 bail!("{}: {cause}; mend the file, or pass --config none", added.file.display())
             }
             Err(error) => error.exit(),
-            Ok(cli) => {
+            Ok(given) => {
                 let words =
                     added.flags.iter().chain(&added.command).map(|it| hotdiff_engine::quote(it));
                 let words: Vec<_> = words.collect();
@@ -159,8 +160,13 @@ impl Cli {
                         words.join(" ")
                     ));
                 }
-                Ok(cli)
+                Self::checked(&given, Some(&added.file))
             }
         }
+    }
+
+    fn checked(given: &ArgMatches, config: Option<&Path>) -> Result<Self> {
+        overwrite::check(given, config)?;
+        Ok(Self::from_arg_matches(given)?)
     }
 }

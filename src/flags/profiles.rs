@@ -44,7 +44,7 @@ pub struct JudgingFlags {
     /// The growth that counts as a regression
     #[arg(long, default_value = "5%", value_parser = threshold, value_name = "PERCENT")]
     threshold: f64,
-    /// What to compare [default: total]
+    /// What to compare [default: total, with checks that the sides did the same work]
     #[arg(long)]
     mode: Option<ModeName>,
     /// How many operations a run of each side did; implies --mode per-operation
@@ -226,6 +226,7 @@ impl JudgingFlags {
             (Some(ModeName::PerSecond), None) => Mode::PerSecond,
             (Some(ModeName::Share), None) => Mode::Share,
         };
+        comparison.is_mode_stated = self.mode.is_some() || self.operations.is_some();
         (comparison.reading, comparison.threshold) = (self.reading.settings(steps), self.threshold);
         comparison.workload.clone_from(&self.workload);
         Ok(comparison)

@@ -49,3 +49,38 @@ fn a_closed_pipe_is_quiet() {
     let outcome = Scratch::new().run("hotdiff demo --model none | true");
     assert_eq!((outcome.status, outcome.stderr.as_str()), (0, ""));
 }
+
+#[test]
+fn no_output_replaces_an_input() {
+    const PROFILE: &str = "main;work 2000\nmain;rest 500\n";
+    let scratch = Scratch::new();
+    ["a", "b", "runs/1"].iter().for_each(|name| scratch.write(name, PROFILE));
+    scratch.ok("ln -s a link");
+    for command in [
+        "compare --before b --after a -o link",
+        "compare --before b --after runs -o runs/1",
+        "symbolize a -o ./a",
+        "top a --self-profile a",
+        "top a -o new --self-profile new",
+        "triage --before a --after a --diff - -o b < b",
+    ] {
+        scratch.refused(command, &["would replace it"]);
+    }
+    assert_eq!(scratch.ok("cat a b runs/1"), PROFILE.repeat(3));
+
+    // A report is no input, so the next one may replace it.
+    let into_folder = "hotdiff compare --before b --after runs --format json -o runs/report.json";
+    scratch.ok(&format!("{into_folder}; {into_folder}"));
+}
+
+#[test]
+fn what_would_fill_the_memory_is_refused() {
+    let scratch = Scratch::new();
+    scratch.write("a", "main;work 2000\n");
+    scratch.ok("truncate -s 3G huge; (printf '{\"samples\":['; yes 0, | head -c 160M || true; echo '0]}') > zeros.json");
+    scratch.refused("triage --before a --after a --diff huge", &["huge", "limit of 256 MiB"]);
+    scratch.refused("top a --config huge", &["huge", "limit of 1 MiB"]);
+    for command in ["top", "review --list", "report", "alert"] {
+        scratch.refused(&format!("{command} zeros.json"), &["zeros.json", "over the limit"]);
+    }
+}

@@ -36,7 +36,7 @@ const SHOP_FLAGS: &str = "--repo repo --base before --model none --build make";
 const SLOW_PRICE: (&str, &str) = ("WORK(6);", "WORK(66);");
 
 /// These tests judge timings, so they take turns.
-fn quiet() -> MutexGuard<'static, ()> {
+pub fn quiet() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
     TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
 }
@@ -298,10 +298,10 @@ fn a_running_process_is_recorded() {
     assert!(share(&scratch.json("top shop.pb.gz"), "price", "self") > 0.8);
 }
 
-const TIMED: &str = "--model none --recorder none --budget 3s --format json";
+pub const TIMED: &str = "--model none --recorder none --budget 3s --format json";
 
 /// A repository whose workload is a shell script, which the work tree makes slower.
-fn script(path: &str) -> Scratch {
+pub fn script(path: &str) -> Scratch {
     let scratch = Scratch::new();
     scratch.write(&format!("repo/{path}"), "sleep 0.05\n");
     scratch.ok(&format!(

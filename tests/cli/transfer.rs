@@ -133,8 +133,9 @@ fn a_killed_import_and_several_at_once_do_no_harm() {
     assert_eq!(scratch.ok("LC_ALL=C ls -A models"), ".lock\ntiny-llama\n");
 }
 
-/// A mirror that has the wrong bytes for every file. It tells the requests that it gets.
-fn wrong_mirror() -> (String, Receiver<String>) {
+/// A mirror that has the wrong bytes for every file, and adds `headers` to each answer. It tells the
+/// requests that it gets.
+fn wrong_mirror(headers: &'static str) -> (String, Receiver<String>) {
     let (listener, (sender, requests)) = (TcpListener::bind("127.0.0.1:0").unwrap(), channel());
     let address = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
@@ -145,7 +146,7 @@ fn wrong_mirror() -> (String, Receiver<String>) {
             _ = sender.send(request);
             _ = write!(
                 stream,
-                "HTTP/1.1 200 OK\r\nETag: \"1\"\r\nX-Repo-Commit: {:040}\r\nContent-Length: 2\r\nConnection: close\r\n\r\n{body}",
+                "HTTP/1.1 200 OK\r\n{headers}ETag: \"1\"\r\nX-Repo-Commit: {:040}\r\nContent-Length: 2\r\nConnection: close\r\n\r\n{body}",
                 1
             );
         }
@@ -155,7 +156,12 @@ fn wrong_mirror() -> (String, Receiver<String>) {
 
 #[test]
 fn a_pull_asks_its_mirror_for_three_files_and_trusts_none() {
-    let (scratch, (mirror, requests)) = (Scratch::new(), wrong_mirror());
+    check_pull("");
+    check_pull("X-Xet-Hash: 00ff\r\n");
+}
+
+fn check_pull(headers: &'static str) {
+    let (scratch, (mirror, requests)) = (Scratch::new(), wrong_mirror(headers));
     let pull = format!("HF_ENDPOINT={mirror} HF_TOKEN=secret hotdiff model pull");
     assert!(scratch.run(&format!("HF_HUB_OFFLINE=1 {pull}")).stderr.contains("HF_HUB_OFFLINE"));
     assert_eq!(requests.try_iter().count(), 0);

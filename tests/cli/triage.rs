@@ -306,10 +306,15 @@ fn nothing_is_blamed_for_growing_from_a_side_without_names() {
 }
 
 #[test]
-fn a_pass_of_a_benchmark_that_runs_for_a_set_time_is_doubted() {
+fn a_benchmark_that_runs_for_a_set_time_needs_its_operations() {
     let scratch = Scratch::new();
     scratch.write("old", "testing.(*B).runN;parse 500\ntesting.(*B).runN;sum 500");
     scratch.write("new", "testing.(*B).runN;parse 800\ntesting.(*B).runN;sum 200");
-    assert!(warnings(&scratch.json("compare --before old --after new")).contains("-benchtime"));
-    assert_eq!(warnings(&scratch.json("compare --before old --after new --operations 5,2")), "[]");
+    let report = scratch.json("compare --before old --after new");
+    assert_eq!(report["verdict"], "inconclusive");
+    assert!(report["noise"]["note"].as_str().unwrap().contains("-benchtime"));
+    assert_eq!(
+        scratch.json("compare --before old --after new --operations 5,2")["verdict"],
+        "regression"
+    );
 }

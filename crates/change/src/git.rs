@@ -147,10 +147,43 @@ impl Repository {
         texts.retain(|(entry, old, new)| {
             entry.old.path != entry.new.path || !old.lines().eq(new.lines())
         });
-        Ok(texts
+        let mut files: Vec<_> = texts
             .par_iter()
             .map(|(entry, old, new)| FileDiff::new((entry.old.path, old), (entry.new.path, new)))
-            .collect())
+            .collect();
+        if head.is_none() {
+            self.add_unwatched(base, &mut files)?;
+        }
+        Ok(files)
+    }
+
+    /// The files that are in the work tree, though git is told not to look at them there. They are
+    /// marked as assume-unchanged or skip-worktree.
+    pub fn unwatched(&self) -> Result<Vec<String>, DiffError> {
+        let listing = self.git(&["ls-files", "-v", "-z"], b"")?;
+        let listing = String::from_utf8_lossy(&listing);
+        let entries = listing.split('\0').filter_map(|entry| entry.split_once(' '));
+        let marked = entries.filter(|(tag, _)| ["h", "s", "S"].contains(tag));
+        let present = marked.filter(|(_, path)| self.root.join(path).exists());
+        Ok(present.map(|(_, path)| path.to_owned()).collect())
+    }
+
+    /// git's own listing has such files as they are in the index, whatever the build saw.
+    fn add_unwatched(&self, base: &Revision, files: &mut Vec<FileDiff>) -> Result<(), DiffError> {
+        let paths = self.unwatched()?;
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let paths: Vec<_> = paths.iter().map(String::as_str).collect();
+        files.retain(|file| !paths.contains(&file.new.path.as_str()));
+
+        for (path, old) in paths.iter().zip(self.read(Some(base), &paths)?) {
+            let old = old.unwrap_or_default();
+            let new =
+                Self::read_inside(&self.root, path).filter(|new| !old.lines().eq(new.lines()));
+            files.extend(new.map(|new| FileDiff::new((path, &old), (path, &new))));
+        }
+        Ok(())
     }
 
     /// Every tracked path of a revision, or of the work tree.

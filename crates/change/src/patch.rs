@@ -3,7 +3,7 @@
 //! If the source that it belongs to is at hand, on either side, the other side is computed and
 //! the result is the same as from git. Otherwise only the hunks are known.
 
-use diffy::patch_set::{FileOperation, ParseOptions, PatchSet};
+use diffy::patch_set::{FileMode, FileOperation, ParseOptions, PatchSet};
 use diffy::{Hunk, HunkRange};
 use rayon::prelude::*;
 
@@ -40,6 +40,12 @@ pub fn parse_patch(
             return Err(DiffError::BadPatch("a hunk's line number is out of range".to_owned()));
         }
         let (old, new) = paths(patch.operation(), &current);
+        // git writes a file that became a link, or the reverse, as a deletion and a creation. What
+        // counts is the text that went or came, and a link has none.
+        let is_link = |mode: Option<&FileMode>| mode == Some(&FileMode::Symlink);
+        if is_link(patch.old_mode()) || is_link(patch.new_mode()) {
+            continue;
+        }
         if files.iter().any(|(_, earlier, _)| *earlier == new) {
             return Err(DiffError::BadPatch(format!(
                 "it changes {new} more than once, as a series of commits does"

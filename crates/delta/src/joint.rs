@@ -1,12 +1,11 @@
 //! Puts every run of both sides on one call tree.
 
-use hotdiff_profile::{
-    CallTree, Counting, Frame, Metric, MetricId, Module, Profile, StackId, TextId,
-};
+use hotdiff_profile::{CallTree, Metric, MetricId, Module, Profile, StackId, TextId};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use thiserror::Error;
 
+use crate::sample_count::independent_samples;
+use crate::stalls::longest_stall;
 use crate::tally::Tally;
 use crate::{Cost, Pair, Side};
 
@@ -96,6 +95,7 @@ pub(crate) struct Run {
     pub total: f64,
     /// How many independent samples the total rests on. An estimate if the file does not say.
     pub samples: f64,
+    pub longest_stall: Option<f64>,
 }
 
 impl Delta {
@@ -209,57 +209,13 @@ impl Run {
             functions: Vec::new(),
             total: input.profile.weight(input.metric).value / divisor,
             samples: independent_samples(input),
+            longest_stall: longest_stall(input),
         }
     }
 }
 
 /// Modules are known by name alone from here on, since their ids differ by design.
 fn graft(joint: &mut CallTree, tree: &CallTree) -> Vec<Option<StackId>> {
-    let modules: Vec<_> = tree
-        .modules()
-        .map(|(_, module)| joint.add_module(Module::at_path(module.name())))
-        .collect();
-    let mut texts = FxHashMap::default();
-    let frames: Vec<_> = (tree.frames())
-        .map(|(_, frame)| {
-            let mut text = |id: Option<_>| {
-                id.map(|id| *texts.entry(id).or_insert_with(|| joint.add_text(tree.text(id))))
-            };
-            let frame = Frame {
-                function: text(frame.function),
-                file: text(frame.file),
-                module: frame.module.map(|id| modules[id.index()]),
-                ..*frame
-            };
-            vec![joint.add_frame(frame)]
-        })
-        .collect();
+    let frames = joint.copy_frames(tree, |module| Module::at_path(module.name()));
     joint.graft(tree, &frames)
-}
-
-fn independent_samples(Input { profile, metric }: Input<'_>) -> f64 {
-    /// Real counts this large, on this many stacks, do not share such a divisor by chance.
-    const SMALLEST_HIDDEN_PERIOD: u64 = 10_000;
-    const FEWEST_STACKS: usize = 8;
-    let sizes = || {
-        profile.samples_of(metric).map(|(_, weight)| weight.value.abs()).filter(|size| *size > 0.0)
-    };
-    let sum: f64 = sizes().sum();
-    match profile.metric(metric).counting {
-        Counting::Exact => sum,
-        // The lightest stack holds at least one sample.
-        Counting::Unknown => sum / sizes().fold(f64::INFINITY, f64::min),
-        Counting::Sampled => {
-            // Collapsing `perf script` can write periods where counts belong.
-            let counts = || profile.samples_of(metric).map(|(_, weight)| weight.samples as u64);
-            let period = counts().fold(0, greatest_common_divisor);
-            let hides_period =
-                period >= SMALLEST_HIDDEN_PERIOD && counts().count() >= FEWEST_STACKS;
-            profile.weight(metric).samples / if hides_period { period as f64 } else { 1.0 }
-        }
-    }
-}
-
-fn greatest_common_divisor(one: u64, other: u64) -> u64 {
-    if other == 0 { one } else { greatest_common_divisor(other, one % other) }
 }

@@ -27,7 +27,8 @@ fn one_run_needs_a_change_of_shape() {
     let before = ["m;a 3000 / m;b 3000"];
     assert_eq!(reason(&before, &["m;a 6000 / m;b 3000"]), Reason::ShapeMoved);
     assert_eq!(reason(&before, &["m;a 4500 / m;b 4500"]), Reason::CouldBeNoise);
-    assert_eq!(reason(&before, &["m;a 5000 / m;b 1100"]), Reason::WithinThreshold);
+    assert_eq!(reason(&before, &["m;a 5000 / m;b 1100"]), Reason::HiddenGrowth);
+    assert_eq!(reason(&before, &["m;a 3000 / m;b 1100"]), Reason::WithinThreshold);
 }
 
 #[test]
@@ -60,12 +61,9 @@ fn few_samples_decide_nothing_unless_the_other_side_dwarfs_them() {
 
 #[test]
 fn the_interval_is_welchs_on_logarithms() {
-    let judgement = delta(
-        &["m 100000", "m 110000", "m 121000"],
-        &["m 200000", "m 220000", "m 242000"],
-        Mode::Total,
-    )
-    .judge(0.05);
+    let judgement =
+        delta(&["m 10000", "m 11000", "m 12100"], &["m 20000", "m 22000", "m 24200"], Mode::Total)
+            .judge(0.05);
     let interval = judgement.interval.unwrap();
     // Both sides have a standard deviation of ln 1.1, so t has 4 degrees of freedom.
     let half = 2.776_445 * 1.1_f64.ln() * (2.0_f64 / 3.0).sqrt();
@@ -146,4 +144,15 @@ fn costs_agree_with_counting_stack_by_stack() {
             );
         }
     }
+}
+
+#[test]
+fn stalls_of_a_wall_clock_sampler_are_no_regression() {
+    let stacks = |function: &str, count: u32| -> String {
+        (1..=40).map(|line| format!("m;{function} (a.py:{line}) {count} / ")).collect()
+    };
+    let before = stacks("f", 5) + &stacks("g", 5);
+    let stalled = format!("{before}m;f (a.py:7) 90 / m;f (a.py:9) 80 / m;f (a.py:30) 40");
+    assert_eq!(reason(&[&before], &[&stalled]), Reason::CouldBeStalls);
+    assert_eq!(reason(&[&before], &[&(stacks("f", 20) + &stacks("g", 5))]), Reason::ShapeMoved);
 }

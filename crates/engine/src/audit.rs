@@ -60,7 +60,8 @@ pub(crate) fn percentage(share: f64) -> String {
     format!("{}%", (share * 1e6).round() / 1e4)
 }
 
-pub(crate) fn of_run(role: &str, run: &Run) -> InputRecord {
+/// One record for each of the run's files.
+pub(crate) fn of_run(role: &str, run: &Run) -> Vec<InputRecord> {
     let tree = &run.profile.tree;
     let mut is_used = vec![false; tree.modules().len()];
     tree.frames().filter_map(|(_, frame)| frame.module).for_each(|it| is_used[it.index()] = true);
@@ -71,7 +72,12 @@ pub(crate) fn of_run(role: &str, run: &Run) -> InputRecord {
             Some((it.name().to_owned(), it.build_id.clone().or(it.debug_id.clone())?))
         })
         .collect();
-    record
+
+    let others = run
+        .other_files
+        .iter()
+        .map(|(path, sha256)| InputRecord::new(role, path.display().to_string(), sha256.clone()));
+    std::iter::once(record).chain(others).collect()
 }
 
 pub(crate) fn add_triage(provenance: &mut Provenance, triage: &Triage, diff: InputRecord) {

@@ -1,6 +1,6 @@
 //! The shell commands of a report's verification steps.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use hotdiff_delta::Pair;
 use hotdiff_rank::Commands;
@@ -54,14 +54,14 @@ impl Commands for Verification<'_> {
 
     fn recheck(&self) -> String {
         let comparison = &self.triage.comparison;
-        recheck("compare", &comparison.runs.before, comparison.settings())
+        recheck("compare", comparison, comparison.settings())
     }
 }
 
 /// The command that compares the before side with a reverted build.
-pub(crate) fn recheck(command: &str, before: &[PathBuf], settings: Settings) -> String {
+pub(crate) fn recheck(command: &str, comparison: &Comparison, settings: Settings) -> String {
     let mut words = Words::new(&["hotdiff", command, "--before"]);
-    words.0.extend(before.iter().map(|path| {
+    words.0.extend(comparison.runs.before.iter().map(|path| {
         quote(
             &Path::new(if path.to_string_lossy().starts_with('-') { "." } else { "" })
                 .join(path)
@@ -69,7 +69,8 @@ pub(crate) fn recheck(command: &str, before: &[PathBuf], settings: Settings) -> 
         )
     }));
     words.option("--after", "REVERTED");
-    let usual = Comparison::new(Pair::default()).settings();
+    let mut usual = Comparison::new(Pair::default()).settings();
+    usual.retain(|(flag, _)| !(*flag == "mode" && comparison.is_mode_stated));
     for setting in settings.iter().filter(|setting| !usual.contains(setting)) {
         words.option(&format!("--{}", setting.0), &setting.1);
     }

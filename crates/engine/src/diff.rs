@@ -1,16 +1,17 @@
 //! Gets the changes, and the rest of the source, from git or from a patch and a folder.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use hotdiff_change::{ChangeSet, Repository, Revision, parse_patch};
-use hotdiff_profile::decode_text;
+use hotdiff_profile::{decode_text, read_at_most};
 use hotdiff_rank::{InputRecord, Sources};
 
 use crate::{Diff, DiffSource, Error, audit};
 
 /// A folder that is no repository could be a whole home folder, so its listing is bounded.
 const MOST_LISTED_ENTRIES: usize = 20_000;
+/// Parsing a patch takes many times its size in memory.
+pub(crate) const LARGEST_PATCH: u64 = 256 << 20;
 
 /// The source of the after side.
 pub(crate) struct SourceTree {
@@ -46,8 +47,9 @@ pub(crate) fn open(diff: &Diff) -> Result<Opened, Error> {
             Ok(Opened { changes, tree, record })
         }
         DiffSource::Patch(path) => {
-            let bytes =
-                read_patch(path).map_err(|cause| Error::PatchFile { path: path.clone(), cause })?;
+            let bytes = read_at_most(path, LARGEST_PATCH)
+                .map_err(|cause| Error::PatchFile { path: path.clone(), cause })?
+                .ok_or_else(|| Error::PatchTooLarge(path.clone()))?;
             let text = decode_text(&bytes);
             let record =
                 InputRecord::new("diff", path.display().to_string(), audit::sha256(&bytes));
@@ -74,14 +76,6 @@ pub(crate) fn open(diff: &Diff) -> Result<Opened, Error> {
             Ok(Opened { changes: ChangeSet::new(parse(&diff.folder)?), tree, record })
         }
     }
-}
-
-fn read_patch(path: &Path) -> std::io::Result<Vec<u8>> {
-    if path != Path::new("-") {
-        return std::fs::read(path);
-    }
-    let mut bytes = Vec::new();
-    std::io::stdin().read_to_end(&mut bytes).map(|_| bytes)
 }
 
 impl SourceTree {

@@ -32,6 +32,8 @@ pub enum Error {
     PatchFile { path: PathBuf, cause: std::io::Error },
     #[error("{}: {cause}", .path.display())]
     Patch { path: PathBuf, cause: DiffError },
+    #[error("{}: the patch is over the limit of {} MiB; leave generated files out of it, or pass --base", .0.display(), crate::diff::LARGEST_PATCH >> 20)]
+    PatchTooLarge(PathBuf),
     #[error(transparent)]
     Git(#[from] DiffError),
     #[error(

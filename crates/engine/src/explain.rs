@@ -49,16 +49,21 @@ where
         views = self::views(evidence, review, comparison)?;
     }
     let last = views.len().saturating_sub(1);
-    for (at, View { measured: Measured { delta, mut report, surest, .. }, is_traced }) in
-        views.into_iter().enumerate()
+    for (
+        at,
+        View { measured: Measured { delta, mut report, surest, has_other_input, .. }, is_traced },
+    ) in views.into_iter().enumerate()
     {
         if let Some((triage, opened)) = &opened {
             let mut clue = review.cause.as_ref().map(Cause::clue);
             clue.iter_mut().for_each(|clue| clue.is_alone = is_traced);
             add_suspects(&mut report, &delta, triage, opened, clue.as_ref(), scorer)?;
             hotdiff_rank::cap(&mut report, surest);
+            if has_other_input {
+                hotdiff_rank::demote(&mut report);
+            }
             review.triage = report.triage.take().unwrap_or_default();
-            let recheck = commands::recheck("review", &comparison.runs.before, settings.settings());
+            let recheck = commands::recheck("review", comparison, settings.settings());
             review.triage.recheck = review.triage.recheck.take().and(Some(recheck));
             if review.triage.explained != Some(true) && at < last {
                 continue;
@@ -112,7 +117,7 @@ fn views(
     review: &mut Review,
     comparison: &Comparison,
 ) -> Result<Vec<View>, Error> {
-    let in_mode = |mode| Comparison { mode, ..comparison.clone() };
+    let in_mode = |mode| Comparison { mode, is_mode_stated: true, ..comparison.clone() };
     let shows = |measured: &Measured| measured.report.verdict == Verdict::Regression;
     let mut views = Vec::new();
     // A profile of CPU time is blind to waiting, and whatever moved in it is a side effect.

@@ -148,3 +148,8 @@ fn is_profile(path: &Path, as_results: &ResultsError) -> bool {
         Err(_) => matches!(as_results, ResultsError::Unknown),
     }
 }
+
+/// Whether a file holds a profile, results or traces, and so would be read from a side's folder.
+pub fn is_recording(path: &Path) -> bool {
+    !matches!(read(path), Err(Error::Results { cause: ResultsError::Unknown, .. }))
+}

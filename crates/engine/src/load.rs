@@ -10,7 +10,7 @@ use hotdiff_profile::{
 use hotdiff_symbols::{Problem, Recording, Symbolizer};
 use rayon::prelude::*;
 
-use crate::{Error, Reading, audit};
+use crate::{Error, Reading, audit, node_threads};
 
 const MOST_THREADS_NAMED: usize = 12;
 
@@ -21,6 +21,8 @@ type Hashed = (Recording, String);
 pub(crate) struct Run {
     pub path: PathBuf,
     pub sha256: String,
+    /// The files of its other threads, each with its SHA-256.
+    pub other_files: Vec<(PathBuf, String)>,
     pub profile: Profile,
     pub metric: MetricId,
     pub problems: Vec<(ModuleId, Problem)>,
@@ -34,6 +36,7 @@ impl Run {
         Self {
             path,
             sha256: String::new(),
+            other_files: Vec::new(),
             metric: profile.default_metric,
             profile,
             problems: Vec::new(),
@@ -88,21 +91,36 @@ pub(crate) fn load<const N: usize>(
     {
         let metric = choose_metric(&path, &profile, reading, runs[0].first())?;
         reading.narrowing.apply(&mut profile);
-        if profile.samples_of(metric).next().is_none() {
-            let names: BTreeSet<_> = profile
-                .threads()
-                .map(|thread| thread.name.clone())
-                .filter(|name| !name.is_empty())
-                .collect();
-            return Err(Error::NothingLeft {
-                path,
-                threads: names.into_iter().take(MOST_THREADS_NAMED).collect(),
-            });
-        }
         problems.retain(|(_, it)| !(reading.is_fresh && matches!(it, Problem::Unverified { .. })));
-        runs[group].push(Run { path, sha256, profile, metric, problems });
+        runs[group].push(Run { path, sha256, other_files: Vec::new(), profile, metric, problems });
     }
+
+    let runs = runs.map(|runs| node_threads::join(without_repeats(runs, warnings)));
+    runs.iter().flatten().try_for_each(check_for_samples)?;
     Ok(runs)
+}
+
+/// A file that counted twice would make its side seem steadier than it is.
+fn without_repeats(mut runs: Vec<Run>, warnings: &mut Vec<String>) -> Vec<Run> {
+    let mut seen = BTreeSet::new();
+    runs.retain(|run| {
+        let is_new = seen.insert(run.path.canonicalize().unwrap_or_else(|_| run.path.clone()));
+        if !is_new {
+            warnings.push(format!("{} is given twice, and counts once", run.path.display()));
+        }
+        is_new
+    });
+    runs
+}
+
+fn check_for_samples(Run { path, profile, metric, .. }: &Run) -> Result<(), Error> {
+    if profile.samples_of(*metric).next().is_some() {
+        return Ok(());
+    }
+    let names = profile.threads().map(|thread| thread.name.clone());
+    let names: BTreeSet<_> = names.filter(|name| !name.is_empty()).collect();
+    let threads = names.into_iter().take(MOST_THREADS_NAMED).collect();
+    Err(Error::NothingLeft { path: path.clone(), threads })
 }
 
 /// A file, or the files of a folder. There, one that is no profile is passed over as `None`.
@@ -169,8 +187,10 @@ fn choose_metric(
 ) -> Result<MetricId, Error> {
     let has_samples = |metric: &MetricId| profile.samples_of(*metric).next().is_some();
     let Some(wanted) = &reading.metric else {
-        let shared =
-            first.and_then(|first| profile.find_metric(&first.profile.metric(first.metric).name));
+        // One run may have used both kinds of core, and another only one.
+        let name = first.map(|first| &first.profile.metric(first.metric).name);
+        let differs = |name: &&String| !profile.metric(profile.default_metric).answers_to(name);
+        let shared = name.filter(differs).and_then(|name| profile.find_metric(name));
         return Ok(shared.filter(has_samples).unwrap_or(profile.default_metric));
     };
     profile.find_metric(wanted).filter(has_samples).ok_or_else(|| Error::NoSuchMetric {

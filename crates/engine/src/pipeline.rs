@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hotdiff_change::{ChangeSet, DiffError};
-use hotdiff_delta::{Delta, Mismatch, Mode, Pair, Side, Verdict};
+use hotdiff_delta::{Delta, Mismatch, Mode, Pair, Side};
 use hotdiff_profile::Profile;
 use hotdiff_rank::{
     Case, Clue, Confidence, Drill, Listing, Provenance, Report, Scorer, Tree, Trials, drill_down,
@@ -12,7 +12,9 @@ use hotdiff_rank::{
 use crate::commands::{Verification, revert_command};
 use crate::diff::{Opened, SourceTree};
 use crate::load::{Run, load};
-use crate::{Comparison, Diff, Error, Reading, Triage, audit, diff, history, quality};
+use crate::{
+    Comparison, Diff, Error, Reading, Triage, audit, diff, doubts, history, quality, windows,
+};
 
 /// Lists the functions of one profile. `function` names one to show in detail.
 pub fn top(path: &Path, reading: &Reading, function: Option<&str>) -> Result<Listing, Error> {
@@ -22,8 +24,7 @@ pub fn top(path: &Path, reading: &Reading, function: Option<&str>) -> Result<Lis
         .map_err(|cause| Error::Mismatch { path: path.to_owned(), cause: cause.into() })?;
     let mut listing = hotdiff_rank::list(run.input(), &delta);
     (listing.warnings, listing.tree) = (warnings, Tree::of(&delta, reading.tree));
-    listing.provenance =
-        Some(Provenance::new(reading.settings(), vec![audit::of_run("profile", &run)]));
+    listing.provenance = Some(Provenance::new(reading.settings(), audit::of_run("profile", &run)));
     listing.function = function.map(|name| drill_without_diff(&delta, name)).transpose()?;
     Ok(listing)
 }
@@ -53,7 +54,7 @@ where
         || measure(&triage.comparison).inspect(|_| steps.begin("reading the diff")),
         || diff::open(&triage.diff),
     );
-    let Measured { delta, mut report, revisions, surest } = measured?;
+    let Measured { delta, mut report, revisions, surest, has_other_input } = measured?;
     if let Some(experiment) = &triage.experiment {
         hotdiff_rank::add_experiment(&mut report, experiment.clone());
     }
@@ -68,6 +69,9 @@ where
     audit::add_triage(report.provenance.get_or_insert_default(), triage, opened.record.clone());
     add_suspects(&mut report, &delta, triage, &opened, None, scorer)?;
     hotdiff_rank::cap(&mut report, surest);
+    if has_other_input || triage.experiment.as_ref().is_some_and(|it| it.has_other_input) {
+        hotdiff_rank::demote(&mut report);
+    }
     let Opened { changes, tree, .. } = &opened;
     report.warnings.extend(history::other_revisions(&revisions, tree));
     report.function = triage
@@ -159,15 +163,14 @@ pub(crate) struct Measured {
     pub revisions: Pair<Option<String>>,
     /// The most confidence that the runs can give a suspect.
     pub surest: Confidence,
+    /// Whether the files say that the sides had different input.
+    pub has_other_input: bool,
 }
 
 fn measure(comparison: &Comparison) -> Result<Measured, Error> {
     let mut warnings = Vec::new();
     let runs = load_sides(&comparison.runs, &comparison.reading, &mut warnings)?;
     let mut measured = judge_runs(&runs, comparison)?;
-    if comparison.mode == Mode::Total && measured.report.verdict != Verdict::Regression {
-        warnings.extend(quality::timed_harness(&runs));
-    }
     measured.report.warnings.splice(..0, warnings);
     Ok(measured)
 }
@@ -187,10 +190,11 @@ pub(crate) fn judge_runs(
 ) -> Result<Measured, Error> {
     comparison.reading.steps.begin("comparing");
     let inputs: Pair<Vec<_>> = runs.map(|runs| runs.iter().map(Run::input).collect());
-    let (delta, doubts) = rayon::join(
-        || Delta::new(inputs.map(Vec::as_slice), comparison.mode),
-        || quality::of_sides(runs, comparison.mode),
-    );
+    let is_per_second = !comparison.is_mode_stated && windows::are_round_and_unequal(runs);
+    let mode = if is_per_second { Mode::PerSecond } else { comparison.mode };
+    let (delta, mut warnings) =
+        rayon::join(|| Delta::new(inputs.map(Vec::as_slice), mode), || quality::of_sides(runs));
+    warnings.extend(windows::note(runs).filter(|_| !comparison.is_mode_stated));
     let delta = delta.map_err(|cause| {
         let path = match cause {
             Mismatch::OtherMetric { run: (side, at), .. }
@@ -199,18 +203,23 @@ pub(crate) fn judge_runs(
         };
         Error::Mismatch { path, cause: cause.into() }
     })?;
-    let (mut report, tree) = rayon::join(
-        || hotdiff_rank::compare(&delta, comparison.threshold),
-        || Tree::of(&delta, comparison.reading.tree),
-    );
+
+    let judge = || {
+        let judgement = delta.judge(comparison.threshold);
+        let doubts = doubts::of_profiles(runs, &judgement, comparison);
+        hotdiff_rank::compare(&delta, judgement, doubts)
+    };
+    let (mut report, tree) = rayon::join(judge, || Tree::of(&delta, comparison.reading.tree));
     report.tree = tree;
-    (report.workload, report.warnings) = (comparison.workload.clone(), doubts);
-    let records = |side: Side| runs[side].iter().map(move |run| audit::of_run(side.name(), run));
+    (report.workload, report.warnings) = (comparison.workload.clone(), warnings);
+    let records =
+        |side: Side| runs[side].iter().flat_map(move |run| audit::of_run(side.name(), run));
     let records = Side::BOTH.into_iter().flat_map(records).collect();
     report.provenance = Some(Provenance::new(comparison.settings(), records));
     let revisions =
         runs.map(|runs| runs.iter().find_map(|run| run.profile.capture.revision.clone()));
-    Ok(Measured { delta, report, revisions, surest: quality::surest(runs) })
+    let has_other_input = !comparison.is_mode_stated && doubts::has_other_arguments(runs);
+    Ok(Measured { delta, report, revisions, surest: quality::surest(runs), has_other_input })
 }
 
 /// The source is looked for in the current folder.

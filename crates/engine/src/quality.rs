@@ -1,10 +1,11 @@
 //! Warnings about how profiles were captured, and about whether two sides are comparable.
 
-use hotdiff_delta::{Mode, Pair, Side, is_toolchain};
-use hotdiff_profile::{Capture, Format, Frame, ModuleId, ReadWarning, StackId, base_name, names};
+use hotdiff_delta::{Pair, Side, is_toolchain};
+use hotdiff_profile::{Format, Frame, ModuleId, ReadWarning, StackId, names};
 use hotdiff_rank::Confidence;
 use hotdiff_symbols::Problem;
 
+use crate::doubts::arguments;
 use crate::load::Run;
 
 /// Shares of a side's samples from which something is worth a warning.
@@ -12,16 +13,6 @@ const NOTABLE_OWN: f64 = 0.02;
 const NOTABLE_ON_STACK: f64 = 0.1;
 const NOTABLE_LOST: f64 = 0.01;
 const NOTABLE_BROKEN: f64 = 0.25;
-
-const BY_OPERATIONS: &str = "pass their iterations with --operations, or use --mode share";
-/// How the names of a harness's functions start, what it is called, and what to do about it.
-const HARNESSES: [(&str, &str, &str); 5] = [
-    ("testing.(*B).", "go test -bench", "record with a fixed count such as -benchtime 500x"),
-    ("criterion::bencher::", "criterion", BY_OPERATIONS),
-    ("benchmark::internal::", "Google Benchmark", BY_OPERATIONS),
-    ("org.openjdk.jmh.runner.", "JMH", BY_OPERATIONS),
-    ("BenchmarkFixture.", "pytest-benchmark", BY_OPERATIONS),
-];
 
 /// What is wrong with runs of one build. `label` says which they are.
 pub(crate) fn of_runs(label: &str, runs: &[Run]) -> Vec<String> {
@@ -78,7 +69,7 @@ pub(crate) fn of_runs(label: &str, runs: &[Run]) -> Vec<String> {
 }
 
 /// What makes two sides less comparable than they seem.
-pub(crate) fn of_sides(runs: &Pair<Vec<Run>>, mode: Mode) -> Vec<String> {
+pub(crate) fn of_sides(runs: &Pair<Vec<Run>>) -> Vec<String> {
     let mut warnings: Vec<_> =
         Side::BOTH.iter().flat_map(|side| of_runs(side.name(), &runs[*side])).collect();
     let all: Vec<&Run> = runs.iter().flatten().collect();
@@ -111,7 +102,6 @@ pub(crate) fn of_sides(runs: &Pair<Vec<Run>>, mode: Mode) -> Vec<String> {
             twice.path.display()
         ));
     }
-    warnings.extend(fixed_windows(&all).filter(|_| mode == Mode::Total));
     warnings
 }
 
@@ -121,59 +111,8 @@ pub(crate) fn surest(runs: &Pair<Vec<Run>>) -> Confidence {
         let shares = runs.iter().map(|run| share(run, |frame| is_unnamed(run, frame), false));
         shares.sum::<f64>() / runs.len() as f64
     });
-    let given = runs.map(|runs| runs.iter().find_map(|run| arguments(&run.profile.capture)));
-    match given.before.zip(given.after) {
-        // What only the after side can name would all seem to have grown from nothing.
-        _ if -unnamed.growth() > NOTABLE_BROKEN => Confidence::Low,
-        Some((before, after)) if before != after => Confidence::Medium,
-        _ => Confidence::High,
-    }
-}
-
-/// A benchmark harness that runs for a set time does less work when the code is slower.
-pub(crate) fn timed_harness(runs: &Pair<Vec<Run>>) -> Option<String> {
-    let tree = &runs.after.first()?.profile.tree;
-    let names = || tree.frames().filter_map(|(_, frame)| Some(tree.text(frame.function?)));
-    let (_, harness, advice) =
-        HARNESSES.iter().find(|(mark, ..)| names().any(|name| name.starts_with(mark)))?;
-    Some(format!(
-        "{harness} usually runs for a set time, so slower code need not cost more in total; unless both sides did the same work, {advice}"
-    ))
-}
-
-/// The two builds and their scripts may lie in different folders, under different names.
-fn arguments(capture: &Capture) -> Option<String> {
-    Some(
-        capture
-            .command
-            .as_ref()?
-            .iter()
-            .skip(1)
-            .map(|word| base_name(word))
-            .collect::<Vec<_>>()
-            .join(" "),
-    )
-}
-
-/// Recordings that all last a round number of seconds were stopped by a clock, not by the work.
-fn fixed_windows(runs: &[&Run]) -> Option<String> {
-    let window = |run: &&Run| {
-        run.profile.capture.seconds.filter(|seconds| {
-            *seconds > 4.5 && (seconds - seconds.round()).abs() < 0.003 * seconds + 0.02
-        })
-    };
-    let windows: Vec<f64> =
-        runs.iter().map(window).map(|seconds| Some(seconds?.round())).collect::<Option<_>>()?;
-    Some(match windows.iter().find(|seconds| **seconds != windows[0]) {
-        Some(other) => format!(
-            "the recordings look like windows of {} s and {other} s, whose totals cannot be compared; use --mode per-second",
-            windows[0]
-        ),
-        None => format!(
-            "every recording lasts {} s; unless each did the same work in that time, use --operations or --mode share",
-            windows[0]
-        ),
-    })
+    // What only the after side can name would all seem to have grown from nothing.
+    if -unnamed.growth() > NOTABLE_BROKEN { Confidence::Low } else { Confidence::High }
 }
 
 fn matters(run: &Run, module: ModuleId, problem: &Problem) -> bool {

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use hotdiff_delta::{Pair, Side};
+use hotdiff_delta::{Doubt, Pair, Side};
 use hotdiff_rank::{Provenance, Scorer};
 use hotdiff_results::{
-    Alert, Circumstances, Inventory, ObjectiveResult, Reproduction, Response, Review, Series,
-    Traces, judge, merge, new_errors,
+    Alert, Circumstances, Inventory, Judged, ObjectiveResult, Reproduction, Response, Review,
+    Series, Traces, judge, merge, new_errors,
 };
 
 use crate::explain::{Evidence, explain};
@@ -112,11 +112,16 @@ fn weigh(settings: &Reviewing) -> Result<(Review, Evidence), Error> {
         && (results.after.is_empty() || !traces.before.is_empty());
     let mut series = if is_traced { traces.map(Traces::series) } else { results };
     direct(&mut series, settings)?;
-    let metrics = if comparison.runs.before.is_empty() {
-        Vec::new()
+    let mut judged = if comparison.runs.before.is_empty() {
+        Judged::default()
     } else {
         judge(&series, comparison.threshold, &mut warnings)
     };
+    let is_cut_short = |side: &Side| {
+        files[*side].iter().filter_map(|it| it.contents.as_ref()).any(|it| it.is_cut_short)
+    };
+    let cuts = Side::BOTH.into_iter().filter(is_cut_short).map(|side| Doubt::CutShort { side });
+    judged.doubts.splice(..0, cuts);
     let mut objectives: Vec<_> =
         settings.objectives.iter().map(|it| it.check(&series.after, &mut warnings)).collect();
     objectives.extend(own_objectives(&files.after));
@@ -134,7 +139,7 @@ fn weigh(settings: &Reviewing) -> Result<(Review, Evidence), Error> {
         judge_runs(&runs, comparison).map(|measured| (runs, measured))
     });
     let profiles = profiles.transpose()?;
-    if metrics.is_empty()
+    if judged.metrics.is_empty()
         && profiles.is_none()
         && (objectives.is_empty() || !comparison.runs.before.is_empty())
     {
@@ -153,7 +158,7 @@ fn weigh(settings: &Reviewing) -> Result<(Review, Evidence), Error> {
         )
     };
     let logs = Pair { before: logged(Side::Before)?, after: logged(Side::After)? };
-    let mut review = Review::new(metrics, objectives, report);
+    let mut review = Review::new(judged, objectives, report);
     review.new_errors = logs
         .before
         .as_ref()

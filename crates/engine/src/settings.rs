@@ -51,6 +51,8 @@ pub struct Comparison {
     pub threshold: f64,
     /// What the sides have in common.
     pub mode: Mode,
+    /// Whether the user chose the mode. If not, the files are checked for signs of unequal work.
+    pub is_mode_stated: bool,
     /// What was measured, in the user's words.
     pub workload: Option<String>,
     /// A function to show in detail.
@@ -171,6 +173,7 @@ impl Comparison {
             reading: Reading::default(),
             threshold: 0.05,
             mode: Mode::Total,
+            is_mode_stated: false,
             workload: None,
             function: None,
         }

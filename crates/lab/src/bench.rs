@@ -5,6 +5,7 @@
 //! for the length of its path.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,10 +13,13 @@ use std::time::{Duration, SystemTime};
 
 use hotdiff_rank::Recipe;
 
-use crate::Error;
 use crate::git::{Git, Pool};
+use crate::input::Input;
 use crate::process::{Failure, Process, shell};
+use crate::{Error, own_code};
 
+/// The folder of the tree that is in use.
+const IN_USE: &str = "tree";
 /// Hand-written makefiles often lack these among their dependencies.
 const OFTEN_UNDECLARED: [&str; 8] =
     [".h", ".hh", ".hpp", ".inc", ".inl", ".mk", "Makefile", "makefile"];
@@ -35,8 +39,11 @@ pub(crate) struct Bench<'a> {
     pub recipe: &'a Recipe,
     /// Submodules that a commit has and the user's repository does not.
     pub missing: BTreeSet<String>,
+    pub input: Input,
     user: &'a Path,
     work: PathBuf,
+    /// What every command's environment gets.
+    variables: Vec<(&'static str, OsString)>,
     active: Option<Slot>,
     /// By slot: the commit that it was last built from with success.
     built: [Option<String>; 3],
@@ -53,21 +60,29 @@ impl Slot {
 }
 
 impl<'a> Bench<'a> {
-    pub fn new(pool: Pool, recipe: &'a Recipe, user: &'a Path, work: PathBuf) -> Self {
-        Self {
+    pub fn new(
+        pool: Pool,
+        recipe: &'a Recipe,
+        input: Input,
+        user: &'a Path,
+        work: PathBuf,
+    ) -> Result<Self, Error> {
+        Ok(Self {
             pool,
             recipe,
             missing: BTreeSet::new(),
+            input,
             user,
+            variables: own_code::environment(user, &work.join(IN_USE), &work.join("python"))?,
             work,
             active: None,
             built: Default::default(),
-        }
+        })
     }
 
     /// The top of the tree that is in use.
     pub fn tree(&self) -> PathBuf {
-        self.work.join("tree")
+        self.work.join(IN_USE)
     }
 
     pub fn holds(&self, slot: Slot, commit: &str) -> bool {
@@ -122,7 +137,7 @@ impl<'a> Bench<'a> {
         hotdiff_change::LOCATING_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
         command
             .envs(CARGO_SETTINGS.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()))
-            .env("HOTDIFF_TREE", self.tree())
+            .envs(self.variables.iter().cloned())
             .env("PWD", folder.components().as_path())
             .current_dir(folder);
         command

@@ -1,10 +1,11 @@
 //! Finds the first slow commit, and then explains it.
 
 use hotdiff_change::Repository;
-use hotdiff_delta::{Pair, Verdict};
+use hotdiff_delta::{Doubt, Pair, Recovery, Verdict};
 use hotdiff_rank::{Bisection, Commit, Report, Timing};
 
 use crate::lab::Lab;
+use crate::rounds::{Goal, Trial};
 use crate::{Error, Plan, Progress, Ranker};
 
 /// A commit is slow if it has more than half of the regression.
@@ -19,6 +20,7 @@ pub fn bisect(
 ) -> Result<Report, Error> {
     let recorder = plan.recorder.working()?;
     let mut lab = Lab::open(plan, ranker, progress)?;
+    lab.may_stop_runs = true;
     let (git, Pair { before, after }) = (lab.bench.pool.git(), &lab.sides);
     git.run(&["merge-base", "--is-ancestor", before, after]).map_err(|_| Error::NoLine)?;
     let listed =
@@ -56,13 +58,8 @@ pub fn bisect(
         report.experiment.iter_mut().for_each(|it| it.bisection = Some(bisection.clone()));
     } else {
         // The two ends do differ, so this is no pass.
-        hotdiff_rank::doubt(
-            &mut report,
-            format!(
-                "the range is slower as a whole, but commit {:.12}, where bisection ended, is not slower than its parent; the regression may have grown over many commits",
-                line[slow]
-            ),
-        );
+        hotdiff_rank::add_doubt(&mut report, Doubt::NoSlowCommit);
+        report.warnings.push(format!("bisection ended at commit {:.12}", line[slow]));
     }
     Ok(report)
 }
@@ -75,19 +72,30 @@ fn narrow(lab: &mut Lab<'_>, line: &[String], timing: &Timing) -> Result<(usize,
         .min_by_key(|at| (2 * at).abs_diff(fast + slow))
     {
         lab.step(&format!("building {:.12}, with {} commit(s) left", line[next], slow - fast));
-        let measured = lab
-            .try_commit(&line[next], timing, |it| it.interval[0] > HALF || it.interval[1] < HALF)?;
-        let is_fast = measured.as_ref().map(|measured| measured.map(|it| it.share >= HALF));
-        match is_fast {
-            Ok(Some(true)) => fast = next,
-            Ok(Some(false)) => slow = next,
-            Ok(None) | Err(_) => skipped.push(next),
-        }
-        let finding = match is_fast {
-            Ok(Some(true)) => "is fast",
-            Ok(Some(false)) => "is slow",
-            Ok(None) => "is skipped: the runs vary too much",
-            Err(_) => "is skipped: it does not build or run",
+        // Results change in the course of a history, so they are not compared.
+        let is_clear = |it: Recovery| it.interval[0] > HALF || it.interval[1] < HALF;
+        let goal = Goal { is_clear: &is_clear, needs_result: false };
+        let finding = match lab.try_commit(&line[next], timing, goal)? {
+            Trial::Measured { recovery: Some(it), .. } if is_clear(it) && it.share > HALF => {
+                fast = next;
+                "is fast"
+            }
+            Trial::Measured { recovery: Some(it), .. } if is_clear(it) => {
+                slow = next;
+                "is slow"
+            }
+            Trial::Overran => {
+                slow = next;
+                "is far slower than both ends"
+            }
+            Trial::Measured { .. } => {
+                skipped.push(next);
+                "is skipped: it is like neither end, or the runs vary too much"
+            }
+            Trial::Failed(_) => {
+                skipped.push(next);
+                "is skipped: it does not build or run"
+            }
         };
         lab.note(&format!("{:.12} {finding}.", line[next]));
     }

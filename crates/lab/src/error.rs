@@ -2,13 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::Ending;
+
 /// Each message has the cause and the next step.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message says what its variant and fields mean")]
 pub enum Error {
     #[error("{what} {how}; {advice}")]
-    Failed { what: String, how: String, advice: &'static str, output: String },
+    Failed { what: String, how: Ending, advice: &'static str, output: String },
     #[error("{}: {cause}; check its permissions and the free space, or set HOTDIFF_RUNS to another folder", .path.display())]
     Io { path: PathBuf, cause: std::io::Error },
     #[error(
@@ -21,6 +23,18 @@ pub enum Error {
         "{0} is in your own work tree, so every build would run the same file; give its path from the current folder"
     )]
     OutsideScratch(String),
+    #[error("the workload opens {}, which is in your own work tree, so both sides would run the same code; make it use the copy below $HOTDIFF_TREE", .0.display())]
+    UsesWorkTree(PathBuf),
+    #[error("the workload uses {}, which lies outside the checkout and which each side's build replaces, so both sides would run the same code; make the build write below $HOTDIFF_TREE, and unset any shared CARGO_TARGET_DIR", .0.display())]
+    SharedOutput(PathBuf),
+    #[error(
+        "standard input {0}, so not every run can be given the same; redirect it from a file, or from /dev/null"
+    )]
+    Input(&'static str),
+    #[error(
+        "the workload of this report read its standard input; redirect the same input to this command"
+    )]
+    InputNeeded,
     #[error(
         "--base is not an ancestor of --head; bisect needs a line of commits from the fast one to the slow one"
     )]

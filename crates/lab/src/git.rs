@@ -6,12 +6,20 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use hotdiff_change::LOCATING_VARIABLES;
+use hotdiff_change::{LOCATING_VARIABLES, Repository};
 
 use crate::Error;
 
 /// The author of the commits that hotdiff makes.
 pub(crate) const AUTHOR: &str = "(not committed)";
+
+/// The user's own settings must not keep a file from being copied as it is.
+const SETTINGS: [&str; 4] = [
+    "core.splitIndex=false",
+    "core.safecrlf=false",
+    "core.ignoreStat=false",
+    "safe.bareRepository=all",
+];
 
 /// The private repository, which is bare.
 pub(crate) struct Pool {
@@ -59,6 +67,11 @@ impl Pool {
         let variables =
             [("GIT_INDEX_FILE", index.as_os_str()), ("GIT_OBJECT_DIRECTORY", objects.as_os_str())];
         let git = Git(repository, &variables);
+        let unwatched: String =
+            Repository::open(repository)?.unwatched()?.iter().map(|it| format!("{it}\0")).collect();
+        for unmark in ["--no-assume-unchanged", "--no-skip-worktree"] {
+            git.feed(&["update-index", "-z", unmark, "--stdin"], &unwatched)?;
+        }
         let submodules = populated(git)?;
         // Repositories that git does not know of are listed as folders. hotdiff's own may lie here too.
         let others = git.run(&["ls-files", "-z", "--others", "--exclude-standard"])?;
@@ -201,7 +214,7 @@ impl Git<'_> {
             cause,
         };
         let mut command = hotdiff_change::git_command();
-        command.args(["-c", "core.splitIndex=false", "-c", "safe.bareRepository=all"]);
+        command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         LOCATING_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
         command.env("GIT_LFS_SKIP_SMUDGE", "1");
         command.envs(self.1.iter().copied()).current_dir(self.0).args(arguments);

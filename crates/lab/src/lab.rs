@@ -2,15 +2,17 @@
 
 use std::path::PathBuf;
 
-use hotdiff_delta::{Pair, Side, Verdict};
+use hotdiff_delta::{Pair, Verdict};
 use hotdiff_engine::{Diff, DiffSource};
-use hotdiff_profile::Unit;
-use hotdiff_rank::{Experiment, Origin, Report, Timing, Trials, amount};
+use hotdiff_rank::{Experiment, Origin, Report, Timing, Trials};
 
 use crate::bench::{Bench, Slot};
 use crate::git::{AUTHOR, Pool};
+use crate::input::Input;
+use crate::result::Expected;
 use crate::session::Session;
-use crate::{Error, Plan, Progress, Recorder, workload};
+use crate::sides::WarmUp;
+use crate::{Error, Plan, Progress, Recorder};
 
 pub(crate) const SLOTS: Pair<Slot> = Pair { before: Slot::Base, after: Slot::Head };
 
@@ -33,6 +35,11 @@ pub(crate) struct Lab<'a> {
     pub builds: usize,
     /// Of the sides, if they have been timed.
     pub timing: Option<Timing>,
+    pub warm_ups: Pair<WarmUp>,
+    /// What each side's runs have printed and written so far.
+    pub expected: Pair<Expected>,
+    /// Whether a run that reaches `--timeout` is slow, and not broken.
+    pub may_stop_runs: bool,
     progress: &'a dyn Fn(Progress<'_>),
 }
 
@@ -57,6 +64,10 @@ pub fn verify(
         return Err(Error::NothingToVerify);
     }
     let mut lab = Lab::open(plan, ranker, progress)?;
+    let needs_input = report.experiment.as_ref().is_some_and(|it| it.reads_standard_input);
+    if needs_input && lab.bench.input.size() == 0 {
+        return Err(Error::InputNeeded);
+    }
     lab.resume("verify")?;
     let verified = lab.search(report)?;
     Ok(lab.finish(verified))
@@ -81,7 +92,8 @@ impl<'a> Lab<'a> {
             ])?,
             (None, None) => pool.snapshot(&plan.repo)?,
         };
-        let bench = Bench::new(pool, &plan.recipe, &plan.repo, session.work());
+        let input = Input::capture(&session.path, plan.timeout)?;
+        let bench = Bench::new(pool, &plan.recipe, input, &plan.repo, session.work())?;
         Ok(Self {
             plan,
             bench,
@@ -90,6 +102,9 @@ impl<'a> Lab<'a> {
             ranker,
             builds: 0,
             timing: None,
+            warm_ups: Pair::default(),
+            expected: Pair::default(),
+            may_stop_runs: false,
             progress,
         })
     }
@@ -108,29 +123,6 @@ impl<'a> Lab<'a> {
             report = self.search(report)?;
         }
         Ok(self.finish(report))
-    }
-
-    /// Builds each side that is not built yet, and runs it once to warm the caches.
-    pub fn build_sides(&mut self) -> Result<(), Error> {
-        for side in Side::BOTH {
-            let commit = self.sides[side].clone();
-            if !self.bench.holds(SLOTS[side], &commit) {
-                self.step(&format!("building the {} side", side.name()));
-                let started = std::time::Instant::now();
-                let advice = "it must succeed in a fresh checkout; --copy brings files that git does not track";
-                self.bench
-                    .build(SLOTS[side], &commit)?
-                    .map_err(|it| workload::failed("the build", advice)(it).on(side.name()))?;
-                let [build, run] =
-                    [started.elapsed().as_nanos() as f64, self.time_once(SLOTS[side])?.wall]
-                        .map(|it| amount(it, Unit::Nanoseconds));
-                self.note(&format!(
-                    "The {} side builds in {build}, and runs in {run}.",
-                    side.name()
-                ));
-            }
-        }
-        Ok(())
     }
 
     pub fn diff(&self) -> Diff {
@@ -153,7 +145,15 @@ impl<'a> Lab<'a> {
         let Plan { repo, recipe, threshold, .. } = self.plan;
         let key = format!(
             "{:?}",
-            (env!("CARGO_PKG_VERSION"), command, repo, &self.sides, recipe, threshold)
+            (
+                env!("CARGO_PKG_VERSION"),
+                command,
+                repo,
+                &self.sides,
+                recipe,
+                threshold,
+                self.bench.input.size()
+            )
         );
         if self.session.resume(key)? {
             self.note(&format!(
@@ -167,6 +167,7 @@ impl<'a> Lab<'a> {
     fn triage(&mut self, recorder: &Recorder) -> Result<Report, Error> {
         self.build_sides()?;
         let timing = self.timing.take().map_or_else(|| self.time_sides(), Ok)?;
+        let reads_standard_input = self.bench.input.was_read();
         let mut warnings = Vec::new();
         let recorded = self.record_sides(recorder, &timing, &mut warnings)?;
         // Reverts take long, and the user may prefer to mend these first.
@@ -179,13 +180,18 @@ impl<'a> Lab<'a> {
         };
         self.step("ranking");
         let (recipe, kept_in) = (self.plan.recipe.clone(), self.session.path.clone());
-        let experiment = Experiment::new(
+        let mut experiment = Experiment::new(
             recipe,
             self.sides.clone(),
             kept_in,
             recorded.unwrap_or_default(),
             timing,
         );
+        experiment.reads_standard_input = reads_standard_input;
+        experiment.has_other_input = self.has_other_input();
+        if experiment.has_other_input {
+            warnings.push("the sides read data files that differ, and their results differ too; code may be slower only because it has more to do".to_owned());
+        }
         let mut report = (self.ranker)(profiles, self.diff(), experiment, Trials::new())?;
         let missing = self.bench.missing.iter().map(|path| format!("the submodule {path} is left empty, as its commit is not here; run `git submodule update --init --recursive`"));
         warnings.retain(|warning| !report.warnings.contains(warning));

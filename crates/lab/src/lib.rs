@@ -4,18 +4,25 @@
 //! The user's repository is only read. Everything is written below [`Plan::sessions`].
 #![cfg(unix)]
 
+mod attempt;
 mod bench;
 mod bisect;
+mod conclusion;
 mod error;
 mod git;
+mod input;
 mod lab;
+mod observe;
+mod own_code;
 mod plan;
 mod process;
 mod recorder;
 mod recording;
+mod result;
 mod rounds;
 mod search;
 mod session;
+mod sides;
 mod widen;
 mod workload;
 
@@ -23,4 +30,5 @@ pub use bisect::bisect;
 pub use error::Error;
 pub use lab::{Ranker, run, verify};
 pub use plan::{Plan, Progress};
+pub use process::Ending;
 pub use recorder::{Recorder, Target, record};

@@ -28,11 +28,51 @@ pub(crate) struct Process {
     started: Instant,
 }
 
-/// How a command failed.
+/// A command that has succeeded.
+pub(crate) struct Finished {
+    pub wall: Duration,
+    /// Its standard output and standard error.
+    pub output: File,
+}
+
+/// A command that has failed.
 pub(crate) struct Failure {
-    /// A phrase, such as "exited with status 1".
-    pub how: String,
+    pub how: Ending,
+    /// The end of what it printed.
     pub output: String,
+}
+
+/// How a command failed. Each message goes on from the command's name.
+#[derive(Clone, Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says what its variant and fields mean")]
+pub enum Ending {
+    #[error("could not be started: {0}")]
+    NotStarted(String),
+    #[error("exited with status {0}")]
+    Exited(i32),
+    #[error("did not end within {} s", .0.as_secs_f64())]
+    TimedOut(Duration),
+    #[error("{0}")]
+    Other(String),
+}
+
+/// The end of a command's output, as text.
+pub(crate) fn tail(mut output: &File) -> String {
+    let start = output.metadata().map_or(0, |it| it.len().saturating_sub(MOST_OUTPUT));
+    let mut bytes = Vec::new();
+    _ = output
+        .seek(SeekFrom::Start(start))
+        .and_then(|_| output.take(MOST_OUTPUT).read_to_end(&mut bytes));
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// The children of a process, as Linux lists them. `self` is hotdiff.
+pub(crate) fn children_of(process: &str) -> Vec<String> {
+    let threads =
+        std::fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
+    let lists: String =
+        threads.filter_map(|it| std::fs::read_to_string(it.path().join("children")).ok()).collect();
+    lists.split_whitespace().map(str::to_owned).collect()
 }
 
 pub(crate) fn shell(line: &str) -> Command {
@@ -51,20 +91,10 @@ pub(crate) fn children_cpu() -> Duration {
 
 /// Kills the orphans that left their process group, as `timeout` and daemons do. No command may be running.
 pub(crate) fn kill_strays() {
-    let children = || {
-        let threads = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
-        let lists: String = threads
-            .filter_map(|it| std::fs::read_to_string(it.path().join("children")).ok())
-            .collect();
-        lists
-            .split_whitespace()
-            .filter_map(|pid| pid.parse().ok())
-            .map(Pid::from_raw)
-            .collect::<Vec<_>>()
-    };
+    let children =
+        || children_of("self").into_iter().filter_map(|pid| pid.parse().ok()).map(Pid::from_raw);
     // Each death leaves its own children as orphans.
     while children()
-        .into_iter()
         .filter(|pid| kill(*pid, Signal::SIGKILL).and_then(|()| waitpid(*pid, None)).is_ok())
         .count()
         > 0
@@ -72,7 +102,12 @@ pub(crate) fn kill_strays() {
 }
 
 impl Process {
+    /// With nothing on its standard input.
     pub fn start(command: &mut Command) -> Result<Self, Failure> {
+        Self::start_reading(command, Stdio::null())
+    }
+
+    pub fn start_reading(command: &mut Command, input: Stdio) -> Result<Self, Failure> {
         // Orphans become hotdiff's children, so that their CPU time is counted.
         #[cfg(target_os = "linux")]
         let _ = nix::sys::prctl::set_child_subreaper(true);
@@ -82,7 +117,7 @@ impl Process {
         } else {
             ""
         };
-        let mut attempt = || {
+        let attempt = || {
             let output = tempfile::tempfile()?;
             let watchdog = shell(WATCHDOG)
                 .process_group(0)
@@ -92,7 +127,7 @@ impl Process {
                 .spawn()?;
             let (sender, ended) = channel();
             let mut this = Self { watchdog, ended, output, started: Instant::now() };
-            command.process_group(this.watchdog.id() as i32).stdin(Stdio::null());
+            command.process_group(this.watchdog.id() as i32).stdin(input);
             command.stdout(this.output.try_clone()?).stderr(this.output.try_clone()?);
             this.started = Instant::now();
             let mut child = command.spawn()?;
@@ -100,24 +135,29 @@ impl Process {
             Ok(this)
         };
         attempt().map_err(|cause: io::Error| Failure {
-            how: format!("could not be started: `{program}`{folder} ({cause})"),
+            how: Ending::NotStarted(format!("`{program}`{folder} ({cause})")),
             output: String::new(),
         })
     }
 
-    /// How long it took, if it succeeds in time.
-    pub fn finish(mut self, timeout: Duration) -> Result<Duration, Failure> {
+    /// Waits for it to succeed.
+    pub fn finish(self, timeout: Duration) -> Result<Finished, Failure> {
         match self.ended.recv_timeout(timeout) {
-            Ok((Ok(status), at)) if status.success() => Ok(at - self.started),
+            Ok((Ok(status), at)) if status.success() => match self.output.try_clone() {
+                Ok(output) => Ok(Finished { wall: at - self.started, output }),
+                Err(cause) => Err(self.failure(ending(Err(cause)))),
+            },
             Ok((status, _)) => Err(self.failure(ending(status))),
-            Err(_) => Err(self.failure(format!("did not end within {} s", timeout.as_secs_f64()))),
+            Err(_) => Err(self.failure(Ending::TimedOut(timeout))),
         }
     }
 
     /// For a server: it is a failure if it ends within this time.
-    pub fn keeps_running(&mut self, time: Duration) -> Result<(), Failure> {
+    pub fn keeps_running(&self, time: Duration) -> Result<(), Failure> {
         match self.ended.recv_timeout(time) {
-            Ok((status, _)) => Err(self.failure(format!("{} too early", ending(status)))),
+            Ok((status, _)) => {
+                Err(self.failure(Ending::Other(format!("{} too early", ending(status)))))
+            }
             Err(_) => Ok(()),
         }
     }
@@ -130,14 +170,8 @@ impl Process {
         });
     }
 
-    pub fn failure(&mut self, how: String) -> Failure {
-        let start = self.output.metadata().map_or(0, |it| it.len().saturating_sub(MOST_OUTPUT));
-        let mut bytes = Vec::new();
-        _ = self
-            .output
-            .seek(SeekFrom::Start(start))
-            .and_then(|_| (&self.output).take(MOST_OUTPUT).read_to_end(&mut bytes));
-        Failure { how, output: String::from_utf8_lossy(&bytes).into_owned() }
+    pub fn failure(&self, how: Ending) -> Failure {
+        Failure { how, output: tail(&self.output) }
     }
 
     fn group(&self) -> Pid {
@@ -152,10 +186,10 @@ impl Drop for Process {
     }
 }
 
-fn ending(status: io::Result<ExitStatus>) -> String {
+fn ending(status: io::Result<ExitStatus>) -> Ending {
     match status.map(|status| (status, status.code())) {
-        Ok((_, Some(code))) => format!("exited with status {code}"),
-        Ok((status, None)) => format!("ended with {status}"),
-        Err(cause) => format!("was lost ({cause})"),
+        Ok((_, Some(code))) => Ending::Exited(code),
+        Ok((status, None)) => Ending::Other(format!("ended with {status}")),
+        Err(cause) => Ending::Other(format!("was lost ({cause})")),
     }
 }

@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use hotdiff_engine::Reading;
-use hotdiff_profile::{Profile, base_name};
+use hotdiff_profile::{Profile, ReadWarning, base_name};
 use nix::sys::signal::{SigSet, Signal};
 
-use crate::Error;
 use crate::git::Git;
 use crate::process::{Process, shell};
+use crate::{Ending, Error};
 
 const PARANOID: &str = "/proc/sys/kernel/perf_event_paranoid";
 /// perf and samply ask these servers for the symbols of what they record.
@@ -120,7 +120,7 @@ pub fn record(
         .ok_or_else(|| Error::NoRecorder("`none` records nothing".to_owned()))?;
     let failed = |how| Error::Failed {
         what: "the recorder".to_owned(),
-        how,
+        how: Ending::Other(how),
         advice: "see its messages above",
         output: String::new(),
     };
@@ -136,12 +136,15 @@ pub fn record(
     warnings
         .iter_mut()
         .for_each(|warning| *warning = warning.replace(&format!("{}: ", raw.display()), ""));
-    warnings.extend(
-        status
-            .code()
-            .filter(|code| *code != 0)
-            .map(|code| format!("the command exited with status {code}")),
-    );
+    // A shell reports an interrupt or a request to stop with these, and both are how a server ends.
+    if let Some(status) = status.code().filter(|code| ![0, 130, 143].contains(code)) {
+        let failure = ReadWarning::CommandFailed { status };
+        warnings.push(failure.to_string());
+        profile.warnings.extend(recorder.passes_status_on().then_some(failure));
+    }
+    if let Target::Command(words) = target {
+        profile.capture.command = Some(words.clone());
+    }
     let git = Git(Path::new("."), &[]);
     let is_changed = git
         .run(&["status", "--porcelain", "--untracked-files=no"])
@@ -163,6 +166,11 @@ impl Recorder {
             "a native profiler sees the code of {name} itself, and not the program that it runs; for that, pass --recorder {}",
             own.recorder
         ))
+    }
+
+    /// Whether it exits as its command did. py-spy does not, and of a user's own nothing is known.
+    pub(crate) fn passes_status_on(&self) -> bool {
+        !matches!(self, Self::Command(line) if !line.starts_with(r#""$0""#))
     }
 
     /// This one, or the first that works. No setting of the machine is changed.
@@ -196,7 +204,7 @@ impl Recorder {
                 .ok()
                 .and_then(|text| text.trim().parse::<i32>().ok());
             obstacles.push(match (failure.output.lines().find(|line| line.len() > 8), level.filter(|level| *level > most)) {
-                (None, _) if failure.how.contains("could not be started") => format!("{name} is not installed ({package})"),
+                (None, _) if matches!(failure.how, Ending::NotStarted(_)) => format!("{name} is not installed ({package})"),
                 (None, _) => format!("{name} {}", failure.how),
                 (_, Some(level)) => format!("{name} needs kernel.perf_event_paranoid at {most} or less, and it is {level} (`sudo sysctl kernel.perf_event_paranoid={most}` sets it)"),
                 (Some(said), None) => format!("{name} says \"{}\" (a container must allow perf_event_open)", said.trim()),

@@ -1,16 +1,21 @@
 //! Records both sides, and keeps the profiles and the binaries with the session.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
 
-use hotdiff_delta::{Pair, Side};
+use hotdiff_delta::{Pair, Side, Timed};
 use hotdiff_engine::Reading;
 use hotdiff_profile::{Format, Frame, Metric, Profile, ReadError, Thread, Unit, Weight};
 use hotdiff_rank::Timing;
 
 use crate::lab::{Lab, SLOTS};
-use crate::{Error, Recorder, Target, bench, workload};
+use crate::process::tail;
+use crate::{Ending, Error, Recorder, Target, bench, workload};
 
 const RECORDINGS: usize = 3;
+/// Of a workload that fails under the recorder, whose own lines come last.
+const LINES_SHOWN: usize = 6;
 /// The rate is chosen to give about this many samples a recording, within these bounds.
 const WANTED_SAMPLES: f64 = 1500.0;
 const RATES: (f64, f64) = (49.0, 2999.0);
@@ -23,6 +28,10 @@ impl Lab<'_> {
         timing: &Timing,
         warnings: &mut Vec<String>,
     ) -> Result<Option<Pair<Vec<PathBuf>>>, Error> {
+        if self.warm_ups.after.was_stopped {
+            warnings.push("the after side was stopped before it ended, so it is slower than shown, and was not recorded; a larger --timeout lets it end".to_owned());
+            return Ok(None);
+        }
         let rate =
             (WANTED_SAMPLES * 1e9 / timing.cpu.means().before).clamp(RATES.0, RATES.1) as u32 | 1;
         let (target, raw) = (
@@ -39,19 +48,12 @@ impl Lab<'_> {
             self.step(&format!("recording the {} side, {number} of {RECORDINGS}", side.name()));
             self.bench.activate(SLOTS[side])?;
             _ = std::fs::remove_file(&raw);
-            // The workload is known to succeed, and some recorders report a failure after they have saved.
-            match workload::record(&self.bench, command, self.plan.timeout) {
-                Err(Error::Failed { how, output, .. })
-                    if !raw.exists() || !how.starts_with("exited") =>
-                {
-                    return Err(Error::Failed {
-                        what: "the recorder".to_owned(),
-                        how,
-                        advice: "check --recorder, or pass `none`",
-                        output,
-                    });
-                }
-                _ => {}
+            if let Some(said) = self.record_once(command, recorder, &raw, side, timing)? {
+                warnings.push(format!(
+                    "the workload of the {} side fails under the recorder, so only timings are compared; it ended with: {said}",
+                    side.name()
+                ));
+                return Ok(None);
             }
             let (mut profile, found) = match hotdiff_engine::symbolize(&raw, &reading) {
                 Err(hotdiff_engine::Error::Profile { cause: ReadError::NoSamples(_), .. }) => {
@@ -67,10 +69,47 @@ impl Lab<'_> {
                     .extend(of_binaries.map(|it| it.replace(&*raw.to_string_lossy(), side.name())));
                 self.keep_binaries(&profile, side)?;
             }
+            profile.capture.command = Some(self.plan.recipe.command.clone());
             profile.capture.revision = Some(self.sides[side].clone());
             saved[side].push(self.save(&profile, side, number)?);
         }
         Ok(Some(saved))
+    }
+
+    /// Returns the last lines of the output if the workload failed. Some recorders hide that, and
+    /// some report a failure of their own after they have saved.
+    fn record_once(
+        &self,
+        command: Command,
+        recorder: &Recorder,
+        raw: &Path,
+        side: Side,
+        timing: &Timing,
+    ) -> Result<Option<String>, Error> {
+        let started = Instant::now();
+        let (output, has_failed) = match workload::record(&self.bench, command, self.plan.timeout) {
+            Ok(run) => (tail(&run.output), false),
+            Err(Error::Failed { how: Ending::Exited(_), output, .. }) if raw.exists() => {
+                (output, recorder.passes_status_on())
+            }
+            Err(Error::Failed { how, output, .. }) => {
+                let (what, advice) =
+                    ("the recorder".to_owned(), "check --recorder, or pass `none`");
+                return Err(Error::Failed { what, how, advice, output });
+            }
+            Err(other) => return Err(other),
+        };
+
+        // No run takes less time than it spends on a processor, however busy the machine was.
+        let fastest = |clock: &Timed| clock.runs[side].iter().copied().fold(f64::MAX, f64::min);
+        let least = fastest(&timing.wall).min(fastest(&timing.cpu));
+        let is_too_short = (started.elapsed().as_nanos() as f64) < least / 2.0;
+        if !has_failed && !is_too_short && self.expected[side].is_reached_by(&output) {
+            return Ok(None);
+        }
+
+        let lines: Vec<_> = output.lines().map(str::trim).filter(|it| !it.is_empty()).collect();
+        Ok(Some(lines[lines.len().saturating_sub(LINES_SHOWN)..].join(" | ")))
     }
 
     fn keep_binaries(&self, profile: &Profile, side: Side) -> Result<(), Error> {

@@ -8,10 +8,11 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use hotdiff_rank::{Report, Verified};
+use hotdiff_rank::Report;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::attempt::Attempt;
 
 /// Older folders than these many are removed.
 const MOST_KEPT: usize = 20;
@@ -31,14 +32,15 @@ pub(crate) struct Journal {
     pub key: String,
     /// The report that is being verified.
     pub report: Option<Report>,
-    /// Each with the ids of the changes that it set out to revert.
-    pub attempts: Vec<(Vec<String>, Verified)>,
+    pub attempts: Vec<Attempt>,
 }
 
 impl Session {
     /// Also clears up after earlier ones.
     pub fn create(sessions: &Path) -> Result<Self, Error> {
         fs::create_dir_all(sessions).map_err(Error::io(sessions))?;
+        // The kernel names open files by their real paths.
+        let sessions = &sessions.canonicalize().map_err(Error::io(sessions))?;
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
         // It gets its name only once it is locked.
         let staged = tempfile::tempdir_in(sessions).map_err(Error::io(sessions))?;

@@ -1,11 +1,18 @@
 //! Downloads a pinned model. This is the only code in hotdiff that uses the network.
 
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
 use std::sync::Arc;
 
 use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
-use hf_hub::{HFClientSync, split_id};
+use hf_hub::{HFClient, split_id};
 
 use crate::{Checkpoint, Entry, Installed, ModelError, Progress, Store};
+
+const XET_HEADER: &str = "x-xet-hash";
+
+type Cause = Box<dyn std::error::Error>;
 
 /// Fetches a model from Hugging Face, or from `HF_ENDPOINT`, and installs it.
 /// One that is already installed and intact is left as it is.
@@ -32,25 +39,54 @@ pub fn pull(
         return Ok(installed);
     }
     let downloads = staging.path("downloads");
-    let failed = |file: &str, cause: hf_hub::HFError| ModelError::Download {
+    let failed = |file: &str, cause: Cause| ModelError::Download {
         file: format!("{}/{file}", entry.repository),
         cause: cause.to_string(),
     };
-    let (owner, name) = split_id(&entry.repository);
-    let repository = HFClientSync::new().map_err(|cause| failed("", cause))?.model(owner, name);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|cause| failed("", cause.into()))?;
+    std::fs::create_dir_all(&downloads).map_err(ModelError::io(&downloads))?;
+
     let mut done = 0;
     for file in Checkpoint::FILES {
         let reporter = Reporter { progress: progress.clone(), done, total: entry.download_bytes };
-        let download = repository
-            .download_file()
-            .filename(file)
-            .revision(&entry.revision)
-            .local_dir(&downloads)
-            .progress(reporter);
-        let path = download.send().map_err(|cause| failed(file, cause))?;
+        let download = runtime.block_on(download(entry, file, &downloads, reporter));
+        download.map_err(|cause| failed(file, cause))?;
+        let path = downloads.join(file);
         done += path.metadata().map_err(ModelError::io(&path))?.len();
     }
     staging.commit(staging.convert_pinned(entry, &Checkpoint::in_folder(&downloads), &*progress)?)
+}
+
+/// Saves one of a model's files in `folder`.
+async fn download(
+    entry: &Entry,
+    file: &str,
+    folder: &Path,
+    reporter: Reporter,
+) -> Result<(), Cause> {
+    let http = reqwest::Client::builder().user_agent("hotdiff").build()?;
+    let hub = HFClient::builder().client(http.clone()).build()?;
+    let url = format!("{}/{}/resolve/{}/{file}", hub.endpoint(), entry.repository, entry.revision);
+
+    // hf-hub takes up every offer of Xet, and then talks to whichever hosts the mirror names. Such
+    // a mirror serves the file at its usual address too.
+    if http.head(&url).send().await?.headers().contains_key(XET_HEADER) {
+        let mut response = http.get(&url).send().await?.error_for_status()?;
+        let (mut saved, mut bytes) = (File::create(folder.join(file))?, 0);
+        while let Some(chunk) = response.chunk().await? {
+            saved.write_all(&chunk)?;
+            bytes += chunk.len() as u64;
+            reporter.report(bytes);
+        }
+        return Ok(());
+    }
+
+    let (owner, name) = split_id(&entry.repository);
+    let repository = hub.model(owner, name);
+    let request = repository.download_file().filename(file).revision(&entry.revision);
+    request.local_dir(folder).progress(reporter).send().await?;
+    Ok(())
 }
 
 struct Reporter {
@@ -60,17 +96,16 @@ struct Reporter {
     total: u64,
 }
 
+impl Reporter {
+    fn report(&self, bytes_of_this_file: u64) {
+        (self.progress)(Progress::Downloading(self.done + bytes_of_this_file, self.total));
+    }
+}
+
 impl ProgressHandler for Reporter {
     fn on_progress(&self, event: &ProgressEvent) {
-        let bytes = match event {
-            ProgressEvent::Download(DownloadEvent::Progress { files }) => {
-                files.iter().map(|file| file.bytes_completed).sum()
-            }
-            ProgressEvent::Download(DownloadEvent::AggregateProgress {
-                bytes_completed, ..
-            }) => *bytes_completed,
-            _ => return,
-        };
-        (self.progress)(Progress::Downloading(self.done + bytes, self.total));
+        if let ProgressEvent::Download(DownloadEvent::Progress { files }) = event {
+            self.report(files.iter().map(|file| file.bytes_completed).sum());
+        }
     }
 }

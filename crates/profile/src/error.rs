@@ -70,6 +70,18 @@ pub enum ReadWarning {
     /// The file ends early.
     #[error("the recording is truncated, so its totals are too low; what could be read is used")]
     Truncated,
+    /// A line has a stack, and no count that can be read.
+    #[error("line {line} has a stack and no count, so the totals are too low")]
+    UnreadStack {
+        /// The number of the first such line.
+        line: usize,
+    },
+    /// The command that hotdiff recorded ended with an error.
+    #[error("the recorded command exited with status {status}, so it may not have done its work")]
+    CommandFailed {
+        /// Its exit status.
+        status: i32,
+    },
     /// Lines of a text format were not understood.
     #[error("skipped {count} line(s) that could not be read, the first being line {first}")]
     SkippedLines {

@@ -53,16 +53,27 @@ pub fn read_whole(path: &Path) -> Result<Vec<u8>, ReadError> {
     read_limited(&file, file.metadata()?.len())
 }
 
+/// All of a file, or of standard input for `-`. `None` if it has more than `limit` bytes.
+pub fn read_at_most(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
+    if path == Path::new("-") {
+        return read_within(io::stdin(), 0, limit);
+    }
+    let file = File::open(path)?;
+    read_within(&file, file.metadata()?.len(), limit)
+}
+
 fn read_limited(file: impl Read, expected: u64) -> Result<Vec<u8>, ReadError> {
-    let too_large = || ReadError::too_many_bytes("the file's size", limits::FILE_BYTES);
-    if expected > limits::FILE_BYTES {
-        return Err(too_large());
+    read_within(file, expected, limits::FILE_BYTES)?
+        .ok_or_else(|| ReadError::too_many_bytes("the file's size", limits::FILE_BYTES))
+}
+
+fn read_within(file: impl Read, expected: u64, limit: u64) -> io::Result<Option<Vec<u8>>> {
+    if expected > limit {
+        return Ok(None);
     }
     let mut bytes = Vec::with_capacity(expected as usize);
-    if file.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > limits::FILE_BYTES {
-        return Err(too_large());
-    }
-    Ok(bytes)
+    let length = file.take(limit + 1).read_to_end(&mut bytes)?;
+    Ok((length as u64 <= limit).then_some(bytes))
 }
 
 /// Reads a profile of any known format from memory.
@@ -147,6 +158,7 @@ fn checked(mut profile: Profile, time: Option<TimeRange>) -> Result<Profile, Rea
     if profile.samples_of(profile.default_metric).next().is_none() {
         profile.default_metric = first.metric;
     }
+    profile.sum_kinds_of_core();
     // Statistics square these, so anything near the end of the range is as bad as infinity.
     let is_sane = |number: f64| number.abs() < 1e100;
     if !profile.samples().all(|(_, weight)| is_sane(weight.value) && is_sane(weight.samples)) {

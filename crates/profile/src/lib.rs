@@ -25,7 +25,8 @@ mod unwind;
 pub use error::{ReadError, ReadWarning};
 pub use formats::pprof::write as write_pprof;
 pub use input::{
-    ReadOptions, TimeRange, decode_text, read_bytes, read_file, read_inflated, read_whole,
+    ReadOptions, TimeRange, decode_text, read_at_most, read_bytes, read_file, read_inflated,
+    read_whole,
 };
 pub use metric::{Counting, Metric, Unit};
 pub use narrow::Narrowing;

@@ -19,6 +19,34 @@ pub const NESTING: usize = 1_024;
 pub const METRICS: usize = 1_024;
 /// The most libraries of one process in a Gecko profile.
 pub const MODULES: usize = 16_384;
+/// The most values in JSON that is read into arrays of numbers.
+pub const JSON_VALUES: usize = 50_000_000;
+/// The most memory that JSON may take when it is read as a tree of values.
+pub const JSON_TREE_BYTES: u64 = 3 << 30;
+
+/// Refuses JSON whose tree of values would be too large. Two bytes of text can take a hundred times
+/// as much memory, so the text's size says little.
+pub fn check_json_tree(text: &str) -> Result<(), ReadError> {
+    // What serde_json allocates, with the spare room of a growing array and of a map's first node.
+    const BYTES_OF: [(u8, u64); 3] = [(b',', 64), (b'[', 128), (b'{', 640)];
+
+    let bytes = BYTES_OF.iter().map(|(mark, bytes)| count(*mark, text) as u64 * bytes);
+    if bytes.sum::<u64>() > JSON_TREE_BYTES {
+        return Err(ReadError::too_many_bytes("the memory that its JSON needs", JSON_TREE_BYTES));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_json_values(text: &str) -> Result<(), ReadError> {
+    if count(b',', text) > JSON_VALUES {
+        return Err(ReadError::too_many("the number of its JSON values", JSON_VALUES));
+    }
+    Ok(())
+}
+
+fn count(mark: u8, text: &str) -> usize {
+    memchr::memchr_iter(mark, text.as_bytes()).count()
+}
 
 pub(crate) fn check_depth(depth: usize) -> Result<(), ReadError> {
     if depth > STACK_DEPTH {

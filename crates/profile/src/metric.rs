@@ -56,6 +56,20 @@ impl Metric {
         quantity(&self.name) == quantity(name)
     }
 
+    /// Whether its samples may have been taken while a thread was off its processor. Folded stacks
+    /// do not say which clock they go by.
+    pub fn may_follow_wall_clock(&self) -> bool {
+        matches!(self.name.as_str(), "time" | "wall" | "samples" | "weight")
+    }
+
+    /// The event without its unit, if it is named like `cpu_atom/cycles/`. A hybrid processor has
+    /// one such event for each kind of core.
+    pub(crate) fn event_of_core(&self) -> Option<&str> {
+        let (unit, _) = self.name.split_once('/')?;
+        let is_core = ["cpu_", "armv", "apple_"].iter().any(|start| unit.starts_with(start));
+        is_core.then(|| event_name(&self.name))
+    }
+
     /// Whether values of the two can be subtracted from each other.
     pub fn is_comparable_to(&self, other: &Metric) -> bool {
         let is_vague = |metric: &Metric| metric.name == "time";
@@ -114,7 +128,9 @@ fn event_name(name: &str) -> &str {
     };
     match name.split('/').collect::<Vec<_>>()[..] {
         [event, terms, _] if terms.is_empty() || (terms.contains('=') && event != "cpu") => event,
-        [_unit, event, _] => event,
+        [_unit, event, _] => {
+            event.split(',').next().filter(|it| !it.contains('=')).unwrap_or(event)
+        }
         _ => name,
     }
 }

@@ -1,7 +1,8 @@
 //! Gives a function the same name in every build.
 //!
 //! Symbols carry things that change while the function does not: hashes, the mangling scheme,
-//! the suffixes of compiler clones, lambda numbers. Type arguments and parameter lists go too,
+//! the suffixes of compiler clones, lambda numbers, offsets, and the ids of threads and processes.
+//! Type arguments and parameter lists go too,
 //! because Rust's two schemes disagree on them and profilers drop them at will. So a generic
 //! function's instances, and a function's overloads, count as one function.
 
@@ -23,6 +24,7 @@ const LONGEST_TIDIED: usize = 16 << 10;
 static REWRITES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     [
         (r"( \[clone [^\]]*\])+$", ""),
+        (r" ?\+ ?0x[0-9a-f]+(/0x[0-9a-f]+)?(\]?)$", "$2"),
         (r"::h[0-9a-f]{16}$", ""),
         (r"@@?[A-Z][A-Z_]*[\d._]*$", ""),
         (r"\{\{closure\}\}|\{closure(_env)?(:[^#}]*)?#\d+\}", "{closure}"),
@@ -31,12 +33,29 @@ static REWRITES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         (r"(lambda\$[\w$]*?)(\$[0-9a-f]+)*\$\d+\b", "$1"),
         (r"\.(func|gowrap|deferwrap)\d+(\.\d+)*\b", ".$1"),
         (r"^L([\w/$]+);(::|\.)", "$1."),
+        (r"(LambdaForm\$\w+)([/.+_](0x)?[0-9a-f]*\d[0-9a-f]*\b)+", "$1"),
+        (r"(\$Proxy|Generated\w+Accessor|jdk\.proxy)\d+\b", "$1"),
+        (r"(CGLIB\$\$)[0-9a-f]+\b", "$1"),
+        (r"^\[CPU-\d+\]$", "[CPU]"),
+        (r#"^process \d+:".*"#, "process"),
         (r"\[abi:\w+\]", ""),
         (r"\(anonymous namespace\)|`anonymous namespace'", "{anonymous}"),
     ]
     .map(|(pattern, with)| (Regex::new(pattern).expect("a test uses every pattern"), with))
     .into()
 });
+
+/// A thread as py-spy and async-profiler put it into a stack: `thread (0x7F): name` and
+/// `[name tid=7]`.
+static THREAD: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"^(?:thread \((?:0x)?[0-9a-fA-F]+\)(?:: (?<quoted>.*))?|\[(?<bracketed>.*?) ?tid=\d+\])$",
+    )
+    .expect("a test uses every pattern")
+});
+/// The numbers in `app-4100/4102` and `pool-2-thread-7`.
+static THREAD_NUMBERS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[-#](?:\d+|\?)(?:/\d+)?\b").expect("a test uses every pattern"));
 
 /// The name that a symbol's function has in any build.
 ///
@@ -50,6 +69,14 @@ pub fn canonical(symbol: &str) -> String {
     if symbol.len() > LONGEST_TIDIED {
         return symbol.to_owned();
     }
+    if let Some(thread) = THREAD.captures(symbol) {
+        let name = thread.name("quoted").or(thread.name("bracketed")).map_or("", |it| it.as_str());
+        return format!("thread {}", without_numbers(name)).trim_end().to_owned();
+    }
+    if symbol.strip_prefix("0x").is_some_and(|rest| rest.bytes().all(|it| it.is_ascii_hexdigit())) {
+        return UNKNOWN.to_owned();
+    }
+
     let mut name = demangle(without_clone_suffixes(symbol.trim())).into_owned();
     if !name.chars().all(|letter| letter.is_alphanumeric() || letter == '_') {
         for (pattern, with) in REWRITES.iter() {
@@ -57,14 +84,27 @@ pub fn canonical(symbol: &str) -> String {
                 name = rewritten;
             }
         }
-        name = without_signature(&name);
+        name = without_signature(&without_go_type_arguments(&name));
     }
     if name.is_empty() { symbol.to_owned() } else { name }
 }
 
 /// The name for code in `module` that has no symbol.
 pub fn unresolved(module: &str) -> String {
-    if module.starts_with('[') { module.to_owned() } else { format!("[{module}]") }
+    // The files of generated code are named for their process.
+    let is_generated = module.starts_with("perf-") || module.starts_with("jitted-");
+    let module = if is_generated { without_thread_ids(module) } else { module.to_owned() };
+    if module.starts_with('[') { module } else { format!("[{module}]") }
+}
+
+/// The outermost name of a stack, without the ids that it has if it is a thread's.
+pub(crate) fn without_thread_ids(name: &str) -> String {
+    THREAD_NUMBERS.replace_all(name, "").into_owned()
+}
+
+/// Which thread of a pool gets the work is a matter of chance.
+fn without_numbers(thread: &str) -> String {
+    without_thread_ids(thread).trim_end_matches(|it: char| it.is_ascii_digit() || it == '_').into()
 }
 
 /// Whether `name` stands for code that has no symbol.
@@ -159,6 +199,24 @@ fn unescape_rust(symbol: &str) -> String {
     match rustc_demangle::try_demangle(&format!("_ZN{parts}E")) {
         Ok(rust) => format!("{rust:#}"),
         Err(_) => symbol.to_owned(),
+    }
+}
+
+/// Go spells a generic function with the whole shape of its types, so a new field renames it.
+/// Older versions write `[...]`, as this does.
+fn without_go_type_arguments(name: &str) -> String {
+    let is_go = |head: &str| {
+        head.contains('.')
+            && !head.contains([' ', ':', ';', '<'])
+            && !head.ends_with('(')
+            && (!head.contains('(') || head.contains(".("))
+    };
+    let Some((head, tail)) = name.split_once('[').filter(|(head, _)| is_go(head)) else {
+        return name.to_owned();
+    };
+    match tail.rsplit_once(']') {
+        Some((_, rest)) => format!("{head}[...]{rest}"),
+        None => name.to_owned(),
     }
 }
 
@@ -342,6 +400,31 @@ mod tests {
         check("A.lambda$main", &["A.lambda$main$0", "A.lambda$main$12"]);
         check("main.run.func", &["main.run.func1", "main.run.func2.1"]);
         check("java.io.File.exists", &["Ljava/io/File;::exists", "java.io.File.exists(I)Z"]);
+    }
+
+    #[test]
+    fn what_differs_from_run_to_run_goes() {
+        check("parse", &["parse+0x1f", "parse + 0x2a0", "parse+0x10/0x80"]);
+        check("[libz.so.1]", &["[libz.so.1+0x41c]"]);
+        check(UNKNOWN, &["0x7f3a5c001000"]);
+        check(
+            "thread pool-thread",
+            &["[pool-1-thread-3 tid=41]", "thread (0x7F1): pool-2-thread-9"],
+        );
+        check("thread", &["[tid=41]", "thread (4100)"]);
+        check("process", &[r#"process 41:"python3 /tmp/a/app.py""#]);
+        check("[CPU]", &["[CPU-3]"]);
+        check("com.sun.proxy.$Proxy.get", &["com.sun.proxy.$Proxy41.get"]);
+        check("LambdaForm$MH.invoke", &["LambdaForm$MH/0x0000000800c01400.invoke"]);
+        assert_eq!(without_thread_ids("app-4100/4102"), "app");
+        assert_eq!(unresolved("perf-4100.map"), "[perf.map]");
+    }
+
+    #[test]
+    fn go_shapes_go() {
+        check("main.Scan[...]", &["main.Scan[go.shape.struct { ID int; Tags []string }]"]);
+        check("x/list.(*List[...]).Push.func", &["x/list.(*List[go.shape.int]).Push.func1"]);
+        check("A.sum", &["A.sum([I)I", "A.sum(int[])"]);
     }
 
     #[test]

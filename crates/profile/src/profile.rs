@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::tree::id;
-use crate::{CallTree, Frame, Metric, ReadWarning, StackId, names};
+use crate::{CallTree, Frame, Metric, Module, ReadWarning, StackId, names};
 
 id!(
     /// A [`Metric`] of a [`Profile`].
@@ -69,6 +69,8 @@ pub struct Capture {
     pub revision: Option<String>,
     /// The time from the first sample to the last.
     pub seconds: Option<f64>,
+    /// When it started, in seconds of a clock that all processes of a machine share.
+    pub started: Option<f64>,
     /// Samples that the recorder dropped. For a part of a recording, that part's share of them.
     pub lost_samples: u64,
 }
@@ -164,12 +166,11 @@ impl Profile {
         self.metrics.iter().enumerate().map(|(at, metric)| (MetricId::at(at), metric))
     }
 
-    /// The metric of that name, or else the first that answers to it.
+    /// The metric of that name, or else one that answers to it. The default is preferred.
     pub fn find_metric(&self, name: &str) -> Option<MetricId> {
         let exact = self.metrics().find(|(_, metric)| metric.name == name);
-        exact
-            .or_else(|| self.metrics().find(|(_, metric)| metric.answers_to(name)))
-            .map(|(id, _)| id)
+        let answering = self.metrics().filter(|(_, metric)| metric.answers_to(name));
+        exact.or(answering.min_by_key(|(id, _)| *id != self.default_metric)).map(|(id, _)| id)
     }
 
     /// Looks up a thread.
@@ -201,6 +202,20 @@ impl Profile {
         sum
     }
 
+    /// Whether a part of the recording is missing from its file, or could not be read.
+    pub fn is_cut_short(&self) -> bool {
+        (self.warnings.iter())
+            .any(|it| matches!(it, ReadWarning::Truncated | ReadWarning::UnreadStack { .. }))
+    }
+
+    /// The exit status of the recorded command, if it is known to have failed.
+    pub fn failed_with(&self) -> Option<i32> {
+        self.warnings.iter().find_map(|warning| match warning {
+            ReadWarning::CommandFailed { status } => Some(*status),
+            _ => None,
+        })
+    }
+
     /// Adds the metric `waiting`: what each stack has of `time` beyond its `running` time.
     pub(crate) fn set_waiting_apart(&mut self, time: MetricId, running: MetricId) {
         const NOTABLE_SHARE: f64 = 0.25;
@@ -220,6 +235,44 @@ impl Profile {
         if share > NOTABLE_SHARE && time == self.default_metric {
             let running = self.metric(running).name.clone();
             self.warnings.push(ReadWarning::IncludesWaiting { share, running });
+        }
+    }
+
+    /// Adds a metric for the sum of each event that several kinds of core count apart.
+    pub(crate) fn sum_kinds_of_core(&mut self) {
+        let mut events: IndexMap<String, Vec<MetricId>> = IndexMap::new();
+        for (id, metric) in self.metrics() {
+            if let Some(event) = metric.event_of_core() {
+                events.entry(event.to_owned()).or_default().push(id);
+            }
+        }
+
+        for (name, parts) in events {
+            // A profile that hotdiff saved may have the sum already.
+            if parts.len() == 1 || self.metrics.iter().any(|metric| metric.name == name) {
+                continue;
+            }
+            let sum = self.add_metric(Metric { name, ..self.metric(parts[0]).clone() });
+            let samples = self.samples().filter(|(key, _)| parts.contains(&key.metric));
+            for (key, weight) in samples.collect::<Vec<_>>() {
+                self.add_sample(sum, key.thread, key.stack, weight);
+            }
+            if parts.contains(&self.default_metric) {
+                self.default_metric = sum;
+            }
+        }
+    }
+
+    /// Adds the samples of another thread of the same run, which has a file of its own.
+    pub fn absorb(&mut self, other: &Profile) {
+        let frames = self.tree.copy_frames(&other.tree, Module::clone);
+        let stacks = self.tree.graft(&other.tree, &frames);
+        for (key, weight) in other.samples() {
+            let metric = self.add_metric(other.metric(key.metric).clone());
+            let thread = self.add_thread(other.thread(key.thread).clone());
+            if let Some(stack) = stacks[key.stack.index()] {
+                self.add_sample(metric, thread, stack, weight);
+            }
         }
     }
 
@@ -245,8 +298,18 @@ impl Profile {
     /// A frame that has no function is named for its module, in brackets.
     pub fn settle_names(&mut self) {
         let raw: FxHashSet<_> = self.tree.frames().filter_map(|(_, it)| it.function).collect();
-        let canonical: FxHashMap<_, _> =
+        let mut canonical: FxHashMap<_, _> =
             raw.par_iter().map(|name| (*name, names::canonical(self.tree.text(*name)))).collect();
+
+        // Tools that fold stacks put the thread's name and ids where the outermost function belongs.
+        let roots = self.tree.stacks().filter(|stack| self.tree.parent(*stack).is_none());
+        for frame in roots.map(|stack| self.tree.frame(self.tree.leaf(stack))) {
+            let name = frame.function.filter(|_| frame.file.is_none() && frame.module.is_none());
+            if let Some(name) = name.and_then(|name| canonical.get_mut(&name)) {
+                *name = names::without_thread_ids(name);
+            }
+        }
+
         let mut settled = FxHashMap::default();
         self.replace_frames(|tree, frame| {
             let key = (frame.function, frame.module, frame.file);

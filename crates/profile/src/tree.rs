@@ -239,6 +239,31 @@ impl CallTree {
         values
     }
 
+    /// Copies the frames of `other` here, in the form that [`Self::graft`] takes. `convert` gives
+    /// the module that stands for each of its modules.
+    pub fn copy_frames(
+        &mut self,
+        other: &CallTree,
+        convert: impl Fn(&Module) -> Module,
+    ) -> Vec<Vec<FrameId>> {
+        let modules: Vec<_> =
+            other.modules().map(|(_, module)| self.add_module(convert(module))).collect();
+        let mut texts = rustc_hash::FxHashMap::default();
+        let copy = |(_, frame): (FrameId, &Frame)| {
+            let mut text = |id: Option<TextId>| {
+                id.map(|id| *texts.entry(id).or_insert_with(|| self.add_text(other.text(id))))
+            };
+            let frame = Frame {
+                function: text(frame.function),
+                file: text(frame.file),
+                module: frame.module.map(|id| modules[id.index()]),
+                ..*frame
+            };
+            vec![self.add_frame(frame)]
+        };
+        other.frames().map(copy).collect()
+    }
+
     /// Copies the stacks of `other` here, with each of its frames replaced by the frames that
     /// `frames` gives, outermost first. Returns what became of each stack.
     pub fn graft(&mut self, other: &CallTree, frames: &[Vec<FrameId>]) -> Vec<Option<StackId>> {

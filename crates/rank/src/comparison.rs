@@ -1,23 +1,28 @@
 //! The part of the report that needs no diff.
 
-use hotdiff_delta::{Delta, FunctionDelta, Input, Mode, Pair, Reason, Verdict, is_toolchain};
+use hotdiff_delta::{
+    Delta, Doubt, FunctionDelta, Input, Judgement, Measurement, Mode, Pair, Reason, Verdict,
+    is_toolchain,
+};
 use hotdiff_profile::{FrameId, TextId, names};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    Experiment, ListedLine, Listing, ModuleCoverage, Named, Noise, Report, SCHEMA, Totals, wording,
+    Experiment, ListedLine, Listing, ModuleCoverage, Named, Noise, Report, SCHEMA, Totals,
+    explain_doubts, wording,
 };
 
 const MOST_GROWN: usize = 5;
 /// The hot path is followed for as long as it holds this share of the growth.
 const PATH_SHARE: f64 = 0.3;
 
-/// Judges a delta. `threshold` is the growth that counts as a regression, where 0.05 is 5%.
-pub fn compare(delta: &Delta, threshold: f64) -> Report {
-    let (judgement, own) = rayon::join(|| delta.judge(threshold), || own_costs(delta));
+/// The report of a delta, given its judgement and what is in doubt about its profiles.
+pub fn compare(delta: &Delta, judgement: Judgement, doubts: Vec<Doubt>) -> Report {
+    let verdict = Verdict::decide(&[judgement.measurement()], &doubts);
+    let own = own_costs(delta);
     let (totals, functions) = (delta.totals(), delta.functions(judgement.drift));
     let name = |function: TextId| delta.tree.text(function).to_owned();
-    let drift = if judgement.verdict() == Verdict::Regression || totals.growth() <= 0.0 {
+    let drift = if verdict == Verdict::Regression || totals.growth() <= 0.0 {
         judgement.drift
     } else {
         judgement.drift.max(totals.after / totals.before)
@@ -37,7 +42,7 @@ pub fn compare(delta: &Delta, threshold: f64) -> Report {
     });
     grown.truncate(MOST_GROWN);
 
-    let path = match judgement.verdict() {
+    let path = match verdict {
         Verdict::Regression => hottest_path(delta, &functions, drift),
         Verdict::Pass | Verdict::Inconclusive => Vec::new(),
     };
@@ -49,10 +54,11 @@ pub fn compare(delta: &Delta, threshold: f64) -> Report {
 
     let mut report = Report {
         schema: SCHEMA,
-        verdict: judgement.verdict(),
+        verdict,
         summary: String::new(),
         workload: None,
         warnings: Vec::new(),
+        doubts,
         delta: Totals {
             metric: delta.metric.name.clone(),
             unit: delta.metric.unit,
@@ -74,24 +80,58 @@ pub fn compare(delta: &Delta, threshold: f64) -> Report {
         provenance: None,
         tree: None,
         functions,
-        noise: Noise { note: wording::noise_note(&judgement, delta.metric.unit), judgement },
+        noise: Noise { note: String::new(), judgement },
     };
-    report.summary = wording::summary(&report);
+    conclude(&mut report);
     report
 }
 
-/// Lets timed runs decide the verdict: there are more of them, and they see waiting too. Only where
-/// they cannot tell does a profile whose shape moved still count.
+/// Lets timed runs decide the verdict: there are more of them, and they see waiting too. The
+/// profiles add only what a clock cannot see.
 pub fn add_experiment(report: &mut Report, experiment: Experiment) {
-    let is_reshaped = report.noise.judgement.reason == Reason::ShapeMoved;
-    report.verdict = match experiment.timing.verdict {
-        Verdict::Inconclusive if is_reshaped && experiment.timing.cpu.interval[0] > 0.0 => {
-            Verdict::Regression
-        }
-        timed => timed,
-    };
-    report.noise.note = wording::timing_note(&experiment.timing, &report.noise.judgement);
+    let Judgement { reason, shape, shape_threshold, threshold, .. } = report.noise.judgement;
+    let timing = &experiment.timing;
+    let has_equal_times = [&timing.wall, &timing.cpu].iter().any(|it| it.change.abs() <= threshold)
+        && timing.verdict == Verdict::Pass;
+
+    report.doubts.retain(|doubt| matches!(doubt, Doubt::Harness { .. }));
+    report.doubts.extend(timing.doubts.iter().cloned());
+    let is_reshaped = shape > shape_threshold.max(threshold)
+        && !matches!(reason, Reason::TooFewSamples | Reason::CouldBeStalls);
+    if has_equal_times && is_reshaped {
+        report.doubts.push(Doubt::ShapeMoved);
+    }
     report.experiment = Some(experiment);
+    conclude(report);
+}
+
+/// Weighs one more doubt.
+pub fn add_doubt(report: &mut Report, doubt: Doubt) {
+    report.doubts.push(doubt);
+    conclude(report);
+}
+
+/// Sets the verdict, the noise note and the summary from the figures and the doubts.
+fn conclude(report: &mut Report) {
+    let judgement = &report.noise.judgement;
+    let (measurements, mut note) = match &report.experiment {
+        None => (vec![judgement.measurement()], wording::noise_note(judgement, report.delta.unit)),
+        Some(Experiment { timing, .. }) => {
+            // Where the clock nearly shows a regression, a change of shape settles it.
+            let is_borne_out = timing.cpu.verdict.is_none()
+                && timing.cpu.change > judgement.threshold
+                && timing.cpu.interval[0] > 0.0
+                && judgement.reason == Reason::ShapeMoved;
+            let cpu = if is_borne_out { Measurement::Worse } else { timing.cpu.measurement() };
+            (vec![timing.wall.measurement(), cpu], wording::timing_note(timing, judgement))
+        }
+    };
+
+    report.verdict = Verdict::decide(&measurements, &report.doubts);
+    if report.verdict == Verdict::Inconclusive {
+        note += &explain_doubts(&report.doubts);
+    }
+    report.noise.note = note;
     report.summary = wording::summary(report);
 }
 

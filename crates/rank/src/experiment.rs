@@ -2,9 +2,12 @@
 
 use std::path::PathBuf;
 
-use hotdiff_delta::{Pair, Timed, Verdict};
+use hotdiff_change::{Change, ChangeSet};
+use hotdiff_delta::{Doubt, Pair, Timed, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::Location;
 
 /// How to build and run a revision. The commands run in a scratch copy of the repository.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,6 +41,12 @@ pub struct Experiment {
     pub profiles: Pair<Vec<PathBuf>>,
     /// The runs that were timed without a recorder.
     pub timing: Timing,
+    /// Whether the workload read from hotdiff's standard input.
+    #[serde(default)]
+    pub reads_standard_input: bool,
+    /// Whether the sides read data files that differ, and gave different results.
+    #[serde(default)]
+    pub has_other_input: bool,
     /// Only `bisect` has this.
     pub bisection: Option<Bisection>,
 }
@@ -45,8 +54,11 @@ pub struct Experiment {
 /// Both clocks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Timing {
-    /// The worse of the two clocks' verdicts.
+    /// What the two clocks and the doubts amount to.
     pub verdict: Verdict,
+    /// What suggests that the sides ran the same code.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<Doubt>,
     /// From start to end. For a server, that of the load.
     pub wall: Timed,
     /// Of the command and all that it started. For a server, that of the server.
@@ -95,6 +107,32 @@ pub struct Verification {
     pub builds: usize,
     /// What they showed, in a sentence or two.
     pub conclusion: String,
+    /// The smallest set that recovers the regression, if no one change could be shown to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub narrowed: Option<Narrowed>,
+}
+
+/// Changes whose revert together recovers the regression. That says nothing of any one of them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Narrowed {
+    /// All of them, in the order of the diff.
+    pub changes: Vec<Member>,
+    /// The commit that made them, if one commit made them all.
+    pub commit: Option<Commit>,
+    /// The share of the regression that went with them.
+    pub recovered: f64,
+    /// Its 95% interval.
+    pub interval: [f64; 2],
+}
+
+/// One change of a narrowed set.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Member {
+    /// As a suspect's.
+    pub id: String,
+    /// Its first part.
+    #[serde(flatten)]
+    pub place: Location,
 }
 
 /// What reverting one change showed.
@@ -115,16 +153,21 @@ pub struct Verified {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
-    /// It accounts for most of the regression.
+    /// It accounts for most of the regression, and the workload's result is the same without it.
     Confirmed,
+    /// It can be reverted only together with other changes, and that recovers most of the
+    /// regression. Any of them may be the cause.
+    Narrowed,
     /// It accounts for some.
     Partial,
     /// It accounts for next to none.
     RuledOut,
     /// The runs varied too much to tell.
     Inconclusive,
-    /// Without it the program does not build, or the workload fails.
+    /// Without it the program does not build, or the workload fails or hangs.
     DoesNotBuild,
+    /// Without it the workload gives another result, so its time proves nothing.
+    ChangesResult,
 }
 
 /// The results of reverts, by the id of the change, in the order in which they were tried.
@@ -139,7 +182,16 @@ impl Experiment {
         profiles: Pair<Vec<PathBuf>>,
         timing: Timing,
     ) -> Self {
-        Self { recipe, built, kept_in, profiles, timing, bisection: None }
+        Self {
+            recipe,
+            built,
+            kept_in,
+            profiles,
+            timing,
+            reads_standard_input: false,
+            has_other_input: false,
+            bisection: None,
+        }
     }
 }
 
@@ -153,7 +205,7 @@ impl Bisection {
 impl Verification {
     /// From its fields.
     pub fn new(builds: usize, conclusion: String) -> Self {
-        Self { builds, conclusion }
+        Self { builds, conclusion, narrowed: None }
     }
 }
 
@@ -175,6 +227,8 @@ impl Verified {
     pub const MOST: f64 = 0.75;
     /// One that recovers less has next to nothing to do with it.
     pub const LITTLE: f64 = 0.2;
+    /// An interval must lie above this to confirm a suspect, and below it to rule one out.
+    pub const HALF: f64 = 0.5;
 
     /// With no figures.
     pub fn unmeasured(outcome: Outcome) -> Self {
@@ -185,9 +239,9 @@ impl Verified {
     pub fn measured(recovered: f64, interval: Option<[f64; 2]>) -> Self {
         let [low, high] = interval.unwrap_or([recovered; 2]);
         let outcome = match recovered {
-            _ if recovered >= Self::MOST && low > Self::LITTLE => Outcome::Confirmed,
-            _ if recovered >= Self::LITTLE && low > 0.0 => Outcome::Partial,
-            _ if recovered < Self::LITTLE && high < 0.5 => Outcome::RuledOut,
+            Self::MOST.. if low > Self::HALF => Outcome::Confirmed,
+            Self::LITTLE..Self::MOST if low > 0.0 => Outcome::Partial,
+            ..Self::LITTLE if high < Self::HALF => Outcome::RuledOut,
             _ => Outcome::Inconclusive,
         };
         Self { outcome, recovered: Some(recovered), interval, with: Vec::new() }
@@ -198,5 +252,19 @@ impl Verified {
         self.recovered
             .filter(|_| matches!(self.outcome, Outcome::Confirmed | Outcome::Partial))
             .unwrap_or(0.0)
+    }
+}
+
+impl Narrowed {
+    /// Whether the change with this id is one of them.
+    pub fn holds(&self, id: &str) -> bool {
+        self.changes.iter().any(|member| member.id == id)
+    }
+}
+
+impl Member {
+    /// For one change of a diff.
+    pub fn of(changes: &ChangeSet, change: &Change) -> Self {
+        Self { id: change.id.clone(), place: Location::of(changes, &change.parts[0]) }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hotdiff_change::{ChangeSet, Part};
-use hotdiff_delta::{FunctionDelta, Interval, Judgement, Pair, Top, Verdict};
+use hotdiff_delta::{Doubt, FunctionDelta, Interval, Judgement, Pair, Top, Verdict};
 use hotdiff_profile::Unit;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -27,6 +27,9 @@ pub struct Report {
     pub workload: Option<String>,
     /// What makes the finding less sure.
     pub warnings: Vec<String>,
+    /// What bars a pass, and in some cases a regression too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<Doubt>,
     /// What got slower, and by how much.
     pub delta: Totals,
     /// Which change is to blame. Only `triage` has this.

@@ -3,7 +3,7 @@
 use hotdiff_change::ChangeSet;
 use hotdiff_delta::Verdict;
 
-use crate::{Confidence, Outcome, Report, Suspect, Verified, suspects, wording};
+use crate::{Confidence, Narrowed, Outcome, Report, Suspect, Verified, suspects, wording};
 
 /// Marks the suspects that were tried, adds those changes that were none yet, and orders them all
 /// again. `revert` gives the command that reverts a change. Ids that the diff lacks are passed over.
@@ -29,7 +29,10 @@ pub fn settle(
                 Outcome::Confirmed => Confidence::High,
                 Outcome::Partial => suspect.confidence.max(Confidence::Medium),
                 Outcome::RuledOut => Confidence::Low,
-                Outcome::Inconclusive | Outcome::DoesNotBuild => suspect.confidence,
+                Outcome::DoesNotBuild => suspect.confidence,
+                Outcome::Narrowed | Outcome::Inconclusive | Outcome::ChangesResult => {
+                    suspect.confidence.min(Confidence::Medium)
+                }
             };
             suspect.verified = Some(verified.clone());
         }
@@ -73,9 +76,31 @@ pub fn cap(report: &mut Report, surest: Confidence) {
     report.summary = wording::summary(report);
 }
 
-/// Turns a pass into "inconclusive", for this reason.
-pub fn doubt(report: &mut Report, reason: String) {
-    report.verdict = Verdict::Inconclusive;
-    report.warnings.push(reason);
+/// Lowers every suspect that no revert has tried by one step. This is for sides that did different
+/// work, where code grows through no fault of its own.
+pub fn demote(report: &mut Report) {
+    let suspects = report.triage.iter_mut().flat_map(|triage| &mut triage.suspects);
+    for suspect in suspects.filter(|suspect| suspect.verified.is_none()) {
+        suspect.confidence = match suspect.confidence {
+            Confidence::High => Confidence::Medium,
+            Confidence::Medium | Confidence::Low => Confidence::Low,
+        };
+    }
+    cap(report, Confidence::Medium);
+}
+
+/// Records that the cause lies in a set of changes. Its suspects come first, in the order of their
+/// evidence, and all others are low. The report must have its verification.
+pub fn narrow(report: &mut Report, narrowed: Narrowed) {
+    if let Some(triage) = &mut report.triage {
+        for suspect in triage.suspects.iter_mut().filter(|it| !narrowed.holds(&it.id)) {
+            suspect.confidence = Confidence::Low;
+        }
+        triage.suspects.sort_by_key(|suspect| !narrowed.holds(&suspect.id));
+        triage.explained = Some(true);
+        if let Some(verification) = &mut triage.verification {
+            verification.narrowed = Some(narrowed);
+        }
+    }
     report.summary = wording::summary(report);
 }

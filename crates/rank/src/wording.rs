@@ -3,7 +3,7 @@
 use hotdiff_delta::{Basis, Judgement, Pair, Reason, Verdict};
 use hotdiff_profile::Unit;
 
-use crate::{Confidence, Outcome, Report, Suspect, Timing, Verified};
+use crate::{Confidence, Narrowed, Outcome, Report, Suspect, Timing, Triage, Verified, cause_of};
 
 /// A value with three significant digits and a fitting unit.
 ///
@@ -73,9 +73,18 @@ pub(crate) fn noise_note(judgement: &Judgement, unit: Unit) -> String {
     let finding = match judgement.reason {
         Reason::TooFewSamples => "That is too few to tell: record at least 100 samples a side, with a longer run or a higher rate.".to_owned(),
         Reason::WithinThreshold => format!("The total did not grow past the threshold of {threshold}."),
+        Reason::HiddenGrowth => format!("The total did not grow past {threshold}, but {moved}."),
+        Reason::TooUncertain => format!(
+            "The total did not grow past {threshold}, but twice that much would fit these runs too. To settle it, record longer runs, and at least {} a side, alternating between the builds.",
+            runs_to_settle(judgement)
+        ),
         Reason::CountedExactly => return "The costs were counted by simulation, so there is no noise.".to_owned(),
         Reason::ShapeMoved => format!("{moved}, where a slower machine would move under {:.0}%.", shape_threshold * 100.0),
-        Reason::RunsSeparate => format!("Only {moved}, but the totals differ by more than the runs vary."),
+        Reason::RunsSeparate => format!("The totals differ by more than the runs vary, and {moved}."),
+        Reason::CouldBeStalls => format!(
+            "{moved}, but to so few stacks that a busy machine could have stalled the program there. To settle it, record longer runs, and at least {} a side.",
+            runs_to_settle(judgement)
+        ),
         Reason::CouldBeNoise => format!(
             "The total grew past {threshold}, but only {moved}, as on a slower or busier machine. To settle it, record at least {} runs a side, alternating between the builds.",
             runs_to_settle(judgement)
@@ -89,9 +98,10 @@ pub(crate) fn noise_note(judgement: &Judgement, unit: Unit) -> String {
 
 pub(crate) fn timing_note(timing: &Timing, profiles: &Judgement) -> String {
     let rounds = timing.wall.runs.before.len();
-    let finding = match timing.verdict {
+    let clocks = [timing.wall.measurement(), timing.cpu.measurement()];
+    let finding = match Verdict::decide(&clocks, &[]) {
         Verdict::Regression => "The builds differ by more than their runs vary, with allowance for having looked several times.".to_owned(),
-        Verdict::Pass => format!("Neither clock grew past the threshold of {}%.", (profiles.threshold * 1e4).round() / 100.0),
+        Verdict::Pass => format!("Neither clock grew past the threshold of {}%, and twice that much is ruled out.", (profiles.threshold * 1e4).round() / 100.0),
         Verdict::Inconclusive => "The runs vary too much to tell whether a clock grew past the threshold. To settle it, use a quieter machine, a longer workload or a larger --budget.".to_owned(),
     };
     let moved = match profiles.reason {
@@ -109,6 +119,8 @@ impl Outcome {
     pub fn phrase(self) -> &'static str {
         match self {
             Outcome::Confirmed => "confirmed",
+            Outcome::Narrowed => "one of a guilty set",
+            Outcome::ChangesResult => "not proven",
             Outcome::Partial => "confirmed in part",
             Outcome::RuledOut => "ruled out",
             Outcome::Inconclusive => "inconclusive",
@@ -123,6 +135,9 @@ pub fn recovery(verified: &Verified) -> String {
     if verified.outcome == Outcome::DoesNotBuild {
         return format!("{outcome}: its revert does not build or run");
     }
+    if verified.outcome == Outcome::ChangesResult {
+        return format!("{outcome}: its revert changes the workload's result");
+    }
     let Some(share) = verified.recovered else {
         return format!("{outcome}: the runs vary too much");
     };
@@ -132,6 +147,9 @@ pub fn recovery(verified: &Verified) -> String {
         verified.interval.map(|[low, high]| format!(" ({}% to {}%)", whole(low), whole(high)));
     let with = match verified.with.len() {
         0 => String::new(),
+        count if verified.accounts_for() > 0.0 => {
+            format!(", apart from {count} more that it needs,")
+        }
         count => format!(", with {count} more that it needs,"),
     };
     format!(
@@ -149,7 +167,12 @@ fn runs_to_settle(judgement: &Judgement) -> usize {
         .filter(|interval| interval.basis == Basis::Runs && runs > 2)
         .map_or(0.0, |interval| {
             let (low, high) = (interval.low.ln_1p(), interval.high.ln_1p());
-            runs as f64 * ((high - low) / (high + low)).powi(2)
+            // The interval must shrink until it leaves out either zero or twice the threshold.
+            let room = match judgement.reason {
+                Reason::TooUncertain => 2.0 * (2.0 * judgement.threshold).ln_1p() - (high + low),
+                _ => high + low,
+            };
+            runs as f64 * ((high - low) / room).powi(2)
         });
     (needed.ceil().min(30.0) as usize).max(runs + 2).max(5)
 }
@@ -180,45 +203,72 @@ pub fn measured(report: &Report) -> String {
 
 pub(crate) fn summary(report: &Report) -> String {
     let measured = measured(report);
-    let grown = (report.delta)
-        .grown
-        .first()
-        .map(|function| format!(", most of all in {}", function.name))
-        .unwrap_or_default();
     match (report.verdict, &report.triage) {
         (Verdict::Pass, _) => format!("No regression: {measured}."),
-        (Verdict::Inconclusive, _)
-            if report.experiment.is_none()
-                && report.noise.judgement.reason == Reason::TooFewSamples =>
-        {
-            format!("Inconclusive: {measured}, from too few samples.")
-        }
-        (Verdict::Inconclusive, _) => format!("Inconclusive: {measured}, which could be noise."),
-        (Verdict::Regression, None) => format!("Regression: {measured}{grown}."),
-        (Verdict::Regression, Some(triage)) => {
-            let is_proven = |suspect: &&Suspect| {
-                suspect.verified.as_ref().is_some_and(|it| it.accounts_for() > 0.0)
-            };
-            let proven: Vec<_> = triage.suspects.iter().filter(is_proven).map(named).collect();
-            match triage.suspects.iter().find(|suspect| suspect.confidence > Confidence::Low) {
-                _ if !proven.is_empty() => {
-                    format!("Regression: {measured}; caused by {}.", proven.join(" and by "))
-                }
-                Some(suspect) => format!("Regression: {measured}; suspect {}.", named(suspect)),
-                None if report.is_blind() => {
-                    format!("Regression: {measured}; no profile shows where.")
-                }
-                None => format!("Regression: {measured}{grown}; the diff does not account for it."),
-            }
-        }
+        (Verdict::Inconclusive, _) => format!("Inconclusive: {measured}, {}.", obstacle(report)),
+        (Verdict::Regression, None) => format!("Regression: {measured}{}.", most_grown(report)),
+        (Verdict::Regression, Some(triage)) => match blame(triage) {
+            Some(blame) => format!("Regression: {measured}; {blame}."),
+            None if report.is_blind() => format!("Regression: {measured}; no profile shows where."),
+            None => format!(
+                "Regression: {measured}{}; the diff does not account for it.",
+                most_grown(report)
+            ),
+        },
     }
+}
+
+/// Why a report is inconclusive, as the end of its summary.
+pub fn obstacle(report: &Report) -> String {
+    match (report.doubts.first(), report.noise.judgement.reason) {
+        (Some(doubt), _) => format!("but {}", cause_of(doubt)),
+        _ if report.experiment.is_some() => "but the runs vary too much to tell".to_owned(),
+        (None, Reason::TooFewSamples) => "from too few samples".to_owned(),
+        (None, Reason::TooUncertain) => "but noise could hide a slowdown".to_owned(),
+        (None, _) => "which could be noise".to_owned(),
+    }
+}
+
+fn most_grown(report: &Report) -> String {
+    let function = report.delta.grown.first();
+    function.map(|function| format!(", most of all in {}", function.name)).unwrap_or_default()
+}
+
+/// The most that the reverts and the evidence say of the cause.
+fn blame(triage: &Triage) -> Option<String> {
+    let share = |suspect: &Suspect| suspect.verified.as_ref().map_or(0.0, Verified::accounts_for);
+    let causes: Vec<_> = triage.suspects.iter().filter(|it| share(it) > 0.0).map(named).collect();
+    let is_whole = triage.suspects.iter().map(share).sum::<f64>() >= Verified::MOST;
+    let lead = triage.suspects.iter().find(|it| it.confidence > Confidence::Low).map(named);
+
+    match triage.verification.as_ref().and_then(|it| it.narrowed.as_ref()) {
+        _ if is_whole => Some(format!("caused by {}", causes.join(" and by "))),
+        Some(narrowed) => {
+            let lead = lead.map(|lead| format!(", among them suspect {lead}"));
+            Some(format!("narrowed to {}{}", narrowed_set(narrowed), lead.unwrap_or_default()))
+        }
+        None if causes.is_empty() => lead.map(|lead| format!("suspect {lead}")),
+        None => Some(format!("partly caused by {}", causes.join(" and by "))),
+    }
+}
+
+/// The size and the commit of a set, and what its revert recovers.
+pub fn narrowed_set(narrowed: &Narrowed) -> String {
+    let commit = narrowed.commit.as_ref().map(|it| format!(" of commit {:.12}", it.hash));
+    format!(
+        "{} changes{} (reverting them all recovers {:.0}%)",
+        narrowed.changes.len(),
+        commit.unwrap_or_default(),
+        narrowed.recovered * 100.0
+    )
 }
 
 fn named(suspect: &Suspect) -> String {
     let function = suspect.function.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
     let sureness = match suspect.verified.as_ref().map(Verified::accounts_for) {
         Some(share) if share > 0.0 => format!("reverting it recovers {:.0}%", share * 100.0),
-        _ => format!("{} confidence, not yet verified", suspect.confidence.name()),
+        Some(_) => format!("{} confidence, not confirmed", suspect.confidence.name()),
+        None => format!("{} confidence, not yet verified", suspect.confidence.name()),
     };
     format!("{}{function} ({sureness})", suspect.place)
 }

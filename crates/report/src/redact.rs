@@ -36,12 +36,17 @@ const DROPPED: [&str; 3] = ["quote", "excerpts", "builds"];
 
 /// A word, and the line numbers after it.
 static WORD: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"([^\s()\[\]<>`'",;]+?)((?::\d+)*(?:-\d+)?[.:]?)(?:$|[\s()\[\]<>`'",;])"#)
+    pattern(r#"([^\s()\[\]{}<>`'",;=|]+?)((?::\d+)*(?:-\d+)?[.:]?)(?:$|[\s()\[\]{}<>`'",;=|])"#)
 });
+/// A label whose value has a slash, as in k6's `{name:api/users}` and Prometheus's `{uri="/a b"}`.
+static LABEL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"([{,] ?[\w.-]+(?:=|: ?)"?)([^,"{}]*/(?:[^,"{}]|\{\w*\})*)"#));
+/// The unit of a rate looks like a path.
+const PER_SECOND: &str = "/s";
 /// Go's and Java's names have slashes and dots too, so a path must show more than those.
 static PATH: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)^(?:\.{0,2}|~)/\w|://|\w\\\w|\.(?:rs|c|cc|cpp|cxx|h|hh|hpp|go|java|kt|scala|py|pyx|rb|php|[cm]?js|jsx|tsx?|cs|swift|lua|so|dll|dylib|exe)(?:$|[:.]\d|:\w)",
+        r"(?i)(?:^|[:@])(?:\.{0,2}|~)/[\w.]|://|\w\\\w|\.(?:rs|c|cc|cpp|cxx|h|hh|hpp|go|java|kt|scala|py|pyx|rb|php|[cm]?js|jsx|tsx?|cs|swift|lua|so|dll|dylib|exe)(?:$|[:.]\d|:\w)",
     )
 });
 
@@ -135,12 +140,15 @@ impl Aliases {
             .map_or(text.to_owned(), |(head, _)| format!("{head}RegExp"));
         let text =
             self.spaced.iter().fold(text, |text, path| text.replace(path, &self.known[path]));
+        let text = LABEL.replace_all(&text, |found: &Captures<'_>| {
+            format!("{}{}", &found[1], self.of(&found[2]))
+        });
         let replace = |found: &Captures<'_>| {
             let (word, rest) = (&found[1], &found[0][found[1].len()..]);
             // A file called `main` is not meant by every `main`.
             let is_marked = word.contains(['.', '/']) || found[2].len() > 1 || rest.ends_with(']');
             let is_path = (is_marked && self.known.contains_key(word)) || PATH.is_match(word);
-            if is_path { self.of(word) + rest } else { found[0].to_owned() }
+            if is_path && word != PER_SECOND { self.of(word) + rest } else { found[0].to_owned() }
         };
         WORD.replace_all(&text, replace).into_owned()
     }
@@ -173,6 +181,9 @@ mod tests {
             ("[main]", "[file-3]"),
             ("<module> tool.py", "<module> file-4"),
             (r"run (C:\work\a:1:2) /opt/b", "run (file-5:1:2) file-6"),
+            ("load{path:/home/pay/x}", "load{path:file-7}"),
+            (r#"hits{code="200",uri="users/{id}/pay slips"}"#, r#"hits{code="200",uri="file-8"}"#),
+            ("GET route:/users|/teams at 5 /s", "GET file-9|file-10 at 5 /s"),
             ("RegExp: ^secret$", "RegExp"),
             (
                 "net/http.(*conn).serve com/acme/A.parse a::b",

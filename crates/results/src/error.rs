@@ -13,6 +13,8 @@ pub enum ResultsError {
     Damaged { format: &'static str, cause: String },
     #[error("this {0} file holds no measurement; check that the run finished, and export it again")]
     Empty(&'static str),
+    #[error(transparent)]
+    TooLarge(hotdiff_profile::ReadError),
     #[error("{what}; {advice}")]
     Unsupported { what: String, advice: &'static str },
     #[error(

@@ -3,18 +3,16 @@
 //! Runs are the unit wherever there are enough of them. The values within one run share its luck
 //! with the machine, so a decision that rests on them must also clear Perfana's bands.
 
-use hotdiff_delta::Pair;
+use hotdiff_delta::{Doubt, Measurement, Pair, is_bounded};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::pairing::pairs;
-use crate::stats::{self, NORMAL_REACH, mean, quantile};
+use crate::stats::{self, NORMAL_BOUND, NORMAL_REACH, mean, quantile};
 use crate::{Direction, Series, Statistic};
 
 /// The false discovery rate.
 pub(crate) const LEVEL: f64 = 0.05;
-/// Up to this rate, a change is too likely to be real for a pass.
-const DOUBTFUL: f64 = 0.25;
 /// PerfCompare's bound for Cliff's delta.
 const NEGLIGIBLE: f64 = 0.15;
 /// Perfana's defaults.
@@ -76,11 +74,11 @@ pub struct MetricChange {
 pub enum Outcome {
     /// It got worse by more than the threshold, and noise does not explain that.
     Regression,
-    /// It got worse by more than the threshold, but that could be noise.
+    /// Neither a regression nor a slowdown of twice the threshold can be ruled out.
     Inconclusive,
     /// It got better beyond noise.
     Improvement,
-    /// It is within the threshold, or moved no more than chance moves one of so many metrics.
+    /// It is within the threshold, and twice the threshold is ruled out.
     Unchanged,
 }
 
@@ -109,42 +107,59 @@ pub struct Bands {
     pub iqr: Option<bool>,
 }
 
-/// Every metric that both sides have, the worst first. `threshold` is 0.05 for 5%.
-pub fn judge(
-    sides: &Pair<Vec<Series>>,
-    threshold: f64,
-    warnings: &mut Vec<String>,
-) -> Vec<MetricChange> {
-    let wanted: Vec<_> = (pairs(sides, warnings).into_iter())
+/// What two sides of results show.
+#[derive(Clone, Debug, Default)]
+pub struct Judged {
+    /// Every metric that both sides have, the worst first.
+    pub metrics: Vec<MetricChange>,
+    /// What could not be judged.
+    pub doubts: Vec<Doubt>,
+}
+
+/// A metric, with what deciding on it needs beyond its public figures.
+struct Measured {
+    metric: MetricChange,
+    /// The worst change that the data allow, positive if it is for the worse.
+    worst_case: Option<f64>,
+    resolution: f64,
+    is_guessed: bool,
+}
+
+/// `threshold` is 0.05 for 5%.
+pub fn judge(sides: &Pair<Vec<Series>>, threshold: f64, warnings: &mut Vec<String>) -> Judged {
+    let mut doubts = Vec::new();
+    let wanted: Vec<_> = (pairs(sides, warnings, &mut doubts).into_iter())
         .flat_map(|pair| {
             let judged = pair.iter().map(|it| it.judged).find(|it| !it.is_empty());
             judged.unwrap_or_default().iter().map(move |statistic| (pair, *statistic))
         })
         .collect();
-    let measured = |&(pair, statistic): &(Pair<&Series>, Statistic)| {
-        let resolution = pair.before.resolution.max(pair.after.resolution);
-        Some((measure(pair, statistic, wanted.len())?, resolution))
-    };
-    let mut metrics: Vec<_> = wanted.iter().filter_map(measured).collect();
+    let measured = wanted.iter().map(|(pair, statistic)| measure(*pair, *statistic, wanted.len()));
+    let mut metrics: Vec<_> = measured.flatten().collect();
+
     // What cannot have raised an alarm, such as no failure on either side, is no reason for caution.
-    let mut family: Vec<_> = metrics.iter_mut().filter(|(it, _)| it.before != it.after).collect();
-    let adjusted = stats::adjusted(&family.iter().map(|(it, _)| it.p).collect::<Vec<_>>());
-    let is_alone = family.len() == 1;
-    for ((metric, resolution), adjusted_p) in family.iter_mut().map(|it| &mut **it).zip(adjusted) {
-        metric.adjusted_p = adjusted_p;
-        if (metric.after - metric.before).abs() > *resolution {
-            metric.outcome = metric.decide(threshold, is_alone);
+    let mut family: Vec<_> = metrics.iter_mut().map(|it| &mut it.metric).collect();
+    family.retain(|it| it.before != it.after);
+    let adjusted = stats::adjusted(&family.iter().map(|it| it.p).collect::<Vec<_>>());
+    family.into_iter().zip(adjusted).for_each(|(metric, p)| metric.adjusted_p = p);
+
+    for it in &mut metrics {
+        it.metric.outcome = it.decide(threshold);
+        if it.is_guessed && matches!(it.metric.outcome, Outcome::Regression | Outcome::Improvement)
+        {
+            it.metric.outcome = Outcome::Inconclusive;
+            doubts.push(Doubt::UnknownDirection { name: it.metric.title() });
         }
     }
-    let mut metrics: Vec<_> = metrics.into_iter().map(|(metric, _)| metric).collect();
+    let mut metrics: Vec<_> = metrics.into_iter().map(|it| it.metric).collect();
     metrics.sort_by(|one, other| {
         let order = |it: &MetricChange| (it.outcome, it.is_tail());
         order(one).cmp(&order(other)).then(other.worsening().total_cmp(&one.worsening()))
     });
-    metrics
+    Judged { metrics, doubts }
 }
 
-fn measure(pair: Pair<&Series>, statistic: Statistic, family: usize) -> Option<MetricChange> {
+fn measure(pair: Pair<&Series>, statistic: Statistic, family: usize) -> Option<Measured> {
     let (before, after) = (pair.before.figure(statistic)?, pair.after.figure(statistic)?);
     let (runs, values) = (pair.map(|it| it.by_run(statistic)), pair.map(|it| it.pooled()));
     let counts = runs.map(Vec::len);
@@ -169,18 +184,17 @@ fn measure(pair: Pair<&Series>, statistic: Statistic, family: usize) -> Option<M
     };
     let iqr = quantile(&runs.before, 0.75) - quantile(&runs.before, 0.25);
     let ratio = Some(after / before).filter(|ratio| ratio.is_finite() && *ratio > 0.0);
-    let interval = ratio.zip(noise.reach).map(|(ratio, reach)| {
-        // The runs' interval is around their means, and is widened to hold the change of their medians.
-        let centre = match noise.test {
-            Test::RanksOfRuns | Test::StudentOfRuns => runs
-                .map(|all| mean(&all.iter().map(|it| it.ln()).collect::<Vec<_>>()))
-                .growth()
-                .exp(),
-            _ => ratio,
-        };
+    // The runs' interval is around their means, and is widened to hold the change of their medians.
+    let centre = ratio.map(|ratio| match noise.test {
+        Test::RanksOfRuns | Test::StudentOfRuns => {
+            runs.map(|all| mean(&all.iter().map(|it| it.ln()).collect::<Vec<_>>())).growth().exp()
+        }
+        _ => ratio,
+    });
+    let interval = ratio.zip(centre).zip(noise.reach).map(|((ratio, centre), reach)| {
         [(centre / reach.exp()).min(ratio) - 1.0, (centre * reach.exp()).max(ratio) - 1.0]
     });
-    Some(MetricChange {
+    let metric = MetricChange {
         name: pair.after.name.clone(),
         measure: pair.after.measure.clone(),
         statistic: if noise.test == Test::Failures {
@@ -204,7 +218,20 @@ fn measure(pair: Pair<&Series>, statistic: Statistic, family: usize) -> Option<M
             percent: is_outside(PERCENT_BAND * before.abs()),
             iqr: (counts.before >= ENOUGH_RUNS).then(|| is_outside(IQR_BAND * iqr)),
         },
-    })
+    };
+
+    // With a single value a side nothing is known of the noise, and the report says so.
+    let spread =
+        noise.reach.filter(|_| noise.test != Test::Assumed && noise.test != Test::Failures);
+    let worst_case = spread.filter(|it| it.is_normal()).zip(centre).map(|(reach, centre)| {
+        let margin = (reach * noise.one_sided).exp();
+        match metric.better {
+            Direction::Lower => centre * margin - 1.0,
+            Direction::Higher => 1.0 - centre / margin,
+        }
+    });
+    let resolution = pair.before.resolution.max(pair.after.resolution);
+    Some(Measured { metric, worst_case, resolution, is_guessed: pair.after.is_guessed })
 }
 
 struct Noise {
@@ -213,6 +240,8 @@ struct Noise {
     delta: Option<f64>,
     /// Half the width of the interval for the logarithm of the ratio.
     reach: Option<f64>,
+    /// The share of that width at which a one-sided bound lies.
+    one_sided: f64,
 }
 
 fn of_runs(runs: &Pair<Vec<f64>>, family: usize) -> Option<Noise> {
@@ -232,7 +261,13 @@ fn of_runs(runs: &Pair<Vec<f64>>, family: usize) -> Option<Noise> {
         true => (Test::RanksOfRuns, ranks.p),
         false => (Test::StudentOfRuns, student.p),
     };
-    Some(Noise { test, p, delta: Some(ranks.delta), reach: is_positive.then_some(student.reach) })
+    Some(Noise {
+        test,
+        p,
+        delta: Some(ranks.delta),
+        reach: is_positive.then_some(student.reach),
+        one_sided: student.bound / student.reach,
+    })
 }
 
 fn within_runs(values: &Pair<Vec<f64>>, statistic: Statistic) -> Noise {
@@ -258,6 +293,7 @@ fn within_runs(values: &Pair<Vec<f64>>, statistic: Statistic) -> Noise {
         p,
         delta,
         reach: Some(NORMAL_REACH * error.before.hypot(error.after)),
+        one_sided: NORMAL_BOUND / NORMAL_REACH,
     }
 }
 
@@ -266,13 +302,25 @@ fn of_failures(before: (u64, u64), after: (u64, u64)) -> Noise {
     let variance: f64 =
         [before, after].iter().map(|(failed, of)| 1.0 / *failed as f64 - 1.0 / *of as f64).sum();
     let reach = Some(NORMAL_REACH * variance.sqrt());
-    Noise { test: Test::Failures, p: stats::fisher(before, after), delta: None, reach }
+    Noise {
+        test: Test::Failures,
+        p: stats::fisher(before, after),
+        delta: None,
+        reach,
+        one_sided: NORMAL_BOUND / NORMAL_REACH,
+    }
 }
 
 fn assumed(runs: &Pair<Vec<f64>>, spread: f64) -> Noise {
     let error = spread * runs.iter().map(|all| 1.0 / all.len() as f64).sum::<f64>().sqrt();
     let p = hotdiff_delta::two_sided_p((mean(&runs.after) / mean(&runs.before)).ln() / error);
-    Noise { test: Test::Assumed, p, delta: None, reach: Some(NORMAL_REACH * error) }
+    Noise {
+        test: Test::Assumed,
+        p,
+        delta: None,
+        reach: Some(NORMAL_REACH * error),
+        one_sided: NORMAL_BOUND / NORMAL_REACH,
+    }
 }
 
 impl MetricChange {
@@ -300,30 +348,50 @@ impl MetricChange {
         self.statistic == "p95"
     }
 
-    fn decide(&self, threshold: f64, is_alone: bool) -> Outcome {
-        let (size, is_worse) = (self.worsening().abs(), self.worsening() > 0.0);
-        let is_rate = self.test == Test::Failures;
-        // A tail moves with every hiccup of the machine.
-        let least = if self.is_tail() { threshold.max(PERCENT_BAND) } else { threshold };
-        if size <= least || (is_rate && (self.after - self.before).abs() < LEAST_RATE) {
-            return Outcome::Unchanged;
-        }
-        let is_clear = match self.test {
+    /// Whether noise does not explain its change.
+    fn is_clear(&self) -> bool {
+        let leaves_bands = match self.test {
             Test::Failures | Test::Assumed => true,
             _ if self.runs.iter().all(|count| *count >= ENOUGH_RUNS) => true,
             _ => self.bands.percent && self.bands.iqr != Some(false),
         };
-        let is_sizeable = self
-            .cliffs_delta
-            .is_none_or(|delta| delta * (self.after - self.before).signum() >= NEGLIGIBLE);
-        let is_doubtful = self.adjusted_p <= DOUBTFUL
-            || self.test == Test::Assumed
-            || (!is_rate && !self.is_tail() && (is_alone || size > PERCENT_BAND));
-        match (self.adjusted_p <= LEVEL && is_clear && is_sizeable, is_worse) {
-            (true, true) => Outcome::Regression,
-            (true, false) => Outcome::Improvement,
-            (false, true) if is_doubtful => Outcome::Inconclusive,
-            (false, _) => Outcome::Unchanged,
+        let sign = (self.after - self.before).signum();
+        let is_sizeable = self.cliffs_delta.is_none_or(|delta| delta * sign >= NEGLIGIBLE);
+        self.adjusted_p <= LEVEL && leaves_bands && is_sizeable
+    }
+}
+
+impl Outcome {
+    /// What it amounts to in the rule for verdicts.
+    pub fn measurement(self) -> Measurement {
+        match self {
+            Self::Regression => Measurement::Worse,
+            Self::Inconclusive => Measurement::Unclear,
+            Self::Improvement | Self::Unchanged => Measurement::Bounded,
+        }
+    }
+}
+
+impl Measured {
+    fn decide(&self, threshold: f64) -> Outcome {
+        let metric = &self.metric;
+        // A tail moves with every hiccup of the machine.
+        let threshold = if metric.is_tail() { threshold.max(PERCENT_BAND) } else { threshold };
+        let least = if metric.test == Test::Failures { LEAST_RATE } else { self.resolution };
+        let threshold = threshold.max(least / metric.before.abs());
+
+        let worsening = metric.worsening();
+        let has_moved = (metric.after - metric.before).abs() > least;
+        let is_large = has_moved && (worsening.abs() > threshold || metric.before == 0.0);
+        if is_large && metric.is_clear() {
+            return if worsening > 0.0 { Outcome::Regression } else { Outcome::Improvement };
+        }
+
+        let is_worse = is_large && worsening > 0.0;
+        if !is_worse && is_bounded(worsening, self.worst_case.unwrap_or(worsening), threshold) {
+            Outcome::Unchanged
+        } else {
+            Outcome::Inconclusive
         }
     }
 }

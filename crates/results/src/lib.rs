@@ -10,7 +10,7 @@
 //!     read(&lines.concat(), None).map(|it| it.series)
 //! };
 //! let sides = Pair { before: runs([100, 101, 99, 102])?, after: runs([150, 152, 149, 151])? };
-//! assert_eq!(judge(&sides, 0.05, &mut Vec::new())[0].outcome, Outcome::Regression);
+//! assert_eq!(judge(&sides, 0.05, &mut Vec::new()).metrics[0].outcome, Outcome::Regression);
 //! # Ok::<(), hotdiff_results::ResultsError>(())
 //! ```
 
@@ -36,7 +36,7 @@ pub use baseline::{Acceptance, Baseline, Role, StoredFile};
 pub use error::ResultsError;
 pub use formats::{Contents, read};
 pub use inventory::{Inventory, ListedFile, ListedSeries};
-pub use judge::{Bands, MetricChange, Outcome, Test, judge};
+pub use judge::{Bands, Judged, MetricChange, Outcome, Test, judge};
 pub use logs::{ErrorCounts, NewError, new_errors};
 pub use objectives::{Objective, ObjectiveResult};
 pub use review::{Action, Decision, Method, Review};

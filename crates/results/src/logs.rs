@@ -12,6 +12,8 @@ use crate::formats::json::{documents, items};
 use crate::pattern;
 
 const LONGEST_MESSAGE: usize = 300;
+/// A longer line is searched as text, because its tree of values could fill the memory.
+const LONGEST_JSON_LINE: usize = 1 << 20;
 
 static ERROR: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -51,7 +53,7 @@ impl ErrorCounts {
 
     fn add_line(&mut self, line: &str, level: &str) {
         let line = line.lines().next().unwrap_or_default().trim();
-        let fields: Value = if line.starts_with('{') {
+        let fields: Value = if line.starts_with('{') && line.len() <= LONGEST_JSON_LINE {
             serde_json::from_str(line).unwrap_or_default()
         } else {
             Value::Null

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 use std::sync::LazyLock;
 
+use hotdiff_delta::Measurement;
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -42,6 +43,17 @@ pub struct ObjectiveResult {
     pub value: Option<f64>,
     /// The unit of the value.
     pub unit: String,
+}
+
+impl ObjectiveResult {
+    /// What it amounts to in the rule for verdicts.
+    pub(crate) fn measurement(&self) -> Measurement {
+        match self.met {
+            Some(true) => Measurement::Bounded,
+            Some(false) => Measurement::Worse,
+            None => Measurement::Unclear,
+        }
+    }
 }
 
 impl FromStr for Objective {

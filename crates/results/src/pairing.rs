@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use hotdiff_delta::{Pair, Side};
+use hotdiff_delta::{Doubt, Pair, Side};
 
 use crate::Series;
 
@@ -13,6 +13,7 @@ const MOST_NAMED: usize = 5;
 pub(crate) fn pairs<'a>(
     sides: &'a Pair<Vec<Series>>,
     warnings: &mut Vec<String>,
+    doubts: &mut Vec<Doubt>,
 ) -> Vec<Pair<&'a Series>> {
     let is_single = |all: &Vec<Series>| all.iter().all(|it| it.name == all[0].name);
     let spellings: [&dyn Fn(&Series) -> String; 3] =
@@ -36,19 +37,14 @@ pub(crate) fn pairs<'a>(
     warnings.extend(renamed.map(|Pair { before, after }| {
         format!("`{}` is compared with `{}`, as each is alone on its side", before.name, after.name)
     }));
-    for side in Side::BOTH {
-        let alone: Vec<_> = open[side].iter().copied().filter(|it| !it.judged.is_empty()).collect();
-        warnings.extend((!alone.is_empty()).then(|| {
-            format!("only the {} side has {}, so that is not compared", side.name(), titles(&alone))
-        }));
-    }
-    let guessed: Vec<_> = found.iter().map(|it| it.after).filter(|it| it.is_guessed).collect();
-    warnings.extend((!guessed.is_empty()).then(|| {
-        format!(
-            "lower is taken to be better for {}; --higher-is-better corrects that",
-            titles(&guessed)
-        )
-    }));
+
+    let Pair { before: gone, after: new } =
+        open.map(|all| all.iter().copied().filter(|it| !it.judged.is_empty()).collect::<Vec<_>>());
+    doubts.extend(gone.iter().map(|it| Doubt::NotMeasured { name: it.title() }));
+    warnings.extend(
+        (!new.is_empty())
+            .then(|| format!("only the after side has {}, so that is not compared", titles(&new))),
+    );
     found
 }
 

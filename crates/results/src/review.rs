@@ -1,14 +1,15 @@
 //! The review of two sides' results. These types are also its JSON, so a field is never renamed or removed.
 
-use hotdiff_delta::{Pair, Verdict};
+use hotdiff_delta::{Doubt, Measurement, Pair, Verdict};
 use hotdiff_profile::Unit;
 use hotdiff_rank::{
-    Drill, Named, Provenance, QuotedLine, Report, SCHEMA, Suspect, Triage, measured, percent,
+    Drill, Named, Provenance, QuotedLine, Report, SCHEMA, Suspect, Triage, cause_of,
+    explain_doubts, measured, obstacle, percent,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, MetricChange, NewError, ObjectiveResult, Outcome, Test, figure};
+use crate::{Cause, Judged, MetricChange, NewError, ObjectiveResult, Outcome, Test, figure};
 
 const MOST_QUOTED: usize = 10;
 const MOST_CALLERS: usize = 8;
@@ -29,6 +30,9 @@ pub struct Review {
     pub workload: Option<String>,
     /// What makes the finding less sure.
     pub warnings: Vec<String>,
+    /// What bars a pass, and in some cases a regression too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<Doubt>,
     /// What to do.
     pub decision: Decision,
     /// Every metric that both sides have, the worst first.
@@ -134,24 +138,29 @@ impl Method {
 }
 
 impl Review {
-    /// Decides the verdict. The profiles' `comparison` has a say only if there is no metric.
+    /// Decides the verdict. Beside metrics, the profiles' `comparison` only explains them.
     pub fn new(
-        metrics: Vec<MetricChange>,
+        Judged { metrics, mut doubts }: Judged,
         objectives: Vec<ObjectiveResult>,
         comparison: Option<Report>,
     ) -> Self {
-        let worst = metrics.first().map(|it| it.outcome);
-        let profiled = comparison.as_ref().filter(|_| metrics.is_empty()).map(|it| it.verdict);
-        let has_objective = |met| objectives.iter().any(|it| it.met == met);
-        let verdict = match (worst, profiled) {
-            _ if has_objective(Some(false)) => Verdict::Regression,
-            (Some(Outcome::Regression), _) | (_, Some(Verdict::Regression)) => Verdict::Regression,
-            (Some(Outcome::Inconclusive), _) | (_, Some(Verdict::Inconclusive)) => {
-                Verdict::Inconclusive
-            }
-            _ if has_objective(None) => Verdict::Inconclusive,
-            _ => Verdict::Pass,
-        };
+        let mut measurements: Vec<_> = metrics.iter().map(|it| it.outcome.measurement()).collect();
+        measurements.extend(objectives.iter().map(ObjectiveResult::measurement));
+        if let Some(report) = comparison.as_ref().filter(|_| metrics.is_empty()) {
+            measurements.push(report.noise.judgement.measurement());
+            doubts.extend(report.doubts.iter().cloned());
+        }
+
+        // An objective is about the after side alone, so no doubt about the before side touches it.
+        if objectives.iter().any(|it| it.measurement() == Measurement::Worse) {
+            doubts.retain(|doubt| !doubt.could_fake_a_regression());
+        }
+        let verdict = Verdict::decide(&measurements, &doubts);
+
+        let mut noise_note = noise_note(&metrics, comparison.as_ref());
+        if verdict == Verdict::Inconclusive && !metrics.is_empty() {
+            noise_note += &explain_doubts(&doubts);
+        }
         let mut review = Self {
             schema: SCHEMA,
             kind: "review".to_owned(),
@@ -160,7 +169,8 @@ impl Review {
             workload: None,
             warnings: Vec::new(),
             decision: Decision { action: Action::Accept, reason: String::new() },
-            noise_note: noise_note(&metrics, comparison.as_ref()),
+            doubts,
+            noise_note,
             metrics,
             objectives,
             cause: None,
@@ -178,7 +188,9 @@ impl Review {
     /// Whether a measurement got worse beyond noise. An objective can fail without that.
     pub fn has_regressed(&self) -> bool {
         match self.metrics.first() {
-            Some(worst) => worst.outcome == Outcome::Regression,
+            Some(worst) => {
+                worst.outcome == Outcome::Regression && self.verdict == Verdict::Regression
+            }
             None => self.comparison.as_ref().is_some_and(|it| it.verdict == Verdict::Regression),
         }
     }
@@ -222,6 +234,9 @@ impl Review {
     fn finding(&self) -> String {
         let objective = |met| self.objectives.iter().find(|it| it.met == met);
         let worst = |outcome| self.metrics.first().filter(|it| it.outcome == outcome);
+        if let Some(doubt) = self.doubts.first().filter(|_| self.verdict == Verdict::Inconclusive) {
+            return cause_of(doubt);
+        }
         if let Some(metric) = worst(Outcome::Regression) {
             let others =
                 self.metrics.iter().filter(|it| it.outcome == Outcome::Regression).count() - 1;
@@ -234,11 +249,16 @@ impl Review {
             return format!("the objective `{objective}` failed{}", value.unwrap_or_default());
         }
         match (worst(Outcome::Inconclusive), objective(None), &self.comparison) {
-            (Some(metric), ..) => format!("{}, which could be noise", metric.went()),
+            (Some(metric), ..) => {
+                format!("{}, and noise could hide or explain a slowdown", metric.went())
+            }
             (_, Some(unchecked), _) => {
                 format!("the objective `{}` could not be checked", unchecked.objective)
             }
-            (_, _, Some(report)) if self.metrics.is_empty() => measured(report),
+            (_, _, Some(report)) if self.metrics.is_empty() => match report.verdict {
+                Verdict::Inconclusive => format!("{}, {}", measured(report), obstacle(report)),
+                Verdict::Pass | Verdict::Regression => measured(report),
+            },
             _ if self.metrics.is_empty() => "every objective is met".to_owned(),
             _ => format!("nothing got worse in {}", counted(self.metrics.len(), "metric")),
         }

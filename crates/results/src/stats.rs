@@ -1,12 +1,14 @@
 //! Tests and estimates for two samples. `tests/scipy.json` holds SciPy's answers to the same questions.
 
-use hotdiff_delta::two_sided_p;
+use hotdiff_delta::{MISS_RATE, two_sided_p};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::function::factorial::ln_binomial;
 
 /// Intervals hold 95%.
 const UPPER_QUANTILE: f64 = 0.975;
 pub(crate) const NORMAL_REACH: f64 = 1.959_964;
+/// A one-sided bound with an error of `MISS_RATE` lies this many standard errors out.
+pub(crate) const NORMAL_BOUND: f64 = 1.644_854;
 /// SciPy counts exactly up to this size of the smaller sample.
 const MOST_EXACT: usize = 8;
 const MOST_EXACT_PAIRS: usize = 100_000;
@@ -22,6 +24,8 @@ pub(crate) struct Difference {
     pub p: f64,
     /// Half the width of its interval.
     pub reach: f64,
+    /// How far out its one-sided bound lies.
+    pub bound: f64,
 }
 
 pub(crate) fn mean(values: &[f64]) -> f64 {
@@ -96,7 +100,9 @@ pub(crate) fn student(first: &[f64], second: &[f64]) -> Option<Difference> {
     let error = ((squares(first) + squares(second)) / freedom * sizes).sqrt();
     let t = ((mean(second) - mean(first)) / error).abs();
     let p = if t.is_nan() { 1.0 } else { 2.0 * distribution.sf(t.min(1e100)) };
-    Some(Difference { p, reach: distribution.inverse_cdf(UPPER_QUANTILE) * error })
+    let [reach, bound] =
+        [UPPER_QUANTILE, 1.0 - MISS_RATE].map(|it| distribution.inverse_cdf(it) * error);
+    Some(Difference { p, reach, bound })
 }
 
 /// Fisher's exact test, two-sided, of two counts of hits with the number of tries of each.

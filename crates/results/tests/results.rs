@@ -7,7 +7,7 @@ use hotdiff_results::{
 
 fn judged(before: &[String], after: &[String]) -> Vec<MetricChange> {
     let side = |files: &[String]| merge(files.iter().flat_map(|it| read(it, None).unwrap().series));
-    judge(&Pair { before: side(before), after: side(after) }, 0.05, &mut Vec::new())
+    judge(&Pair { before: side(before), after: side(after) }, 0.05, &mut Vec::new()).metrics
 }
 
 /// A JMeter log of 200 requests to each of two pages.

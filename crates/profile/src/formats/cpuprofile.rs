@@ -53,6 +53,7 @@ pub(super) fn read(text: &str, time: Option<TimeRange>) -> Result<Profile, ReadE
     }
     profile.set_waiting_apart(time, cpu);
     profile.capture.seconds = clock.seconds();
+    profile.capture.started = Some(file.start_time / 1e6);
     Ok(profile)
 }
 

@@ -1,12 +1,21 @@
 //! Folded stacks: one `outer;inner COUNT` a line.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use rustc_hash::FxHashMap;
 
 use super::text::{Text, lines};
 use crate::error::SkippedLines;
 use crate::{
-    CallTree, Format, FrameId, Metric, Profile, ReadError, StackId, Thread, Unit, Weight, limits,
+    CallTree, Format, FrameId, Metric, Profile, ReadError, ReadWarning, StackId, Thread, Unit,
+    Weight, limits,
 };
+
+/// Austin starts each line with a process and a thread. Such a line is one sample, and its number
+/// is microseconds.
+static AUSTIN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^P\d+;T[0-9a-f:x]+(?:;|$)").expect("a test uses the pattern"));
 
 /// A large file of other text is refused without reading all of it.
 const ENOUGH_TO_REFUSE: usize = 100_000;
@@ -17,6 +26,7 @@ pub(crate) fn read(text: Text<'_>) -> Result<Profile, ReadError> {
     let thread = profile.add_thread(Thread::default());
     let (mut stacks, mut skipped) = (Stacks::default(), SkippedLines::default());
     let (mut numbers, mut read, mut with_calls, mut has_two_counts) = (0.., 0, 0, None);
+    let mut unread_stack = None;
     text.each_piece(|text, is_last| {
         for (line, index) in lines(text).map(str::trim).zip(&mut numbers) {
             if line.is_empty() || line.starts_with('#') || line.starts_with("//") {
@@ -25,19 +35,27 @@ pub(crate) fn read(text: Text<'_>) -> Result<Profile, ReadError> {
             let Some((stack, count)) = split_count(line) else {
                 refuse_localized(line, index)?;
                 skipped.add(index);
+                // A title stands above the first stack, and a file is cut below it.
+                let is_cut = is_last && text.ends_with(line);
+                if read > 0 && (is_cut || line.contains(';')) {
+                    unread_stack.get_or_insert(ReadWarning::UnreadStack { line: index + 1 });
+                }
                 continue;
             };
             read += 1;
+            let austin = stack.starts_with('P').then(|| AUSTIN.find(stack)).flatten();
+            let stack = &stack[austin.map_or(0, |ids| ids.end())..];
             if let Some(leaf) = stacks.add(stack, &mut profile.tree)? {
                 with_calls += usize::from(stacks.ends.len() > 1);
                 let has_count = || split_count(stack).is_some_and(|(stack, _)| !stack.is_empty());
                 has_two_counts = Some(has_two_counts != Some(false) && has_count());
-                profile.add_sample(
-                    metric,
-                    thread,
-                    leaf,
-                    Weight { value: count, samples: count.abs() },
-                );
+                if austin.is_some() {
+                    let time = profile.add_metric(Metric::sampled("time", Unit::Nanoseconds));
+                    profile.add_sample(time, thread, leaf, Weight::one(count * 1e3));
+                } else {
+                    let weight = Weight { value: count, samples: count.abs() };
+                    profile.add_sample(metric, thread, leaf, weight);
+                }
             }
         }
         // `difffolded.pl` and inferno write `stack BEFORE AFTER`, which would pass for a stack
@@ -56,7 +74,7 @@ pub(crate) fn read(text: Text<'_>) -> Result<Profile, ReadError> {
         }
         Ok(text.len())
     })?;
-    profile.warnings.extend(skipped.warning());
+    profile.warnings.extend(skipped.warning().into_iter().chain(unread_stack));
     Ok(profile)
 }
 

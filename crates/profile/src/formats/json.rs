@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{cpuprofile, firefox, speedscope};
-use crate::{Format, Profile, ReadError, TimeRange};
+use crate::{Format, Profile, ReadError, TimeRange, limits};
 
 /// Keys that come early in each format, for naming a file that is no longer valid JSON.
 const EARLY_KEYS: [(&str, Format); 6] = [
@@ -25,6 +25,7 @@ pub(super) fn recognizes(text: &str) -> bool {
 }
 
 pub(super) fn read(text: &str, time: Option<TimeRange>) -> Result<Profile, ReadError> {
+    limits::check_json_values(text)?;
     let something_else = |kind| Err(ReadError::NotAProfile { looks_like: Some(kind) });
     let keys: HashMap<String, &RawValue> = match serde_json::from_str(text) {
         Ok(keys) => keys,

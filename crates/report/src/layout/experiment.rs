@@ -2,7 +2,7 @@
 
 use hotdiff_delta::Timed;
 use hotdiff_profile::Unit;
-use hotdiff_rank::{Bisection, Commit, Experiment, Triage, amount, percent, recovery};
+use hotdiff_rank::{Bisection, Commit, Experiment, Narrowed, Triage, amount, percent, recovery};
 
 use crate::document::{Block, Span, code, paragraph, plain};
 
@@ -38,5 +38,23 @@ pub(crate) fn results(triage: &Triage) -> Vec<Block> {
     let tried = numbered.filter_map(|(suspect, number)| {
         Some(paragraph(format!("Suspect {number} is {}.", recovery(suspect.verified.as_ref()?))))
     });
-    tried.chain(triage.verification.iter().map(|it| paragraph(&it.conclusion))).collect()
+    let mut blocks: Vec<_> = tried.collect();
+    if let Some(verification) = &triage.verification {
+        blocks.push(paragraph(&verification.conclusion));
+        blocks.extend(verification.narrowed.iter().flat_map(members));
+    }
+    blocks
+}
+
+fn members(narrowed: &Narrowed) -> Vec<Block> {
+    const MOST_LISTED: usize = 12;
+
+    let listed = narrowed.changes.iter().take(MOST_LISTED);
+    let mut blocks: Vec<_> =
+        listed.map(|it| Block::Entry(vec![code(it.place.to_string())])).collect();
+    if let Some(rest @ 1..) = narrowed.changes.len().checked_sub(MOST_LISTED) {
+        blocks.push(Block::Entry(vec![plain(format!("and {rest} more, which the JSON lists"))]));
+    }
+    blocks.extend(narrowed.commit.iter().map(|it| Block::Paragraph(commit("All are from ", it))));
+    blocks
 }

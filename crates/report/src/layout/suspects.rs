@@ -52,7 +52,7 @@ fn list(
         }
         (Verdict::Pass, _) => return vec![paragraph("None: there is no regression.")],
         (Verdict::Inconclusive, _) => {
-            return vec![paragraph("None: the difference is within noise.")];
+            return vec![paragraph("None: no regression is established.")];
         }
         (_, None) => return vec![paragraph("None: the diff could not be read.")],
         (_, Some(true)) => Vec::new(),

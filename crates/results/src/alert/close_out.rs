@@ -35,7 +35,7 @@ impl Response {
             _ if regressions.is_empty() => {
                 (Resolution::Open, "It reports no regression, so it needs no answer from me.")
             }
-            (Some(Resolution::Fixed), None | Some(DoesNotReproduce)) => (
+            (Some(Resolution::Fixed), None | Some(DoesNotReproduce)) if self.doubts.is_empty() => (
                 Resolution::Fixed,
                 "The fix is in PATCH OR BUG. I propose FIXED once it has landed.",
             ),
@@ -46,6 +46,10 @@ impl Response {
             (Some(Resolution::Wontfix), None | Some(Reproduces)) => (
                 Resolution::Wontfix,
                 "The cost is worth it because REASON. I tried WHAT WAS TRIED. I propose WONTFIX, which is for the sheriff to set (needinfo).",
+            ),
+            (_, Some(DoesNotReproduce)) if is_worst_measured && !self.doubts.is_empty() => (
+                Resolution::Open,
+                "The runs do not show the reported change, but they do not clear the push either, so the bug stays open.",
             ),
             (_, Some(DoesNotReproduce)) if is_worst_measured => (
                 Resolution::Invalid,

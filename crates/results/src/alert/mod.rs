@@ -5,8 +5,8 @@ mod close_out;
 mod read;
 mod reproduction;
 
-use hotdiff_delta::{Pair, Verdict};
-use hotdiff_rank::{Commit, Confidence, SCHEMA, Triage, percent};
+use hotdiff_delta::{Doubt, Pair, Verdict};
+use hotdiff_rank::{Commit, Confidence, SCHEMA, Triage, cause_of, percent};
 use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -110,6 +110,9 @@ pub struct Response {
     pub summary: String,
     /// What makes the finding less sure.
     pub warnings: Vec<String>,
+    /// What keeps the replicates from settling it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<Doubt>,
     /// What the file says.
     pub alert: Alert,
     /// The time that is left to answer.
@@ -187,12 +190,20 @@ impl Response {
         }));
         warnings.extend(remeasured.iter().any(|it| it.metric.rests_on_one_run()).then(|| format!("this rests on one run of a side, which cannot show how runs vary; {runs} runs a side confirm an alert")));
         let reproduction = Reproduction::of_all(&remeasured);
+        let (verdict, mut doubts) = match review.as_ref().zip(reproduction) {
+            Some((review, reproduction)) => {
+                let doubts = alert.doubts(review);
+                (Some(Verdict::decide(&[reproduction.measurement()], &doubts)), doubts)
+            }
+            None => (review.as_ref().map(|it| it.verdict), Vec::new()),
+        };
+        doubts.retain(|_| verdict == Some(Verdict::Inconclusive));
+
         let mut response = Self {
             schema: SCHEMA,
             kind: "alert".to_owned(),
-            verdict: reproduction
-                .map(Reproduction::verdict)
-                .or(review.as_ref().map(|it| it.verdict)),
+            verdict,
+            doubts,
             summary: String::new(),
             warnings,
             clock: Clock::new(&alert, circumstances),
@@ -236,6 +247,8 @@ impl Response {
         );
         let reproduction =
             self.reproduction.map(|it| format!("; {}", it.phrase())).unwrap_or_default();
+        let doubt = self.doubts.first().map(|it| format!(", but {}", cause_of(it)));
+        let reproduction = reproduction + &doubt.unwrap_or_default();
         let suspect = self.triage.lead();
         let suspect = suspect.map(|it| {
             format!(

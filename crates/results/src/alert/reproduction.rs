@@ -1,12 +1,12 @@
 //! Whether new runs bear an alert out: the size must match its claim, and the runs must separate.
 
-use hotdiff_delta::Verdict;
+use hotdiff_delta::{Doubt, Measurement};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Alert, AlertedTest};
 use crate::judge::LEVEL;
-use crate::{MetricChange, Test};
+use crate::{MetricChange, Outcome, Review, Test};
 
 /// The share of the claimed change that must be measured again.
 const OF_CLAIM: f64 = 0.5;
@@ -54,16 +54,34 @@ impl Reproduction {
         }
     }
 
-    pub(super) fn verdict(self) -> Verdict {
+    pub(super) fn measurement(self) -> Measurement {
         match self {
-            Self::Reproduces => Verdict::Regression,
-            Self::Ambiguous => Verdict::Inconclusive,
-            Self::DoesNotReproduce => Verdict::Pass,
+            Self::Reproduces => Measurement::Worse,
+            Self::Ambiguous => Measurement::Unclear,
+            Self::DoesNotReproduce => Measurement::Bounded,
         }
     }
 }
 
 impl Alert {
+    /// What keeps replicates from clearing this alert, even if none of them reproduces it.
+    pub(super) fn doubts(&self, review: &Review) -> Vec<Doubt> {
+        let is_measured =
+            |test: &AlertedTest| review.metrics.iter().any(|it| test.is_measured_by(it));
+        // As in Mozilla's own practice, the largest regression stands for the alert.
+        let unmeasured = self.regressions().into_iter().take(1).filter(|test| !is_measured(test));
+        let unmeasured = unmeasured.map(|test| Doubt::NotMeasured { name: test.name.clone() });
+
+        // A metric can fall short of half of the claim, and still be a regression.
+        let worse = review.metrics.iter().filter(|it| it.outcome == Outcome::Regression);
+        let worse = worse.map(|it| Doubt::Unjudged { name: it.title(), function: None });
+
+        let mut doubts: Vec<_> =
+            review.doubts.iter().cloned().chain(worse).chain(unmeasured).collect();
+        doubts.dedup();
+        doubts
+    }
+
     /// Replicates do not name their platform, so a test that alerted on several is held to its
     /// smallest claim.
     pub fn remeasure(&self, metrics: &[MetricChange]) -> Vec<Remeasured> {

@@ -4,7 +4,7 @@ use csv::{ReaderBuilder, StringRecord, Trim};
 use indexmap::IndexMap;
 use quick_xml::events::{BytesStart, Event};
 
-use super::{CUT, Contents, spreadsheet};
+use super::{Contents, spreadsheet};
 use crate::{ResultsError, Series};
 
 const FORMAT: &str = "JMeter";
@@ -45,7 +45,7 @@ pub(super) fn read_table(text: &str) -> Result<Contents, ResultsError> {
             .is_some_and(|last| last.len() <= widest + 1 && last.len() < rows[rows.len() - 2].len())
     {
         rows.pop();
-        contents.warnings.push(CUT.to_owned());
+        contents.cut_short();
     }
     // A log that is written to again gets another run below the first.
     for run in rows.split(|row| Columns::of_header(row).is_some()) {
@@ -171,9 +171,9 @@ pub(super) fn read_xml(text: &str) -> Result<Contents, ResultsError> {
             Err(cause) => return Err(ResultsError::damaged(FORMAT, cause)),
         }
     }
-    contents.warnings.extend((depth > 0).then(|| {
-        "it ends early, as when JMeter is stopped; what could be read is used".to_owned()
-    }));
+    if depth > 0 {
+        contents.cut_short();
+    }
     add_run(samples, &mut contents);
     Ok(contents)
 }

@@ -12,6 +12,7 @@ pub(crate) fn recognizes(text: &str) -> bool {
 
 /// Every document, and whether one more was cut short.
 pub(crate) fn documents(text: &str) -> Result<(Vec<Value>, bool), ResultsError> {
+    hotdiff_profile::limits::check_json_tree(text).map_err(ResultsError::TooLarge)?;
     let mut all = Vec::new();
     for document in serde_json::Deserializer::from_str(text).into_iter() {
         match document {

@@ -8,8 +8,8 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::Contents;
 use super::json::{fields, items, number, text};
-use super::{CUT, Contents};
 use crate::series::Run;
 use crate::traces::without_ids;
 use crate::{ObjectiveResult, ResultsError, Series, Statistic};
@@ -56,7 +56,7 @@ pub(super) fn read_raw(text: &str) -> Result<Contents, ResultsError> {
         let Line { kind, metric, data } = match line {
             Ok(line) => line,
             Err(cause) if cause.is_eof() => {
-                contents.warnings.push(CUT.to_owned());
+                contents.cut_short();
                 break;
             }
             Err(cause) => return Err(ResultsError::damaged("k6", cause)),

@@ -27,6 +27,8 @@ pub struct Contents {
     pub spans: Vec<Span>,
     /// The objectives that the tool checked itself.
     pub objectives: Vec<ObjectiveResult>,
+    /// Whether it ends before its run did.
+    pub is_cut_short: bool,
     /// What was passed over.
     pub warnings: Vec<String>,
     pub(crate) counts: BTreeMap<&'static str, u64>,
@@ -95,11 +97,11 @@ fn read_json(text: &str, description: Option<&str>) -> Result<Contents, ResultsE
     let mut contents = Contents::default();
     documents.iter().try_for_each(|document| read(document, &mut contents))?;
     traces::count(&mut contents);
-    contents.warnings.extend(is_cut.then(|| CUT.to_owned()));
+    if is_cut {
+        contents.cut_short();
+    }
     Ok(contents)
 }
-
-const CUT: &str = "its last record is cut short, and is left out";
 
 impl Contents {
     /// Whether it holds traces, not results.
@@ -109,6 +111,11 @@ impl Contents {
 
     fn of(format: &'static str) -> Self {
         Self { format, ..Self::default() }
+    }
+
+    fn cut_short(&mut self) {
+        self.is_cut_short = true;
+        self.warnings.push("it ends early; what could be read is used".to_owned());
     }
 
     pub(crate) fn count(&mut self, what: &'static str, more: u64) {

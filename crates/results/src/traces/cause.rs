@@ -78,9 +78,10 @@ impl Cause {
     /// Looks in the transaction of the worst of `metrics` that got slower in the traces too, or
     /// else in the traces' own worst. `None` if none got slower there.
     pub fn find(sides: &Pair<Traces>, metrics: &[MetricChange], threshold: f64) -> Option<Self> {
-        let is_worse = |it: &&MetricChange| it.outcome <= Outcome::Inconclusive;
+        let is_worse =
+            |it: &&MetricChange| it.outcome <= Outcome::Inconclusive && it.worsening() > threshold;
         let traced = judge(&sides.map(Traces::series), threshold, &mut Vec::new());
-        let slower = || traced.iter().filter(is_worse).map(|it| &it.name);
+        let slower = || traced.metrics.iter().filter(is_worse).map(|it| &it.name);
         let named =
             metrics.iter().filter(is_worse).filter(|it| !it.name.is_empty()).find_map(|metric| {
                 let wanted = without_ids(&metric.name).to_lowercase();

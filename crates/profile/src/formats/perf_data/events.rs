@@ -29,6 +29,7 @@ const READ_ID: u64 = 1 << 2;
 const READ_GROUP: u64 = 1 << 3;
 const READ_LOST: u64 = 1 << 4;
 
+const FLAG_INHERIT: u64 = 1 << 1;
 const FLAG_FREQUENCY: u64 = 1 << 10;
 const FLAG_SAMPLE_ID_ALL: u64 = 1 << 18;
 const BRANCH_HARDWARE_INDEX: u64 = 1 << 17;
@@ -150,7 +151,7 @@ impl Events {
     pub fn weights(
         &self,
         sample: &Sample<'_>,
-        totals: &mut FxHashMap<u64, u64>,
+        totals: &mut FxHashMap<(u64, u32), u64>,
     ) -> Vec<(usize, u64)> {
         if sample.counters.is_empty() {
             return vec![(
@@ -158,8 +159,11 @@ impl Events {
                 sample.period.unwrap_or_else(|| self.events[sample.event].usual_period()),
             )];
         }
+        // An inherited counter keeps one total for each thread.
+        let is_inherited = self.events[sample.event].flags & FLAG_INHERIT != 0;
+        let thread = if is_inherited { sample.tid } else { 0 };
         let advance = |&(id, total): &(u64, u64)| {
-            let gained = total.saturating_sub(totals.insert(id, total).unwrap_or(0));
+            let gained = total.saturating_sub(totals.insert((id, thread), total).unwrap_or(0));
             Some((*self.by_id.get(&id)?, gained)).filter(|_| gained > 0)
         };
         sample.counters.iter().filter_map(advance).collect()

@@ -87,11 +87,25 @@ fn read_piece<'a>(
         (*lines_read, *skipped) = (index, skipped_before);
         return Ok(start);
     }
-    let is_cut = is_last
-        && !text.ends_with(['\n', '\r', ')', ']'])
+    let ends_inside_a_line = !text.ends_with(['\n', '\r', ')', ']'])
         && calls.last().is_none_or(|call| call.source.is_none());
+
+    // perf ends each call chain with an empty line, which an editor may take off the last one. A
+    // chain that was cut has also lost its outermost call, and so starts where no other does.
+    let is_closed = ["\n\n", "\r\n\r\n", "\r\r"].iter().any(|end| text.ends_with(end));
+    let tree = &samples.profile.tree;
+    let has_chains = is_last && tree.stacks().any(|stack| tree.parent(stack).is_some());
+    let known_roots = (has_chains && !is_closed).then(|| count_roots(tree));
+    samples.add(header, &mut calls)?;
+    let lost_its_root = known_roots.is_some_and(|known| count_roots(&samples.profile.tree) > known);
+
+    let is_cut = is_last && (ends_inside_a_line || lost_its_root);
     samples.profile.warnings.extend(is_cut.then_some(ReadWarning::Truncated));
-    samples.add(header, &mut calls).map(|()| text.len())
+    Ok(text.len())
+}
+
+fn count_roots(tree: &CallTree) -> usize {
+    tree.stacks().filter(|stack| tree.parent(*stack).is_none()).count()
 }
 
 struct Samples<'a> {

@@ -110,6 +110,8 @@ impl File<'_> {
         capture.command = first("command").and_then(|words| serde_json::from_str(&words).ok());
         capture.lost_samples = first("lost").and_then(|count| count.parse().ok()).unwrap_or(0);
         profile.warnings.extend(first("truncated").map(|_| ReadWarning::Truncated));
+        let status = first("failed").and_then(|status| status.parse().ok());
+        profile.warnings.extend(status.map(|status| ReadWarning::CommandFailed { status }));
         Ok(())
     }
 

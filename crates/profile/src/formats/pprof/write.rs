@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use prost::Message;
 
 use super::{COMMENT_PREFIX, COUNT_SUFFIX, SAVED_VERSION, schema};
-use crate::{Counting, FrameId, Profile, ReadWarning, StackId, Thread, ThreadId};
+use crate::{Counting, FrameId, Profile, StackId, Thread, ThreadId};
 
 /// Writes `profile` as gzipped pprof. Values are rounded to whole numbers, as pprof requires.
 pub fn write(profile: &Profile, out: impl Write) -> io::Result<()> {
@@ -168,10 +168,8 @@ impl Writer<'_> {
                 capture.command.as_ref().and_then(|words| serde_json::to_string(words).ok()),
             ),
             ("lost", (capture.lost_samples > 0).then(|| capture.lost_samples.to_string())),
-            (
-                "truncated",
-                profile.warnings.contains(&ReadWarning::Truncated).then(|| "true".to_owned()),
-            ),
+            ("truncated", profile.is_cut_short().then(|| "true".to_owned())),
+            ("failed", profile.failed_with().map(|status| status.to_string())),
         ];
         let exact = profile.metrics().filter(|(_, metric)| metric.counting == Counting::Exact);
         (facts.into_iter().chain(exact.map(|(_, metric)| ("exact", Some(metric.name.clone())))))
