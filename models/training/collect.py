@@ -10,7 +10,6 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -65,9 +64,6 @@ class Case:
             if report["innocence"]:
                 row = self.key(runs) | {"suspect": "none", "culprit": int(self.truth["expect"] != "explained")}
                 features.append(row | rounded(report["innocence"]["features"]))
-        for one, other in list(permutations(self.truth["after"], 2))[::2]:
-            same = {"kind": "same build", "expect": "pass"}
-            verdicts.append(self.key(1) | same | verdict_of(self.report("compare", [one], [other])))
         return features, verdicts
 
     def signals(self) -> Iterator[tuple[str, list[float]]]:
@@ -98,13 +94,17 @@ def save(name: str, rows: list[Row]) -> None:
         writer.writerows(rows)
 
 
-def main() -> None:
-    hotdiff, folder, *flags = sys.argv[1:]
-    cases = [
+def cases_in(hotdiff: str, folder: str) -> list[Case]:
+    return [
         Case(str(Path(hotdiff).resolve()), path.parent, number, truth)
         for path in sorted(Path(folder).resolve().glob("*/cases.json"))
         for number, truth in enumerate(json.loads(path.read_text()))
     ]
+
+
+def main() -> None:
+    hotdiff, folder, *flags = sys.argv[1:]
+    cases = cases_in(hotdiff, folder)
     if flags == ["--model"]:
         signals = dict(pair for case in cases if case.truth["expect"] == "explained" for pair in case.signals())
         values = np.array(list(signals.values()), dtype=np.float16)

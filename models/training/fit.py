@@ -4,8 +4,6 @@ Every score is of packages that the fit did not see.
 """
 
 import json
-import tomllib
-from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,7 +21,7 @@ PRIOR, PENALTY = json.loads((HERE / "prior.json").read_text()), 10.0
 # Evidence against a change. Every other feature of a change can only speak for it.
 AGAINST = ("carried", "reworded", "test", "woke")
 # These mirror crates/rank/src/ranking.rs.
-RIVALS, MEASURED, MOSTLY = 10, 0.15, 0.4
+RIVALS, MEASURED, MOSTLY, MOST_INNOCENCE_OF_INPUT = 10, 0.15, 0.4, 0.1
 # `high` must be right nine times in ten on programs that are harder than these.
 HIGH_PRECISION = 0.93
 # Blaming an innocent diff is this much worse than failing to explain a guilty one.
@@ -55,7 +53,9 @@ class Scored:
         is_high = (np.array(own) >= thresholds["high"]) & (self.growth >= MOSTLY)
         is_tied = np.maximum(self.growth, self.chain) >= MEASURED
         is_medium = (np.array(own) >= thresholds["medium"] * max(own, default=0)) & is_tied
-        return [int(level) for level in np.where(is_high, 2, is_medium) * (innocent <= thresholds["innocent"] * max(own, default=0))]
+        ceiling = MOST_INNOCENCE_OF_INPUT if self.triage.looks_like_more_input else 1
+        is_guilty = innocent <= min(thresholds["innocent"] * max(own, default=0), ceiling)
+        return [int(level) for level in np.where(is_high, 2, is_medium) * is_guilty]
 
     def place(self, thresholds: dict[str, float], votes: Numbers | float = 0.0) -> int:
         """Of the first culprit in the report, counted from 0."""
@@ -99,7 +99,7 @@ def calibrate(scored: list[Scored]) -> dict[str, float]:
         answers = [(any(it.confidences(thresholds | {"innocent": innocent})), it.triage.is_explained()) for it in scored]
         return FALSE_BLAME * answers.count((True, False)) + answers.count((False, True))
 
-    thresholds["innocent"] = min((0.5, 1.0, 1.5, 2.0), key=cost)
+    thresholds["innocent"] = min((0.5, 1.0, 1.5), key=cost)
     for high in np.arange(0.6, 0.99, 0.05).round(2):
         if np.mean(by_confidence(scored, thresholds | {"high": high}, 2)) >= HIGH_PRECISION:
             return thresholds | {"high": float(high)}
@@ -130,24 +130,10 @@ def report_ranking(scored: list[Scored], thresholds: dict[str, float]) -> None:
         print(f"  `explained` is right where {label}:", share_of([any(it.confidences(thresholds)) == is_explained for it in own]))
 
 
-def report_verdicts() -> None:
-    rows, recipes = tables.rows("verdicts.csv"), tomllib.loads((HERE / "packages.toml").read_text())
-    print(f"Verdicts, over {len({row['package'] for row in rows})} packages:")
-    groups: dict[tuple[str, str], Counter[str]] = {}
-    for row in rows:
-        kind = "slower through the diff" if row["expect"] == "explained" else row["kind"]
-        if kind == "same build":
-            kind += f", {recipes[row['package']]['language']}"
-        groups.setdefault((kind, row["runs"]), Counter())[row["verdict"]] += 1
-    for (kind, runs), counts in sorted(groups.items()):
-        print(f"  {kind:24} {runs} run(s): {dict(sorted(counts.items()))} of {counts.total()}")
-
-
 def main() -> None:
     names, triages = tables.triages()
     scored = cross_validate(names, triages)
     thresholds = calibrate(scored)
-    report_verdicts()
     report_ranking(scored, thresholds)
     weights = dict(zip(names, fit_evidence(names, triages).round(2).tolist(), strict=True))
     shortlists = [

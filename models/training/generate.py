@@ -222,6 +222,8 @@ class Generator:
                 self.keep("dependency bump", "explained", replace(jobs[1], count=self.count), ratio, labels)
 
     def generate_controls(self) -> list[dict[str, Any]]:
+        """With other decoys than those of the cases that the ranker was fitted on."""
+        self.rng.seed(f"{self.project.name} controls")
         self.prepare()
         self.controls()
         return self.cases

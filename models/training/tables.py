@@ -24,6 +24,7 @@ class Triage:
     suspects: list[str]
     features: Numbers
     is_right: NDArray[np.bool_]
+    looks_like_more_input: bool
 
     def is_explained(self) -> bool:
         return not self.is_right[-1]
@@ -38,12 +39,15 @@ def triages() -> tuple[list[str], list[Triage]]:
     """The names of the features, and every case whose verdict was a regression."""
     table = rows("features.csv")
     names = sorted(set(table[0]) - set(KEYS))
+    verdicts = {tuple(row[key] for key in KEYS[:4]): row for row in rows("verdicts.csv")}
     found = []
     for (package, case, runs, kind), group in groupby(table, lambda row: tuple(row[key] for key in KEYS[:4])):
         own = list(group)
         features = np.array([[float(row[name] or 0) for name in names] for row in own])
         is_right = np.array([row["culprit"] == "1" for row in own])
-        found.append(Triage(package, case, int(runs), kind, [row["suspect"] for row in own], features, is_right))
+        change, shape = (float(verdicts[package, case, runs, kind][name]) for name in ("change", "shape"))
+        suspects = [row["suspect"] for row in own]
+        found.append(Triage(package, case, int(runs), kind, suspects, features, is_right, shape < change / (1 + change) / 2))
     return names, found
 
 

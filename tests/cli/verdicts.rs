@@ -188,3 +188,27 @@ fn a_review_follows_the_same_rule() {
     assert_eq!(reviewed(&steady, &go("A", [70, 130, 90, 110])), "inconclusive");
     assert_eq!(reviewed(&(steady.clone() + &other), &steady), "inconclusive not-measured");
 }
+
+#[test]
+fn growth_all_over_is_not_blamed_on_a_change_that_merely_lies_in_it() {
+    let scratch = Scratch::new();
+    let program =
+        |start| format!("def split(text):\n    words = text[{start}:]\n    return scan(words)\n");
+    scratch.write("app.py", program("0"));
+    scratch.ok("git init -q; git add .; git commit -qm first");
+    scratch.write("app.py", program("skip(text)"));
+
+    let explained = |[split, scan, count, rest]: [u32; 4]| {
+        let profile = |[split, scan, count, rest]: [u32; 4]| {
+            format!(
+                "main;split (app.py:2) {split}\nmain;split (app.py:3);scan {scan}\nmain;count {count}\nmain;rest {rest}\n"
+            )
+        };
+        scratch.write("before", profile([1000, 1000, 1000, 1000]));
+        scratch.write("after", profile([split, scan, count, rest]));
+        scratch.json("triage --before before --after after --base HEAD --model none")["explained"]
+            .clone()
+    };
+    assert_eq!(explained([5000, 1000, 1000, 1000]), true);
+    assert_eq!(explained([5000, 3000, 3500, 1000]), false);
+}

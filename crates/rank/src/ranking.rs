@@ -1,6 +1,7 @@
 //! Scores the changes, and settles the confidence of those that make the shortlist.
 
 use hotdiff_change::ChangeKind;
+use hotdiff_delta::Judgement;
 
 use crate::evidence::{Candidate, Findings};
 use crate::features::{BEST_CHAIN, Features, MOST_GROWTH, features};
@@ -13,6 +14,9 @@ const RIVALS: usize = 10;
 /// The share of the regression that growth or a chain must reach to count as measured.
 const MEASURED: f64 = 0.15;
 const MOSTLY: f64 = 0.4;
+/// Where another input would explain the growth, a suspect rises above `low` only if the diff's
+/// innocence keeps less than this share of the belief.
+const MOST_INNOCENCE_OF_INPUT: f64 = 0.1;
 
 pub(crate) struct Ranked<'a> {
     pub candidate: Candidate<'a>,
@@ -24,12 +28,20 @@ pub(crate) struct Ranked<'a> {
     pub opinion: Option<Opinion>,
 }
 
+/// A change adds its cost in one place, so nearly all of the growth shows as a change of shape. More
+/// or longer input makes most of the program grow together, and less than half of that shows.
+pub(crate) fn looks_like_more_input(judgement: &Judgement) -> bool {
+    let added_share = judgement.change.map_or(0.0, |change| change / (1.0 + change));
+    judgement.shape < added_share / 2.0
+}
+
 /// Best first, with the share of the belief that is left for none of them being the cause.
-/// `innocence` are the features of that answer.
+/// `innocence` are the features of that answer, and `could_be_input` is [`looks_like_more_input`].
 pub(crate) fn rank<'a>(
     findings: &Findings<'a>,
     candidates: Vec<Candidate<'a>>,
     innocence: &Features,
+    could_be_input: bool,
     parameters: &Parameters,
 ) -> (Vec<Ranked<'a>>, f64) {
     let mut ranked: Vec<_> =
@@ -43,9 +55,14 @@ pub(crate) fn rank<'a>(
     let thresholds = &parameters.thresholds;
     let is_only_traced = findings.trail.as_ref().is_some_and(|trail| trail.clue.is_alone);
     let surest = if is_only_traced { Confidence::Medium } else { Confidence::High };
+    let most_innocence = (thresholds.innocent * first).min(if could_be_input {
+        MOST_INNOCENCE_OF_INPUT
+    } else {
+        1.0
+    });
     for it in &mut ranked {
         it.share = it.score.exp() / belief;
-        if innocent / belief <= thresholds.innocent * first {
+        if innocent / belief <= most_innocence {
             it.confidence = it.earned(first, thresholds).min(surest);
         }
     }

@@ -11,7 +11,7 @@ use crate::features::{self, Features};
 use crate::links::Links;
 use crate::measure::Measurements;
 use crate::places::Places;
-use crate::ranking::{Ranked, rank};
+use crate::ranking::{Ranked, looks_like_more_input, rank};
 use crate::{
     Clue, Confidence, Evidence, Innocence, Location, ModelIdentity, Outcome, Parameters,
     QuotedLine, Report, Scorer, Sources, Suspect, Triage, Verified, opinion, prompt, reasons,
@@ -94,7 +94,12 @@ pub fn triage_with<S: Scorer>(
         let (done, open): (Vec<_>, Vec<_>) = findings.candidates().into_iter().partition(|it| {
             is_cleared(it.change) || tried(it.change).is_some_and(|it| it.accounts_for() > 0.0)
         });
-        let (mut ranked, share) = rank(&findings, open, &innocence, case.parameters);
+        // hotdiff's own runs give both sides the same input, and traces are compared by request.
+        let could_be_input = report.experiment.is_none()
+            && clue.is_none()
+            && looks_like_more_input(&report.noise.judgement);
+        let (mut ranked, share) =
+            rank(&findings, open, &innocence, could_be_input, case.parameters);
         triage.innocence = Some(Innocence { share, features: owned(&innocence) });
         if !ranked.is_empty() {
             let shortlist = ranked.len().min(SHORTLIST);
