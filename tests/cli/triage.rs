@@ -131,6 +131,21 @@ fn results_from_elsewhere_rank_the_rest_again() {
 }
 
 #[test]
+fn a_part_that_the_profiles_do_not_point_to_is_not_sure() {
+    let scratch =
+        shop(&[SLOW_TAX, ("LIMIT = 64", "LIMIT = 64\n\ndef idle():\n    pass")], SLOW_TAX_AFTER);
+    let report = triage(&scratch);
+    let id = |index: usize| report["suspects"][index]["id"].as_str().unwrap();
+    assert_eq!(report["suspects"][1]["confidence"], "low");
+
+    let tried = format!("--tried {}=45% --tried {}=40%", id(0), id(1));
+    let report = scratch.json(&format!("triage {FILES} --base HEAD {tried}"));
+    assert_first(&report, 5, "high");
+    assert_eq!(report["suspects"][1]["confidence"], "medium");
+    assert!(report["summary"].as_str().unwrap().contains("partly caused by"));
+}
+
+#[test]
 fn each_suspect_names_its_commit() {
     let scratch = shop(&[SLOW_TAX], SLOW_TAX_AFTER);
     scratch.ok("GIT_AUTHOR_NAME=Ada git commit -qam 'Look rates up'; echo '# end' >> src/shop.py; git commit -qam Comment");

@@ -17,6 +17,8 @@ pub fn settle(
     else {
         return;
     };
+    let is_closed = trials.iter().map(|(_, it)| it.accounts_for()).sum::<f64>() >= Verified::MOST;
+
     for (id, verified) in trials {
         if triage.suspects.iter().all(|suspect| suspect.id != *id) {
             let change = changes.changes.iter().find(|change| change.id == *id);
@@ -27,6 +29,11 @@ pub fn settle(
         for suspect in triage.suspects.iter_mut().filter(|suspect| suspect.id == *id) {
             suspect.confidence = match verified.outcome {
                 Outcome::Confirmed => Confidence::High,
+                // Any rebuild moves code, which can win back a part of a small regression. So a
+                // part is sure only where the profiles point to the same change.
+                Outcome::Partial if is_closed && suspect.confidence > Confidence::Low => {
+                    Confidence::High
+                }
                 Outcome::Partial => suspect.confidence.max(Confidence::Medium),
                 Outcome::RuledOut => Confidence::Low,
                 Outcome::DoesNotBuild => suspect.confidence,
@@ -37,13 +44,11 @@ pub fn settle(
             suspect.verified = Some(verified.clone());
         }
     }
+
     let accounted =
         |suspect: &Suspect| suspect.verified.as_ref().map_or(0.0, Verified::accounts_for);
-    if triage.suspects.iter().map(accounted).sum::<f64>() >= Verified::MOST {
-        for suspect in &mut triage.suspects {
-            suspect.confidence =
-                if accounted(suspect) > 0.0 { Confidence::High } else { Confidence::Low };
-        }
+    for suspect in triage.suspects.iter_mut().filter(|it| is_closed && accounted(it) == 0.0) {
+        suspect.confidence = Confidence::Low;
     }
     let is_cleared = |suspect: &Suspect| {
         suspect.verified.as_ref().is_some_and(|it| it.outcome == Outcome::RuledOut)

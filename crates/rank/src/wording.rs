@@ -237,8 +237,9 @@ fn most_grown(report: &Report) -> String {
 /// The most that the reverts and the evidence say of the cause.
 fn blame(triage: &Triage) -> Option<String> {
     let share = |suspect: &Suspect| suspect.verified.as_ref().map_or(0.0, Verified::accounts_for);
-    let causes: Vec<_> = triage.suspects.iter().filter(|it| share(it) > 0.0).map(named).collect();
-    let is_whole = triage.suspects.iter().map(share).sum::<f64>() >= Verified::MOST;
+    let sure = triage.suspects.iter().filter(|it| it.confidence == Confidence::High);
+    let causes: Vec<_> = sure.clone().filter(|it| share(it) > 0.0).map(named).collect();
+    let is_whole = sure.map(share).sum::<f64>() >= Verified::MOST;
     let lead = triage.suspects.iter().find(|it| it.confidence > Confidence::Low).map(named);
 
     match triage.verification.as_ref().and_then(|it| it.narrowed.as_ref()) {
