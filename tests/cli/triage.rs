@@ -132,13 +132,13 @@ fn results_from_elsewhere_rank_the_rest_again() {
 
 #[test]
 fn a_part_that_the_profiles_do_not_point_to_is_not_sure() {
-    let scratch =
-        shop(&[SLOW_TAX, ("LIMIT = 64", "LIMIT = 64\n\ndef idle():\n    pass")], SLOW_TAX_AFTER);
-    let report = triage(&scratch);
-    let id = |index: usize| report["suspects"][index]["id"].as_str().unwrap();
-    assert_eq!(report["suspects"][1]["confidence"], "low");
+    let edits = [SLOW_TAX, ("row.check()", "row.check(True)")];
+    let first_id =
+        |scratch: &Scratch| triage(scratch)["suspects"][0]["id"].as_str().unwrap().to_owned();
+    let idle = first_id(&shop(&edits, &BEFORE.replace("search:10 1000", "search:10 4000")));
+    let scratch = shop(&edits, SLOW_TAX_AFTER);
 
-    let tried = format!("--tried {}=45% --tried {}=40%", id(0), id(1));
+    let tried = format!("--tried {}=45% --tried {idle}=40%", first_id(&scratch));
     let report = scratch.json(&format!("triage {FILES} --base HEAD {tried}"));
     assert_first(&report, 5, "high");
     assert_eq!(report["suspects"][1]["confidence"], "medium");

@@ -204,8 +204,10 @@ fn growth_all_over_is_not_blamed_on_a_change_that_merely_lies_in_it() {
                 "main;split (app.py:2) {split}\nmain;split (app.py:3);scan {scan}\nmain;count {count}\nmain;rest {rest}\n"
             )
         };
-        scratch.write("before", profile([1000, 1000, 1000, 1000]));
-        scratch.write("after", profile([split, scan, count, rest]));
+        for run in 0..5 {
+            scratch.write(&format!("before/{run}"), profile([1000, 1000, 1000, 1000 + run]));
+            scratch.write(&format!("after/{run}"), profile([split, scan, count, rest + run]));
+        }
         scratch.json("triage --before before --after after --base HEAD --model none")["explained"]
             .clone()
     };

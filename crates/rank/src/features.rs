@@ -28,6 +28,7 @@ const INLINE_HINTS: [&str; 6] =
     ["inline", "cold", "noinline", "always_inline", "__forceinline", "never"];
 
 /// The largest of the features that are growth on a change's lines or in its function.
+pub(crate) const EXIT_LOST: &str = "exit_lost";
 pub(crate) const MOST_GROWTH: &str = "most_growth";
 #[rustfmt::skip]
 const GROWTH: [&str; 5] = ["lines_deepest", "lines_claimed", "function_claimed", "function_own", "inlining"];
@@ -115,7 +116,7 @@ pub(crate) fn features(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Fe
             allocating * f64::from(is_sampled) * findings.share(findings.measurements.outside),
         ),
         ("reworded", f64::from(gist.is_rewording())),
-        ("exit_lost", exit_lost(candidate, &words, total) * is(ChangeKind::Function)),
+        (EXIT_LOST, exit_lost(candidate, &words, total) * is(ChangeKind::Function)),
         ("number", f64::from(!gist.went.is_empty() && gist.terms().all(is_number)) * unclaimed),
         ("sampled", f64::from(is_sampled)),
         ("lines_sampled", f64::from(measured.lines != Pair::default())),

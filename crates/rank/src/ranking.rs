@@ -4,7 +4,7 @@ use hotdiff_change::ChangeKind;
 use hotdiff_delta::Judgement;
 
 use crate::evidence::{Candidate, Findings};
-use crate::features::{BEST_CHAIN, Features, MOST_GROWTH, features};
+use crate::features::{BEST_CHAIN, EXIT_LOST, Features, MOST_GROWTH, features};
 use crate::opinion::Opinion;
 use crate::parameters::weigh;
 use crate::{Confidence, Parameters, Thresholds, clue};
@@ -55,11 +55,12 @@ pub(crate) fn rank<'a>(
     let thresholds = &parameters.thresholds;
     let is_only_traced = findings.trail.as_ref().is_some_and(|trail| trail.clue.is_alone);
     let surest = if is_only_traced { Confidence::Medium } else { Confidence::High };
-    let most_innocence = (thresholds.innocent * first).min(if could_be_input {
-        MOST_INNOCENCE_OF_INPUT
-    } else {
-        1.0
-    });
+
+    // A loop that has lost its exit runs longer just as it would on more input.
+    let has_lost_exit = |it: &Ranked| it.features.get(EXIT_LOST).is_some_and(|it| *it >= MOSTLY);
+    let could_be_input = could_be_input && !ranked.first().is_some_and(has_lost_exit);
+    let most_innocence = if could_be_input { MOST_INNOCENCE_OF_INPUT } else { 1.0 };
+    let most_innocence = most_innocence.min(thresholds.innocent * first);
     for it in &mut ranked {
         it.share = it.score.exp() / belief;
         if innocent / belief <= most_innocence {

@@ -13,6 +13,7 @@ pub fn settle(
     trials: &[(String, Verified)],
     revert: &dyn Fn(&str) -> String,
 ) {
+    let growth = (report.delta.after - report.delta.before).max(f64::MIN_POSITIVE);
     let Some(triage) = report.triage.as_mut().filter(|_| report.verdict == Verdict::Regression)
     else {
         return;
@@ -27,13 +28,13 @@ pub fn settle(
             );
         }
         for suspect in triage.suspects.iter_mut().filter(|suspect| suspect.id == *id) {
+            let has_grown = suspect.evidence.in_function.growth() >= Verified::LITTLE * growth;
+            let is_pointed_to = has_grown || suspect.confidence > Confidence::Low;
             suspect.confidence = match verified.outcome {
                 Outcome::Confirmed => Confidence::High,
                 // Any rebuild moves code, which can win back a part of a small regression. So a
                 // part is sure only where the profiles point to the same change.
-                Outcome::Partial if is_closed && suspect.confidence > Confidence::Low => {
-                    Confidence::High
-                }
+                Outcome::Partial if is_closed && is_pointed_to => Confidence::High,
                 Outcome::Partial => suspect.confidence.max(Confidence::Medium),
                 Outcome::RuledOut => Confidence::Low,
                 Outcome::DoesNotBuild => suspect.confidence,
