@@ -129,3 +129,23 @@ fn a_workload_that_fails_only_under_the_recorder_is_noticed() {
     assert!(warnings(&report).contains("no such module"), "{}", warnings(&report));
     assert_eq!(report["experiment"]["profiles"][0].as_array().unwrap().len(), 0);
 }
+
+#[test]
+fn a_variable_that_the_program_names_is_input() {
+    let scratch = Scratch::new();
+    let program = "import os\nos.environ.get('ORDER')\nsum(range(30_000_000))\n";
+    scratch.write("app.py", program);
+    for (file, variables) in
+        [("a", "ORDER=1 JOB_ID=1"), ("b", "ORDER=1 JOB_ID=2"), ("c", "ORDER=2")]
+    {
+        scratch.ok(&format!(
+            "{variables} hotdiff record --recorder perf-fp -o {file} -- python3 app.py"
+        ));
+    }
+
+    let has_doubt = |after: &str| {
+        let report = scratch.json(&format!("compare --before a --after {after}"));
+        report["doubts"].to_string().contains("other-arguments")
+    };
+    assert_eq!(["b", "c"].map(has_doubt), [false, true]);
+}

@@ -48,12 +48,25 @@ pub(crate) fn of_profiles(
     doubts
 }
 
-/// Whether the files say that the sides were given different arguments.
+/// Whether the files say that the sides were given different arguments, or environments.
 pub(crate) fn has_other_arguments(runs: &Pair<Vec<Run>>) -> bool {
     let given: Pair<Vec<_>> =
         runs.map(|runs| runs.iter().filter_map(|run| arguments(&run.profile.capture)).collect());
     let is_known = given.iter().all(|given| !given.is_empty());
-    is_known && !given.before.iter().any(|it| given.after.contains(it))
+    (is_known && !given.before.iter().any(|it| given.after.contains(it)))
+        || has_other_variable(runs)
+}
+
+/// Whether a variable has one value in all runs of one side, and another in all of the other.
+fn has_other_variable(runs: &Pair<Vec<Run>>) -> bool {
+    let steady = |runs: &[Run], name: &str| {
+        let mut values = runs.iter().map(|run| run.profile.capture.variables.get(name).copied());
+        values.next()?.filter(|first| values.all(|it| it == Some(*first)))
+    };
+    let mut names = runs.after.iter().take(1).flat_map(|run| run.profile.capture.variables.keys());
+    names.any(|name| {
+        steady(&runs.before, name).zip(steady(&runs.after, name)).is_some_and(|it| it.0 != it.1)
+    })
 }
 
 /// The two builds and their scripts may lie in different folders, under different names.

@@ -23,6 +23,7 @@ mod rounds;
 mod search;
 mod session;
 mod sides;
+mod variables;
 mod widen;
 mod workload;
 

@@ -144,6 +144,7 @@ pub fn record(
     }
     if let Target::Command(words) = target {
         profile.capture.command = Some(words.clone());
+        profile.capture.variables = crate::variables::named_by(words);
     }
     let git = Git(Path::new("."), &[]);
     let is_changed = git

@@ -65,6 +65,8 @@ pub struct Capture {
     pub cpu: Option<String>,
     /// The command that was profiled.
     pub command: Option<Vec<String>>,
+    /// The environment variables that it names, each with a fingerprint of its value.
+    pub variables: std::collections::BTreeMap<String, u8>,
     /// The commit that was built, with `+changes` after it if the work tree differed.
     pub revision: Option<String>,
     /// The time from the first sample to the last.

@@ -108,6 +108,8 @@ impl File<'_> {
         (capture.host, capture.cpu) = (first("host"), first("cpu"));
         capture.revision = first("revision");
         capture.command = first("command").and_then(|words| serde_json::from_str(&words).ok());
+        let variables = first("variables").and_then(|all| serde_json::from_str(&all).ok());
+        capture.variables = variables.unwrap_or_default();
         capture.lost_samples = first("lost").and_then(|count| count.parse().ok()).unwrap_or(0);
         profile.warnings.extend(first("truncated").map(|_| ReadWarning::Truncated));
         let status = first("failed").and_then(|status| status.parse().ok());

@@ -167,6 +167,12 @@ impl Writer<'_> {
                 "command",
                 capture.command.as_ref().and_then(|words| serde_json::to_string(words).ok()),
             ),
+            (
+                "variables",
+                serde_json::to_string(&capture.variables)
+                    .ok()
+                    .filter(|_| !capture.variables.is_empty()),
+            ),
             ("lost", (capture.lost_samples > 0).then(|| capture.lost_samples.to_string())),
             ("truncated", profile.is_cut_short().then(|| "true".to_owned())),
             ("failed", profile.failed_with().map(|status| status.to_string())),
