@@ -16,6 +16,7 @@ mod review;
 mod scratch;
 mod sides;
 mod symbols;
+mod tools;
 mod transfer;
 mod triage;
 mod verdicts;

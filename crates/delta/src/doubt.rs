@@ -30,6 +30,26 @@ pub enum Doubt {
         /// What it is called.
         name: String,
     },
+    /// Something failed on the before side, or was not found there.
+    NoBaseline {
+        /// What it is called.
+        name: String,
+    },
+    /// A run is shorter and has fewer records than the other side's, as if it had been stopped.
+    ShorterRun {
+        /// The side that has the run.
+        side: Side,
+    },
+    /// A log has earlier runs in it, which were faster than its last one.
+    EarlierRuns {
+        /// The side that has the log.
+        side: Side,
+    },
+    /// The load tests had different numbers of virtual users.
+    OtherLoad {
+        /// How many each side had.
+        users: Pair<u64>,
+    },
     /// A clock or a person stopped the recordings, after different times.
     UnequalWindows {
         /// The mean length of each side's recordings.
@@ -40,7 +60,7 @@ pub enum Doubt {
         /// What the harness is called.
         name: String,
     },
-    /// The sides were recorded with different arguments.
+    /// The sides were recorded with different arguments, or environment variables.
     OtherArguments,
     /// Files that count as separate runs were recorded at the same time.
     OverlappingRuns,
@@ -70,11 +90,15 @@ impl Doubt {
     /// Whether this could make an unchanged program look slower.
     pub fn could_fake_a_regression(&self) -> bool {
         match self {
-            Self::CutShort { side } | Self::RunFailed { side } | Self::LostSamples { side } => {
-                *side == Side::Before
-            }
+            Self::CutShort { side }
+            | Self::EarlierRuns { side }
+            | Self::RunFailed { side }
+            | Self::LostSamples { side } => *side == Side::Before,
             Self::UnequalWindows { .. } => true,
+            Self::OtherLoad { users } => users.after > users.before,
             Self::NotMeasured { .. }
+            | Self::NoBaseline { .. }
+            | Self::ShorterRun { .. }
             | Self::Harness { .. }
             | Self::OtherArguments
             | Self::OverlappingRuns

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use hotdiff_profile::{ReadError, ReadOptions, decode_text, read_file, read_inflated};
 use hotdiff_rank::InputRecord;
-use hotdiff_results::{Contents, ErrorCounts, ResultsError};
+use hotdiff_results::{Contents, ErrorCounts, ResultsError, Source};
 use rayon::prelude::*;
 
 use crate::load::is_run;
@@ -132,7 +132,9 @@ fn read(path: &Path) -> Result<File, Error> {
     }
     let (text, sha256) = text_of(path)?;
     let description = description_of(path).and_then(|path| text_of(&path).ok()).map(|it| it.0);
-    match hotdiff_results::read(&text, description.as_deref()) {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    match hotdiff_results::read(&text, Source { name: &name, description: description.as_deref() })
+    {
         Ok(contents) => Ok(File { contents: Some(contents), sha256, ..profile() }),
         Err(cause) if path.is_file() && is_profile(path, &cause) => Ok(profile()),
         Err(cause) => Err(Error::Results { path: path.to_owned(), cause }),

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use hotdiff_delta::{Doubt, Pair, Side};
+use hotdiff_delta::{Pair, Side};
 use hotdiff_rank::{Provenance, Scorer};
 use hotdiff_results::{
-    Alert, Circumstances, Inventory, Judged, ObjectiveResult, Reproduction, Response, Review,
-    Series, Traces, judge, merge, new_errors,
+    Alert, Circumstances, Inventory, Objective, Reproduction, Response, Results, Review, Traces,
+    judge, judge_alone, new_errors,
 };
 
 use crate::explain::{Evidence, explain};
@@ -98,33 +98,16 @@ fn weigh(settings: &Reviewing) -> Result<(Review, Evidence), Error> {
         )
     });
 
-    let results = files.map(|files| {
-        merge(
-            files
-                .iter()
-                .filter_map(|it| it.contents.as_ref())
-                .filter(|it| !it.is_traces())
-                .flat_map(|it| it.series.clone()),
-        )
-    });
-    let is_traced = results.iter().any(Vec::is_empty)
-        && !traces.after.is_empty()
-        && (results.after.is_empty() || !traces.before.is_empty());
-    let mut series = if is_traced { traces.map(Traces::series) } else { results };
-    direct(&mut series, settings)?;
-    let mut judged = if comparison.runs.before.is_empty() {
-        Judged::default()
+    let mut results = results(&files, &traces);
+    direct(&mut results, settings)?;
+    let judged = if comparison.runs.before.is_empty() {
+        judge_alone(&results.after)
     } else {
-        judge(&series, comparison.threshold, &mut warnings)
+        judge(&results, comparison.threshold, &mut warnings)
     };
-    let is_cut_short = |side: &Side| {
-        files[*side].iter().filter_map(|it| it.contents.as_ref()).any(|it| it.is_cut_short)
-    };
-    let cuts = Side::BOTH.into_iter().filter(is_cut_short).map(|side| Doubt::CutShort { side });
-    judged.doubts.splice(..0, cuts);
-    let mut objectives: Vec<_> =
-        settings.objectives.iter().map(|it| it.check(&series.after, &mut warnings)).collect();
-    objectives.extend(own_objectives(&files.after));
+    let check = |it: &Objective| it.check(&results.after.series, &mut warnings);
+    let mut objectives: Vec<_> = settings.objectives.iter().map(check).collect();
+    objectives.extend(results.after.own_objectives());
 
     let recorded = files.map(|files| {
         files
@@ -140,6 +123,7 @@ fn weigh(settings: &Reviewing) -> Result<(Review, Evidence), Error> {
     });
     let profiles = profiles.transpose()?;
     if judged.metrics.is_empty()
+        && judged.failures.is_empty()
         && profiles.is_none()
         && (objectives.is_empty() || !comparison.runs.before.is_empty())
     {
@@ -184,32 +168,34 @@ fn weigh(settings: &Reviewing) -> Result<(Review, Evidence), Error> {
     Ok((review, Evidence { traces, profiles }))
 }
 
-fn direct(series: &mut Pair<Vec<Series>>, settings: &Reviewing) -> Result<(), Error> {
+/// Traces stand in for results where a side has none. Beside results, only their failures count.
+fn results(files: &Pair<Vec<File>>, traces: &Pair<Traces>) -> Pair<Results> {
+    let read = |side: Side, is_traces: bool| {
+        let contents = files[side].iter().filter_map(|it| it.contents.as_ref());
+        Results::of(contents.filter(|it| it.is_traces() == is_traces))
+    };
+    let results = Pair::from_fn(|side| read(side, false));
+    let has_traces = traces.map(|it| !it.is_empty());
+    let is_traced = results.iter().any(Results::is_empty)
+        && has_traces.after
+        && (results.after.is_empty() || has_traces.before);
+
+    Pair::from_fn(|side| match (is_traced, has_traces.before && has_traces.after) {
+        (true, _) => read(side, true).with_series(traces[side].series()),
+        (false, true) => results[side].clone().beside(&read(side, true), traces[side].failures()),
+        (false, false) => results[side].clone(),
+    })
+}
+
+fn direct(results: &mut Pair<Results>, settings: &Reviewing) -> Result<(), Error> {
     for (name, better) in &settings.directions {
-        let is_named = |it: &&mut Series| it.title().to_lowercase().contains(&name.to_lowercase());
-        if series
-            .before
-            .iter_mut()
-            .chain(&mut series.after)
-            .filter(is_named)
-            .map(|it| it.direct(*better))
-            .count()
-            == 0
-        {
+        let all = results.before.series.iter_mut().chain(&mut results.after.series);
+        let named = all.filter(|it| it.title().to_lowercase().contains(&name.to_lowercase()));
+        if named.map(|it| it.direct(*better)).count() == 0 {
             return Err(Error::NoSuchSeries(name.clone()));
         }
     }
     Ok(())
-}
-
-/// Those that the tool checked itself. With several runs, the median run decides, as for the user's.
-fn own_objectives(files: &[File]) -> Vec<ObjectiveResult> {
-    let mut all: Vec<_> =
-        files.iter().filter_map(|it| it.contents.as_ref()).flat_map(|it| &it.objectives).collect();
-    all.sort_by_key(|it| (&it.objective, it.met));
-    all.chunk_by(|one, other| one.objective == other.objective)
-        .map(|runs| runs[(runs.len() - 1) / 2].clone())
-        .collect()
 }
 
 fn missing(inputs: [(Pair<bool>, &str, &str); 4]) -> Vec<String> {

@@ -11,12 +11,22 @@ pub fn cause_of(doubt: &Doubt) -> String {
             format!("the recorder lost samples of the {} side", side.name())
         }
         Doubt::NotMeasured { name } => format!("{name} was not measured on the after side"),
+        Doubt::NoBaseline { name } => format!("{name} has no figure on the before side"),
+        Doubt::ShorterRun { side } => format!("a run of the {} side ends early", side.name()),
+        Doubt::EarlierRuns { side } => {
+            format!("a log of the {} side holds several runs, and its last is worse", side.name())
+        }
+        Doubt::OtherLoad { users } => {
+            format!("the tests had {} and {} virtual users", users.before, users.after)
+        }
         Doubt::UnequalWindows { seconds } => format!(
             "the recordings look like windows of {:.0} s and {:.0} s",
             seconds.before, seconds.after
         ),
         Doubt::Harness { name } => format!("{name} does less work when the code is slower"),
-        Doubt::OtherArguments => "the sides were recorded with different arguments".to_owned(),
+        Doubt::OtherArguments => {
+            "the sides were recorded with different arguments or variables".to_owned()
+        }
         Doubt::OverlappingRuns => "some runs were recorded at the same time".to_owned(),
         Doubt::ShapeMoved => "some functions grew against the others".to_owned(),
         Doubt::Unjudged { name, function: None } => format!("{name} got clearly worse"),
@@ -54,6 +64,10 @@ fn remedy(doubt: &Doubt) -> String {
         Doubt::NotMeasured { .. } => {
             "Measure it on both sides, or make a new baseline if it is gone on purpose."
         }
+        Doubt::NoBaseline { .. } => "Make a new baseline in which it is measured.",
+        Doubt::ShorterRun { .. } => "Let both sides run the same test to its end.",
+        Doubt::EarlierRuns { .. } => "JMeter appends to a log. Delete it first, or pass -f.",
+        Doubt::OtherLoad { .. } => "Put the same load on both sides.",
         Doubt::UnequalWindows { .. } => {
             "Pass --mode per-second if the load was the same, or --mode total if the work was."
         }

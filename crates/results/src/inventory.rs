@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::series::Importance;
 use crate::stats::mean;
 use crate::{Contents, Direction, Series, Statistic};
 
@@ -46,7 +47,7 @@ pub struct ListedSeries {
     pub measure: String,
     /// The unit of its figures.
     pub unit: String,
-    /// `None` if it is not judged.
+    /// `None` if it is not judged, or if nothing says which way is better.
     pub better: Option<Direction>,
     /// How many runs the file has.
     pub runs: usize,
@@ -83,7 +84,7 @@ fn listed(series: &Series) -> ListedSeries {
         name: series.name.clone(),
         measure: series.measure.clone(),
         unit: series.unit.clone(),
-        better: (!series.judged.is_empty()).then_some(series.better),
+        better: series.better.filter(|_| series.importance != Importance::Listed),
         runs: series.runs.len(),
         values: series.failed_of().map_or(values, |(_, of)| of),
         mean: (!means.is_empty()).then(|| mean(&means)),

@@ -8,16 +8,26 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::formats::json::{documents, items};
+use crate::formats::json::{self, documents, items};
 use crate::pattern;
 
 const LONGEST_MESSAGE: usize = 300;
 /// A longer line is searched as text, because its tree of values could fill the memory.
 const LONGEST_JSON_LINE: usize = 1 << 20;
 
+/// The names of a structured line's level and message, in lower case, and the likeliest first.
+#[rustfmt::skip]
+const LEVELS: [&str; 10] = [
+    "levelname", "level_name", "level", "@l", "lvl", "severity", "severitytext", "severity_text",
+    "log.level", "loglevel",
+];
+const MESSAGES: [&str; 8] =
+    ["@mt", "messagetemplate", "message", "msg", "@m", "body", "event", "@message"];
+
+/// A word for an error in a line of text. klog and .NET have theirs at the start of the line.
 static ERROR: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r#"\b(?:ERROR|FATAL|SEVERE|PANIC|CRITICAL)\b|(?i:\b(?:level|lvl|severity)"?[=:] ?"?(?:err|fatal|crit|panic)|\[(?:error|crit|fatal)\]|^error\b|^panic:|panicked at)|\w(?:Exception|Error)(?::|$)"#,
+        r#"\b(?:ERROR|ERR|FATAL|FTL|SEVERE|PANIC|CRITICAL)\b|^[EF][0-9]{4} [0-9]{2}:|^(?:fail|crit): |(?i:\b(?:level|lvl|severity)"?[=:] ?"?(?:err|eror|fatal|crit|d?panic|severe|emerg|alert)|\[(?:error|crit|fatal)\]|^error\b|^panic:|panicked at)|\w(?:Exception|Error)(?::|$)"#,
     )
 });
 /// Times, ids, addresses and counts, which differ between two reports of one error.
@@ -58,13 +68,36 @@ impl ErrorCounts {
         } else {
             Value::Null
         };
-        let field = |names: &[&str]| names.iter().find_map(|name| fields[name].as_str());
-        let level = field(&["level", "severity", "log.level"]).unwrap_or(level);
-        let message = field(&["message", "msg", "body"]).unwrap_or(line);
+        let field = |names: &[&str]| {
+            let named = |name: &&str| {
+                let nested = fields.pointer(&format!("/{}", name.replace('.', "/")));
+                nested.or(json::fields(&fields)
+                    .find(|it| it.0.eq_ignore_ascii_case(name))
+                    .map(|it| it.1))
+            };
+            names.iter().find_map(named)
+        };
+
+        // Docker wraps each line of a container's output.
+        if let (Some(inner), true) = (fields["log"].as_str(), fields["stream"].is_string()) {
+            return self.add_line(inner, level);
+        }
+
+        let level = field(&LEVELS).map_or(level, level_of);
+        let message = field(&MESSAGES).or(fields.pointer("/err/message"));
+        let message = message.and_then(Value::as_str).unwrap_or(line);
         if ERROR.is_match(message) || ERROR.is_match(&format!("level={level}")) {
             let kind = VARYING.replace_all(message, "#").chars().take(LONGEST_MESSAGE).collect();
             *self.0.entry(kind).or_default() += 1;
         }
+    }
+}
+
+/// As a word. A number is an error from 1 to 3 in syslog, from 50 in pino, and from 400 in Monolog.
+fn level_of(level: &Value) -> &str {
+    match level.as_u64() {
+        Some(1..=3 | 50..100 | 400..) => "error",
+        _ => level.as_str().unwrap_or_default(),
     }
 }
 

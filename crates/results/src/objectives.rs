@@ -8,6 +8,7 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::ids::without_ids;
 use crate::series::{COUNT, NANOSECONDS, RATIO, standard};
 use crate::{ResultsError, Series, Statistic, pattern};
 
@@ -97,6 +98,10 @@ impl Objective {
             [&it.name, &it.title()].iter().any(|name| name.to_lowercase() == self.name)
         };
         let mut named: Vec<_> = all.iter().filter(is_named).collect();
+        if named.is_empty() {
+            let grouped = without_ids(&self.name);
+            named = all.iter().filter(|it| it.name.to_lowercase() == grouped).collect();
+        }
         if named.is_empty() && self.name.is_empty() {
             named = all.iter().collect();
         }

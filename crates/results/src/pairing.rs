@@ -1,51 +1,123 @@
 //! Finds each series' counterpart on the other side.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use hotdiff_delta::{Doubt, Pair, Side};
 
-use crate::Series;
+use crate::series::{Importance, THROUGHPUT};
+use crate::{Results, Series};
 
 const MOST_NAMED: usize = 5;
 
-/// Names may differ in letter case. If each side has one benchmark only, they may differ wholly, as
-/// the commands `./old` and `./new` do.
+type Open<'a> = Pair<Vec<&'a Series>>;
+/// What two series must share to be one, besides their unit.
+type Identity<'a> = &'a dyn Fn(&Series) -> [String; 2];
+
+/// Names may differ in letter case. A count that one side lacks is zero there.
 pub(crate) fn pairs<'a>(
-    sides: &'a Pair<Vec<Series>>,
+    sides: &'a Pair<Results>,
+    warnings: &mut Vec<String>,
+    doubts: &mut Vec<Doubt>,
+) -> Vec<Pair<Cow<'a, Series>>> {
+    let mut open = sides.map(|side| side.series.iter().collect::<Vec<_>>());
+    let mut found = take(&mut open, &|it| [it.name.clone(), it.measure.clone()]);
+    found.extend(take(&mut open, &|it| [it.name.to_lowercase(), it.measure.to_lowercase()]));
+    found.extend(take_renamed(sides, &mut open, warnings, doubts));
+    let mut found: Vec<_> = found.iter().map(|pair| pair.map(|it| Cow::Borrowed(*it))).collect();
+
+    for (side, other) in [(Side::Before, &sides.after), (Side::After, &sides.before)] {
+        let metrics: HashSet<_> = other.series.iter().map(metric_of).collect();
+        let is_zero_there =
+            |it: &mut &Series| it.is_count && (it.is_failure || metrics.contains(&metric_of(it)));
+        found.extend(open[side].extract_if(.., is_zero_there).map(|it| {
+            Pair::from_fn(|at| if at == side { Cow::Borrowed(it) } else { Cow::Owned(it.zeroed()) })
+        }));
+    }
+
+    report_unpaired(sides, open, warnings, doubts);
+    found
+}
+
+/// Takes the pairs that have the same identity out of `open`.
+fn take<'a>(open: &mut Open<'a>, identity: Identity<'_>) -> Vec<Pair<&'a Series>> {
+    let key = |it: &'a Series| (identity(it), &it.unit);
+    let mut before: HashMap<_, _> = open.before.iter().map(|it| (key(it), *it)).collect();
+    let pair =
+        |after: &&'a Series| Some(Pair { before: before.remove(&key(after))?, after: *after });
+    let found: Vec<_> = open.after.iter().filter_map(pair).collect();
+
+    let taken: HashSet<_> = found.iter().flat_map(Pair::iter).map(|it| &raw const **it).collect();
+    for side in Side::BOTH {
+        open[side].retain(|it| !taken.contains(&&raw const **it));
+    }
+    found
+}
+
+/// If each side has one benchmark or one query only, they are compared whatever they are called.
+fn take_renamed<'a>(
+    sides: &Pair<Results>,
+    open: &mut Open<'a>,
     warnings: &mut Vec<String>,
     doubts: &mut Vec<Doubt>,
 ) -> Vec<Pair<&'a Series>> {
-    let is_single = |all: &Vec<Series>| all.iter().all(|it| it.name == all[0].name);
-    let spellings: [&dyn Fn(&Series) -> String; 3] =
-        [&|it| it.name.clone(), &|it| it.name.to_lowercase(), &|_| String::new()];
-    let mut open = sides.map(|all| all.iter().collect::<Vec<_>>());
-    let mut found: Vec<Pair<&Series>> = Vec::new();
-    for spelling in &spellings[..2 + usize::from(sides.iter().all(is_single))] {
-        let key = |it: &'a Series| (spelling(it), it.measure.to_lowercase(), &it.unit);
-        let mut before: HashMap<_, _> = open.before.iter().map(|it| (key(it), *it)).collect();
-        let pair =
-            |after: &&'a Series| Some(Pair { before: before.remove(&key(after))?, after: *after });
-        found.extend(open.after.iter().filter_map(pair));
-        let taken: HashSet<_> =
-            found.iter().flat_map(Pair::iter).map(|it| &raw const **it).collect();
-        Side::BOTH
-            .iter()
-            .for_each(|side| open[*side].retain(|it| !taken.contains(&&raw const **it)));
+    let is_one_query =
+        |side: &Results| matches!(side.courses[..], [(_, it)] if it.window.is_some());
+    if sides.iter().all(is_one_query) {
+        return take(open, &|it| [it.name.clone(), String::new()]);
     }
-    let renamed =
-        found.first().filter(|it| it.before.name.to_lowercase() != it.after.name.to_lowercase());
-    warnings.extend(renamed.map(|Pair { before, after }| {
-        format!("`{}` is compared with `{}`, as each is alone on its side", before.name, after.name)
-    }));
 
-    let Pair { before: gone, after: new } =
-        open.map(|all| all.iter().copied().filter(|it| !it.judged.is_empty()).collect::<Vec<_>>());
-    doubts.extend(gone.iter().map(|it| Doubt::NotMeasured { name: it.title() }));
-    warnings.extend(
-        (!new.is_empty())
-            .then(|| format!("only the after side has {}, so that is not compared", titles(&new))),
-    );
+    let is_one_benchmark = |side: &Results| {
+        let names = side.series.iter().map(|it| &it.name).filter(|name| !name.is_empty());
+        names.collect::<HashSet<_>>().len() == 1 && side.series.iter().all(|it| !it.is_count)
+    };
+    if !sides.iter().all(is_one_benchmark) {
+        return Vec::new();
+    }
+
+    let found = take(open, &|it| [it.name.is_empty().to_string(), it.measure.to_lowercase()]);
+    if let Some(Pair { before, after }) = found.first() {
+        let (before, after) = (&before.name, &after.name);
+        warnings
+            .push(format!("`{before}` is compared with `{after}`, as each is alone on its side"));
+
+        // Commands such as `./old` and `./new` are meant to differ. Any other name has vanished.
+        let is_command = sides.before.courses.iter().all(|it| it.0 == "hyperfine");
+        doubts.extend((!is_command).then(|| Doubt::NotMeasured { name: before.clone() }));
+    }
     found
+}
+
+/// What a series has in common with those that differ from it only in their labels.
+fn metric_of(series: &Series) -> (&str, &str) {
+    (series.name.split('{').next().unwrap_or_default(), &series.measure)
+}
+
+fn report_unpaired(
+    sides: &Pair<Results>,
+    mut open: Open<'_>,
+    warnings: &mut Vec<String>,
+    doubts: &mut Vec<Doubt>,
+) {
+    for side in Side::BOTH {
+        open[side].retain(|it| it.importance != Importance::Listed);
+    }
+
+    // A spreadsheet rounds time stamps away, and with them the throughput, though not the run.
+    let is_needed =
+        |it: &mut &Series| it.importance == Importance::Main && it.measure != THROUGHPUT;
+    let gone = open.before.extract_if(.., is_needed);
+    doubts.extend(gone.map(|it| Doubt::NotMeasured { name: it.title() }));
+
+    // What a query did not find before may be a new kind of failure.
+    if sides.before.courses.iter().any(|it| it.1.is_empty_answer) {
+        doubts.extend(open.after.drain(..).map(|it| Doubt::NoBaseline { name: it.title() }));
+    }
+
+    for side in Side::BOTH.into_iter().filter(|side| !open[*side].is_empty()) {
+        let (side, titles) = (side.name(), titles(&open[side]));
+        warnings.push(format!("only the {side} side has {titles}, so that is not compared"));
+    }
 }
 
 fn titles(all: &[&Series]) -> String {

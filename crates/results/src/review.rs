@@ -9,7 +9,9 @@ use hotdiff_rank::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Judged, MetricChange, NewError, ObjectiveResult, Outcome, Test, figure};
+use crate::{
+    Cause, Failure, Judged, MetricChange, NewError, ObjectiveResult, Outcome, Test, figure,
+};
 
 const MOST_QUOTED: usize = 10;
 const MOST_CALLERS: usize = 8;
@@ -37,6 +39,9 @@ pub struct Review {
     pub decision: Decision,
     /// Every metric that both sides have, the worst first.
     pub metrics: Vec<MetricChange>,
+    /// What failed on the after side alone. Any of it is a regression.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<Failure>,
     /// How the objectives fared.
     pub objectives: Vec<ObjectiveResult>,
     /// Where the traces lost their time.
@@ -72,7 +77,7 @@ pub struct Decision {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
-    /// It regressed, or failed an objective.
+    /// It regressed, failed, or missed an objective.
     Block,
     /// It passed.
     Accept,
@@ -140,19 +145,20 @@ impl Method {
 impl Review {
     /// Decides the verdict. Beside metrics, the profiles' `comparison` only explains them.
     pub fn new(
-        Judged { metrics, mut doubts }: Judged,
+        Judged { metrics, failures, mut doubts }: Judged,
         objectives: Vec<ObjectiveResult>,
         comparison: Option<Report>,
     ) -> Self {
         let mut measurements: Vec<_> = metrics.iter().map(|it| it.outcome.measurement()).collect();
         measurements.extend(objectives.iter().map(ObjectiveResult::measurement));
+        measurements.extend(failures.iter().map(|_| Measurement::Worse));
         if let Some(report) = comparison.as_ref().filter(|_| metrics.is_empty()) {
             measurements.push(report.noise.judgement.measurement());
             doubts.extend(report.doubts.iter().cloned());
         }
 
-        // An objective is about the after side alone, so no doubt about the before side touches it.
-        if objectives.iter().any(|it| it.measurement() == Measurement::Worse) {
+        // A failure or an objective is about the after side alone, so no comparison touches it.
+        if !failures.is_empty() || objectives.iter().any(|it| it.met == Some(false)) {
             doubts.retain(|doubt| !doubt.could_fake_a_regression());
         }
         let verdict = Verdict::decide(&measurements, &doubts);
@@ -172,6 +178,7 @@ impl Review {
             doubts,
             noise_note,
             metrics,
+            failures,
             objectives,
             cause: None,
             method: None,
@@ -236,6 +243,10 @@ impl Review {
         let worst = |outcome| self.metrics.first().filter(|it| it.outcome == outcome);
         if let Some(doubt) = self.doubts.first().filter(|_| self.verdict == Verdict::Inconclusive) {
             return cause_of(doubt);
+        }
+        if let [Failure { name, .. }, others @ ..] = &self.failures[..] {
+            let others = (!others.is_empty()).then(|| format!(", and {} more", others.len()));
+            return format!("{name} failed{}", others.unwrap_or_default());
         }
         if let Some(metric) = worst(Outcome::Regression) {
             let others =

@@ -5,15 +5,16 @@ use std::fmt;
 use hotdiff_profile::Unit;
 use indexmap::IndexMap;
 use indexmap::map::Entry;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
+use crate::Direction;
 use crate::stats::{mean, quantile};
 
 pub(crate) const NANOSECONDS: &str = "nanoseconds";
 pub(crate) const BYTES: &str = "bytes";
 pub(crate) const COUNT: &str = "count";
 pub(crate) const RATIO: &str = "ratio";
+pub(crate) const THROUGHPUT: &str = "throughput";
+pub(crate) const ERROR_RATE: &str = "error rate";
 
 /// One quantity of one benchmark or transaction.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,17 +25,31 @@ pub struct Series {
     pub measure: String,
     /// `nanoseconds`, `bytes`, `count`, `ratio`, or the file's own word.
     pub unit: String,
-    /// Which way is better.
-    pub better: Direction,
-    /// Whether `better` is a guess.
-    pub is_guessed: bool,
-    /// Without any, it is only listed and open to objectives.
-    pub(crate) judged: &'static [Statistic],
+    /// Which way is better, if that is known.
+    pub better: Option<Direction>,
+    pub(crate) importance: Importance,
+    /// The figures that stand for it, if its runs have them. Its centre comes first.
+    pub(crate) statistics: &'static [Statistic],
     /// A difference up to this size may be rounding.
     pub(crate) resolution: f64,
     /// Whether a busy machine leaves it as it is, as with a count of allocations.
     pub(crate) is_steady: bool,
+    /// Whether its tool writes it only once it has counted something.
+    pub(crate) is_count: bool,
+    /// Whether it counts something that went wrong.
+    pub(crate) is_failure: bool,
     pub(crate) runs: Vec<Run>,
+}
+
+/// How much a series weighs in a verdict, from most to least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Importance {
+    /// What the tool was run for. A pass needs it measured and bounded.
+    Main,
+    /// It counts only when it changes a lot.
+    Secondary,
+    /// It is no cost, or another series says the same. It is still open to objectives.
+    Listed,
 }
 
 /// What one run of a process gave.
@@ -42,22 +57,14 @@ pub struct Series {
 pub(crate) enum Run {
     /// Sorted, and never empty.
     Values(Vec<f64>),
+    /// Values in rising order, each with how often it was seen.
+    Histogram(Vec<(f64, f64)>),
     /// A summary, without the values behind it.
     Stated(Vec<(Statistic, f64)>),
     Failures {
         failed: u64,
         of: u64,
     },
-}
-
-/// Which way is better.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Direction {
-    /// As for a time.
-    Lower,
-    /// As for a throughput.
-    Higher,
 }
 
 /// A figure that stands for a run's values.
@@ -72,6 +79,15 @@ pub enum Statistic {
 impl Statistic {
     pub(crate) const MEDIAN: Self = Self::Percentile(50.0);
     pub(crate) const TAIL: Self = Self::Percentile(95.0);
+
+    pub(crate) fn is_tail(self) -> bool {
+        matches!(self, Self::Percentile(rank) if rank > 50.0)
+    }
+
+    /// Whether it is the least or the greatest value.
+    pub(crate) fn is_extreme(self) -> bool {
+        matches!(self, Self::Percentile(0.0 | 100.0))
+    }
 
     /// As k6 and people spell them: `avg`, `med`, `p(95)`, `p99.9`, `max`.
     pub(crate) fn parse(word: &str) -> Option<Self> {
@@ -115,6 +131,7 @@ impl Run {
             (Self::Values(values), Statistic::Percentile(rank)) => {
                 Some(quantile(values, rank / 100.0))
             }
+            (Self::Histogram(bins), _) => of_histogram(bins, wanted),
             (Self::Stated(figures), _) => figures.iter().find(|it| it.0 == wanted).map(|it| it.1),
             (Self::Failures { failed, of }, _) => Some(*failed as f64 / *of as f64),
         }
@@ -123,6 +140,28 @@ impl Run {
     pub fn values(&self) -> &[f64] {
         if let Self::Values(values) = self { values } else { &[] }
     }
+
+    /// A run as long as this one, in which nothing was counted.
+    pub fn zeroed(&self) -> Self {
+        match self {
+            Self::Failures { of, .. } => Self::Failures { failed: 0, of: *of },
+            _ => Self::Values(vec![0.0; self.values().len().max(1)]),
+        }
+    }
+}
+
+fn of_histogram(bins: &[(f64, f64)], wanted: Statistic) -> Option<f64> {
+    let total = Some(bins.iter().map(|bin| bin.1).sum::<f64>()).filter(|it| *it > 0.0)?;
+    let Statistic::Percentile(rank) = wanted else {
+        return Some(bins.iter().map(|(value, count)| value * count).sum::<f64>() / total);
+    };
+
+    let mut seen = 0.0;
+    let reached = bins.iter().find(|(_, count)| {
+        seen += count;
+        seen >= total * rank / 100.0
+    });
+    reached.or(bins.last()).map(|bin| bin.0)
 }
 
 impl Series {
@@ -139,11 +178,13 @@ impl Series {
             name: name.to_owned(),
             measure: measure.to_owned(),
             unit,
-            better: Direction::Lower,
-            is_guessed: false,
-            judged: &[Statistic::MEDIAN],
+            better: Some(Direction::Lower),
+            importance: Importance::Main,
+            statistics: &[Statistic::MEDIAN],
             resolution: 0.0,
             is_steady: false,
+            is_count: false,
+            is_failure: false,
             runs: runs.filter_map(Run::of).collect(),
         }
     }
@@ -151,7 +192,7 @@ impl Series {
     /// The times of one run's requests, whose tail counts too.
     pub(crate) fn latency(name: &str, measure: &str, unit: &str, times: Vec<f64>) -> Self {
         Self {
-            judged: &[Statistic::MEDIAN, Statistic::TAIL],
+            statistics: &[Statistic::MEDIAN, Statistic::TAIL],
             ..Self::new(name, measure, unit, [times])
         }
     }
@@ -159,18 +200,41 @@ impl Series {
     pub(crate) fn failures(name: &str, measure: &str, failed: u64, of: u64) -> Self {
         let runs = (of > 0).then_some(Run::Failures { failed: failed.min(of), of });
         Self {
-            judged: &[Statistic::Mean],
+            statistics: &[Statistic::Mean],
+            is_failure: true,
             runs: runs.into_iter().collect(),
             ..Self::new(name, measure, RATIO, [[]])
         }
     }
 
-    pub(crate) fn higher_if(self, is_higher: bool) -> Self {
-        Self { better: if is_higher { Direction::Higher } else { Direction::Lower }, ..self }
+    pub(crate) fn better(self, better: Option<Direction>) -> Self {
+        Self { better, ..self }
     }
 
-    pub(crate) fn unjudged(self) -> Self {
-        Self { judged: &[], ..self }
+    pub(crate) fn higher_if(self, is_higher: bool) -> Self {
+        self.better(Some(if is_higher { Direction::Higher } else { Direction::Lower }))
+    }
+
+    /// Its mean is judged, which a burst moves and its median need not.
+    pub(crate) fn by_mean(self) -> Self {
+        Self { statistics: &[Statistic::Mean], ..self }
+    }
+
+    pub(crate) fn with_resolution(self, resolution: f64) -> Self {
+        Self { resolution, ..self }
+    }
+
+    pub(crate) fn secondary(self) -> Self {
+        Self { importance: Importance::Secondary, ..self }
+    }
+
+    pub(crate) fn listed(self) -> Self {
+        Self { importance: Importance::Listed, ..self }
+    }
+
+    /// The same runs, with nothing counted in them.
+    pub(crate) fn zeroed(&self) -> Self {
+        Self { runs: self.runs.iter().map(Run::zeroed).collect(), ..self.clone() }
     }
 
     /// Its name and its measure.
@@ -180,10 +244,20 @@ impl Series {
 
     /// Takes the user's word for which way is better, and so judges it even if it was only listed.
     pub fn direct(&mut self, better: Direction) {
-        (self.better, self.is_guessed) = (better, false);
-        if self.judged.is_empty() {
-            self.judged = &[Statistic::MEDIAN];
+        if self.better.is_none() || self.importance == Importance::Listed {
+            self.importance = Importance::Main;
         }
+        self.better = Some(better);
+    }
+
+    /// The statistics that a summary of its first run gives, with the percentiles in rising order.
+    pub(crate) fn stated(&self) -> Vec<Statistic> {
+        let Some(Run::Stated(figures)) = self.runs.first() else { return Vec::new() };
+        let rank = |it: &Statistic| if let Statistic::Percentile(rank) = it { *rank } else { -1.0 };
+
+        let mut all: Vec<_> = figures.iter().map(|it| it.0).collect();
+        all.sort_by(|one, other| rank(one).total_cmp(&rank(other)));
+        all
     }
 
     /// Each run's figure, in rising order.
@@ -222,7 +296,11 @@ pub fn merge(all: impl IntoIterator<Item = Series>) -> Vec<Series> {
     let mut merged: IndexMap<_, Series> = IndexMap::new();
     for series in all.into_iter().filter(|it| !it.runs.is_empty()) {
         match merged.entry((series.name.clone(), series.measure.clone(), series.unit.clone())) {
-            Entry::Occupied(known) => known.into_mut().runs.extend(series.runs),
+            Entry::Occupied(known) => {
+                let known = known.into_mut();
+                known.importance = known.importance.min(series.importance);
+                known.runs.extend(series.runs);
+            }
             Entry::Vacant(place) => _ = place.insert(series),
         }
     }
@@ -236,9 +314,9 @@ pub(crate) fn standard(unit: &str) -> (String, f64) {
         "ns" | "nanoseconds" => (NANOSECONDS, 1.0),
         "us" | "µs" | "μs" | "microseconds" => (NANOSECONDS, 1e3),
         "ms" | "milliseconds" => (NANOSECONDS, 1e6),
-        "s" | "sec" | "seconds" => (NANOSECONDS, 1e9),
+        "s" | "sec" | "second" | "seconds" => (NANOSECONDS, 1e9),
         "min" => (NANOSECONDS, 6e10),
-        "b" | "bytes" => (BYTES, 1.0),
+        "b" | "byte" | "bytes" => (BYTES, 1.0),
         "kb" | "kib" => (BYTES, 1024.0),
         "mb" | "mib" => (BYTES, 1024.0 * 1024.0),
         "gb" | "gib" => (BYTES, 1024.0 * 1024.0 * 1024.0),

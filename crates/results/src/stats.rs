@@ -92,17 +92,24 @@ fn orderings(fewer: usize, more: usize, most: usize) -> f64 {
     ways.iter().sum()
 }
 
-/// Student's test with a pooled variance, so that one sample may be a single value.
-pub(crate) fn student(first: &[f64], second: &[f64]) -> Option<Difference> {
+/// Student's test with a pooled variance, so that one sample may be a single value. The values'
+/// standard deviation is taken to be at least `least_deviation`.
+pub(crate) fn student(first: &[f64], second: &[f64], least_deviation: f64) -> Option<Difference> {
     let freedom = (first.len() + second.len()) as f64 - 2.0;
     let distribution = StudentsT::new(0.0, 1.0, freedom).ok()?;
     let sizes = 1.0 / first.len() as f64 + 1.0 / second.len() as f64;
-    let error = ((squares(first) + squares(second)) / freedom * sizes).sqrt();
-    let t = ((mean(second) - mean(first)) / error).abs();
-    let p = if t.is_nan() { 1.0 } else { 2.0 * distribution.sf(t.min(1e100)) };
+    let deviation = ((squares(first) + squares(second)) / freedom).sqrt().max(least_deviation);
+    let error = deviation * sizes.sqrt();
+    let p = student_p((mean(second) - mean(first)) / error, freedom);
     let [reach, bound] =
         [UPPER_QUANTILE, 1.0 - MISS_RATE].map(|it| distribution.inverse_cdf(it) * error);
     Some(Difference { p, reach, bound })
+}
+
+/// Two-sided.
+pub(crate) fn student_p(t: f64, freedom: f64) -> f64 {
+    let distribution = StudentsT::new(0.0, 1.0, freedom).ok().filter(|_| !t.is_nan());
+    distribution.map_or(1.0, |it| 2.0 * it.sf(t.abs().min(1e100)))
 }
 
 /// Fisher's exact test, two-sided, of two counts of hits with the number of tries of each.
@@ -156,7 +163,8 @@ mod tests {
         };
         for case in cases("samples") {
             let (first, second) = (numbers(&case["first"]), numbers(&case["second"]));
-            let (ranks, t) = (mann_whitney(&first, &second), student(&first, &second).unwrap());
+            let (ranks, t) =
+                (mann_whitney(&first, &second), student(&first, &second, 0.0).unwrap());
             check(&[ranks.p, ranks.delta, t.p, t.reach, quantile(&first, 0.95)], case);
         }
         for case in cases("rates") {

@@ -1,12 +1,19 @@
 //! Small files of each format, and what two sides of them show.
 
-use hotdiff_delta::Pair;
+use hotdiff_delta::{Pair, Verdict};
 use hotdiff_results::{
-    ErrorCounts, MetricChange, Objective, Outcome, Test, judge, merge, new_errors, read,
+    Contents, ErrorCounts, MetricChange, Objective, Outcome, Results, ResultsError, Review, Source,
+    Test, judge, new_errors,
 };
 
+fn read(text: &str) -> Result<Contents, ResultsError> {
+    hotdiff_results::read(text, Source::default())
+}
+
 fn judged(before: &[String], after: &[String]) -> Vec<MetricChange> {
-    let side = |files: &[String]| merge(files.iter().flat_map(|it| read(it, None).unwrap().series));
+    let side = |files: &[String]| {
+        Results::of(&files.iter().map(|it| read(it).unwrap()).collect::<Vec<_>>())
+    };
     judge(&Pair { before: side(before), after: side(after) }, 0.05, &mut Vec::new()).metrics
 }
 
@@ -111,13 +118,14 @@ fn a_spreadsheet_does_not_change_a_jmeter_log() {
             if it.len() > 3 { format!("{}.{}", &it[..1], &it[1..]) } else { it.to_owned() }
         }),
     ] {
-        assert_eq!(
-            read(&saved, None).unwrap().series,
-            read(&clean, None).unwrap().series,
-            "{saved:.200}"
-        );
+        // A rounded time stamp gives no throughput.
+        let series = |text: &str| {
+            let all = read(text).unwrap().series.into_iter();
+            all.filter(|it| it.measure != "throughput").collect::<Vec<_>>()
+        };
+        assert_eq!(series(&saved), series(&clean), "{saved:.200}");
     }
-    let refusal = |text: String| read(&text, None).unwrap_err().to_string();
+    let refusal = |text: String| read(&text).unwrap_err().to_string();
     assert!(refusal(clean.replace(",1202,", ",#####,")).contains("line 4"));
     assert!(refusal(clean.replace("elapsed", "Dauer")).contains("`elapsed`"));
 }
@@ -152,7 +160,7 @@ fn many_metrics_of_one_build_seldom_raise_an_alarm() {
 
 #[test]
 fn objectives_are_met_failed_or_said_to_be_unchecked() {
-    let series = read(&jmeter(100, 8), None).unwrap().series;
+    let series = read(&jmeter(100, 8)).unwrap().series;
     let met = |text: &str| text.parse::<Objective>().unwrap().check(&series, &mut Vec::new()).met;
     assert_eq!(
         ["checkout p95 < 0.2s", "Home median <= 60 ms", "error rate < 3%"].map(met),
@@ -199,9 +207,12 @@ fn damaged_files_never_panic() {
                     .choice(["", "0", "2", "-", "e99", "\n", "\"", "é", "99999999999999999999"])
                     .unwrap(),
             );
-            if let Ok(contents) = read(&text, None) {
+            if let Ok(contents) = read(&text) {
                 judge(
-                    &Pair { before: read(clean, None).unwrap().series, after: contents.series },
+                    &Pair {
+                        before: Results::of([&read(clean).unwrap()]),
+                        after: Results::of([&contents]),
+                    },
                     0.05,
                     &mut Vec::new(),
                 );
@@ -210,4 +221,130 @@ fn damaged_files_never_panic() {
         }
     }
     assert!(readable > 300, "{readable}");
+}
+
+/// Each side is a list of files, with their names.
+fn review(before: &[(&str, String)], after: &[(&str, String)]) -> Review {
+    let side = |files: &[(&str, String)]| {
+        let read = |(name, text): &(&str, String)| {
+            hotdiff_results::read(text, Source { name, description: None }).unwrap()
+        };
+        Results::of(&files.iter().map(read).collect::<Vec<_>>())
+    };
+    let sides = Pair { before: side(before), after: side(after) };
+    Review::new(judge(&sides, 0.05, &mut Vec::new()), sides.after.own_objectives(), None)
+}
+
+/// An answer with 20 points for each set of labels, which rise by a step or stay at it.
+fn answer(series: &[(&str, f64)]) -> String {
+    let result = |(labels, step): &(&str, f64)| {
+        let rises = labels.contains("_total");
+        let value =
+            |at: u32| step * if rises { f64::from(at) } else { 1.0 + f64::from(at % 3) / 100.0 };
+        let points: Vec<_> = (0..20).map(|at| format!(r#"[{at},"{}"]"#, value(at))).collect();
+        format!(r#"{{"metric":{{{labels}}},"values":[{}]}}"#, points.join(","))
+    };
+    let all: Vec<_> = series.iter().map(result).collect();
+    format!(r#"{{"data":{{"resultType":"matrix","result":[{}]}}}}"#, all.join(","))
+}
+
+#[test]
+fn queries_without_names_stay_apart() {
+    let side = |names: [&'static str; 2], second: f64| {
+        [(names[0], answer(&[("", 500.0)])), (names[1], answer(&[("", second)]))]
+    };
+    let named =
+        review(&side(["rps.json", "p95-old.json"], 1.0), &side(["rps.json", "p95-new.json"], 3.0));
+    assert_eq!((named.verdict, &*named.metrics[0].measure), (Verdict::Regression, "p95"));
+
+    let numbered = |second| review(&side(["1", "2"], 1.0), &side(["1", "2"], second)).verdict;
+    assert_eq!([1.0, 3.0].map(numbered), [Verdict::Pass, Verdict::Inconclusive]);
+}
+
+#[test]
+fn instances_add_up_unless_they_are_times() {
+    let on_pods = |metric: &str, values: &[f64]| {
+        let labels: Vec<_> = (0..values.len())
+            .map(|pod| format!(r#""__name__":"{metric}","pod":"{pod}""#))
+            .collect();
+        let series: Vec<_> =
+            labels.iter().map(String::as_str).zip(values.iter().copied()).collect();
+        [("", answer(&series))]
+    };
+    let verdict =
+        |metric, after: &[f64]| review(&on_pods(metric, &[8.0]), &on_pods(metric, after)).verdict;
+    assert_eq!(verdict("requests_total", &[4.0, 4.0]), Verdict::Pass);
+    assert_eq!(verdict("latency_seconds", &[8.0, 8.0]), Verdict::Pass);
+    assert_eq!(verdict("memory_bytes", &[8.0, 8.0]), Verdict::Regression);
+}
+
+#[test]
+fn an_empty_answer_is_zero_only_for_failures_and_a_partial_one_never_passes() {
+    let load = || ("rps", answer(&[("", 9.0)]));
+    let verdict = |name, before: &[_], after: &[_]| {
+        review(&[load(), (name, answer(before))], &[load(), (name, answer(after))]).verdict
+    };
+    assert_eq!(verdict("errors", &[("", 2.0)], &[]), Verdict::Pass);
+    assert_eq!(verdict("errors", &[], &[("", 2.0)]), Verdict::Regression);
+    assert_eq!(verdict("latency", &[("", 2.0)], &[]), Verdict::Inconclusive);
+    assert_eq!(verdict("other", &[], &[("", 2.0)]), Verdict::Inconclusive);
+
+    let partial = load().1.replacen('{', r#"{"warnings":["a store timed out"],"#, 1);
+    assert_eq!(review(&[load()], &[("rps", partial)]).verdict, Verdict::Inconclusive);
+}
+
+#[test]
+fn jmeters_ids_are_grouped_and_its_sub_results_are_no_requests() {
+    let page = |at: u32| {
+        format!(
+            "9,400,Open order {at},true\n9,150,Open order {at}-0,true\n9,1,Open order {at}-1,true\n9,-1,Step {},false\n",
+            at % 2
+        )
+    };
+    let log =
+        "timeStamp,elapsed,label,success\n".to_owned() + &(0..50).map(page).collect::<String>();
+    let titles: Vec<_> = read(&log).unwrap().series.iter().map(|it| it.title()).collect();
+    assert_eq!(
+        titles.join(", "),
+        "Open order {id} latency, Open order {id} error rate, Step 0 error rate, Step 1 error rate, latency, error rate"
+    );
+}
+
+#[test]
+fn only_the_last_night_of_a_log_counts() {
+    let (header, today) =
+        jmeter(300, 0).split_once('\n').map(|(a, b)| (a.to_owned(), b.to_owned())).unwrap();
+    let earlier = jmeter(100, 0).replace(&header, "").replace("\n1700000", "\n1600000");
+    let appended = read(&format!("{header}{earlier}{today}")).unwrap();
+    assert_eq!(appended.series, read(&jmeter(300, 0)).unwrap().series);
+    assert!(appended.warnings[0].contains("2 runs"));
+}
+
+#[test]
+fn a_sampled_benchmarks_percentile_is_one_of_its_calls() {
+    let file = r#"[{"benchmark":"get","mode":"sample","primaryMetric":{"scoreUnit":"ms/op","rawDataHistogram":[[[[1,95],[100,5]]]]}}]"#;
+    let series = read(file).unwrap().series;
+    let value =
+        |text: &str| text.parse::<Objective>().unwrap().check(&series, &mut Vec::new()).value;
+    assert_eq!(["get p99 < 9ms", "get p90 < 9ms"].map(value), [Some(100e6), Some(1e6)]);
+}
+
+#[test]
+fn each_loggers_errors_are_seen_and_its_other_lines_are_not() {
+    for [error, other] in [
+        [r#"{"level":50,"msg":"no pool"}"#, r#"{"level":30,"msg":"up"}"#],
+        [r#"{"levelname":"ERROR","message":"no pool"}"#, r#"{"levelname":"INFO","message":"up"}"#],
+        [r#"{"@mt":"no pool","@l":"Error"}"#, r#"{"@mt":"up"}"#],
+        [r#"{"level":400,"message":"no pool"}"#, r#"{"level":200,"message":"up"}"#],
+        [r#"{"log":{"level":"error"},"message":"no pool"}"#, r#"{"log":{"level":"info"}}"#],
+        [r#"{"log":"{\"level\":60,\"msg\":\"no pool\"}\n","stream":"stdout"}"#, "{}"],
+        ["[10:00:00 ERR] no pool", "[10:00:00 INF] up"],
+        ["E0102 10:00:00.000001 7 a.go:1] no pool", "I0102 10:00:00.000001 7 a.go:1] up"],
+        [r#"ts=1 level=error msg="no pool""#, "ts=1 level=info msg=up errors=0"],
+    ] {
+        let mut counts = ErrorCounts::default();
+        counts.add(&format!("{other}\n{error}\n"));
+        let new = new_errors(&ErrorCounts::default(), &counts);
+        assert!(new.len() == 1 && new[0].text.contains("no pool"), "{error}: {new:?}");
+    }
 }

@@ -31,6 +31,11 @@ pub(crate) fn review(review: &Review, is_page: bool) -> Vec<Block> {
     ];
     blocks.extend(suspects::lead(&review.triage).filter(|_| is_page));
     blocks.push(Block::Warnings(review.warnings.clone()));
+    if !review.failures.is_empty() {
+        let rows = review.failures.iter().map(|it| vec![it.name.clone(), it.text.clone()]);
+        blocks.push(Block::Heading("What failed".to_owned()));
+        blocks.push(Block::Table { header: vec!["name", "message"], rows: rows.collect() });
+    }
     if !review.metrics.is_empty() {
         let heading = if review.has_regressed() { "What regressed" } else { "Metrics" };
         blocks.push(Block::Heading(heading.to_owned()));
@@ -114,10 +119,12 @@ fn metrics(all: &[MetricChange], most: usize) -> Vec<Block> {
         ]
     };
     let header = vec!["before", "after", "change", "95% interval", "outcome", "metric"];
-    [Block::Table { header, rows: all.iter().take(most).map(row).collect() }]
-        .into_iter()
-        .chain(more(all.len(), most))
-        .collect()
+
+    // A secondary metric is of interest only when it has moved.
+    let shown = all.iter().filter(|it| !it.secondary || it.outcome != Outcome::Unchanged);
+    let rows: Vec<_> = shown.take(most).map(row).collect();
+    let rest = more(all.len(), rows.len());
+    [Block::Table { header, rows }].into_iter().chain(rest).collect()
 }
 
 fn objectives(all: &[ObjectiveResult]) -> Block {

@@ -1,34 +1,19 @@
-//! The JSON of hyperfine, criterion, Google Benchmark, JMH and pytest-benchmark.
+//! The JSON of criterion, Google Benchmark and pytest-benchmark.
+
+use std::collections::HashSet;
 
 use serde_json::Value;
 
 use super::Contents;
-use super::json::{fields, items, number, numbers, spelled, text};
-use crate::{ResultsError, Series};
+use super::json::{fields, items, number, numbers, or_else, text};
+use crate::{Direction, ResultsError, Series};
 
-/// Each time is a process of its own, and so a run.
-pub(super) fn hyperfine(document: &Value, into: &mut Contents) -> Result<(), ResultsError> {
-    into.format = "hyperfine";
-    for result in items(&document["results"]) {
-        let name = text(&result["command"]);
-        into.row("benchmarks", name);
-        let runs = |values: Vec<f64>| values.into_iter().map(|value| [value]);
-        into.series.push(Series::new(
-            name,
-            "time",
-            "s",
-            runs(or_else(&result["times"], &result["median"])),
-        ));
-        into.series.push(
-            Series::new(name, "memory", "bytes", runs(numbers(&result["memory_usage_byte"])))
-                .unjudged(),
-        );
-        let codes = items(&result["exit_codes"]);
-        let failed = codes.clone().filter(|code| **code != 0).count();
-        into.series.push(Series::failures(name, "error rate", failed as u64, codes.len() as u64));
-    }
-    Ok(())
-}
+/// The numbers in a row of Google Benchmark that are not counters.
+#[rustfmt::skip]
+const NO_COUNTERS: [&str; 11] = [
+    "real_time", "cpu_time", "iterations", "threads", "repetitions", "repetition_index",
+    "family_index", "per_family_instance_index", "cpu_coefficient", "real_coefficient", "rms",
+];
 
 pub(super) fn criterion(
     samples: &Value,
@@ -60,57 +45,35 @@ pub(super) fn google(document: &Value, into: &mut Contents) -> Result<(), Result
     }
     let rows = items(&document["benchmarks"]);
     let is_aggregate = |row: &Value| row["run_type"] == "aggregate";
-    let repeated: std::collections::HashSet<_> =
-        rows.clone().filter(|row| !is_aggregate(row)).map(name).collect();
+    let repeated: HashSet<_> = rows.clone().filter(|row| !is_aggregate(row)).map(name).collect();
     for row in rows {
         into.row("rows", name(row));
         into.count("aggregate_rows", is_aggregate(row).into());
-        if row["error_occurred"] == true || row["skipped"] == true {
-            into.warnings.push(format!("`{}` failed or was skipped", name(row)));
+        if row["error_occurred"] == true {
+            into.fail(name(row), text(&row["error_message"]));
+        } else if row["skipped"] == true {
+            into.warnings.push(format!("`{}` was skipped", name(row)));
         } else if !is_aggregate(row)
             || (row["aggregate_name"] == "median" && !repeated.contains(name(row)))
         {
             let unit = row["time_unit"].as_str().unwrap_or("ns");
             let series = |measure| Series::new(name(row), measure, unit, [number(&row[measure])]);
             into.series.extend(["real_time", "cpu_time"].map(series));
+
+            let counters = fields(row).filter(|(key, _)| !NO_COUNTERS.contains(&key.as_str()));
+            into.series.extend(counters.map(|(key, value)| counter(name(row), key, value)));
         }
     }
     Ok(())
 }
 
-/// A fork is a run.
-pub(super) fn jmh(document: &Value, into: &mut Contents) -> Result<(), ResultsError> {
-    into.format = "JMH";
-    for result in items(document) {
-        let (benchmark, metric) = (text(&result["benchmark"]), &result["primaryMetric"]);
-        into.row("benchmarks", benchmark);
-        let parameters =
-            fields(&result["params"]).map(|(key, value)| format!(" {key}={}", spelled(value)));
-        let threads = result["threads"]
-            .as_u64()
-            .filter(|count| *count > 1)
-            .map(|count| format!(" threads={count}"));
-        let name: String =
-            [benchmark.to_owned()].into_iter().chain(parameters).chain(threads).collect();
-        let histograms = items(&metric["rawDataHistogram"])
-            .map(|fork| items(fork).map(mean_of_histogram).collect());
-        let mut forks: Vec<Vec<f64>> =
-            items(&metric["rawData"]).map(numbers).chain(histograms).collect();
-        into.count("raw_values", forks.iter().map(|fork| fork.len() as u64).sum());
-        if forks.is_empty() {
-            forks.push(number(&metric["score"]).into_iter().collect());
-        }
-        let mode = text(&result["mode"]);
-        into.series.push(
-            Series::new(&name, mode, text(&metric["scoreUnit"]), forks).higher_if(mode == "thrpt"),
-        );
-    }
-    Ok(())
-}
-
-fn mean_of_histogram(bins: &Value) -> f64 {
-    let bins = || items(bins).filter_map(|bin| number(&bin[0]).zip(number(&bin[1])));
-    bins().map(|(value, count)| value * count).sum::<f64>() / bins().map(|bin| bin.1).sum::<f64>()
+/// A figure that the benchmark's author added.
+fn counter(name: &str, key: &str, value: &Value) -> Series {
+    let better = match key {
+        "max_bytes_used" | "net_heap_growth" => Some(Direction::Lower),
+        _ => Direction::of_unit(&key.replace("_per_", "/")),
+    };
+    Series::new(name, key, "", [value.as_f64()]).better(better).secondary()
 }
 
 pub(super) fn pytest(document: &Value, into: &mut Contents) -> Result<(), ResultsError> {
@@ -120,13 +83,9 @@ pub(super) fn pytest(document: &Value, into: &mut Contents) -> Result<(), Result
         into.row("benchmarks", name);
         let rounds = or_else(&benchmark["stats"]["data"], &benchmark["stats"]["median"]);
         into.series.push(Series::new(name, "time", "s", [rounds]));
+
+        let added = fields(&benchmark["extra_info"]);
+        into.series.extend(added.map(|(key, value)| counter(name, key, value)));
     }
     Ok(())
-}
-
-/// The replicates, or the summary if they were not saved.
-pub(super) fn or_else(replicates: &Value, summary: &Value) -> Vec<f64> {
-    Some(numbers(replicates))
-        .filter(|all| !all.is_empty())
-        .unwrap_or_else(|| number(summary).into_iter().collect())
 }

@@ -52,6 +52,13 @@ pub(crate) fn numbers(value: &Value) -> Vec<f64> {
     items(value).filter_map(number).collect()
 }
 
+/// The replicates, or the summary if they were not saved.
+pub(crate) fn or_else(replicates: &Value, summary: &Value) -> Vec<f64> {
+    Some(numbers(replicates))
+        .filter(|all| !all.is_empty())
+        .unwrap_or_else(|| number(summary).into_iter().collect())
+}
+
 /// From a float only where that is exact, which it is not for a time in nanoseconds.
 pub(crate) fn whole(value: &Value) -> Option<u64> {
     let exact = value.as_f64().filter(|it| it.fract() == 0.0 && (0.0..9e15).contains(it));

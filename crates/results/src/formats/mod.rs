@@ -2,18 +2,32 @@
 
 mod benchmarks;
 mod go;
+mod hyperfine;
 mod jmeter;
+mod jmh;
 pub(crate) mod json;
 mod k6;
 mod perfherder;
 mod prometheus;
-mod spreadsheet;
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::{ObjectiveResult, ResultsError, Series, Span, Traces, merge, traces};
+use crate::results::Course;
+use crate::{Failure, ObjectiveResult, ResultsError, Series, Span, Traces, merge, traces};
+
+/// A message is kept up to this many characters.
+const LONGEST_MESSAGE: usize = 300;
+
+/// What is known of a file, besides its text.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Source<'a> {
+    /// Without its folder. It names a Prometheus query that has no name of its own.
+    pub name: &'a str,
+    /// The text of the `benchmark.json` in which criterion keeps the name of a benchmark.
+    pub description: Option<&'a str>,
+}
 
 /// What one file holds.
 #[derive(Clone, Debug, Default)]
@@ -25,22 +39,21 @@ pub struct Contents {
     pub series: Vec<Series>,
     /// Its spans, if it holds traces.
     pub spans: Vec<Span>,
-    /// The objectives that the tool checked itself.
-    pub objectives: Vec<ObjectiveResult>,
-    /// Whether it ends before its run did.
-    pub is_cut_short: bool,
     /// What was passed over.
     pub warnings: Vec<String>,
+    /// The objectives that the tool checked itself.
+    pub(crate) objectives: Vec<ObjectiveResult>,
+    pub(crate) failures: Vec<Failure>,
+    pub(crate) course: Course,
     pub(crate) counts: BTreeMap<&'static str, u64>,
     pub(crate) names: BTreeMap<String, u64>,
 }
 
-/// Reads results or traces of any known format. criterion keeps a benchmark's name in another file
-/// than its samples: `description` is the text of that `benchmark.json`.
-pub fn read(text: &str, description: Option<&str>) -> Result<Contents, ResultsError> {
+/// Reads results or traces of any known format.
+pub fn read(text: &str, source: Source<'_>) -> Result<Contents, ResultsError> {
     let text = text.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']);
     let mut contents = if json::recognizes(text) {
-        read_json(text, description)?
+        read_json(text, source)?
     } else if text.starts_with('<') {
         jmeter::read_xml(text)?
     } else if text.contains(perfherder::MARK) {
@@ -52,13 +65,15 @@ pub fn read(text: &str, description: Option<&str>) -> Result<Contents, ResultsEr
         contents.series = Traces::new([contents.spans.clone()]).series();
     }
     contents.series = merge(contents.series);
-    match contents.series.is_empty() && contents.spans.is_empty() {
-        true => Err(ResultsError::Empty(contents.format)),
-        false => Ok(contents),
+
+    let is_empty = contents.series.is_empty() && contents.spans.is_empty();
+    if is_empty && contents.failures.is_empty() && !contents.course.is_empty_answer {
+        return Err(ResultsError::Empty(contents.format));
     }
+    Ok(contents)
 }
 
-fn read_json(text: &str, description: Option<&str>) -> Result<Contents, ResultsError> {
+fn read_json(text: &str, source: Source<'_>) -> Result<Contents, ResultsError> {
     if k6::is_raw(text) {
         return k6::read_raw(text);
     }
@@ -66,26 +81,33 @@ fn read_json(text: &str, description: Option<&str>) -> Result<Contents, ResultsE
     let first = documents.first().unwrap_or(&Value::Null);
     let has = |pointer: &str| first.pointer(pointer).is_some();
     let read: &dyn Fn(&Value, &mut Contents) -> Result<(), ResultsError> = match () {
-        () if traces::recognizes(first) => &traces::read,
+        // A collector's file has metrics and logs among its spans.
+        () if documents.iter().any(traces::recognizes) => &traces::read,
         () if has("/traces/0/traceID") => {
             return Err(ResultsError::unsupported(
                 "this is a Tempo search result, which has no spans",
                 "fetch each trace from /api/traces/ID",
             ));
         }
-        () if has("/results/0/command") => &benchmarks::hyperfine,
-        () if has("/0/primaryMetric") => &benchmarks::jmh,
+        () if has("/results/0/command") => &hyperfine::read,
+        () if has("/0/primaryMetric") => &jmh::read,
         () if has("/benchmarks/0/stats") => &benchmarks::pytest,
         () if has("/benchmarks") => &benchmarks::google,
         () if has("/iters") && has("/times") => {
-            &|it, into| benchmarks::criterion(it, description, into)
+            &|it, into| benchmarks::criterion(it, source.description, into)
         }
         () if has("/metrics") || has("/results/metrics") => &k6::summary,
         () if has("/suites") && has("/framework") => &perfherder::blob,
-        () if has("/data/resultType") => &prometheus::read,
+        () if has("/data/resultType") || has("/errorType") => {
+            &|it, into| prometheus::read(it, source.name, into)
+        }
         () if has("/Action") => {
             let output: String = documents.iter().filter_map(|it| it["Output"].as_str()).collect();
-            return go::read(&output).ok_or(ResultsError::Empty("go test"));
+            let mut contents = go::read(&output).ok_or(ResultsError::Empty("go test"))?;
+            if is_cut {
+                contents.cut_short();
+            }
+            return Ok(contents);
         }
         () if text.contains(perfherder::MARK) => {
             let messages: Vec<_> =
@@ -114,8 +136,13 @@ impl Contents {
     }
 
     fn cut_short(&mut self) {
-        self.is_cut_short = true;
+        self.course.is_cut_short = true;
         self.warnings.push("it ends early; what could be read is used".to_owned());
+    }
+
+    fn fail(&mut self, name: &str, message: &str) {
+        let text = message.trim().chars().take(LONGEST_MESSAGE).collect();
+        self.failures.push(Failure { name: name.to_owned(), text });
     }
 
     pub(crate) fn count(&mut self, what: &'static str, more: u64) {

@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use super::Contents;
-use super::benchmarks::or_else;
-use super::json::{items, text};
+use super::json::{items, or_else, text};
 use crate::{ResultsError, Series};
 
 pub(super) const MARK: &str = "PERFHERDER_DATA:";
@@ -28,6 +27,8 @@ pub(super) fn read_log(log: &str) -> Result<Contents, ResultsError> {
             }
         }
     }
+
+    contents.course.records = contents.counts.get("blobs").copied();
     Ok(contents)
 }
 
@@ -48,11 +49,8 @@ pub(super) fn blob(document: &Value, into: &mut Contents) -> Result<(), ResultsE
             let values = or_else(&test["replicates"], &test["value"]);
             let series = Series::new(&name, &options.join(" "), text(&test["unit"]), [values])
                 .higher_if(test["lowerIsBetter"] == false);
-            let is_silent = is_about_job
-                || (std::ptr::eq(test, suite)
-                    && suite["shouldAlert"] == false
-                    && document["framework"]["name"] == "build_metrics");
-            into.series.push(if is_silent { series.unjudged() } else { series });
+            let is_silent = is_about_job || test["shouldAlert"] == false;
+            into.series.push(if is_silent { series.listed() } else { series });
         }
     }
     Ok(())

@@ -9,9 +9,10 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Span, Traces, without_ids};
+use super::{Span, Traces};
+use crate::ids::without_ids;
 use crate::series::NANOSECONDS;
-use crate::{MetricChange, Outcome, figure, judge, pattern};
+use crate::{MetricChange, Outcome, Results, figure, judge, pattern};
 
 /// A count that grew by less may be chance in the requests.
 const MORE_OFTEN: f64 = 1.3;
@@ -80,7 +81,8 @@ impl Cause {
     pub fn find(sides: &Pair<Traces>, metrics: &[MetricChange], threshold: f64) -> Option<Self> {
         let is_worse =
             |it: &&MetricChange| it.outcome <= Outcome::Inconclusive && it.worsening() > threshold;
-        let traced = judge(&sides.map(Traces::series), threshold, &mut Vec::new());
+        let durations = sides.map(|it| Results::default().with_series(it.durations()));
+        let traced = judge(&durations, threshold, &mut Vec::new());
         let slower = || traced.metrics.iter().filter(is_worse).map(|it| &it.name);
         let named =
             metrics.iter().filter(is_worse).filter(|it| !it.name.is_empty()).find_map(|metric| {

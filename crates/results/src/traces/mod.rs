@@ -4,24 +4,21 @@ mod cause;
 mod read;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::LazyLock;
 
 use hotdiff_delta::{Pair, Side};
 use hotdiff_profile::{Format, Frame, Metric, Profile, Thread, Unit, Weight};
-use regex::Regex;
 
 pub use self::cause::Cause;
 pub(crate) use self::read::{read, recognizes};
+use crate::ids::without_ids;
 use crate::series::NANOSECONDS;
-use crate::{Contents, Series, merge, pattern};
+use crate::{Contents, Series, merge};
 
 /// A file with fewer requests is a part of a run: Tempo and Jaeger save one trace to a file.
 const FEWEST_IN_RUN: usize = 10;
+const FAILED: &str = "failed spans";
 /// One request in this many, the slowest, is left out of means, which a cold start would decide.
 const TRIMMED: usize = 50;
-
-static ID: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)/(?:[0-9]+|[0-9a-f][0-9a-f-]{15,})\b|\?\S*"));
 
 /// One timed operation.
 #[derive(Clone, Debug, Default)]
@@ -35,6 +32,7 @@ pub struct Span {
     end: u64,
     /// Whether it waits for another process.
     is_call: bool,
+    has_failed: bool,
     method: Option<String>,
     file: Option<String>,
     line: Option<u32>,
@@ -107,8 +105,41 @@ impl Traces {
         self.transactions.is_empty()
     }
 
-    /// How long each transaction's requests took.
+    /// How long each transaction's requests took, and how many of them failed.
     pub fn series(&self) -> Vec<Series> {
+        [self.durations(), self.failures()].concat()
+    }
+
+    /// How many requests have a span that failed, in all and for each transaction.
+    pub fn failures(&self) -> Vec<Series> {
+        let count = |requests: &[(usize, usize)]| {
+            let failed = requests.iter().filter(|(root, _)| self.holds_a_failure(*root));
+            (failed.count() as u64, requests.len() as u64)
+        };
+        let counts: Vec<_> =
+            self.transactions.iter().map(|(name, all)| (name, count(all))).collect();
+        let (failed, of) = counts.iter().fold((0, 0), |sum, (_, it)| (sum.0 + it.0, sum.1 + it.1));
+
+        let each = counts.iter().map(|(name, it)| Series::failures(name, FAILED, it.0, it.1));
+        merge(
+            [Series::failures("", FAILED, failed, of)]
+                .into_iter()
+                .chain(each.map(Series::secondary)),
+        )
+    }
+
+    fn holds_a_failure(&self, root: usize) -> bool {
+        let mut open = vec![root];
+        while let Some(at) = open.pop() {
+            if self.spans[at].has_failed {
+                return true;
+            }
+            open.extend(&self.children[at]);
+        }
+        false
+    }
+
+    fn durations(&self) -> Vec<Series> {
         let mut runs: BTreeMap<_, Vec<f64>> = BTreeMap::new();
         for (name, requests) in &self.transactions {
             for (root, run) in requests {
@@ -192,13 +223,6 @@ impl Traces {
     }
 }
 
-/// `/orders/17?full=1` as `/orders/{id}`.
-pub(crate) fn without_ids(name: &str) -> String {
-    let spelled =
-        |found: &regex::Captures<'_>| if found[0].starts_with('/') { "/{id}" } else { "" };
-    ID.replace_all(name, spelled).into_owned()
-}
-
 /// Adds the totals of a file's spans, if it has any.
 pub(crate) fn count(contents: &mut Contents) {
     let spans = std::mem::take(&mut contents.spans);
@@ -207,6 +231,14 @@ pub(crate) fn count(contents: &mut Contents) {
         contents.row("spans", &span.name);
         contents.count("traces", traces.insert(span.trace).into());
         contents.count("duration_sum_ns", span.duration());
+    }
+
+    let (first, last) =
+        (spans.iter().map(|it| it.start).min(), spans.iter().map(|it| it.end).max());
+    if let Some((first, last)) = first.zip(last) {
+        contents.course.records = Some(traces.len() as u64);
+        contents.course.seconds = Some(last.saturating_sub(first) as f64 / 1e9);
+        contents.course.slack = spans.iter().map(Span::duration).max().unwrap_or(0) as f64 / 1e9;
     }
     contents.spans = spans;
 }

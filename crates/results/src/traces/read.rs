@@ -57,6 +57,7 @@ fn otlp(span: &Value, service: Option<String>) -> Option<Span> {
         start: whole(&span["startTimeUnixNano"])?,
         end: whole(&span["endTimeUnixNano"])?,
         is_call: span["kind"] == 3 || span["kind"] == "SPAN_KIND_CLIENT",
+        has_failed: span["status"]["code"] == 2 || span["status"]["code"] == "STATUS_CODE_ERROR",
         ..described(text(&span["name"]), service, &span["attributes"])
     })
 }
@@ -77,6 +78,8 @@ fn jaeger(span: &Value, processes: &Value) -> Option<Span> {
         start,
         end: start.checked_add(whole(&span["duration"])?.checked_mul(1000)?)?,
         is_call: attribute(&span["tags"], &["span.kind"]).is_some_and(|kind| kind == "client"),
+        has_failed: attribute(&span["tags"], &["error", "otel.status_code"])
+            .is_some_and(|it| it == "true" || it == "ERROR"),
         ..described(
             text(&span["operationName"]),
             process["serviceName"].as_str().map(str::to_owned),

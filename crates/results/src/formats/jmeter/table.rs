@@ -1,65 +1,93 @@
-//! JMeter's logs, as CSV or XML. Time stamps are not read: spreadsheets round and respell them.
+//! JMeter's log as CSV, as JMeter or a spreadsheet has saved it.
+
+use std::collections::HashMap;
 
 use csv::{ReaderBuilder, StringRecord, Trim};
-use indexmap::IndexMap;
-use quick_xml::events::{BytesStart, Event};
 
-use super::{Contents, spreadsheet};
-use crate::{ResultsError, Series};
+use super::{FORMAT, PARTS, Sample, add, count, is_transaction, spreadsheet, stamps};
+use crate::ResultsError;
+use crate::formats::Contents;
 
-const FORMAT: &str = "JMeter";
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// A title and notes may stand above the header.
 const MOST_LINES_ABOVE: usize = 20;
-const TRANSACTION: &str = "number of samples in transaction";
-/// JMeter rounds to milliseconds.
-const RESOLUTION: f64 = 1e6;
-
-struct Sample {
-    label: String,
-    milliseconds: f64,
-    is_success: Option<bool>,
-    /// Whether it repeats the time of other rows.
-    is_transaction: bool,
-}
 
 #[derive(Clone, Copy)]
 struct Columns {
+    stamp: Option<usize>,
     elapsed: usize,
     label: usize,
     message: Option<usize>,
+    thread: Option<usize>,
     success: Option<usize>,
+    parts: [Option<usize>; 4],
 }
 
-pub(super) fn read_table(text: &str) -> Result<Contents, ResultsError> {
+pub(in crate::formats) fn read(text: &str) -> Result<Contents, ResultsError> {
     let (delimiter, skipped, columns) = find_table(text)?;
     let rows =
         records(text, delimiter).skip(skipped).filter(|row| row.iter().any(|it| !it.is_empty()));
     let mut rows: Vec<_> = rows.collect();
     let mut contents = Contents::of(FORMAT);
-    let widest = columns.success.unwrap_or(0).max(columns.label).max(columns.elapsed);
-    if !text.ends_with('\n')
-        && rows.len() > 1
-        && rows
-            .last()
-            .is_some_and(|last| last.len() <= widest + 1 && last.len() < rows[rows.len() - 2].len())
-    {
+    if !text.ends_with('\n') && columns.ends_in_a_fragment(&rows) {
         rows.pop();
         contents.cut_short();
     }
-    // A log that is written to again gets another run below the first.
-    for run in rows.split(|row| Columns::of_header(row).is_some()) {
-        let cells: Vec<_> = run.iter().filter_map(|row| row.get(columns.elapsed)).collect();
-        let grouping = spreadsheet::grouping_mark(&cells, delimiter).map_err(|cell| {
-            ResultsError::unsupported(
-                format!("the elapsed time `{cell}` could have a decimal mark or a thousands mark"),
-                "save that column as whole numbers without grouping",
-            )
-        })?;
-        let samples = run.iter().map(|row| columns.sample(row, grouping));
-        add_run(samples.collect::<Result<_, _>>()?, &mut contents);
+
+    // Logs that were joined have a header above each run.
+    let mut samples = Vec::new();
+    for (run, rows) in rows.split(|row| Columns::of_header(row).is_some()).enumerate() {
+        let grouping = spreadsheet::grouping_mark(&cells(rows, columns.elapsed), delimiter)
+            .map_err(|cell| {
+                ResultsError::unsupported(
+                    format!(
+                        "the elapsed time `{cell}` could have a decimal mark or a thousands mark"
+                    ),
+                    "save that column as whole numbers without grouping",
+                )
+            })?;
+        let stamps = columns.stamp.and_then(|at| stamps::read(&cells(rows, at)));
+        let parts = columns.parts.map(|at| whole_numbers(rows, at?, delimiter));
+
+        for (at, row) in rows.iter().enumerate() {
+            let stamp = stamps.as_ref().map(|all| all[at]);
+            let parts = parts.each_ref().map(|all| all.as_ref().and_then(|all| all[at]));
+            samples.push(Sample { stamp, parts, run, ..columns.sample(row, grouping)? });
+        }
     }
+
+    samples.iter().for_each(|sample| count(sample, &mut contents));
+    add(without_sub_results(samples), &mut contents);
     Ok(contents)
+}
+
+fn cells(rows: &[StringRecord], column: usize) -> Vec<&str> {
+    rows.iter().map(|row| row.get(column).unwrap_or_default()).collect()
+}
+
+fn whole_numbers(rows: &[StringRecord], column: usize, delimiter: u8) -> Option<Vec<Option<f64>>> {
+    let cells = cells(rows, column);
+    let grouping = spreadsheet::grouping_mark(&cells, delimiter).ok()?;
+    Some(cells.iter().map(|cell| spreadsheet::number(cell, grouping)).collect())
+}
+
+/// A page's redirects and embedded resources follow it as `Page-0`, `Page-1` and so on, and its
+/// own row has their time already.
+fn without_sub_results(mut samples: Vec<Sample>) -> Vec<Sample> {
+    // For each thread, its last request, and whether a part of that has followed.
+    let mut last: HashMap<String, (String, bool)> = HashMap::new();
+    samples.retain(|sample| {
+        let (request, has_parts) = last.entry(sample.thread.clone()).or_default();
+        let number =
+            sample.label.strip_prefix(request.as_str()).and_then(|it| it.strip_prefix('-'));
+        let is_number = |it: &str| it.split('-').all(|part| part.parse::<u32>().is_ok());
+        *has_parts = number.is_some_and(|it| it == "0" || (*has_parts && is_number(it)));
+        if !*has_parts {
+            request.clone_from(&sample.label);
+        }
+        !*has_parts
+    });
+    samples
 }
 
 fn records(text: &str, delimiter: u8) -> impl Iterator<Item = StringRecord> {
@@ -108,6 +136,9 @@ impl Columns {
             })
         };
         Some(Self {
+            stamp: find("timestamp"),
+            thread: find("threadname"),
+            parts: PARTS.map(|[column, ..]| find(column)),
             elapsed: find("elapsed")?,
             label: find("label")?,
             message: find("responsemessage"),
@@ -120,7 +151,26 @@ impl Columns {
         let is_word = |cell: &str| spreadsheet::truth(cell).is_some() && cell.len() > 1;
         let success = (5..=7).find(|at| row.get(*at).is_some_and(is_word))?;
         spreadsheet::number(row.get(1)?, None)?;
-        Some(Self { elapsed: 1, label: 2, message: Some(4), success: Some(success) })
+        Some(Self {
+            stamp: Some(0),
+            elapsed: 1,
+            label: 2,
+            message: Some(4),
+            thread: (success == 7).then_some(5),
+            success: Some(success),
+            parts: [None; 4],
+        })
+    }
+
+    /// Whether the last row stops before the one above it does.
+    fn ends_in_a_fragment(&self, rows: &[StringRecord]) -> bool {
+        let [.., above, last] = rows else { return false };
+        let is_broken_off = |at: usize| {
+            let cell = last.get(at).unwrap_or_default();
+            let is_truth = self.success != Some(at) || spreadsheet::truth(cell).is_some();
+            !is_truth || (cell.is_empty() && !above[at].is_empty())
+        };
+        last.len() < above.len() || is_broken_off(above.len() - 1)
     }
 
     fn sample(&self, row: &StringRecord, grouping: Option<char>) -> Result<Sample, ResultsError> {
@@ -136,81 +186,17 @@ impl Columns {
         let success = self
             .success
             .map(|at| spreadsheet::truth(cell(at)).ok_or_else(|| refused(at, "true or false")));
+        let elapsed = cell(self.elapsed);
+        let time = spreadsheet::number(elapsed.trim_start_matches('-'), grouping)
+            .ok_or_else(|| refused(self.elapsed, "the elapsed time"))?;
+
         Ok(Sample {
             label: cell(self.label).replace("\r\n", "\n"),
-            milliseconds: spreadsheet::number(cell(self.elapsed), grouping)
-                .ok_or_else(|| refused(self.elapsed, "the elapsed time"))?,
+            thread: self.thread.map(cell).unwrap_or_default().to_owned(),
+            milliseconds: Some(time).filter(|_| !elapsed.starts_with('-')),
             is_success: success.transpose()?,
-            is_transaction: self
-                .message
-                .is_some_and(|at| cell(at).to_lowercase().starts_with(TRANSACTION)),
+            is_transaction: self.message.is_some_and(|at| is_transaction(cell(at))),
+            ..Sample::default()
         })
-    }
-}
-
-/// Samples inside samples are parts of those, and are only counted.
-pub(super) fn read_xml(text: &str) -> Result<Contents, ResultsError> {
-    if !text.contains("<testResults") {
-        return Err(ResultsError::Unknown);
-    }
-    let (mut contents, mut reader) = (Contents::of(FORMAT), quick_xml::Reader::from_str(text));
-    let (mut samples, mut depth) = (Vec::new(), 0_usize);
-    loop {
-        match reader.read_event() {
-            Ok(ref event @ (Event::Start(ref tag) | Event::Empty(ref tag))) => {
-                match tag.name().as_ref() {
-                    b"sample" | b"httpSample" if depth == 1 => samples.push(element(tag)?),
-                    b"sample" | b"httpSample" => contents.count("nested_samples", 1),
-                    _ => {}
-                }
-                depth += usize::from(matches!(event, Event::Start(_)));
-            }
-            Ok(Event::End(_)) => depth = depth.saturating_sub(1),
-            Ok(Event::Eof) | Err(quick_xml::Error::Syntax(_)) => break,
-            Ok(_) => {}
-            Err(cause) => return Err(ResultsError::damaged(FORMAT, cause)),
-        }
-    }
-    if depth > 0 {
-        contents.cut_short();
-    }
-    add_run(samples, &mut contents);
-    Ok(contents)
-}
-
-fn element(tag: &BytesStart<'_>) -> Result<Sample, ResultsError> {
-    let attribute =
-        |name: &str| Some(tag.try_get_attribute(name).ok()??.unescape_value().ok()?.into_owned());
-    let time = attribute("t").and_then(|it| spreadsheet::number(&it, None));
-    Ok(Sample {
-        label: attribute("lb").unwrap_or_default(),
-        milliseconds: time
-            .ok_or_else(|| ResultsError::damaged(FORMAT, "a sample has no elapsed time"))?,
-        is_success: attribute("s").and_then(|it| spreadsheet::truth(&it)),
-        is_transaction: false,
-    })
-}
-
-fn add_run(samples: Vec<Sample>, into: &mut Contents) {
-    let mut by_label: IndexMap<&str, Vec<&Sample>> = IndexMap::new();
-    for sample in &samples {
-        into.row("samples", &sample.label);
-        into.count("failures", (sample.is_success == Some(false)).into());
-        into.count("elapsed_sum_ms", sample.milliseconds.round() as u64);
-        by_label.entry(&sample.label).or_default().push(sample);
-    }
-    let series = |label: &str, samples: &[&Sample]| {
-        let times = samples.iter().map(|it| it.milliseconds).collect();
-        let count =
-            |outcome| samples.iter().filter(|it| it.is_success == Some(outcome)).count() as u64;
-        [
-            Series { resolution: RESOLUTION, ..Series::latency(label, "latency", "ms", times) },
-            Series::failures(label, "error rate", count(false), count(false) + count(true)),
-        ]
-    };
-    into.series.extend(by_label.iter().flat_map(|(label, samples)| series(label, samples)));
-    if by_label.len() > 1 && !by_label.contains_key("") {
-        let requests: Vec<_> = samples.iter().filter(|it| !it.is_transaction).collect();
-        into.series.extend(series("", &requests).map(Series::unjudged));
     }
 }

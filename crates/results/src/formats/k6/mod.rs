@@ -1,202 +1,180 @@
 //! k6's three shapes of summary, and the points of `--out json`. They give the same names, so
 //! that one can be compared with another.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
+mod points;
+mod summary;
 
-use indexmap::IndexMap;
-use serde::Deserialize;
-use serde_json::Value;
-
+pub(super) use self::points::{is_raw, read_raw};
+pub(super) use self::summary::read as summary;
 use super::Contents;
-use super::json::{fields, items, number, text};
-use crate::series::Run;
-use crate::traces::without_ids;
-use crate::{ObjectiveResult, ResultsError, Series, Statistic};
+use crate::direction::{has_word, names_a_failure};
+use crate::series::{NANOSECONDS, Run};
+use crate::{Direction, Series, Statistic};
 
 const REQUESTS: [&str; 2] = ["http_req_duration", "grpc_req_duration"];
+const FAILED_REQUESTS: &str = "http_req_failed";
 const THROUGHPUTS: [&str; 3] = ["http_reqs", "grpc_reqs", "iterations"];
+const TRAFFIC: [&str; 2] = ["data_sent", "data_received"];
 /// The median of a mix of requests jumps between its kinds.
 const OF_A_MIX: &[Statistic] = &[Statistic::Mean, Statistic::TAIL];
+/// A part of a request counts once it changes by this share of a request, and by 0.1 ms.
+const SLIGHT: f64 = 0.03;
+const LEAST_PART: f64 = 1e5;
 
-#[derive(Deserialize)]
-struct Line<'a> {
-    #[serde(rename = "type")]
-    kind: Cow<'a, str>,
-    metric: Cow<'a, str>,
-    data: Data<'a>,
+/// One of k6's metrics, for the whole test or for a part of it.
+struct Metric {
+    /// The endpoint or the group. It is empty for the whole test.
+    name: String,
+    metric: String,
+    figures: Figures,
+    /// Whether other metrics hold the same values.
+    is_repeated: bool,
 }
 
-#[derive(Deserialize)]
-struct Data<'a> {
-    #[serde(rename = "type")]
-    kind: Option<String>,
-    contains: Option<String>,
-    time: Option<Cow<'a, str>>,
-    value: Option<f64>,
-    tags: Option<Tags<'a>>,
+enum Figures {
+    /// A time is in nanoseconds.
+    Trend {
+        run: Run,
+        is_time: bool,
+    },
+    /// `hits` are the values that were true: failures for some rates, and successes for others.
+    Rate {
+        hits: u64,
+        tries: u64,
+    },
+    Counter {
+        count: f64,
+        per_second: Option<f64>,
+    },
+    Gauge {
+        last: f64,
+        least: f64,
+    },
 }
 
-#[derive(Deserialize)]
-struct Tags<'a> {
-    name: Option<Cow<'a, str>>,
-    group: Option<Cow<'a, str>>,
+impl Figures {
+    /// What a threshold such as `p(95)<200` is about, in the unit of its series.
+    fn named(&self, aggregate: &str) -> Option<f64> {
+        match self {
+            Self::Trend { run, .. } => run.statistic(Statistic::parse(aggregate)?),
+            Self::Rate { hits, tries } => Some(*hits as f64 / *tries as f64),
+            Self::Counter { count, .. } if aggregate == "count" => Some(*count),
+            Self::Counter { per_second, .. } => *per_second,
+            Self::Gauge { last, .. } => Some(*last),
+        }
+        .filter(|it| it.is_finite())
+    }
+
+    fn unit(&self, aggregate: &str) -> &'static str {
+        match self {
+            Self::Trend { is_time: true, .. } => NANOSECONDS,
+            Self::Rate { .. } => crate::series::RATIO,
+            Self::Counter { .. } if aggregate == "rate" => "/s",
+            _ => crate::series::COUNT,
+        }
+    }
 }
 
-pub(super) fn is_raw(text: &str) -> bool {
-    let first = text.lines().next().filter(|line| line.contains("\"metric\""));
-    first.is_some_and(|line| serde_json::from_str::<Line<'_>>(line).is_ok())
+/// The part of a threshold before its operator.
+fn aggregate_of(threshold: &str) -> &str {
+    threshold.split(['<', '>', '=', '!']).next().unwrap_or_default().trim()
 }
 
-pub(super) fn read_raw(text: &str) -> Result<Contents, ResultsError> {
-    let mut contents = Contents::of("k6");
-    let (mut kinds, mut times) = (HashMap::new(), None);
-    let mut values: IndexMap<(String, String), Vec<f64>> = IndexMap::new();
-    for line in serde_json::Deserializer::from_str(text).into_iter() {
-        let Line { kind, metric, data } = match line {
-            Ok(line) => line,
-            Err(cause) if cause.is_eof() => {
-                contents.cut_short();
-                break;
+/// Turns a run's metrics into series, and notes how the run went.
+fn add(metrics: &[Metric], into: &mut Contents) {
+    let whole = |metric: &str| {
+        metrics.iter().find(|it| it.name.is_empty() && it.metric == metric).map(|it| &it.figures)
+    };
+    let first = |metrics: &[&str], aggregate: &str| {
+        metrics.iter().find_map(|metric| whole(metric)?.named(aggregate))
+    };
+    let requests = first(&THROUGHPUTS, "count").unwrap_or(0.0);
+    let request_time = first(&REQUESTS, "avg").or(first(&REQUESTS, "med")).unwrap_or(0.0);
+    let resolution = LEAST_PART.max(SLIGHT * request_time);
+
+    into.course.records = Some(requests as u64).filter(|it| *it > 0);
+    into.course.seconds = first(&THROUGHPUTS, "rate").map(|rate| requests / rate);
+    into.course.slack = first(&["iteration_duration", REQUESTS[0]], "max").unwrap_or(0.0) / 1e9;
+    // An executor adds users to keep its rate when the service slows down, so the first count is it.
+    if let Some(Figures::Gauge { least, .. }) = whole("vus_max") {
+        into.course.users = Some(*least as u64).filter(|it| *it > 0);
+    }
+
+    for Metric { name, metric, figures, is_repeated } in metrics {
+        let all = match figures {
+            Figures::Trend { run, is_time } => vec![trend(name, metric, run, *is_time, resolution)],
+            Figures::Rate { hits, tries } => vec![rate(name, metric, *hits, *tries)],
+            Figures::Counter { count, per_second } => {
+                counter(name, metric, *count, *per_second, requests)
             }
-            Err(cause) => return Err(ResultsError::damaged("k6", cause)),
+            Figures::Gauge { last, .. } => vec![gauge(name, metric, *last)],
         };
-        let Some(value) = data.value.filter(|_| kind == "Point") else {
-            kinds.insert(
-                metric,
-                (data.kind.unwrap_or_default(), data.contains.as_deref() == Some("time")),
-            );
-            continue;
-        };
-        contents.row("points", &metric);
-        if let Some(time) = data.time.and_then(|it| it.parse::<jiff::Timestamp>().ok()) {
-            let (first, last) = times.unwrap_or((time, time));
-            times = Some((time.min(first), time.max(last)));
-        }
-        let name = data.tags.and_then(|tags| match &*metric {
-            "group_duration" => tags.group,
-            metric if REQUESTS.contains(&metric) || metric == "http_req_failed" => tags.name,
-            _ => None,
-        });
-        let name =
-            name.map(|name| without_ids(name.trim_start_matches("::"))).filter(|it| !it.is_empty());
-        for name in name.into_iter().chain([String::new()]) {
-            values.entry((name, metric.to_string())).or_default().push(value);
-        }
+        into.series.extend(all.into_iter().map(|it| if *is_repeated { it.listed() } else { it }));
     }
-    let seconds = times.map_or(0.0, |(first, last)| last.duration_since(first).as_secs_f64());
-    let parted: Vec<_> =
-        values.keys().filter(|key| !key.0.is_empty()).map(|key| key.1.clone()).collect();
-    for ((name, metric), values) in values {
-        let (kind, is_time) = kinds.get(&*metric).map_or(("", false), |it| (it.0.as_str(), it.1));
-        let sum: f64 = values.iter().sum();
-        let series = match kind {
-            "rate" => rate(
-                &name,
-                &metric,
-                values.iter().filter(|it| **it != 0.0).count() as u64,
-                values.len() as u64,
-            ),
-            "counter" => counter(&name, &metric, Some(sum / seconds)),
-            "gauge" => Series::new(&name, &metric, "", [values]).unjudged(),
-            _ => trend(&name, &metric, is_time, values),
-        };
-        let is_repeated = name.is_empty() && parted.contains(&metric);
-        contents.series.push(if is_repeated { series.unjudged() } else { series });
-    }
-    main_first(&mut contents);
-    Ok(contents)
+
+    // An objective takes the first series that fits.
+    into.series
+        .sort_by_key(|it| !REQUESTS.contains(&&*it.measure) && it.measure != FAILED_REQUESTS);
 }
 
-pub(super) fn summary(document: &Value, into: &mut Contents) -> Result<(), ResultsError> {
-    into.format = "k6 summary";
-    let keyed = fields(&document["metrics"]).map(|(key, metric)| (key.as_str(), metric));
-    let listed = items(&document["results"]["metrics"]).map(|it| (text(&it["name"]), it));
-    for (key, whole) in keyed.chain(listed) {
-        into.row("metrics", key);
-        let (metric, tags) = key.split_once('{').unwrap_or((key, ""));
-        let tags = tags.trim_end_matches('}');
-        let name = tags
-            .strip_prefix("name:")
-            .or(tags.strip_prefix("group:::"))
-            .map_or(tags.to_owned(), without_ids);
-        let values = whole.get("values").unwrap_or(whole);
-        let count =
-            |keys: [&str; 2]| keys.iter().find_map(|key| number(&values[key])).map(|it| it as u64);
-        let stated: Vec<_> =
-            fields(values).filter_map(|(key, it)| Statistic::parse(key).zip(number(it))).collect();
-        let series = if let Some(hits) = count(["passes", "matches"]) {
-            let tries = count(["fails"; 2]).map(|misses| hits.saturating_add(misses));
-            rate(&name, metric, hits, tries.or(count(["total"; 2])).unwrap_or(0))
-        } else if whole["type"] == "gauge" || values.get("value").is_some() {
-            Series::new(&name, metric, "", [number(&values["value"])]).unjudged()
-        } else if stated.is_empty() {
-            let timed = number(&values["count"]).zip(number(&document["config"]["duration"]));
-            counter(
-                &name,
-                metric,
-                number(&values["rate"]).or(timed.map(|(count, seconds)| count / seconds)),
-            )
-        } else {
-            let is_built_in = metric.starts_with("http_req_") || metric.ends_with("_duration");
-            let is_time = whole["contains"].as_str().map_or(is_built_in, |it| it == "time");
-            let scaled =
-                stated.into_iter().map(|(key, it)| (key, if is_time { it * 1e6 } else { it }));
-            Series {
-                runs: vec![Run::Stated(scaled.collect())],
-                ..trend(&name, metric, is_time, Vec::new())
-            }
-        };
-        for (bound, state) in fields(&whole["thresholds"]) {
-            // --summary-export says whether it failed, and handleSummary whether it held.
-            let met = state["ok"].as_bool().or(state.as_bool().map(|has_failed| !has_failed));
-            let statistic = Statistic::parse(
-                bound.split(['<', '>', '=', '!']).next().unwrap_or_default().trim(),
-            );
-            let value = statistic.and_then(|it| series.figure(it));
-            into.objectives.push(ObjectiveResult {
-                objective: format!("{key} {bound}"),
-                met,
-                value,
-                unit: series.unit.clone(),
-            });
-        }
-        into.series.push(if tags == "expected_response:true" { series.unjudged() } else { series });
-    }
-    main_first(into);
-    Ok(())
-}
-
-fn main_first(contents: &mut Contents) {
-    contents
-        .series
-        .sort_by_key(|it| !REQUESTS.contains(&&*it.measure) && it.measure != "http_req_failed");
-}
-
-fn trend(name: &str, metric: &str, is_time: bool, values: Vec<f64>) -> Series {
-    let series = Series::latency(name, metric, if is_time { "ms" } else { "" }, values);
+fn trend(name: &str, metric: &str, run: &Run, is_time: bool, resolution: f64) -> Series {
+    let empty = Series::latency(name, metric, if is_time { NANOSECONDS } else { "" }, Vec::new());
+    let series = Series { runs: vec![run.clone()], ..empty };
     match metric {
-        _ if REQUESTS.contains(&metric) && name.is_empty() => Series { judged: OF_A_MIX, ..series },
-        _ if REQUESTS.contains(&metric) => series,
-        // The parts of a request, and an iteration with its pauses, add nothing but noise.
-        _ if metric.starts_with("http_req_") || metric == "iteration_duration" => series.unjudged(),
-        _ => Series { is_guessed: !is_time, ..series },
-    }
-}
-
-/// `hits` are the values that were true: failures for some rates, and successes for others.
-fn rate(name: &str, metric: &str, hits: u64, tries: u64) -> Series {
-    let has = |words: &[&str]| words.iter().any(|word| metric.to_lowercase().contains(word));
-    match () {
-        () if has(&["fail", "error"]) => Series::failures(name, metric, hits, tries),
-        () if has(&["check", "success"]) => {
-            Series::failures(name, &format!("{metric} failed"), tries.saturating_sub(hits), tries)
+        _ if REQUESTS.contains(&metric) && name.is_empty() => {
+            Series { statistics: OF_A_MIX, ..series }
         }
-        () => Series::failures(name, metric, hits, tries).unjudged(),
+        // A request's duration leaves out the time to connect, and an iteration has pauses too.
+        _ if metric.starts_with("http_req_") && !REQUESTS.contains(&metric) => {
+            series.by_mean().with_resolution(resolution).secondary()
+        }
+        "iteration_duration" => series.by_mean().secondary(),
+        _ if is_time => series,
+        _ => series.better(Direction::of_name(metric)),
     }
 }
 
-fn counter(name: &str, metric: &str, per_second: Option<f64>) -> Series {
-    let series = Series::new(name, metric, "/s", [per_second]);
-    if THROUGHPUTS.contains(&metric) { series.higher_if(true) } else { series.unjudged() }
+fn rate(name: &str, metric: &str, hits: u64, tries: u64) -> Series {
+    let misses = tries.saturating_sub(hits);
+    let series = match (metric, Direction::of_name(metric)) {
+        ("checks_failed", _) => Series::failures(name, "checks failed", hits, tries),
+        ("checks_succeeded", _) => Series::failures(name, metric, hits, tries).listed(),
+        _ if names_a_failure(metric) => Series::failures(name, metric, hits, tries),
+        _ if has_word(metric, "check checks ok success successes successful succeeded") => {
+            Series::failures(name, &format!("{metric} failed"), misses, tries)
+        }
+        (_, better) => {
+            return Series::failures(name, metric, hits, tries).better(better).secondary();
+        }
+    };
+
+    // One endpoint's failures are in those of the whole test too.
+    let is_part = !name.is_empty() && metric == FAILED_REQUESTS;
+    if is_part { series.secondary() } else { series }
+}
+
+/// A counter rises with the throughput, so it is judged for each request.
+fn counter(name: &str, metric: &str, count: f64, rate: Option<f64>, requests: f64) -> Vec<Series> {
+    let per_second = Series::new(name, metric, "/s", [rate]);
+    if THROUGHPUTS.contains(&metric) {
+        return vec![per_second.higher_if(true)];
+    }
+
+    let measure = format!("{metric} per request");
+    let each = |unit| Series::new(name, &measure, unit, [[count / requests]]).secondary();
+    let per_request = match metric {
+        _ if TRAFFIC.contains(&metric) => each("bytes"),
+        _ if names_a_failure(metric) => {
+            let failures =
+                Series::failures(name, &measure, count as u64, requests.max(count) as u64);
+            Series { is_count: true, ..failures }
+        }
+        _ => each("").better(Direction::of_name(metric)),
+    };
+    vec![per_second.listed(), per_request]
+}
+
+fn gauge(name: &str, metric: &str, last: f64) -> Series {
+    let series = Series::new(name, metric, "", [[last]]).better(Direction::of_name(metric));
+    if matches!(metric, "vus" | "vus_max") { series.listed() } else { series.secondary() }
 }

@@ -1,82 +1,104 @@
 //! The answer to a Prometheus range query. A file is a run, and its points are that run's values.
 
-use std::sync::LazyLock;
+mod histograms;
+mod instances;
 
-use indexmap::IndexMap;
-use regex::Regex;
 use serde_json::Value;
 
+use self::instances::Signal;
 use super::Contents;
-use super::json::{fields, items, number, spelled, text};
-use crate::{ResultsError, Series, pattern};
+use super::json::{items, text};
+use crate::direction::{has_word, names_a_failure, words};
+use crate::{Direction, ResultsError, Series};
 
-/// Labels that name where a run took place, and so differ between runs.
-const PLACES: [&str; 7] = ["__name__", "instance", "pod", "pod_name", "container_id", "id", "node"];
+/// Words in a file's name that say which side or run it is from, and not what was asked.
+const ABOUT_THE_RUN: &str =
+    "before after old new base baseline head current candidate main run json gz";
+/// Words of metrics that describe a process and are no cost.
+const NO_COST: &str = "info created timestamp uptime start boot";
+const WORK_DONE: &str = "requests processed completed handled served transactions";
 
-static COST: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        "(?i)latency|duration|seconds|error|fail|timeout|cpu|memory|heap|gc_|queue|pending|wait|miss",
-    )
-});
-static GAIN: LazyLock<Regex> = LazyLock::new(|| {
-    pattern("(?i)throughput|rps|qps|tps|requests|ops|hits?(_|$)|success|idle|available|free")
-});
-static SPARE: LazyLock<Regex> = LazyLock::new(|| pattern("(?i)idle|available|free"));
-
-pub(super) fn read(document: &Value, into: &mut Contents) -> Result<(), ResultsError> {
+/// Functions such as `rate` and `sum` drop a metric's name. The file's name then stands in for it.
+pub(super) fn read(document: &Value, file: &str, into: &mut Contents) -> Result<(), ResultsError> {
     into.format = "Prometheus";
-    match text(&document["data"]["resultType"]) {
-        "matrix" => {}
-        "streams" => return Err(ResultsError::Unknown),
-        kind => {
-            return Err(ResultsError::unsupported(
-                format!("this Prometheus result is a {kind}, not a range"),
-                "export it from /api/v1/query_range",
-            ));
-        }
+    check(document)?;
+    if items(&document["warnings"]).any(|it| !text(it).starts_with("PromQL"))
+        || document["isPartial"] == true
+    {
+        into.cut_short();
     }
-    let mut pooled: IndexMap<_, Vec<f64>> = IndexMap::new();
-    for result in items(&document["data"]["result"]) {
-        let metric = result["metric"]["__name__"].as_str().unwrap_or("query");
-        let labels = fields(&result["metric"]).filter(|(key, _)| !PLACES.contains(&key.as_str()));
-        let labels: Vec<_> =
-            labels.map(|(key, value)| format!("{key}={}", spelled(value))).collect();
-        let name = if labels.is_empty() {
-            metric.to_owned()
-        } else {
-            format!("{metric}{{{}}}", labels.join(","))
-        };
-        into.row("series", &name);
-        let points: Vec<_> =
-            items(&result["values"]).filter_map(|it| number(&it[0]).zip(number(&it[1]))).collect();
-        into.count("points", points.len() as u64);
-        let is_counter =
-            ["_total", "_count", "_sum", "_bucket"].iter().any(|it| metric.ends_with(it));
-        let values = pooled.entry((name, metric, is_counter)).or_default();
-        if is_counter {
-            // A counter that fell was reset.
-            let steps = points.windows(2).filter(|it| it[1].1 >= it[0].1);
-            values.extend(steps.map(|it| (it[1].1 - it[0].1) / (it[1].0 - it[0].0)));
-        } else {
-            values.extend(points.iter().map(|point| point.1));
-        }
-    }
-    for ((name, metric, is_counter), values) in pooled {
-        let (measure, unit) = match metric.rsplit('_').next() {
-            _ if is_counter => ("rate", "/s"),
-            Some(unit @ ("seconds" | "milliseconds" | "ms" | "bytes")) => ("", unit),
-            _ => ("", ""),
-        };
-        let is_cost = COST.is_match(&name) && !SPARE.is_match(&name) || name.contains("=5");
-        let mut series = Series::new(&name, measure, unit, [values])
-            .higher_if(!is_cost && GAIN.is_match(metric));
-        series.is_guessed = !is_cost && !GAIN.is_match(metric);
-        // The parts of a histogram rise with the load as well as with the latency.
-        into.series.push(if is_counter && !metric.ends_with("_total") {
-            series.unjudged()
-        } else {
-            series
-        });
+
+    let answer = &document["data"]["result"];
+    into.course.is_empty_answer = items(answer).len() == 0;
+    let signals = instances::joined(answer, file, into);
+
+    let query = query_of(file);
+    into.series.extend(histograms::series(&signals));
+    into.series.extend(signals.iter().map(|signal| series(signal, &query, &signals)));
+    if signals.iter().all(|it| it.metric.is_empty()) {
+        into.course.window = instances::window(answer);
     }
     Ok(())
+}
+
+fn check(document: &Value) -> Result<(), ResultsError> {
+    let has_buckets = items(&document["data"]["result"]).any(|it| it.get("histograms").is_some());
+    let (what, advice) = match text(&document["data"]["resultType"]) {
+        "matrix" if has_buckets => (
+            "this Prometheus result has native histograms".to_owned(),
+            "ask for histogram_quantile or histogram_avg of them",
+        ),
+        "matrix" => return Ok(()),
+        "streams" => return Err(ResultsError::Unknown),
+        "" => (
+            format!("this Prometheus query failed with `{:.200}`", text(&document["error"])),
+            "mend it, and export it again",
+        ),
+        kind => (
+            format!("this Prometheus result is a {kind}, not a range"),
+            "export it from /api/v1/query_range",
+        ),
+    };
+    Err(ResultsError::unsupported(what, advice))
+}
+
+/// `p95-after-2.json` as `p95`.
+fn query_of(file: &str) -> String {
+    let is_about_the_run = |word: &str| {
+        let letters = word.trim_end_matches(|it: char| it.is_ascii_digit());
+        let is_status = letters.is_empty() && word.len() == 3;
+        !is_status && (letters.is_empty() || has_word(letters, ABOUT_THE_RUN))
+    };
+    words(file).filter(|word| !is_about_the_run(word)).collect::<Vec<_>>().join(" ")
+}
+
+fn series(signal: &Signal<'_>, query: &str, all: &[Signal<'_>]) -> Series {
+    let Signal { metric, is_counter, .. } = *signal;
+    let (measure, unit) = match metric.rsplit('_').next() {
+        _ if is_counter => ("rate", "/s"),
+        _ if metric.is_empty() => (query, ""),
+        Some(unit @ ("seconds" | "milliseconds" | "ms" | "bytes")) => ("", unit),
+        _ => ("", ""),
+    };
+    let subject = if metric.is_empty() { query } else { metric };
+    let is_failure = signal.has_failing_label() || names_a_failure(subject);
+    let better = match Direction::of_name(subject) {
+        _ if signal.has_failing_label() => Some(Direction::Lower),
+        _ if signal.label("mode") == Some("idle") => Some(Direction::Higher),
+        None if is_counter && !is_failure && has_word(metric, WORK_DONE) => Some(Direction::Higher),
+        stated => stated,
+    };
+
+    let values = [signal.values.iter().copied()];
+    let series = Series::new(&signal.name(metric), measure, unit, values).better(better).by_mean();
+    let is_count = is_counter || (metric.is_empty() && is_failure);
+    let series = Series { is_count, is_failure, ..series };
+    match metric.rsplit_once('_') {
+        _ if has_word(metric, NO_COST) => series.listed(),
+        // The parts of a histogram rise with the load as well as with the latency.
+        Some((_, "bucket")) => series.listed(),
+        Some((_, "sum")) if histograms::count_beside(signal, all).is_some() => series.listed(),
+        Some((_, "count")) if is_counter && !is_failure => series.better(None).secondary(),
+        _ => series,
+    }
 }
