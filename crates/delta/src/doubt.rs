@@ -45,6 +45,11 @@ pub enum Doubt {
         /// The side that has the log.
         side: Side,
     },
+    /// A time or a size all but vanished, as when requests are answered with nothing.
+    LessWork {
+        /// What the figure is called.
+        name: String,
+    },
     /// The load tests had different numbers of virtual users.
     OtherLoad {
         /// How many each side had.
@@ -99,6 +104,7 @@ impl Doubt {
             Self::NotMeasured { .. }
             | Self::NoBaseline { .. }
             | Self::ShorterRun { .. }
+            | Self::LessWork { .. }
             | Self::Harness { .. }
             | Self::OtherArguments
             | Self::OverlappingRuns

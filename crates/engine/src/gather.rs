@@ -43,6 +43,9 @@ pub(crate) fn gather(
         let known = all.len();
         for outcome in files_in(path).par_iter().map(|file| read(file)).collect::<Vec<_>>() {
             match outcome {
+                Err(Error::Results { path, .. }) if is_unwritten(&path) => {
+                    return Err(Error::Results { path, cause: ResultsError::Empty("results") });
+                }
                 Err(Error::Results { path, cause: ResultsError::Unknown }) => warnings.push(
                     format!("{}: no results, traces or profile, so left out", path.display()),
                 ),
@@ -62,6 +65,13 @@ pub(crate) fn gather(
         );
     }
     Ok(all)
+}
+
+/// A tool that is killed leaves an empty file where its results were to go.
+fn is_unwritten(path: &Path) -> bool {
+    let is_for_results =
+        ["json", "jtl", "csv", "xml"].iter().any(|it| path.extension() == Some(it.as_ref()));
+    is_for_results && path.metadata().is_ok_and(|it| it.len() == 0)
 }
 
 /// The errors in some logs. `None` if there is no log.

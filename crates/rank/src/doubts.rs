@@ -12,10 +12,13 @@ pub fn cause_of(doubt: &Doubt) -> String {
         }
         Doubt::NotMeasured { name } => format!("{name} was not measured on the after side"),
         Doubt::NoBaseline { name } => format!("{name} has no figure on the before side"),
-        Doubt::ShorterRun { side } => format!("a run of the {} side ends early", side.name()),
+        Doubt::ShorterRun { side } => {
+            format!("a run of the {} side ends early or has gaps", side.name())
+        }
         Doubt::EarlierRuns { side } => {
             format!("a log of the {} side holds several runs, and its last is worse", side.name())
         }
+        Doubt::LessWork { name } => format!("{name} all but vanished"),
         Doubt::OtherLoad { users } => {
             format!("the tests had {} and {} virtual users", users.before, users.after)
         }
@@ -67,6 +70,9 @@ fn remedy(doubt: &Doubt) -> String {
         Doubt::NoBaseline { .. } => "Make a new baseline in which it is measured.",
         Doubt::ShorterRun { .. } => "Let both sides run the same test to its end.",
         Doubt::EarlierRuns { .. } => "JMeter appends to a log. Delete it first, or pass -f.",
+        Doubt::LessWork { .. } => {
+            "Check that it still does its work, and then make a new baseline."
+        }
         Doubt::OtherLoad { .. } => "Put the same load on both sides.",
         Doubt::UnequalWindows { .. } => {
             "Pass --mode per-second if the load was the same, or --mode total if the work was."

@@ -12,6 +12,8 @@ use crate::pattern;
 
 const FAILURES: &str = "error errors err errs fail fails failed failure failures timeout timeouts \
     drop drops dropped rejected exception exceptions panic panics retries restarts oom 4xx 5xx";
+/// These turn a failure round, as in `no_errors`.
+const NEGATIONS: &str = "no not without free zero";
 const TIMES: &str = "latency duration time seconds sec milliseconds ms us µs ns";
 const COSTS: &str = "cpu memory mem heap rss gc alloc allocs allocated allocations queue queued \
     pending wait waiting lag pause miss misses flight inflight cycles instructions throttled";
@@ -36,6 +38,10 @@ pub enum Direction {
 impl Direction {
     /// For a name such as `packet_drops_total` or `cacheHits`.
     pub(crate) fn of_name(name: &str) -> Option<Self> {
+        if has_word(name, FAILURES) && !names_a_failure(name) {
+            return Some(Self::Higher);
+        }
+
         let is_cost = names_a_time(name) || has_word(name, COSTS);
         match (names_a_failure(name), is_cost, has_word(name, GAINS), has_word(name, SPARES)) {
             (false, _, _, true) | (false, false, true, _) => Some(Self::Higher),
@@ -57,7 +63,7 @@ impl Direction {
 }
 
 pub(crate) fn names_a_failure(name: &str) -> bool {
-    has_word(name, FAILURES)
+    has_word(name, FAILURES) && !has_word(name, NEGATIONS)
 }
 
 pub(crate) fn names_a_time(name: &str) -> bool {
@@ -88,7 +94,7 @@ mod tests {
             ("p99", Some(Lower)),
             ("open_shops", None),
             ("cache_hit_latency", None),
-            ("error_free_days", None),
+            ("error_free_days", Some(Higher)),
         ] {
             assert_eq!(Direction::of_name(name), better, "{name}");
         }

@@ -36,6 +36,8 @@ pub struct Judged {
 pub fn judge(sides: &Pair<Results>, threshold: f64, warnings: &mut Vec<String>) -> Judged {
     let mut doubts = wholeness::doubts(sides);
     let pairs = pairs(sides, warnings, &mut doubts);
+    doubts.extend(pairs.iter().filter_map(|pair| wholeness::less_work(pair.map(|it| &**it))));
+
     let mut all = measure_all(&pairs, &mut doubts);
     for is_secondary in [false, true] {
         correct(all.iter_mut().map(|it| &mut it.metric).filter(|it| it.secondary == is_secondary));
@@ -85,6 +87,9 @@ impl Measured {
         let is_large = has_moved && (worsening.abs() > threshold || metric.before == 0.0);
         let is_worse = is_large && worsening > 0.0;
 
+        if metric.before.abs().max(metric.after.abs()) <= self.resolution {
+            return Outcome::Unchanged;
+        }
         if !self.is_directed {
             let has_changed = is_large && (self.is_clear() || self.is_striking());
             return if has_changed { Outcome::Inconclusive } else { Outcome::Unchanged };

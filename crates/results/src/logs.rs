@@ -17,9 +17,9 @@ const LONGEST_JSON_LINE: usize = 1 << 20;
 
 /// The names of a structured line's level and message, in lower case, and the likeliest first.
 #[rustfmt::skip]
-const LEVELS: [&str; 10] = [
+const LEVELS: [&str; 13] = [
     "levelname", "level_name", "level", "@l", "lvl", "severity", "severitytext", "severity_text",
-    "log.level", "loglevel",
+    "log.level", "loglevel", "@level", "s", "status",
 ];
 const MESSAGES: [&str; 8] =
     ["@mt", "messagetemplate", "message", "msg", "@m", "body", "event", "@message"];
@@ -27,9 +27,10 @@ const MESSAGES: [&str; 8] =
 /// A word for an error in a line of text. klog and .NET have theirs at the start of the line.
 static ERROR: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r#"\b(?:ERROR|ERR|FATAL|FTL|SEVERE|PANIC|CRITICAL)\b|^[EF][0-9]{4} [0-9]{2}:|^(?:fail|crit): |(?i:\b(?:level|lvl|severity)"?[=:] ?"?(?:err|eror|fatal|crit|d?panic|severe|emerg|alert)|\[(?:error|crit|fatal)\]|^error\b|^panic:|panicked at)|\w(?:Exception|Error)(?::|$)"#,
+        r#"\b(?:ERROR|ERRO?|FATAL|FATA|FTL|SEVERE|PANIC|CRITICAL)\b|^[EF][0-9]{4} [0-9]{2}:|^(?:fail|crit): |(?i:\b(?:level|lvl|severity)"?[=:] ?"?(?:err|eror|fatal|crit|d?panic|severe|emerg|alert)|\[(?:\w+:)?(?:error|crit|fatal|emerg)\]|^error\b|^panic:|panicked at)|\w(?:Exception|Error)(?::|$)"#,
     )
 });
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m"));
 /// Times, ids, addresses and counts, which differ between two reports of one error.
 static VARYING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -62,12 +63,13 @@ impl ErrorCounts {
     }
 
     fn add_line(&mut self, line: &str, level: &str) {
-        let line = line.lines().next().unwrap_or_default().trim();
-        let fields: Value = if line.starts_with('{') && line.len() <= LONGEST_JSON_LINE {
-            serde_json::from_str(line).unwrap_or_default()
-        } else {
-            Value::Null
-        };
+        let line = COLOUR.replace_all(line.lines().next().unwrap_or_default().trim(), "");
+        let line = &*line;
+
+        // Docker Compose and Kubernetes put the name of a container, or a time, before the JSON.
+        let object =
+            line.find('{').filter(|_| line.len() <= LONGEST_JSON_LINE).map(|at| &line[at..]);
+        let fields: Value = object.and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
         let field = |names: &[&str]| {
             let named = |name: &&str| {
                 let nested = fields.pointer(&format!("/{}", name.replace('.', "/")));
@@ -86,7 +88,11 @@ impl ErrorCounts {
         let level = field(&LEVELS).map_or(level, level_of);
         let message = field(&MESSAGES).or(fields.pointer("/err/message"));
         let message = message.and_then(Value::as_str).unwrap_or(line);
-        if ERROR.is_match(message) || ERROR.is_match(&format!("level={level}")) {
+        let prefix = &line[..line.len() - object.map_or(line.len(), str::len)];
+        if ERROR.is_match(message)
+            || ERROR.is_match(prefix)
+            || ERROR.is_match(&format!("level={level}"))
+        {
             let kind = VARYING.replace_all(message, "#").chars().take(LONGEST_MESSAGE).collect();
             *self.0.entry(kind).or_default() += 1;
         }
@@ -96,7 +102,8 @@ impl ErrorCounts {
 /// As a word. A number is an error from 1 to 3 in syslog, from 50 in pino, and from 400 in Monolog.
 fn level_of(level: &Value) -> &str {
     match level.as_u64() {
-        Some(1..=3 | 50..100 | 400..) => "error",
+        Some(1..=3 | 50..100 | 400 | 500 | 550 | 600) => "error",
+        _ if level == "E" || level == "F" => "error",
         _ => level.as_str().unwrap_or_default(),
     }
 }

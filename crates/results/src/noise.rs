@@ -119,7 +119,8 @@ fn of_runs(runs: &Pair<Vec<f64>>, family: usize, resolution: f64) -> Option<Nois
     });
 
     // Rounded runs can agree exactly, and still each is off by up to half a step.
-    let rounding = resolution / 12_f64.sqrt() / if is_positive { mean(&runs.before) } else { 1.0 };
+    let rounding = resolution / 12_f64.sqrt();
+    let rounding = if is_positive { (rounding / mean(&runs.before)).ln_1p() } else { rounding };
     let student = stats::student(&scaled.before, &scaled.after, rounding)?;
 
     let ranks = stats::mann_whitney(&runs.before, &runs.after);

@@ -28,8 +28,10 @@ pub(crate) fn pairs<'a>(
 
     for (side, other) in [(Side::Before, &sides.after), (Side::After, &sides.before)] {
         let metrics: HashSet<_> = other.series.iter().map(metric_of).collect();
-        let is_zero_there =
-            |it: &mut &Series| it.is_count && (it.is_failure || metrics.contains(&metric_of(it)));
+        let is_zero_there = |it: &mut &Series| {
+            let has_stopped = side == Side::Before && it.importance == Importance::Secondary;
+            it.is_count && (it.is_failure || has_stopped || metrics.contains(&metric_of(it)))
+        };
         found.extend(open[side].extract_if(.., is_zero_there).map(|it| {
             Pair::from_fn(|at| if at == side { Cow::Borrowed(it) } else { Cow::Owned(it.zeroed()) })
         }));

@@ -37,7 +37,7 @@ pub(crate) struct Course {
     pub is_empty_answer: bool,
     /// How many of the lines that end a run it has.
     pub closing_lines: u8,
-    /// How many requests or result lines it has, in a format that can lose its last ones unnoticed.
+    /// How many requests, result lines or seconds of points it has, where it can lose some unnoticed.
     pub records: Option<u64>,
     /// How long the run took.
     pub seconds: Option<f64>,

@@ -38,6 +38,8 @@ pub struct Series {
     pub(crate) is_count: bool,
     /// Whether it counts something that went wrong.
     pub(crate) is_failure: bool,
+    /// Whether it is the size of the answers, and so shows how much work was done.
+    pub(crate) shows_work: bool,
     pub(crate) runs: Vec<Run>,
 }
 
@@ -185,6 +187,7 @@ impl Series {
             is_steady: false,
             is_count: false,
             is_failure: false,
+            shows_work: false,
             runs: runs.filter_map(Run::of).collect(),
         }
     }

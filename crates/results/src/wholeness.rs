@@ -3,7 +3,7 @@
 use hotdiff_delta::{Doubt, Pair, Side};
 
 use crate::results::Course;
-use crate::series::Importance;
+use crate::series::{Importance, NANOSECONDS};
 use crate::{Failure, Results, Series};
 
 /// A run with this share of the other side's records, or of its time, is as long.
@@ -13,6 +13,8 @@ const AS_MANY: f64 = 0.9;
 const SAME_USERS: f64 = 1.1;
 /// With this share of failures, a run's times are those of its failures.
 const MOSTLY: f64 = 0.5;
+/// Compression can shrink an answer tenfold, and hardly more.
+const NEXT_TO_NOTHING: f64 = 0.05;
 
 /// The after side's failures that the before side does not share.
 pub(crate) fn new_failures(sides: &Pair<Results>) -> Vec<Failure> {
@@ -42,6 +44,19 @@ pub(crate) fn doubts(sides: &Pair<Results>) -> Vec<Doubt> {
     doubts
 }
 
+/// What takes no time, or gives next to no answer, has most likely not done its work.
+pub(crate) fn less_work(pair: Pair<&Series>) -> Option<Doubt> {
+    let centre = |it: &Series| it.figure(it.statistics[0]);
+    let (before, after) = (centre(pair.before)?, centre(pair.after)?);
+    let is_main_time =
+        pair.before.importance == Importance::Main && pair.before.unit == NANOSECONDS;
+
+    let left = if pair.before.shows_work { NEXT_TO_NOTHING * before } else { 0.0 };
+    let has_vanished = after <= left && before > pair.before.resolution / NEXT_TO_NOTHING;
+    (has_vanished && (is_main_time || pair.before.shows_work))
+        .then(|| Doubt::LessWork { name: pair.before.title() })
+}
+
 fn other_load(courses: &Pair<Vec<Course>>) -> Option<Doubt> {
     let most = courses.map(|all| all.iter().filter_map(|it| it.users).max());
     let users = Pair { before: most.before?, after: most.after? };
@@ -52,6 +67,7 @@ fn other_load(courses: &Pair<Vec<Course>>) -> Option<Doubt> {
 /// A log that is cut at the end of a line looks whole, and only the other side shows that it is not.
 fn shorter_run(courses: &Pair<Vec<Course>>) -> Option<Doubt> {
     let has_shorter = |side: Side, others: &[Course]| {
+        let others: Vec<_> = others.iter().filter(|it| it.records.is_some()).collect();
         let is_shortest = |it| others.iter().all(|other| is_shorter(it, other, side));
         (!others.is_empty() && courses[side].iter().any(is_shortest))
             .then_some(Doubt::ShorterRun { side })

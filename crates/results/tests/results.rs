@@ -303,11 +303,8 @@ fn jmeters_ids_are_grouped_and_its_sub_results_are_no_requests() {
     };
     let log =
         "timeStamp,elapsed,label,success\n".to_owned() + &(0..50).map(page).collect::<String>();
-    let titles: Vec<_> = read(&log).unwrap().series.iter().map(|it| it.title()).collect();
-    assert_eq!(
-        titles.join(", "),
-        "Open order {id} latency, Open order {id} error rate, Step 0 error rate, Step 1 error rate, latency, error rate"
-    );
+    let series = read(&log).unwrap().series.into_iter().filter(|it| it.measure == "latency");
+    assert_eq!(series.map(|it| it.name).collect::<Vec<_>>(), ["Open order {id}", ""]);
 }
 
 #[test]
@@ -338,6 +335,9 @@ fn each_loggers_errors_are_seen_and_its_other_lines_are_not() {
         [r#"{"level":400,"message":"no pool"}"#, r#"{"level":200,"message":"up"}"#],
         [r#"{"log":{"level":"error"},"message":"no pool"}"#, r#"{"log":{"level":"info"}}"#],
         [r#"{"log":"{\"level\":60,\"msg\":\"no pool\"}\n","stream":"stdout"}"#, "{}"],
+        [r#"api-1  | {"level":50,"msg":"no pool"}"#, r#"api-1  | {"level":30,"msg":"up"}"#],
+        [r#"ERROR no pool {"msg":"no pool"}"#, r#"INFO up {"status":200}"#],
+        ["10:00AM \x1b[31mERR\x1b[0m no pool", "10:00AM \x1b[32mINF\x1b[0m up"],
         ["[10:00:00 ERR] no pool", "[10:00:00 INF] up"],
         ["E0102 10:00:00.000001 7 a.go:1] no pool", "I0102 10:00:00.000001 7 a.go:1] up"],
         [r#"ts=1 level=error msg="no pool""#, "ts=1 level=info msg=up errors=0"],
@@ -347,4 +347,33 @@ fn each_loggers_errors_are_seen_and_its_other_lines_are_not() {
         let new = new_errors(&ErrorCounts::default(), &counts);
         assert!(new.len() == 1 && new[0].text.contains("no pool"), "{error}: {new:?}");
     }
+}
+
+#[test]
+fn a_build_that_is_quick_because_it_does_no_work_does_not_pass() {
+    let log = |row: &dyn Fn(u32) -> (&'static str, u32, u32)| {
+        let rows = (0..400).map(|at| {
+            let (label, status, bytes) = row(at);
+            format!("9,{label},{status},true,{bytes}\n")
+        });
+        [("", "elapsed,label,responseCode,success,bytes\n".to_owned() + &rows.collect::<String>())]
+    };
+    let page = |at: u32| if at.is_multiple_of(2) { "Home" } else { "Pay" };
+    let verdict =
+        |row: &dyn Fn(u32) -> _| review(&log(&|at| (page(at), 200, 900)), &log(row)).verdict;
+
+    assert_eq!(verdict(&|at| (page(at), 200, 300)), Verdict::Pass);
+    assert_eq!(verdict(&|at| (page(at), 200, 0)), Verdict::Inconclusive);
+    assert_eq!(verdict(&|at| (page(at), 401, 900)), Verdict::Regression);
+    assert_eq!(
+        verdict(&|at| (if at < 40 { page(at) } else { "Home" }, 200, 900)),
+        Verdict::Inconclusive
+    );
+}
+
+#[test]
+fn a_query_whose_points_stop_being_numbers_does_not_pass() {
+    let whole = answer(&[("", 100.0)]);
+    let endless = whole.replace(r#""102""#, r#""+Inf""#);
+    assert_eq!(review(&[("p95", whole)], &[("p95", endless)]).verdict, Verdict::Inconclusive);
 }

@@ -6,11 +6,14 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Contents;
+use crate::direction::names_a_failure;
 use crate::{Direction, Series, pattern};
 
 /// The line that ends a package's output.
 static CLOSING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(ok|FAIL)\s+(\S+)\s+(?:[0-9.]+s|\(cached\)|\[\w+ failed\])"));
+/// The time that a CI service puts before each line of its log.
+static STAMP: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[?[0-9-]{10}T[0-9:.]+Z\]? "));
 static DEATH: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?:^|\t *)((?:panic: |fatal error: |\*\*\* Test killed|signal: |SIG[A-Z]+: ).*)")
 });
@@ -54,6 +57,7 @@ pub(super) fn read(text: &str) -> Option<Contents> {
 
 impl<'a> Reader<'a> {
     fn line(&mut self, line: &'a str) {
+        let line = &line[STAMP.find(line).map_or(0, |it| it.end())..];
         if let Some(words) = DEATH.captures(line).and_then(|it| it.get(1)) {
             self.last_words.get_or_insert(words.as_str());
         }
@@ -142,7 +146,10 @@ fn is_benchmark(word: &str) -> bool {
 fn series(name: &str, value: Option<f64>, unit: &str) -> Series {
     let series = Series::new(name, unit, unit, [value]).better(Direction::of_unit(unit));
     match unit {
-        "B/op" | "allocs/op" => Series { is_steady: true, ..series },
+        // The harness's own allocations can round to a byte for each operation.
+        "B/op" => Series { is_steady: true, resolution: 1.0, ..series },
+        "allocs/op" => Series { is_steady: true, ..series },
+        _ if names_a_failure(unit) => Series { is_count: true, is_failure: true, ..series },
         // It says what ns/op says.
         "MB/s" => series.secondary(),
         _ if unit.ends_with("/op") || unit.ends_with("/s") => series,

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::Contents;
 use super::json::{fields, items, number, numbers, spelled, text};
 use crate::series::{Run, standard};
+use crate::stats::mean;
 use crate::{Direction, ResultsError, Series, Statistic};
 
 /// Bytes for each operation. Code that allocates nothing still shows a fraction of one.
@@ -16,6 +17,12 @@ pub(super) fn read(document: &Value, into: &mut Contents) -> Result<(), ResultsE
         let (name, metric) = (name(result), &result["primaryMetric"]);
         into.row("benchmarks", text(&result["benchmark"]));
         into.count("raw_values", iterations(metric).iter().map(|fork| fork.len() as u64).sum());
+
+        let (planned, saved) =
+            (result["forks"].as_u64().unwrap_or(0), iterations(metric).len() as u64);
+        if (1..planned).contains(&saved) {
+            into.fail(&name, &format!("only {saved} of {planned} forks gave a result"));
+        }
 
         // An objective takes the first series that fits, and a percentile is one of single calls.
         let (mode, unit) = (text(&result["mode"]), text(&metric["scoreUnit"]));
@@ -44,9 +51,9 @@ fn forks(metric: &Value) -> Vec<Vec<f64>> {
 }
 
 fn iterations(metric: &Value) -> Vec<Vec<f64>> {
-    let mean = |iteration| Run::Histogram(bins(iteration).collect()).statistic(Statistic::Mean);
+    let score = |iteration| Run::Histogram(bins(iteration).collect()).statistic(Statistic::Mean);
     let sampled =
-        items(&metric["rawDataHistogram"]).map(|fork| items(fork).filter_map(mean).collect());
+        items(&metric["rawDataHistogram"]).map(|fork| items(fork).filter_map(score).collect());
     items(&metric["rawData"]).map(numbers).chain(sampled).collect()
 }
 
@@ -75,6 +82,19 @@ fn latency(name: &str, metric: &Value) -> Series {
     Series { runs, ..Series::latency(name, "latency", unit, Vec::new()) }
 }
 
+/// Faster code collects more often in the same time, so this is scaled by the time of an operation.
+fn collections(primary: &Series, measure: &str, iterations: &[f64]) -> Series {
+    let score = primary.figure(Statistic::MEDIAN).unwrap_or(0.0);
+    let scale = match primary.measure.as_str() {
+        "thrpt" => 1e6 / score,
+        "ss" => 1.0,
+        _ => score / 1e3,
+    };
+    let measure = format!("{measure} for equal work");
+    let series = Series::new(&primary.name, &measure, "", [[mean(iterations) * scale]]);
+    series.with_resolution(scale).secondary()
+}
+
 /// What a profiler adds, or one method of a group.
 fn secondary(primary: &Series, primary_unit: &str, key: &str, metric: &Value) -> Series {
     // Older versions start the names with a dot, and put the method's name before a percentile.
@@ -88,11 +108,7 @@ fn secondary(primary: &Series, primary_unit: &str, key: &str, metric: &Value) ->
         // The latency has the percentiles, and a rate of allocation rises when the code is faster.
         _ if key.starts_with("p0.") || key.starts_with("p1.") => series(forks(metric)).listed(),
         _ if key.starts_with("gc.") && unit.ends_with("/sec") => series(forks(metric)).listed(),
-        // Faster code collects more often in the same time, so without replicates this only doubts.
-        "gc.count" | "gc.time" => {
-            let scores: Vec<_> = forks(metric).concat();
-            series(vec![vec![crate::stats::mean(&scores)]]).secondary()
-        }
+        "gc.count" | "gc.time" => collections(primary, &measure, &forks(metric).concat()),
         _ if unit == primary_unit => series(forks(metric)).better(primary.better).secondary(),
         _ => {
             let better = Direction::of_name(key).or(Direction::of_unit(unit));

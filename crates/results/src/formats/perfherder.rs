@@ -1,17 +1,29 @@
 //! `PERFHERDER_DATA`, in a log or alone. Each blob is a run.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
 use super::Contents;
 use super::json::{items, or_else, text};
-use crate::{ResultsError, Series};
+use crate::{ResultsError, Series, pattern};
 
 pub(super) const MARK: &str = "PERFHERDER_DATA:";
 const FORMAT: &str = "Perfherder";
 
+/// How Mozilla's harnesses report a test that failed, with its name and a message.
+static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?:TEST-UNEXPECTED-(?:FAIL|ERROR|CRASH|TIMEOUT)|PROCESS-CRASH) \|([^|]*)\|?(.*)")
+});
+
 pub(super) fn read_log(log: &str) -> Result<Contents, ResultsError> {
     let mut contents = Contents::of(FORMAT);
     for (line, number) in log.lines().zip(1..) {
+        if let Some(failure) = FAILURE.captures(line) {
+            contents.fail(failure[1].trim(), &failure[2]);
+        }
+
         let Some((_, data)) =
             line.split_once(MARK).filter(|(_, data)| data.trim_start().starts_with('{'))
         else {

@@ -57,7 +57,9 @@ fn otlp(span: &Value, service: Option<String>) -> Option<Span> {
         start: whole(&span["startTimeUnixNano"])?,
         end: whole(&span["endTimeUnixNano"])?,
         is_call: span["kind"] == 3 || span["kind"] == "SPAN_KIND_CLIENT",
-        has_failed: span["status"]["code"] == 2 || span["status"]["code"] == "STATUS_CODE_ERROR",
+        has_failed: span["status"]["code"] == 2
+            || span["status"]["code"] == "STATUS_CODE_ERROR"
+            || has_server_error(&span["attributes"]),
         ..described(text(&span["name"]), service, &span["attributes"])
     })
 }
@@ -79,13 +81,20 @@ fn jaeger(span: &Value, processes: &Value) -> Option<Span> {
         end: start.checked_add(whole(&span["duration"])?.checked_mul(1000)?)?,
         is_call: attribute(&span["tags"], &["span.kind"]).is_some_and(|kind| kind == "client"),
         has_failed: attribute(&span["tags"], &["error", "otel.status_code"])
-            .is_some_and(|it| it == "true" || it == "ERROR"),
+            .is_some_and(|it| it == "true" || it == "ERROR")
+            || has_server_error(&span["tags"]),
         ..described(
             text(&span["operationName"]),
             process["serviceName"].as_str().map(str::to_owned),
             &span["tags"],
         )
     })
+}
+
+/// Not every library sets a span's status by that of its response.
+fn has_server_error(attributes: &Value) -> bool {
+    let status = attribute(attributes, &["http.response.status_code", "http.status_code"]);
+    status.is_some_and(|it| it.starts_with('5'))
 }
 
 /// By the current names of OpenTelemetry's semantic conventions, and by the old ones.

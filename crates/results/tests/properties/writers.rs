@@ -221,13 +221,14 @@ fn pytest(draw: &mut Draw) -> String {
 }
 
 fn perfherder(draw: &mut Draw) -> String {
-    let suites = draw.survivors().map(|label| {
+    let failure = if draw.fails { "TEST-UNEXPECTED-FAIL | last | it crashed" } else { "" };
+    let suites = (0..draw.labels).map(|label| {
         let scores: Vec<_> = draw.costs(1, label).iter().map(|it| 1e4 / it).collect();
         let subtest = json!({"name": "score", "lowerIsBetter": false, "replicates": scores});
         json!({"name": name(label), "replicates": draw.costs(0, label), "subtests": [subtest]})
     });
     let blob = json!({"framework": {"name": "talos"}, "suites": suites.collect::<Vec<_>>()});
-    format!("INFO starting\nINFO PERFHERDER_DATA: {blob}")
+    format!("INFO {failure}\nINFO PERFHERDER_DATA: {blob}")
 }
 
 fn prometheus(draw: &mut Draw) -> String {

@@ -14,7 +14,7 @@ pub(super) use self::table::read as read_table;
 pub(super) use self::xml::read as read_xml;
 use super::Contents;
 use crate::ids::{without_ids, without_numbers};
-use crate::series::{ERROR_RATE, THROUGHPUT};
+use crate::series::{ERROR_RATE, RATIO, THROUGHPUT};
 use crate::{Series, Statistic};
 
 const FORMAT: &str = "JMeter";
@@ -26,6 +26,8 @@ const SLIGHT: f64 = 0.03;
 /// A label with this many rows can be judged by itself, and this many that differ only in a
 /// number and have fewer rows are one.
 const MANY: usize = 20;
+/// By chance, a count differs from another by less than this many times its square root.
+const CHANCE_DEVIATIONS: f64 = 6.0;
 /// Time stamps must take this many values to give a throughput.
 const ENOUGH_STAMPS: usize = 5;
 
@@ -46,6 +48,8 @@ struct Sample {
     /// `None` if it is negative, as it can be for a transaction that failed at once.
     milliseconds: Option<f64>,
     is_success: Option<bool>,
+    /// Whether its HTTP status is 4xx or 5xx, which a test plan can tell JMeter to ignore.
+    has_bad_status: bool,
     /// Whether it repeats the time of other rows.
     is_transaction: bool,
     /// In the order of `PARTS`.
@@ -56,6 +60,10 @@ struct Sample {
 
 fn is_transaction(message: &str) -> bool {
     message.to_lowercase().starts_with(TRANSACTION)
+}
+
+fn is_bad_status(code: &str) -> bool {
+    code.parse::<u16>().is_ok_and(|code| (400..600).contains(&code))
 }
 
 /// Adds a row to the totals of `review --list`.
@@ -103,11 +111,12 @@ fn series(samples: &[Sample]) -> Vec<Series> {
         endpoints.entry(endpoint).or_default().extend(samples);
     }
 
-    let is_alone = endpoints.len() == 1;
+    let (is_alone, rows) = (endpoints.len() == 1, samples.len());
     for (name, samples) in &endpoints {
         let errors =
             if is_alone { errors(name, samples) } else { errors(name, samples).secondary() };
         all.extend([latency(name, samples), errors].into_iter().chain(parts(name, samples)));
+        all.extend((!is_alone).then(|| share(name, samples.len(), rows)));
     }
 
     let has_requests = samples.iter().any(|it| !it.is_transaction);
@@ -118,6 +127,10 @@ fn series(samples: &[Sample]) -> Vec<Series> {
             [latency("", &requests).by_mean().secondary(), errors("", &requests)];
         all.extend([latency, errors].map(|it| if is_alone { it.listed() } else { it }));
     }
+    let ignored = requests.iter().filter(|it| it.has_bad_status && it.is_success != Some(false));
+    let ignored = Series::failures("", "ignored 4xx and 5xx", ignored.count() as u64, rows as u64);
+    all.push(ignored.secondary());
+
     let throughput = seconds(samples).map(|seconds| requests.len() as f64 / seconds);
     all.push(Series::new("", THROUGHPUT, "/s", [throughput]).higher_if(true));
     all
@@ -150,12 +163,20 @@ fn errors(name: &str, samples: &[&Sample]) -> Series {
     Series::failures(name, ERROR_RATE, count(false), count(false) + count(true))
 }
 
+/// An endpoint that is no longer reached has no slow requests, but its share of them falls.
+fn share(name: &str, own: usize, all: usize) -> Series {
+    let by_chance = CHANCE_DEVIATIONS * (own as f64).sqrt() / all as f64;
+    let series = Series::new(name, "share of requests", RATIO, [[own as f64 / all as f64]]);
+    series.better(None).with_resolution(by_chance).secondary()
+}
+
 fn parts(name: &str, samples: &[&Sample]) -> Vec<Series> {
     let whole = latency(name, samples).figure(Statistic::Mean).unwrap_or(0.0);
-    let part = |(at, [_, _, measure, unit]): (usize, [&str; 4])| {
+    let part = |(at, [column, _, measure, unit]): (usize, [&str; 4])| {
         let values = samples.iter().filter_map(|it| it.parts[at]);
         let resolution = if unit == "ms" { RESOLUTION.max(SLIGHT * whole) } else { 1.0 };
-        Series::new(name, measure, unit, [values]).by_mean().with_resolution(resolution).secondary()
+        let series = Series::new(name, measure, unit, [values]).by_mean().secondary();
+        Series { resolution, shows_work: column == "bytes", ..series }
     };
     PARTS.into_iter().enumerate().map(part).collect()
 }

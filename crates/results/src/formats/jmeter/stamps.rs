@@ -18,12 +18,15 @@ static TIME: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)([0-9]{1,2}):([0-9]{2}):([0-9]{2})(?:[.,:]([0-9]+))?\s*([ap]m)?(?:\s*[+-][0-9]{2}:?[0-9]{2}\b)?",
     )
 });
+/// A date and a time without any separator, such as `20260131235959500`.
+static COMPACT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(20[0-9]{6})[ T_-]?([0-9]{2})([0-9]{2})([0-9]{2})\.?([0-9]*)$"));
 static DATE_PART: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9]+|[A-Za-z]{3,}"));
 
 /// Each in milliseconds. `None` unless all of them can be read to the second or better.
 pub(super) fn read(cells: &[&str]) -> Option<Vec<f64>> {
     let first = cells.first()?;
-    if !first.contains(':') {
+    if !first.contains(':') && !COMPACT.is_match(first) {
         return numbers(cells);
     }
 
@@ -59,6 +62,7 @@ fn numbers(cells: &[&str]) -> Option<Vec<f64>> {
 }
 
 fn date_and_time(cell: &str, [year, month, day]: [usize; 3]) -> Option<f64> {
+    let cell = &*COMPACT.replace(cell, "$1 $2:$3:$4.${5}0");
     let time = TIME.captures(cell)?;
     let part = |at: usize| time[at].parse::<f64>().ok();
     let hour = match time.get(5).map(|it| it.as_str().eq_ignore_ascii_case("pm")) {
@@ -114,6 +118,7 @@ mod tests {
             ["01/02/26 11:59:59 PM", "01/03/26 12:00:01 AM"],
             ["01.02.2026 23:59:59", "02.02.2026 00:00:01"],
             ["Sat Jan 31 23:59:59 UTC 2026", "Sun Feb 01 00:00:01 UTC 2026"],
+            ["20260131235959500", "20260201000001500"],
             ["20260131 23:59:59", "20260201 00:00:01"],
         ] {
             assert_eq!(super::read(&cells).map(|it| it[1] - it[0]), Some(2000.0), "{cells:?}");

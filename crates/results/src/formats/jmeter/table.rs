@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use csv::{ReaderBuilder, StringRecord, Trim};
 
-use super::{FORMAT, PARTS, Sample, add, count, is_transaction, spreadsheet, stamps};
+use super::{
+    FORMAT, PARTS, Sample, add, count, is_bad_status, is_transaction, spreadsheet, stamps,
+};
 use crate::ResultsError;
 use crate::formats::Contents;
 
@@ -17,6 +19,7 @@ struct Columns {
     stamp: Option<usize>,
     elapsed: usize,
     label: usize,
+    status: Option<usize>,
     message: Option<usize>,
     thread: Option<usize>,
     success: Option<usize>,
@@ -141,6 +144,7 @@ impl Columns {
             parts: PARTS.map(|[column, ..]| find(column)),
             elapsed: find("elapsed")?,
             label: find("label")?,
+            status: find("responsecode"),
             message: find("responsemessage"),
             success: find("success"),
         })
@@ -155,6 +159,7 @@ impl Columns {
             stamp: Some(0),
             elapsed: 1,
             label: 2,
+            status: Some(3),
             message: Some(4),
             thread: (success == 7).then_some(5),
             success: Some(success),
@@ -195,6 +200,7 @@ impl Columns {
             thread: self.thread.map(cell).unwrap_or_default().to_owned(),
             milliseconds: Some(time).filter(|_| !elapsed.starts_with('-')),
             is_success: success.transpose()?,
+            has_bad_status: self.status.is_some_and(|at| is_bad_status(cell(at))),
             is_transaction: self.message.is_some_and(|at| is_transaction(cell(at))),
             ..Sample::default()
         })

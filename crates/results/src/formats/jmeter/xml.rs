@@ -2,7 +2,7 @@
 
 use quick_xml::events::{BytesStart, Event};
 
-use super::{FORMAT, PARTS, Sample, add, count, is_transaction, spreadsheet};
+use super::{FORMAT, PARTS, Sample, add, count, is_bad_status, is_transaction, spreadsheet};
 use crate::ResultsError;
 use crate::formats::Contents;
 
@@ -62,6 +62,7 @@ fn element(tag: &BytesStart<'_>) -> Result<Sample, ResultsError> {
         stamp: number("ts").filter(|it| *it > 0.0),
         milliseconds: Some(time).filter(|it| *it >= 0.0),
         is_success: attribute("s").and_then(|it| spreadsheet::truth(&it)),
+        has_bad_status: attribute("rc").is_some_and(|it| is_bad_status(&it)),
         is_transaction: attribute("rm").is_some_and(|it| is_transaction(&it)),
         parts: PARTS.map(|[_, attribute, ..]| number(attribute)),
         run: 0,

@@ -163,13 +163,15 @@ fn counter(name: &str, metric: &str, count: f64, rate: Option<f64>, requests: f6
     let measure = format!("{metric} per request");
     let each = |unit| Series::new(name, &measure, unit, [[count / requests]]).secondary();
     let per_request = match metric {
-        _ if TRAFFIC.contains(&metric) => each("bytes"),
+        _ if TRAFFIC.contains(&metric) => {
+            Series { shows_work: metric == "data_received", ..each("bytes") }
+        }
         _ if names_a_failure(metric) => {
             let failures =
                 Series::failures(name, &measure, count as u64, requests.max(count) as u64);
             Series { is_count: true, ..failures }
         }
-        _ => each("").better(Direction::of_name(metric)),
+        _ => Series { is_count: true, ..each("").better(Direction::of_name(metric)) },
     };
     vec![per_second.listed(), per_request]
 }

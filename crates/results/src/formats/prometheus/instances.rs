@@ -11,9 +11,9 @@ use crate::formats::json::{fields, items, number, text};
 
 /// Labels that name where a run took place, and so differ between runs.
 #[rustfmt::skip]
-const PLACES: [&str; 14] = [
+const PLACES: [&str; 15] = [
     "__name__", "instance", "pod", "pod_name", "kubernetes_pod_name", "pod_template_hash",
-    "container_id", "id", "uid", "node", "host", "hostname", "service_instance_id", "pid",
+    "container_id", "id", "image", "uid", "node", "host", "hostname", "service_instance_id", "pid",
 ];
 /// Words for figures that do not add up, and are averaged over the instances.
 const SHARES: &str = "ratio percent percentage utilization avg average mean median max up";
@@ -29,6 +29,8 @@ pub(super) struct Signal<'a> {
     pub is_counter: bool,
     /// One for each step. For a counter, its increase per second.
     pub values: Vec<f64>,
+    /// For how many seconds it has points that are numbers.
+    pub covered: f64,
 }
 
 impl<'a> Signal<'a> {
@@ -51,7 +53,7 @@ impl<'a> Signal<'a> {
     /// Whether a label such as `code="503"` or `result="error"` marks it as about failures.
     pub fn has_failing_label(&self) -> bool {
         let is_failing = |value: &str| {
-            let is_status = value.len() == 3 && value.starts_with(['4', '5']);
+            let is_status = matches!(value.len(), 1 | 3) && value.starts_with(['4', '5']);
             is_status || names_a_failure(value) || has_word(value, "internal unavailable exceeded")
         };
         let outcomes = self.labels.iter().filter(|it| has_word(it.0, "code status result outcome"));
@@ -63,24 +65,26 @@ impl<'a> Signal<'a> {
 pub(super) fn joined<'a>(answer: &'a Value, file: &str, into: &mut Contents) -> Vec<Signal<'a>> {
     let mut instances: IndexMap<_, Vec<Vec<Point>>> = IndexMap::new();
     for result in items(answer) {
-        let labels = fields(&result["metric"]).filter(|(key, _)| !PLACES.contains(&key.as_str()));
+        // cAdvisor's `name` is that of one container.
+        let metric = text(&result["metric"]["__name__"]);
+        let is_place = |key: &str| {
+            PLACES.contains(&key) || (key == "name" && metric.starts_with("container_"))
+        };
+        let labels = fields(&result["metric"]).filter(|(key, _)| !is_place(key));
         let mut labels: Vec<_> = labels.map(|(key, value)| (key.as_str(), text(value))).collect();
         labels.sort_unstable();
-        instances
-            .entry((text(&result["metric"]["__name__"]), labels))
-            .or_default()
-            .push(points(result));
+        instances.entry((metric, labels)).or_default().push(points(result));
     }
     let steps: BTreeSet<_> = instances.values().flatten().flatten().map(|point| point.0).collect();
+    let distances = steps.iter().zip(steps.iter().skip(1)).map(|(start, end)| start.abs_diff(*end));
+    let step = distances.min().unwrap_or(0) as f64;
 
     let mut signals = Vec::new();
     for ((metric, labels), instances) in instances {
-        let mut signal = Signal {
-            metric,
-            labels,
-            is_counter: is_counter(metric, &instances),
-            values: Vec::new(),
-        };
+        let times: BTreeSet<_> = instances.iter().flatten().map(|point| point.0).collect();
+        let (is_counter, covered) =
+            (is_counter(metric, &instances), times.len() as f64 * step / 1e3);
+        let mut signal = Signal { metric, labels, is_counter, values: Vec::new(), covered };
         for points in &instances {
             into.row("series", &signal.name(metric));
             into.count("points", points.len() as u64);

@@ -35,6 +35,13 @@ pub(super) fn read(document: &Value, file: &str, into: &mut Contents) -> Result<
     let query = query_of(file);
     into.series.extend(histograms::series(&signals));
     into.series.extend(signals.iter().map(|signal| series(signal, &query, &signals)));
+
+    // Failures come and go. A gap in anything else is a service that was down, or a value like +Inf.
+    let steady = signals
+        .iter()
+        .filter(|it| !it.has_failing_label() && !names_a_failure(&it.name(it.metric)));
+    let covered = steady.map(|it| it.covered).reduce(f64::max).filter(|_| !names_a_failure(&query));
+    into.course.records = covered.map(|seconds| seconds as u64);
     if signals.iter().all(|it| it.metric.is_empty()) {
         into.course.window = instances::window(answer);
     }
@@ -91,7 +98,7 @@ fn series(signal: &Signal<'_>, query: &str, all: &[Signal<'_>]) -> Series {
 
     let values = [signal.values.iter().copied()];
     let series = Series::new(&signal.name(metric), measure, unit, values).better(better).by_mean();
-    let is_count = is_counter || (metric.is_empty() && is_failure);
+    let is_count = is_counter || signal.has_failing_label() || (metric.is_empty() && is_failure);
     let series = Series { is_count, is_failure, ..series };
     match metric.rsplit_once('_') {
         _ if has_word(metric, NO_COST) => series.listed(),
