@@ -5,6 +5,10 @@ use hotdiff_delta::Verdict;
 
 use crate::{Confidence, Narrowed, Outcome, Report, Suspect, Verified, suspects, wording};
 
+/// Any rebuild moves code, and that alone can change a program's time by up to about this share
+/// (Mytkowicz and others, 2009).
+const LAYOUT_EFFECT: f64 = 0.08;
+
 /// Marks the suspects that were tried, adds those changes that were none yet, and orders them all
 /// again. `revert` gives the command that reverts a change. Ids that the diff lacks are passed over.
 pub fn settle(
@@ -14,6 +18,7 @@ pub fn settle(
     revert: &dyn Fn(&str) -> String,
 ) {
     let growth = (report.delta.after - report.delta.before).max(f64::MIN_POSITIVE);
+    let slowdown = report.experiment.as_ref().map(|it| it.timing.telling().1.change);
     let Some(triage) = report.triage.as_mut().filter(|_| report.verdict == Verdict::Regression)
     else {
         return;
@@ -30,10 +35,15 @@ pub fn settle(
         for suspect in triage.suspects.iter_mut().filter(|suspect| suspect.id == *id) {
             let has_grown = suspect.evidence.in_function.growth() >= Verified::LITTLE * growth;
             let is_pointed_to = has_grown || suspect.confidence > Confidence::Low;
+            let could_be_layout = !is_pointed_to && is_within_layout_effect(verified, slowdown);
+            if could_be_layout && suspect.verified.is_none() {
+                suspect.why +=
+                    " Its revert gains so little that moving the code around it could do the same.";
+            }
+
             suspect.confidence = match verified.outcome {
+                Outcome::Confirmed if could_be_layout => Confidence::Medium,
                 Outcome::Confirmed => Confidence::High,
-                // Any rebuild moves code, which can win back a part of a small regression. So a
-                // part is sure only where the profiles point to the same change.
                 Outcome::Partial if is_closed && is_pointed_to => Confidence::High,
                 Outcome::Partial => suspect.confidence.max(Confidence::Medium),
                 Outcome::RuledOut => Confidence::Low,
@@ -55,11 +65,20 @@ pub fn settle(
         suspect.verified.as_ref().is_some_and(|it| it.outcome == Outcome::RuledOut)
     };
     triage.suspects.sort_by(|one, other| {
-        accounted(other).total_cmp(&accounted(one)).then(is_cleared(one).cmp(&is_cleared(other)))
+        let is_sure = |it: &Suspect| it.confidence == Confidence::High && accounted(it) > 0.0;
+        (is_sure(other).cmp(&is_sure(one)))
+            .then(accounted(other).total_cmp(&accounted(one)))
+            .then(is_cleared(one).cmp(&is_cleared(other)))
     });
     triage.explained =
         Some(triage.suspects.iter().any(|suspect| suspect.confidence > Confidence::Low));
     report.summary = wording::summary(report);
+}
+
+/// `slowdown` is that of the whole diff, if it was timed here.
+fn is_within_layout_effect(verified: &Verified, slowdown: Option<f64>) -> bool {
+    let gain = verified.accounts_for() * slowdown.unwrap_or(f64::MAX);
+    gain > 0.0 && gain < LAYOUT_EFFECT
 }
 
 /// Records that the regression is still there without the whole diff, or is not there with it.
@@ -109,4 +128,16 @@ pub fn narrow(report: &mut Report, narrowed: Narrowed) {
         }
     }
     report.summary = wording::summary(report);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_small_gain_that_was_timed_here_could_be_layout() {
+        let cure = Verified::measured(0.8, Some([0.6, 1.0]));
+        let slowdowns = [Some(0.06), Some(0.5), None];
+        assert_eq!(slowdowns.map(|it| is_within_layout_effect(&cure, it)), [true, false, false]);
+    }
 }
