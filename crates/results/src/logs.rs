@@ -21,8 +21,8 @@ const LEVELS: [&str; 13] = [
     "levelname", "level_name", "level", "@l", "lvl", "severity", "severitytext", "severity_text",
     "log.level", "loglevel", "@level", "s", "status",
 ];
-const MESSAGES: [&str; 8] =
-    ["@mt", "messagetemplate", "message", "msg", "@m", "body", "event", "@message"];
+const MESSAGES: [&str; 9] =
+    ["@mt", "messagetemplate", "message", "msg", "@m", "body", "event", "@message", "err.message"];
 
 /// A word for an error in a line of text. klog and .NET have theirs at the start of the line.
 static ERROR: LazyLock<Regex> = LazyLock::new(|| {
@@ -70,33 +70,34 @@ impl ErrorCounts {
         let object =
             line.find('{').filter(|_| line.len() <= LONGEST_JSON_LINE).map(|at| &line[at..]);
         let fields: Value = object.and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
-        let field = |names: &[&str]| {
-            let named = |name: &&str| {
-                let nested = fields.pointer(&format!("/{}", name.replace('.', "/")));
-                nested.or(json::fields(&fields)
-                    .find(|it| it.0.eq_ignore_ascii_case(name))
-                    .map(|it| it.1))
-            };
-            names.iter().find_map(named)
-        };
 
         // Docker wraps each line of a container's output.
         if let (Some(inner), true) = (fields["log"].as_str(), fields["stream"].is_string()) {
             return self.add_line(inner, level);
         }
 
-        let level = field(&LEVELS).map_or(level, level_of);
-        let message = field(&MESSAGES).or(fields.pointer("/err/message"));
-        let message = message.and_then(Value::as_str).unwrap_or(line);
+        // Text that is an error by itself only quotes the JSON after it.
         let prefix = &line[..line.len() - object.map_or(line.len(), str::len)];
-        if ERROR.is_match(message)
-            || ERROR.is_match(prefix)
-            || ERROR.is_match(&format!("level={level}"))
-        {
+        let fields = if ERROR.is_match(prefix) { Value::Null } else { fields };
+
+        let level = field(&fields, &LEVELS).map_or(level, level_of);
+        let message = field(&fields, &MESSAGES).and_then(Value::as_str).unwrap_or(line);
+        if ERROR.is_match(message) || ERROR.is_match(&format!("level={level}")) {
             let kind = VARYING.replace_all(message, "#").chars().take(LONGEST_MESSAGE).collect();
             *self.0.entry(kind).or_default() += 1;
         }
     }
+}
+
+/// The first of these names that it has, in any letter case. A dot can stand for a nested field.
+fn field<'a>(fields: &'a Value, names: &[&str]) -> Option<&'a Value> {
+    names.iter().find_map(|name| {
+        let flat = json::fields(fields).find(|(key, _)| key.eq_ignore_ascii_case(name));
+        flat.map(|(_, value)| value).or_else(|| {
+            let (outer, inner) = name.split_once('.')?;
+            fields[outer].get(inner)
+        })
+    })
 }
 
 /// As a word. A number is an error from 1 to 3 in syslog, from 50 in pino, and from 400 in Monolog.

@@ -336,7 +336,7 @@ fn each_loggers_errors_are_seen_and_its_other_lines_are_not() {
         [r#"{"log":{"level":"error"},"message":"no pool"}"#, r#"{"log":{"level":"info"}}"#],
         [r#"{"log":"{\"level\":60,\"msg\":\"no pool\"}\n","stream":"stdout"}"#, "{}"],
         [r#"api-1  | {"level":50,"msg":"no pool"}"#, r#"api-1  | {"level":30,"msg":"up"}"#],
-        [r#"ERROR no pool {"msg":"no pool"}"#, r#"INFO up {"status":200}"#],
+        [r#"ERROR no pool {"msg":"hello"}"#, r#"INFO up {"status":200}"#],
         ["10:00AM \x1b[31mERR\x1b[0m no pool", "10:00AM \x1b[32mINF\x1b[0m up"],
         ["[10:00:00 ERR] no pool", "[10:00:00 INF] up"],
         ["E0102 10:00:00.000001 7 a.go:1] no pool", "I0102 10:00:00.000001 7 a.go:1] up"],
