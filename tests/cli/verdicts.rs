@@ -186,7 +186,10 @@ fn a_review_follows_the_same_rule() {
     let (steady, other) = (go("A", [100, 101, 99, 100]), go("B", [50, 50, 51, 50]));
     assert_eq!(reviewed(&steady, &go("A", [101, 100, 99, 101])), "pass");
     assert_eq!(reviewed(&steady, &go("A", [70, 130, 90, 110])), "inconclusive");
-    assert_eq!(reviewed(&(steady.clone() + &other), &steady), "inconclusive not-measured");
+    assert_eq!(
+        reviewed(&(steady.clone() + &other), &steady),
+        "inconclusive not-measured shorter-run"
+    );
 }
 
 #[test]

@@ -50,6 +50,9 @@ pub fn judge(sides: &Pair<Results>, threshold: f64, warnings: &mut Vec<String>) 
         }
     }
 
+    // The report leads with the first doubt, and any other says more than a run's length does.
+    doubts.sort_by_key(|doubt| matches!(doubt, Doubt::ShorterRun { .. }));
+
     let mut metrics: Vec<_> = all.into_iter().map(|it| it.metric).collect();
     metrics.sort_by(|one, other| {
         let order = |it: &MetricChange| (it.outcome, it.secondary, it.is_tail());
