@@ -16,10 +16,10 @@ pub(super) fn read(document: &Value, into: &mut Contents) -> Result<(), ResultsE
     for result in items(document) {
         let (name, metric) = (name(result), &result["primaryMetric"]);
         into.row("benchmarks", text(&result["benchmark"]));
-        into.count("raw_values", iterations(metric).iter().map(|fork| fork.len() as u64).sum());
+        let scores = iterations(metric);
+        into.count("raw_values", scores.iter().map(|fork| fork.len() as u64).sum());
 
-        let (planned, saved) =
-            (result["forks"].as_u64().unwrap_or(0), iterations(metric).len() as u64);
+        let (planned, saved) = (result["forks"].as_u64().unwrap_or(0), scores.len() as u64);
         if (1..planned).contains(&saved) {
             into.fail(&name, &format!("only {saved} of {planned} forks gave a result"));
         }

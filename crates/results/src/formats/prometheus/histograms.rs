@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use super::instances::Signal;
+use super::unit_of;
 use crate::series::{Run, standard};
 use crate::{Direction, Series, Statistic};
 
@@ -63,9 +64,4 @@ fn percentiles(name: &str, metric: &str, mut buckets: Vec<(f64, f64)>) -> Series
     let runs = (!stated.is_empty()).then_some(Run::Stated(stated)).into_iter().collect();
     let series = Series::latency(name, "buckets", unit_of(metric), Vec::new());
     Series { runs, ..series }.better(Direction::of_name(metric))
-}
-
-fn unit_of(metric: &str) -> &str {
-    let is_unit = |it: &&str| matches!(*it, "seconds" | "milliseconds" | "ms" | "bytes");
-    metric.rsplit('_').next().filter(is_unit).unwrap_or_default()
 }

@@ -81,11 +81,10 @@ fn query_of(file: &str) -> String {
 
 fn series(signal: &Signal<'_>, query: &str, all: &[Signal<'_>]) -> Series {
     let Signal { metric, is_counter, .. } = *signal;
-    let (measure, unit) = match metric.rsplit('_').next() {
+    let (measure, unit) = match metric {
         _ if is_counter => ("rate", "/s"),
-        _ if metric.is_empty() => (query, ""),
-        Some(unit @ ("seconds" | "milliseconds" | "ms" | "bytes")) => ("", unit),
-        _ => ("", ""),
+        "" => (query, ""),
+        _ => ("", unit_of(metric)),
     };
     let subject = if metric.is_empty() { query } else { metric };
     let is_failure = signal.has_failing_label() || names_a_failure(subject);
@@ -108,4 +107,10 @@ fn series(signal: &Signal<'_>, query: &str, all: &[Signal<'_>]) -> Series {
         Some((_, "count")) if is_counter && !is_failure => series.better(None).secondary(),
         _ => series,
     }
+}
+
+/// By convention, a metric's name ends in its unit.
+fn unit_of(metric: &str) -> &str {
+    let is_unit = |it: &&str| matches!(*it, "seconds" | "milliseconds" | "ms" | "bytes");
+    metric.rsplit('_').next().filter(is_unit).unwrap_or_default()
 }
