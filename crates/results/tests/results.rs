@@ -279,6 +279,17 @@ fn instances_add_up_unless_they_are_times() {
 }
 
 #[test]
+fn only_its_ending_makes_a_metric_no_cost() {
+    let verdict = |metric: &str| {
+        let labels = format!(r#""__name__":"{metric}""#);
+        let side = |value| [("", answer(&[(r#""__name__":"up""#, 1.0), (&labels, value)]))];
+        review(&side(1.0), &side(3.0)).verdict
+    };
+    assert_eq!(verdict("cold_start_seconds"), Verdict::Regression);
+    assert_eq!(verdict("process_start_time_seconds"), Verdict::Pass);
+}
+
+#[test]
 fn an_empty_answer_is_zero_only_for_failures_and_a_partial_one_never_passes() {
     let load = || ("rps", answer(&[("", 9.0)]));
     let verdict = |name, before: &[_], after: &[_]| {

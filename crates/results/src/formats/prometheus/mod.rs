@@ -14,8 +14,15 @@ use crate::{Direction, ResultsError, Series};
 /// Words in a file's name that say which side or run it is from, and not what was asked.
 const ABOUT_THE_RUN: &str =
     "before after old new base baseline head current candidate main run json gz";
-/// Words of metrics that describe a process and are no cost.
-const NO_COST: &str = "info created timestamp uptime start boot";
+/// The endings of metrics that describe a process, or hold a time of day, and so are no cost.
+const NO_COST: [&str; 6] = [
+    "_info",
+    "_created",
+    "_timestamp_seconds",
+    "process_start_time_seconds",
+    "_boot_time_seconds",
+    "uptime_seconds",
+];
 const WORK_DONE: &str = "requests processed completed handled served transactions";
 
 /// Functions such as `rate` and `sum` drop a metric's name. The file's name then stands in for it.
@@ -100,7 +107,7 @@ fn series(signal: &Signal<'_>, query: &str, all: &[Signal<'_>]) -> Series {
     let is_count = is_counter || signal.has_failing_label() || (metric.is_empty() && is_failure);
     let series = Series { is_count, is_failure, ..series };
     match metric.rsplit_once('_') {
-        _ if has_word(metric, NO_COST) => series.listed(),
+        _ if NO_COST.iter().any(|ending| metric.ends_with(ending)) => series.listed(),
         // The parts of a histogram rise with the load as well as with the latency.
         Some((_, "bucket")) => series.listed(),
         Some((_, "sum")) if histograms::count_beside(signal, all).is_some() => series.listed(),
