@@ -8,10 +8,18 @@ use anyhow::{Result, ensure};
 use hotdiff_model::{Model, Passage};
 
 fn main() -> Result<()> {
-    let given: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
-    let [model, text] = &given[..] else { anyhow::bail!("run benches/run.py instead") };
+    let given: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|word| word != "--bench")
+        .collect();
+    let [model, text] = &given[..] else {
+        anyhow::bail!("run benches/run.py instead")
+    };
     let (model, text) = (Model::load(model.as_ref())?, std::fs::read_to_string(text)?);
-    let words: Vec<_> = text.split_whitespace().map(|word| format!(" {word}")).collect();
+    let words: Vec<_> = text
+        .split_whitespace()
+        .map(|word| format!(" {word}"))
+        .collect();
     ensure!(words.len() == 256, "the text has {} words", words.len());
 
     let quarters: [_; 4] = std::array::from_fn(|at| words[at * 64..][..64].concat());
@@ -22,10 +30,22 @@ fn main() -> Result<()> {
     let speed = (rounds * tokens) as f64 / started.elapsed().as_secs_f64();
 
     // As llama-perplexity does, with a context of 128.
-    let halves: Vec<_> =
-        words.chunks(128).map(|it| [it[..65].concat(), it[65..].concat()]).collect();
-    let prompts: Vec<_> =
-        halves.iter().map(|[seen, next]| [Passage::Read(seen), Passage::Scored(next)]).collect();
-    let likelihood: f64 = model.read(&prompts)?.iter().map(|[_, next]| next.log_likelihood).sum();
-    Ok(writeln!(std::io::stdout(), "{tokens} {speed} {}", -likelihood / 126.0)?)
+    let halves: Vec<_> = words
+        .chunks(128)
+        .map(|it| [it[..65].concat(), it[65..].concat()])
+        .collect();
+    let prompts: Vec<_> = halves
+        .iter()
+        .map(|[seen, next]| [Passage::Read(seen), Passage::Scored(next)])
+        .collect();
+    let likelihood: f64 = model
+        .read(&prompts)?
+        .iter()
+        .map(|[_, next]| next.log_likelihood)
+        .sum();
+    Ok(writeln!(
+        std::io::stdout(),
+        "{tokens} {speed} {}",
+        -likelihood / 126.0
+    )?)
 }

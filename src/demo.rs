@@ -55,13 +55,21 @@ pub fn run(model: &LocalModel, tree: TreeSize, steps: Steps) -> Result<Report> {
     (comparison.reading.tree, comparison.reading.steps) = (tree, steps);
     // The report is then the same on every machine.
     comparison.reading.symbols.only_folders = true;
-    let diff = Diff { folder: path("source"), source: DiffSource::Patch(path("change.diff")) };
+    let diff = Diff {
+        folder: path("source"),
+        source: DiffSource::Patch(path("change.diff")),
+    };
     let mut report = model.triage(&Triage::new(comparison, diff, ranker()?))?;
 
     let mut texts: Vec<&mut String> = Vec::new();
     if let Some(triage) = &mut report.triage {
-        texts
-            .extend(triage.suspects.iter_mut().map(|it| &mut it.verify).chain(&mut triage.recheck));
+        texts.extend(
+            triage
+                .suspects
+                .iter_mut()
+                .map(|it| &mut it.verify)
+                .chain(&mut triage.recheck),
+        );
     }
     if let Some(provenance) = &mut report.provenance {
         texts.extend(provenance.inputs.iter_mut().map(|input| &mut input.path));

@@ -14,12 +14,20 @@ pub fn checks() -> Vec<Check> {
             Ok(detail) => (Health::Works, detail),
             Err(cause) => (lacking, cause.to_string()),
         };
-        Check { name: name.to_owned(), health, detail }
+        Check {
+            name: name.to_owned(),
+            health,
+            detail,
+        }
     };
     vec![
         check("program", Ok(program()), Health::Missing),
         check("git", git(), Health::Missing),
-        check("recorder", crate::experiment::working_recorder(), Health::Missing),
+        check(
+            "recorder",
+            crate::experiment::working_recorder(),
+            Health::Missing,
+        ),
         check("model", model(), Health::Missing),
         check("processor", processor(), Health::Limited),
     ]

@@ -22,7 +22,11 @@ pub fn run(flags: &RunFlags, bisects: bool) -> Result<Option<Report>> {
     let mut plan = plan(&flags.repo, &flags.base, flags.head.as_deref(), &flags.lab)?;
     (plan.verify, plan.recorder) = (flags.verify, recorder(flags.recorder.as_deref())?);
     output::warnings(plan.recorder.doubt(&plan.recipe.command).as_slice());
-    let work: Work = if bisects { &hotdiff_lab::bisect } else { &hotdiff_lab::run };
+    let work: Work = if bisects {
+        &hotdiff_lab::bisect
+    } else {
+        &hotdiff_lab::run
+    };
     carry_out(&plan, &flags.lab, flags.workload.as_deref(), false, work)
 }
 
@@ -34,10 +38,21 @@ pub fn verify(path: &Path, flags: &VerifyFlags) -> Result<Option<Report>> {
             path.display()
         )
     };
-    if report.triage.as_ref().is_none_or(|triage| triage.explained.is_none()) {
-        bail!("{}: {}", path.display(), hotdiff_lab::Error::NothingToVerify)
+    if report
+        .triage
+        .as_ref()
+        .is_none_or(|triage| triage.explained.is_none())
+    {
+        bail!(
+            "{}: {}",
+            path.display(),
+            hotdiff_lab::Error::NothingToVerify
+        )
     }
-    let origin = report.triage.as_ref().and_then(|triage| triage.origin.as_ref());
+    let origin = report
+        .triage
+        .as_ref()
+        .and_then(|triage| triage.origin.as_ref());
     let base = flags.base.as_deref().or(origin.map(|it| &*it.base));
     let base = base.with_context(|| {
         format!(
@@ -45,24 +60,44 @@ pub fn verify(path: &Path, flags: &VerifyFlags) -> Result<Option<Report>> {
             path.display()
         )
     })?;
-    let head = flags.head.as_deref().or(origin.and_then(|it| it.head.as_deref()));
+    let head = flags
+        .head
+        .as_deref()
+        .or(origin.and_then(|it| it.head.as_deref()));
     // The report may come from another machine, where its repository was elsewhere.
     let elsewhere = origin
         .map(|it| &*it.repo)
         .filter(|repo| flags.repo.is_none() && repo.is_dir() && !is_inside(repo));
     let mut plan = plan(
-        flags.repo.as_deref().or(elsewhere).unwrap_or(Path::new(".")),
+        flags
+            .repo
+            .as_deref()
+            .or(elsewhere)
+            .unwrap_or(Path::new(".")),
         base,
         head,
         &flags.lab,
     )?;
-    let inherits = report.experiment.as_ref().map(|earlier| plan.inherit(earlier)).transpose()?;
+    let inherits = report
+        .experiment
+        .as_ref()
+        .map(|earlier| plan.inherit(earlier))
+        .transpose()?;
     let runs_stored = elsewhere.is_some() || inherits == Some(true);
-    plan.threshold = flags.lab.threshold.unwrap_or(report.noise.judgement.threshold);
+    plan.threshold = flags
+        .lab
+        .threshold
+        .unwrap_or(report.noise.judgement.threshold);
     plan.verify = true;
     let work: Work =
         &|plan, ranker, progress| hotdiff_lab::verify(*report.clone(), plan, ranker, progress);
-    carry_out(&plan, &flags.lab, report.workload.as_deref(), runs_stored && !flags.yes, work)
+    carry_out(
+        &plan,
+        &flags.lab,
+        report.workload.as_deref(),
+        runs_stored && !flags.yes,
+        work,
+    )
 }
 
 pub fn record(flags: &RecordFlags) -> Result<()> {
@@ -77,7 +112,9 @@ pub fn record(flags: &RecordFlags) -> Result<()> {
     output::warnings(recorder.doubt(&flags.command).as_slice());
     let (profile, warnings) = hotdiff_lab::record(&recorder, &target, &reading)?;
     output::warnings(&warnings);
-    output::save(&flags.output, |file| hotdiff_profile::write_pprof(&profile, file))
+    output::save(&flags.output, |file| {
+        hotdiff_profile::write_pprof(&profile, file)
+    })
 }
 
 /// For `doctor`.
@@ -98,7 +135,8 @@ fn plan(folder: &Path, base: &str, head: Option<&str>, flags: &LabFlags) -> Resu
 
 fn recorder(flag: Option<&str>) -> Result<Recorder> {
     flag.map_or(Ok(Recorder::Any), |text| {
-        text.parse().map_err(|cause| anyhow!("--recorder {text}: {cause}"))
+        text.parse()
+            .map_err(|cause| anyhow!("--recorder {text}: {cause}"))
     })
 }
 
@@ -117,8 +155,10 @@ fn carry_out(
         !plan.recipe.command.is_empty(),
         "there is nothing to run; end with `-- COMMAND`, and say how to build it with --build"
     );
-    let (model, parameters) =
-        (LocalModel::choose(flags.ranking.model.as_deref())?, flags.ranking.parameters()?);
+    let (model, parameters) = (
+        LocalModel::choose(flags.ranking.model.as_deref())?,
+        flags.ranking.parameters()?,
+    );
     plan.outline().iter().for_each(|line| output::note(line));
     if flags.dry_run {
         return Ok(None);
@@ -149,7 +189,10 @@ fn carry_out(
     });
     spinner.finish_and_clear();
     if let Err(cause) = &outcome {
-        cause.last_lines().iter().for_each(|line| output::note(&format!("  | {line}")));
+        cause
+            .last_lines()
+            .iter()
+            .for_each(|line| output::note(&format!("  | {line}")));
     }
     Ok(Some(outcome?))
 }
@@ -163,6 +206,9 @@ fn ask_consent() -> Result<()> {
     output::note("The report chooses some of what runs above. Go on? [y/N]");
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
-    ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was run");
+    ensure!(
+        matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"),
+        "nothing was run"
+    );
     Ok(())
 }

@@ -57,7 +57,9 @@ fn run(command: Command) -> Result<Option<Verdict>> {
     match command {
         Command::Compare(flags) => {
             let report = progress::during(|steps| {
-                anyhow::Ok(hotdiff_engine::compare(&flags.comparison(".".as_ref(), steps)?)?)
+                anyhow::Ok(hotdiff_engine::compare(
+                    &flags.comparison(".".as_ref(), steps)?,
+                )?)
             })?;
             return finish(Some(report), &flags.output);
         }
@@ -114,7 +116,9 @@ fn run(command: Command) -> Result<Option<Verdict>> {
                 hotdiff_engine::symbolize(&flags.file, &flags.reading.settings(steps))
             })?;
             output::warnings(&warnings);
-            output::save(&flags.output, |file| hotdiff_profile::write_pprof(&profile, file))?;
+            output::save(&flags.output, |file| {
+                hotdiff_profile::write_pprof(&profile, file)
+            })?;
         }
         Command::Record(flags) => experiment::record(&flags)?,
         Command::Model(command) => models::run(command)?,

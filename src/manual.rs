@@ -26,7 +26,8 @@ pub fn man_page() -> io::Result<Vec<u8>> {
     man.render_options_section(&mut page)?;
     page.write_all(b".SH DESCRIPTION\n")?;
     examples(&cli, &mut page)?;
-    cli.get_subcommands().try_for_each(|command| section(command, &mut page))?;
+    cli.get_subcommands()
+        .try_for_each(|command| section(command, &mut page))?;
     Ok(page)
 }
 
@@ -36,19 +37,33 @@ fn section(command: &Command, page: &mut Vec<u8>) -> io::Result<()> {
         let is_hidden = flag.is_hide_set() || is_everywhere;
         flag.hide(is_hidden)
     });
-    let about = command.get_about().map(ToString::to_string).unwrap_or_default();
-    Roff::new().control("SH", command.get_bin_name()).text([roman(about)]).to_writer(page)?;
+    let about = command
+        .get_about()
+        .map(ToString::to_string)
+        .unwrap_or_default();
+    Roff::new()
+        .control("SH", command.get_bin_name())
+        .text([roman(about)])
+        .to_writer(page)?;
     if own.get_arguments().any(|flag| !flag.is_hide_set()) {
         let mut options = Vec::new();
         Man::new(own).render_options_section(&mut options)?;
-        page.write_all(String::from_utf8_lossy(&options).replace(".SH ", ".SS ").as_bytes())?;
+        page.write_all(
+            String::from_utf8_lossy(&options)
+                .replace(".SH ", ".SS ")
+                .as_bytes(),
+        )?;
     }
     examples(command, page)?;
-    command.get_subcommands().try_for_each(|command| section(command, page))
+    command
+        .get_subcommands()
+        .try_for_each(|command| section(command, page))
 }
 
 fn examples(command: &Command, page: &mut Vec<u8>) -> io::Result<()> {
-    let Some(text) = command.get_after_help() else { return Ok(()) };
+    let Some(text) = command.get_after_help() else {
+        return Ok(());
+    };
     Roff::new()
         .control("PP", [])
         .control("nf", [])

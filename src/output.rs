@@ -53,14 +53,19 @@ fn export(finding: Finding<'_>, shape: Shape, is_for_terminal: bool) -> Result<V
     if shape == Shape::Folded {
         return Ok(stacks.folded().into_bytes());
     }
-    ensure!(!is_for_terminal, "pprof is a binary format; name a file for it with -o");
+    ensure!(
+        !is_for_terminal,
+        "pprof is a binary format; name a file for it with -o"
+    );
     let mut bytes = Vec::new();
     stacks.write_pprof(&mut bytes)?;
     Ok(bytes)
 }
 
 fn width() -> usize {
-    let stated = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let stated = std::env::var("COLUMNS")
+        .ok()
+        .and_then(|columns| columns.parse().ok());
     let measured =
         || terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
     stated.or_else(measured).unwrap_or(USUAL_WIDTH).min(WIDEST)
@@ -78,7 +83,10 @@ pub fn save(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> Res
             .parent()
             .filter(|folder| !folder.as_os_str().is_empty())
             .unwrap_or(Path::new("."));
-        stage(folder, write)?.persist(&target).map(drop).map_err(|failure| failure.error)
+        stage(folder, write)?
+            .persist(&target)
+            .map(drop)
+            .map_err(|failure| failure.error)
     };
     attempt().map_err(|cause| {
         anyhow::anyhow!(
@@ -108,7 +116,9 @@ pub fn note(text: &str) {
 }
 
 pub fn warnings(warnings: &[String]) {
-    warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
+    warnings
+        .iter()
+        .for_each(|warning| note(&format!("warning: {warning}")));
 }
 
 pub fn error(error: &anyhow::Error) {

@@ -28,7 +28,9 @@ pub fn during<T>(work: impl FnOnce(Steps) -> T) -> T {
             }
         });
         let _running = running;
-        work(Steps::new(move |step| shown.set_message(hotdiff_report::printable(step))))
+        work(Steps::new(move |step| {
+            shown.set_message(hotdiff_report::printable(step))
+        }))
     })
 }
 

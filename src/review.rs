@@ -31,10 +31,19 @@ pub fn review(flags: &ReviewFlags) -> Result<Option<Verdict>> {
         }
         anyhow::Ok(hotdiff_engine::review(&settings, &model)?)
     })?;
-    model.account(Some(&review.triage), &mut review.warnings, Some(&mut review.provenance));
+    model.account(
+        Some(&review.triage),
+        &mut review.warnings,
+        Some(&mut review.provenance),
+    );
     if let Some(version) = &flags.save {
-        let version = version.clone().or_else(|| hotdiff_engine::version(&sides.diff.settings()));
-        save(&sides.output.shared(review.clone())?, version.as_deref().unwrap_or("review"))?;
+        let version = version
+            .clone()
+            .or_else(|| hotdiff_engine::version(&sides.diff.settings()));
+        save(
+            &sides.output.shared(review.clone())?,
+            version.as_deref().unwrap_or("review"),
+        )?;
     }
     show_review(review, &sides.output).map(Some)
 }
@@ -83,7 +92,10 @@ pub fn baseline(command: BaselineCommand) -> Result<()> {
         let stored = progress::during(|steps| {
             let mut new = flags.settings(steps);
             (new.reason, new.by) = (reason, by);
-            flags.store.open(here).store(&flags.name, &new, &mut warnings)
+            flags
+                .store
+                .open(here)
+                .store(&flags.name, &new, &mut warnings)
         })?;
         output::warnings(&warnings);
         show_baselines(vec![stored], &flags.output)
@@ -94,9 +106,11 @@ pub fn baseline(command: BaselineCommand) -> Result<()> {
         BaselineCommand::List { store, output } => {
             show_baselines(store.open(here).list()?, &output)
         }
-        BaselineCommand::Show { name, store, output } => {
-            show_baselines(store.open(here).history(&name)?, &output)
-        }
+        BaselineCommand::Show {
+            name,
+            store,
+            output,
+        } => show_baselines(store.open(here).history(&name)?, &output),
     }
 }
 
@@ -107,13 +121,19 @@ pub fn show_baselines(all: Vec<Baseline>, flags: &OutputFlags) -> Result<()> {
 /// As JSON, which `hotdiff report` renders again, and as Markdown. An earlier review of the version stays.
 fn save(review: &Review, version: &str) -> Result<()> {
     let folder = hotdiff_engine::project_root(Path::new(".")).join(SAVED_IN);
-    let name = version.replace(|it: char| !it.is_alphanumeric() && !"._-+".contains(it), "-");
-    let name = Some(name.trim_start_matches('.')).filter(|it| !it.is_empty()).unwrap_or("review");
+    let name = version.replace(
+        |it: char| !it.is_alphanumeric() && !"._-+".contains(it),
+        "-",
+    );
+    let name = Some(name.trim_start_matches('.'))
+        .filter(|it| !it.is_empty())
+        .unwrap_or("review");
     let rendered = |format| Finding::Review(review).render(format, USUAL_WIDTH);
     let claim = || {
         fs::create_dir_all(&folder)?;
-        let mut staged =
-            output::stage(&folder, |file| file.write_all(rendered(Format::Json).as_bytes()))?;
+        let mut staged = output::stage(&folder, |file| {
+            file.write_all(rendered(Format::Json).as_bytes())
+        })?;
         let mut count = 1;
         loop {
             let path = folder.join(if count == 1 {
@@ -136,8 +156,13 @@ fn save(review: &Review, version: &str) -> Result<()> {
             folder.display()
         )
     })?;
-    output::stage(&folder, |file| file.write_all(rendered(Format::Markdown).as_bytes()))?
-        .persist(path.with_extension("md"))?;
-    output::note(&format!("saved as {}, and as Markdown beside it", path.display()));
+    output::stage(&folder, |file| {
+        file.write_all(rendered(Format::Markdown).as_bytes())
+    })?
+    .persist(path.with_extension("md"))?;
+    output::note(&format!(
+        "saved as {}, and as Markdown beside it",
+        path.display()
+    ));
     Ok(())
 }

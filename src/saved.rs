@@ -33,7 +33,10 @@ struct Kind {
 /// `-` is standard input.
 pub fn read(path: &Path) -> Result<Saved> {
     parse(path).map_err(|cause| {
-        anyhow!("{}: {cause}; pass a report that hotdiff saved with --format json", path.display())
+        anyhow!(
+            "{}: {cause}; pass a report that hotdiff saved with --format json",
+            path.display()
+        )
     })
 }
 
@@ -43,20 +46,33 @@ fn parse(path: &Path) -> Result<Saved> {
     ensure!(text.trim_start().starts_with('{'), "it is no JSON report");
     hotdiff_profile::limits::check_json_tree(&text)?;
     Ok(match serde_json::from_str(&text)? {
-        Kind { schema: Some(schema), .. } if schema > SCHEMA => {
+        Kind {
+            schema: Some(schema),
+            ..
+        } if schema > SCHEMA => {
             bail!("a newer hotdiff saved it, in schema {schema}")
         }
-        Kind { kind: Some(kind), .. } if kind == "review" => {
-            Saved::Review(serde_json::from_str(&text)?)
-        }
-        Kind { kind: Some(kind), .. } if kind == "alert" => {
-            Saved::Alert(serde_json::from_str(&text)?)
-        }
-        Kind { schema: Some(_), .. } => Saved::Report(serde_json::from_str(&text)?),
-        Kind { metrics: Some(_), .. } => Saved::Listing(serde_json::from_str(&text)?),
+        Kind {
+            kind: Some(kind), ..
+        } if kind == "review" => Saved::Review(serde_json::from_str(&text)?),
+        Kind {
+            kind: Some(kind), ..
+        } if kind == "alert" => Saved::Alert(serde_json::from_str(&text)?),
+        Kind {
+            schema: Some(_), ..
+        } => Saved::Report(serde_json::from_str(&text)?),
+        Kind {
+            metrics: Some(_), ..
+        } => Saved::Listing(serde_json::from_str(&text)?),
         Kind { files: Some(_), .. } => Saved::Inventory(serde_json::from_str(&text)?),
-        Kind { baselines: Some(all), .. } => Saved::Baselines(all),
-        Kind { checks: Some(checks), .. } => Saved::Checks(checks),
+        Kind {
+            baselines: Some(all),
+            ..
+        } => Saved::Baselines(all),
+        Kind {
+            checks: Some(checks),
+            ..
+        } => Saved::Checks(checks),
         _ => bail!("it is JSON of another kind"),
     })
 }

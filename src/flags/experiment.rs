@@ -38,7 +38,10 @@ pub struct RunFlags {
 #[derive(Args)]
 pub struct VerifyFlags {
     /// A report that `triage` or `run` saved with --format json
-    #[arg(required_unless_present = "print_patch", conflicts_with = "print_patch")]
+    #[arg(
+        required_unless_present = "print_patch",
+        conflicts_with = "print_patch"
+    )]
     pub report: Option<PathBuf>,
     /// Run the commands that the report holds without asking
     #[arg(long)]
@@ -124,8 +127,13 @@ impl VerifyFlags {
     /// For --print-patch.
     pub fn diff(&self) -> Diff {
         let (base, head, diff) = (self.base.clone(), self.head.clone(), self.diff.clone());
-        DiffFlags { base, head, diff, repo: self.repo.clone().unwrap_or_else(|| ".".into()) }
-            .settings()
+        DiffFlags {
+            base,
+            head,
+            diff,
+            repo: self.repo.clone().unwrap_or_else(|| ".".into()),
+        }
+        .settings()
     }
 }
 

@@ -27,10 +27,20 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
     /// Record hotdiff's own CPU time, as a pprof file
-    #[arg(long, global = true, value_name = "FILE", help_heading = "For every command")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        help_heading = "For every command"
+    )]
     pub self_profile: Option<PathBuf>,
     /// Where the settings are [default: the repository's hotdiff.toml]
-    #[arg(long, global = true, value_name = "FILE|none", help_heading = "For every command")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE|none",
+        help_heading = "For every command"
+    )]
     config: Option<PathBuf>,
     /// How many threads read profiles and run the model [default: one for each core]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024), help_heading = "For every command")]
@@ -139,19 +149,32 @@ impl Cli {
             return Self::checked(&Self::command().get_matches_from(words), None);
         };
         let parsed = Self::command().try_get_matches_from(added.apply(&words));
-        let blamed = parsed.as_ref().err().and_then(|error| error.get(ContextKind::InvalidArg));
+        let blamed = parsed
+            .as_ref()
+            .err()
+            .and_then(|error| error.get(ContextKind::InvalidArg));
         let blamed = blamed.map(ToString::to_string).unwrap_or_default();
         let is_blamed = |flag: &String| flag.split('=').next() == blamed.split(' ').next();
         match parsed {
             Err(error) if added.flags.iter().any(is_blamed) => {
                 let said = error.to_string();
-                let cause = said.lines().next().unwrap_or_default().trim_start_matches("error: ");
-                bail!("{}: {cause}; mend the file, or pass --config none", added.file.display())
+                let cause = said
+                    .lines()
+                    .next()
+                    .unwrap_or_default()
+                    .trim_start_matches("error: ");
+                bail!(
+                    "{}: {cause}; mend the file, or pass --config none",
+                    added.file.display()
+                )
             }
             Err(error) => error.exit(),
             Ok(given) => {
-                let words =
-                    added.flags.iter().chain(&added.command).map(|it| hotdiff_engine::quote(it));
+                let words = added
+                    .flags
+                    .iter()
+                    .chain(&added.command)
+                    .map(|it| hotdiff_engine::quote(it));
                 let words: Vec<_> = words.collect();
                 if !words.is_empty() {
                     crate::output::note(&format!(

@@ -45,7 +45,11 @@ pub enum Shape {
 impl OutputFlags {
     /// A result as it may be shown.
     pub fn shared<T: Serialize + DeserializeOwned>(&self, result: T) -> serde_json::Result<T> {
-        if self.redact { redact(&result) } else { Ok(result) }
+        if self.redact {
+            redact(&result)
+        } else {
+            Ok(result)
+        }
     }
 
     pub fn shape(&self) -> Shape {

@@ -21,13 +21,23 @@ pub fn check(mut given: &ArgMatches, config: Option<&Path>) -> Result<()> {
     let mut named: Vec<(&str, PathBuf)> = Vec::from_iter(config.map(|it| ("config", it.into())));
     for id in given.ids().map(clap::Id::as_str) {
         if given.try_get_many::<PathBuf>(id).is_ok() || MAY_NAME_FILES.contains(&id) {
-            named.extend(given.get_raw(id).into_iter().flatten().map(|value| (id, value.into())));
+            named.extend(
+                given
+                    .get_raw(id)
+                    .into_iter()
+                    .flatten()
+                    .map(|value| (id, value.into())),
+            );
         }
     }
 
     for (output_id, flag) in OUTPUTS {
-        let Some((_, output)) = named.iter().find(|(id, _)| *id == output_id) else { continue };
-        let Some(target) = resolve(output) else { continue };
+        let Some((_, output)) = named.iter().find(|(id, _)| *id == output_id) else {
+            continue;
+        };
+        let Some(target) = resolve(output) else {
+            continue;
+        };
         let mut others = named.iter().filter(|(id, _)| *id != output_id);
         if is_in_a_baseline(&target) || others.any(|(id, path)| uses(id, path, &target)) {
             bail!(
@@ -42,13 +52,19 @@ pub fn check(mut given: &ArgMatches, config: Option<&Path>) -> Result<()> {
 /// Whether the argument `id`, given as `path`, makes the command read or write `target`.
 fn uses(id: &str, path: &Path, target: &Path) -> bool {
     if !path.is_dir() {
-        let path = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
+        let path = if path == Path::new("-") {
+            Path::new("/dev/stdin")
+        } else {
+            path
+        };
         let is_output = OUTPUTS.iter().any(|(output, _)| *output == id);
         return resolve(path).is_some_and(|it| it == target) && (is_output || target.is_file());
     }
 
     // An earlier report in a folder of runs is not read, and so may be replaced.
-    let is_inside = path.canonicalize().is_ok_and(|folder| target.starts_with(folder));
+    let is_inside = path
+        .canonicalize()
+        .is_ok_and(|folder| target.starts_with(folder));
     match id {
         _ if !is_inside || !target.is_file() => false,
         "repo" | "command" => false,
@@ -69,9 +85,16 @@ fn resolve(path: &Path) -> Option<PathBuf> {
 fn is_in_a_baseline(file: &Path) -> bool {
     let is_version = |folder: &Path| folder.join("baseline.json").is_file();
     let is_numbered = |folder: &Path| {
-        folder.file_name().is_some_and(|name| name.to_string_lossy().parse::<u32>().is_ok())
+        folder
+            .file_name()
+            .is_some_and(|name| name.to_string_lossy().parse::<u32>().is_ok())
     };
-    file.is_file() && file.ancestors().skip(1).take(2).any(|it| is_numbered(it) && is_version(it))
+    file.is_file()
+        && file
+            .ancestors()
+            .skip(1)
+            .take(2)
+            .any(|it| is_numbered(it) && is_version(it))
 }
 
 /// Programs and their debug files have a zero byte early on, and reports do not.

@@ -195,7 +195,10 @@ enum ModeName {
 impl CompareFlags {
     /// `repo` is where baselines may be, too.
     pub fn comparison(&self, repo: &Path, steps: Steps) -> Result<Comparison> {
-        let mut runs = Pair { before: self.before.clone(), after: self.after.clone() };
+        let mut runs = Pair {
+            before: self.before.clone(),
+            after: self.after.clone(),
+        };
         if let Some(name) = &self.baseline {
             let store = self.store.open(repo);
             runs.before = store.files(&store.find(name)?, &[Role::Profile])?;
@@ -263,7 +266,10 @@ impl RankingFlags {
 impl DiffFlags {
     /// For the commands that can do without one.
     pub fn given(&self) -> Result<Option<Diff>> {
-        ensure!(self.head.is_none() || self.base.is_some(), "--head needs --base");
+        ensure!(
+            self.head.is_none() || self.base.is_some(),
+            "--head needs --base"
+        );
         Ok((self.base.is_some() || self.diff.is_some()).then(|| self.settings()))
     }
 

@@ -179,17 +179,28 @@ impl AlertFlags {
     pub fn settings(&self, steps: Steps) -> Result<Option<Reviewing>> {
         let settings = self.sides.settings(steps)?;
         let Pair { before, after } = settings.comparison.runs.map(|files| !files.is_empty());
-        ensure!(before || !after, "there is nothing to compare with; pass --before or --baseline");
+        ensure!(
+            before || !after,
+            "there is nothing to compare with; pass --before or --baseline"
+        );
         Ok(after.then_some(settings))
     }
 
     pub fn circumstances(&self) -> Circumstances {
-        let today = || jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now()).date();
+        let today = || {
+            jiff::tz::TimeZone::UTC
+                .to_datetime(jiff::Timestamp::now())
+                .date()
+        };
         let resolution = self.resolution.map(|ending| match ending {
             Ending::Fixed => Resolution::Fixed,
             Ending::Wontfix => Resolution::Wontfix,
         });
-        Circumstances { today: self.today.unwrap_or_else(today), filed: self.filed, resolution }
+        Circumstances {
+            today: self.today.unwrap_or_else(today),
+            filed: self.filed,
+            resolution,
+        }
     }
 }
 
@@ -203,7 +214,10 @@ impl SideFlags {
             runs.before.is_empty() || !runs.after.is_empty(),
             "only the old build has files; pass those of the new one with --after"
         );
-        let mut logs = Pair { before: self.before_logs.clone(), after: self.after_logs.clone() };
+        let mut logs = Pair {
+            before: self.before_logs.clone(),
+            after: self.after_logs.clone(),
+        };
         if let Some(name) = &self.baseline {
             let store = self.store.open(&self.diff.repo);
             let baseline = store.find(name)?;
@@ -247,8 +261,11 @@ impl StoreFlags {
 impl SetFlags {
     pub fn settings(&self, steps: Steps) -> NewBaseline {
         let mut new = NewBaseline::default();
-        (new.runs, new.logs, new.reading) =
-            (self.files.clone(), self.logs.clone(), self.reading.settings(steps));
+        (new.runs, new.logs, new.reading) = (
+            self.files.clone(),
+            self.logs.clone(),
+            self.reading.settings(steps),
+        );
         new
     }
 }

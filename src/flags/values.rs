@@ -24,16 +24,28 @@ pub fn threshold(text: &str) -> Result<f64, &'static str> {
 
 pub fn operations(text: &str) -> Result<Pair<f64>, &'static str> {
     let count = |text| non_negative(text).filter(|count| count.is_normal());
-    let pair = text
-        .split_once(',')
-        .and_then(|(before, after)| Some(Pair { before: count(before)?, after: count(after)? }));
+    let pair = text.split_once(',').and_then(|(before, after)| {
+        Some(Pair {
+            before: count(before)?,
+            after: count(after)?,
+        })
+    });
     pair.ok_or("write two positive numbers, such as 1000,1200")
 }
 
 pub fn time_range(text: &str) -> Result<TimeRange, &'static str> {
-    let seconds = |text: &str, open: f64| if text.is_empty() { Some(open) } else { seconds(text) };
+    let seconds = |text: &str, open: f64| {
+        if text.is_empty() {
+            Some(open)
+        } else {
+            seconds(text)
+        }
+    };
     let range = text.split_once("..").and_then(|(from, to)| {
-        Some(TimeRange { from: seconds(from, 0.0)?, to: seconds(to, f64::INFINITY)? })
+        Some(TimeRange {
+            from: seconds(from, 0.0)?,
+            to: seconds(to, f64::INFINITY)?,
+        })
     });
     range
         .filter(|range| range.from < range.to)
@@ -48,7 +60,8 @@ pub fn replacement(text: &str) -> Result<(String, String), &'static str> {
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let time = seconds(text).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    time.filter(|time| !time.is_zero()).ok_or("write a time such as 500ms, 30s or 5m")
+    time.filter(|time| !time.is_zero())
+        .ok_or("write a time such as 500ms, 30s or 5m")
 }
 
 pub fn tried(text: &str) -> Result<(String, Verified), &'static str> {
@@ -62,6 +75,14 @@ pub fn tried(text: &str) -> Result<(String, Verified), &'static str> {
 }
 
 fn seconds(text: &str) -> Option<f64> {
-    let units = [("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("", 1.0)];
-    units.iter().find_map(|(unit, factor)| Some(non_negative(text.strip_suffix(unit)?)? * factor))
+    let units = [
+        ("ms", 1e-3),
+        ("s", 1.0),
+        ("m", 60.0),
+        ("h", 3600.0),
+        ("", 1.0),
+    ];
+    units
+        .iter()
+        .find_map(|(unit, factor)| Some(non_negative(text.strip_suffix(unit)?)? * factor))
 }

@@ -17,7 +17,11 @@ pub fn run(command: ModelCommand) -> Result<()> {
     let shelf = Shelf::open()?;
     match command {
         ModelCommand::Pull { name } => pull(name.as_deref()),
-        ModelCommand::Import { source, name, replace } => {
+        ModelCommand::Import {
+            source,
+            name,
+            replace,
+        } => {
             let import = Import {
                 source: &source,
                 name: name.as_deref(),
@@ -28,7 +32,10 @@ pub fn run(command: ModelCommand) -> Result<()> {
         }
         ModelCommand::Export { name, output } => {
             let model = shelf.require(name.as_deref())?;
-            export(&model, &output.unwrap_or_else(|| format!("{}.tar", model.name).into()))
+            export(
+                &model,
+                &output.unwrap_or_else(|| format!("{}.tar", model.name).into()),
+            )
         }
         ModelCommand::List => output::verbatim(list(&shelf)),
         ModelCommand::Verify { name } => verify(&shelf, name.as_deref()),
@@ -47,7 +54,13 @@ pub fn pull(name: Option<&str>) -> Result<()> {
             entry.licence
         ));
     }
-    install(|show| Ok(hotdiff_model::pull(&Store::for_user()?, entry, std::sync::Arc::new(show))?))
+    install(|show| {
+        Ok(hotdiff_model::pull(
+            &Store::for_user()?,
+            entry,
+            std::sync::Arc::new(show),
+        )?)
+    })
 }
 
 /// A model that is here already needs no network, so a script can ask for it in any build.
@@ -56,7 +69,9 @@ pub fn pull(name: Option<&str>) -> Result<()> {
     let shelf = Shelf::open()?;
     let name = &shelf.catalogue.find(name)?.name;
     ensure!(
-        shelf.require(Some(name)).is_ok_and(|model| model.verify().is_ok()),
+        shelf
+            .require(Some(name))
+            .is_ok_and(|model| model.verify().is_ok()),
         "this build has no network code; run `hotdiff model export` on a machine that has {name}, and `hotdiff model import` here"
     );
     Ok(())
@@ -65,8 +80,9 @@ pub fn pull(name: Option<&str>) -> Result<()> {
 fn install(
     work: impl FnOnce(Box<dyn Fn(Progress) + Send + Sync>) -> Result<Installed>,
 ) -> Result<()> {
-    let bar = ProgressBar::no_length()
-        .with_style(ProgressStyle::with_template("{msg:12} {wide_bar} {percent:>3}%")?);
+    let bar = ProgressBar::no_length().with_style(ProgressStyle::with_template(
+        "{msg:12} {wide_bar} {percent:>3}%",
+    )?);
     let shown = bar.clone();
     let installed = work(Box::new(move |progress| {
         let (step, done, total) = match progress {
@@ -85,7 +101,10 @@ fn install(
 
 fn export(model: &Installed, path: &std::path::Path) -> Result<()> {
     model.verify()?;
-    let known = model.licence.eq_ignore_ascii_case(APACHE.0).then(|| APACHE.1.to_vec());
+    let known = model
+        .licence
+        .eq_ignore_ascii_case(APACHE.0)
+        .then(|| APACHE.1.to_vec());
     let licence = model.licence_text().or(known);
     if licence.is_none() {
         output::warnings(&[format!(
@@ -93,7 +112,9 @@ fn export(model: &Installed, path: &std::path::Path) -> Result<()> {
             model.name, model.licence
         )]);
     }
-    output::save(path, |file| model.export(licence.as_deref(), BufWriter::new(file)))?;
+    output::save(path, |file| {
+        model.export(licence.as_deref(), BufWriter::new(file))
+    })?;
     output::note(&format!(
         "{} is in {}. `hotdiff model import` installs that file on another machine.",
         model.name,
@@ -137,7 +158,11 @@ fn list(shelf: &Shelf) -> String {
 fn verify(shelf: &Shelf, name: Option<&str>) -> Result<()> {
     let found: Vec<_> = match name {
         Some(_) => vec![shelf.require(name)],
-        None => shelf.names().iter().filter_map(|name| shelf.get(name).transpose()).collect(),
+        None => shelf
+            .names()
+            .iter()
+            .filter_map(|name| shelf.get(name).transpose())
+            .collect(),
     };
     if found.is_empty() {
         bail!(super::NO_MODEL);
@@ -145,9 +170,10 @@ fn verify(shelf: &Shelf, name: Option<&str>) -> Result<()> {
     let mut failures = Vec::new();
     for model in found {
         match model.and_then(|model| model.verify().map(|()| model)) {
-            Ok(model) => {
-                output::verbatim(format!("{}: intact, SHA-256 {}\n", model.name, model.sha256))?
-            }
+            Ok(model) => output::verbatim(format!(
+                "{}: intact, SHA-256 {}\n",
+                model.name, model.sha256
+            ))?,
             Err(cause) => failures.push(cause.to_string()),
         }
     }

@@ -62,12 +62,19 @@ impl LocalModel {
                 Choice::Named(installed)
             }
         };
-        Ok(Self { choice, warning: Cell::new(None) })
+        Ok(Self {
+            choice,
+            warning: Cell::new(None),
+        })
     }
 
     pub fn triage(&self, triage: &Triage) -> Result<Report, hotdiff_engine::Error> {
         let mut report = hotdiff_engine::triage(triage, self)?;
-        self.account(report.triage.as_ref(), &mut report.warnings, report.provenance.as_mut());
+        self.account(
+            report.triage.as_ref(),
+            &mut report.warnings,
+            report.provenance.as_mut(),
+        );
         Ok(report)
     }
 
@@ -101,14 +108,22 @@ impl Scorer for LocalModel {
         prompts: &[Prompt],
     ) -> Result<Option<(ModelIdentity, Vec<Opinion>)>, ModelError> {
         let run = |name: &str, path: &Path, sha256| {
-            let identity = ModelIdentity { name: name.to_owned(), sha256 };
+            let identity = ModelIdentity {
+                name: name.to_owned(),
+                sha256,
+            };
             Ok::<_, ModelError>(Some((identity, opinions(&Model::load(path)?, prompts)?)))
         };
         let run_installed = |model: &Installed| {
-            model.verify().and_then(|()| run(&model.name, &model.path, model.sha256.clone()))
+            model
+                .verify()
+                .and_then(|()| run(&model.name, &model.path, model.sha256.clone()))
         };
         let go_without = |cause: &dyn ToString| {
-            self.warning.set(Some(format!("ranked by evidence alone: {}", cause.to_string())));
+            self.warning.set(Some(format!(
+                "ranked by evidence alone: {}",
+                cause.to_string()
+            )));
             Ok(None)
         };
         match &self.choice {
@@ -129,7 +144,14 @@ impl Scorer for LocalModel {
 }
 
 fn opinions(model: &Model, prompts: &[Prompt]) -> Result<Vec<Opinion>, ModelError> {
-    fn passages(Prompt { opening, new_lines, closing, names }: &Prompt) -> [Passage<'_>; 4] {
+    fn passages(
+        Prompt {
+            opening,
+            new_lines,
+            closing,
+            names,
+        }: &Prompt,
+    ) -> [Passage<'_>; 4] {
         [
             Passage::Read(opening),
             Passage::Scored(new_lines),

@@ -36,7 +36,12 @@ fn tests(response: &Value) -> Vec<(&str, bool, i64)> {
             (it["change"].as_f64().unwrap() * 100.0).round() as i64,
         )
     }
-    response["alert"]["tests"].as_array().unwrap().iter().map(test).collect()
+    response["alert"]["tests"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(test)
+        .collect()
 }
 
 fn with_bug() -> Scratch {
@@ -63,20 +68,43 @@ fn both_layouts_are_read() {
     let response = scratch.json("alert bug");
     assert_eq!(
         tests(&response),
-        [("news load", true, 12), ("motion", true, -4), ("news paint", false, -9)]
+        [
+            ("news load", true, 12),
+            ("motion", true, -4),
+            ("news paint", false, -9)
+        ]
     );
     let alert = &response["alert"];
     assert_eq!(
-        [&alert["push"], &alert["base_revision"], &alert["repository"], &alert["framework"]],
+        [
+            &alert["push"],
+            &alert["base_revision"],
+            &alert["repository"],
+            &alert["framework"]
+        ],
         ["0123456789ab", "aaaaaaaaaaaa", "autoland", "browsertime"]
     );
-    assert_eq!(alert["tests"][0]["profile_links"][1], "https://profiler.firefox.com/from-url/b");
-    assert_eq!(response["confirm"], "./mach try perf --alert 4711 --rebuild 10");
-    assert!(response["warnings"][0].as_str().unwrap().contains("leaves rows out"));
+    assert_eq!(
+        alert["tests"][0]["profile_links"][1],
+        "https://profiler.firefox.com/from-url/b"
+    );
+    assert_eq!(
+        response["confirm"],
+        "./mach try perf --alert 4711 --rebuild 10"
+    );
+    assert!(
+        response["warnings"][0]
+            .as_str()
+            .unwrap()
+            .contains("leaves rows out")
+    );
 
     scratch.write("old", OLD_BUG);
     let old = scratch.json("alert old");
-    assert_eq!(tests(&old), [("Base Content JS", true, 2), ("other", false, -5)]);
+    assert_eq!(
+        tests(&old),
+        [("Base Content JS", true, 2), ("other", false, -5)]
+    );
     assert_eq!(
         [&old["confirm"], &old["iterate"]],
         [
@@ -96,7 +124,10 @@ fn the_clock_skips_weekends_and_critical_tests_have_none() {
         scratch.json(&format!("alert bug --today 2026-03-{day}"))["clock"]["business_days_left"]
             .clone()
     };
-    assert_eq!(["05", "06", "08", "09", "10", "20"].map(left), [3, 2, 2, 1, 0, 0]);
+    assert_eq!(
+        ["05", "06", "08", "09", "10", "20"].map(left),
+        [3, 2, 2, 1, 0, 0]
+    );
 
     let series =
         json!({"suite": "speedometer3", "test": "score", "machine_platform": "windows11-64"});
@@ -109,7 +140,10 @@ fn the_clock_skips_weekends_and_critical_tests_have_none() {
     let response = scratch.json("alert summary");
     assert_eq!(tests(&response), [("speedometer3 score", true, -5)]);
     assert_eq!(
-        (&response["alert"]["urgency"], &response["clock"]["business_days_left"]),
+        (
+            &response["alert"]["urgency"],
+            &response["clock"]["business_days_left"]
+        ),
         (&json!("critical"), &json!(0))
     );
 }
@@ -119,20 +153,44 @@ fn replicates_decide_the_resolution() {
     let scratch = with_bug();
     for (centre, spread, flags, expected) in [
         (1110.0, 3.0, "", ["reproduces", "regression", "OPEN"]),
-        (1110.0, 3.0, "--resolution wontfix", ["reproduces", "regression", "WONTFIX"]),
-        (1110.0, 3.0, "--resolution fixed", ["reproduces", "regression", "OPEN"]),
+        (
+            1110.0,
+            3.0,
+            "--resolution wontfix",
+            ["reproduces", "regression", "WONTFIX"],
+        ),
+        (
+            1110.0,
+            3.0,
+            "--resolution fixed",
+            ["reproduces", "regression", "OPEN"],
+        ),
         (1010.0, 0.5, "", ["does-not-reproduce", "pass", "INVALID"]),
-        (1001.0, 3.0, "--resolution fixed", ["does-not-reproduce", "pass", "FIXED"]),
+        (
+            1001.0,
+            3.0,
+            "--resolution fixed",
+            ["does-not-reproduce", "pass", "FIXED"],
+        ),
         (1050.0, 40.0, "", ["ambiguous", "inconclusive", "OPEN"]),
     ] {
         write_runs(&scratch, "base", 1000.0, spread);
         write_runs(&scratch, "try", centre, spread);
         let response = scratch.json(&format!("alert bug --before base --after try {flags}"));
         assert_eq!(
-            [&response["reproduction"], &response["verdict"], &response["resolution"]],
+            [
+                &response["reproduction"],
+                &response["verdict"],
+                &response["resolution"]
+            ],
             expected
         );
-        assert!(response["comment"].as_str().unwrap().contains("Not measured again: `motion`"));
+        assert!(
+            response["comment"]
+                .as_str()
+                .unwrap()
+                .contains("Not measured again: `motion`")
+        );
     }
 }
 
@@ -149,7 +207,10 @@ fn profiles_and_the_push_rank_its_patches() {
         "alert bug --before base old --after try new --base HEAD~2 --head HEAD --model none";
     let response = scratch.json(command);
     assert_eq!(
-        [&response["patches"][0]["commit"]["subject"], &response["patches"][0]["confidence"]],
+        [
+            &response["patches"][0]["commit"]["subject"],
+            &response["patches"][0]["confidence"]
+        ],
         ["Work more", "high"]
     );
     assert!(response["comment"].as_str().unwrap().contains("`a.py:2`"));
@@ -158,5 +219,9 @@ fn profiles_and_the_push_rank_its_patches() {
         scratch.ok("hotdiff report saved"),
         scratch.run(&format!("hotdiff {command}")).stdout
     );
-    assert!(scratch.ok("hotdiff report $SAMPLES/stored/alert-v1.json").contains("Draft comment"));
+    assert!(
+        scratch
+            .ok("hotdiff report $SAMPLES/stored/alert-v1.json")
+            .contains("Draft comment")
+    );
 }

@@ -19,16 +19,28 @@ fn files_that_give_no_profile_are_named() {
         ("cut.data", "truncated"),
         ("program", "--symbols"),
     ] {
-        scratch.refused(&format!("compare --before good.txt --after {file}"), &[file, cause, "; "]);
+        scratch.refused(
+            &format!("compare --before good.txt --after {file}"),
+            &[file, cause, "; "],
+        );
     }
     scratch.refused(
         "compare --before good.txt --after whole.data",
         &["whole.data", "cpu-clock", "samples", "--metric"],
     );
-    scratch.refused("top good.txt --symbols nowhere", &["nowhere", "no such folder"]);
-    scratch.refused("top good.txt --metric alloc", &["good.txt", "alloc", "samples"]);
+    scratch.refused(
+        "top good.txt --symbols nowhere",
+        &["nowhere", "no such folder"],
+    );
+    scratch.refused(
+        "top good.txt --metric alloc",
+        &["good.txt", "alloc", "samples"],
+    );
     scratch.refused("top good.txt -o nowhere/out.txt", &["nowhere/out.txt"]);
-    scratch.refused("compare --before good.txt --after good.txt --threshold 0.05", &["5%"]);
+    scratch.refused(
+        "compare --before good.txt --after good.txt --threshold 0.05",
+        &["5%"],
+    );
 }
 
 #[test]
@@ -36,12 +48,24 @@ fn a_diff_that_cannot_be_had_is_named() {
     let scratch = Scratch::new();
     scratch.write("good.txt", "main;work 500");
     let triage = "triage --before good.txt --after good.txt";
-    scratch.refused(&format!("{triage} --base main"), &["not a git repository", "--repo"]);
-    scratch.refused(&format!("{triage} --diff good.txt"), &["good.txt", "not a usable patch"]);
-    scratch.refused(&format!("{triage} --diff missing.diff"), &["missing.diff", "No such file"]);
+    scratch.refused(
+        &format!("{triage} --base main"),
+        &["not a git repository", "--repo"],
+    );
+    scratch.refused(
+        &format!("{triage} --diff good.txt"),
+        &["good.txt", "not a usable patch"],
+    );
+    scratch.refused(
+        &format!("{triage} --diff missing.diff"),
+        &["missing.diff", "No such file"],
+    );
     scratch.ok("git init -q; git commit -q --allow-empty -m first");
     scratch.refused(&format!("{triage} --base v9"), &["unknown revision `v9`"]);
-    scratch.refused(&format!("{triage} --base HEAD..HEAD"), &["--base A --head B"]);
+    scratch.refused(
+        &format!("{triage} --base HEAD..HEAD"),
+        &["--base A --head B"],
+    );
 }
 
 #[test]
@@ -54,7 +78,9 @@ fn a_closed_pipe_is_quiet() {
 fn no_output_replaces_an_input() {
     const PROFILE: &str = "main;work 2000\nmain;rest 500\n";
     let scratch = Scratch::new();
-    ["a", "b", "runs/1"].iter().for_each(|name| scratch.write(name, PROFILE));
+    ["a", "b", "runs/1"]
+        .iter()
+        .for_each(|name| scratch.write(name, PROFILE));
     scratch.ok("ln -s a link");
     for command in [
         "compare --before b --after a -o link",
@@ -78,9 +104,15 @@ fn what_would_fill_the_memory_is_refused() {
     let scratch = Scratch::new();
     scratch.write("a", "main;work 2000\n");
     scratch.ok("truncate -s 3G huge; (printf '{\"samples\":['; yes 0, | head -c 160M || true; echo '0]}') > zeros.json");
-    scratch.refused("triage --before a --after a --diff huge", &["huge", "limit of 256 MiB"]);
+    scratch.refused(
+        "triage --before a --after a --diff huge",
+        &["huge", "limit of 256 MiB"],
+    );
     scratch.refused("top a --config huge", &["huge", "limit of 1 MiB"]);
     for command in ["top", "review --list", "report", "alert"] {
-        scratch.refused(&format!("{command} zeros.json"), &["zeros.json", "over the limit"]);
+        scratch.refused(
+            &format!("{command} zeros.json"),
+            &["zeros.json", "over the limit"],
+        );
     }
 }

@@ -9,7 +9,9 @@ fn with_results() -> Scratch {
     for (file, time) in [("fast.txt", 100), ("slow.txt", 200)] {
         scratch.write(
             file,
-            (0..6).map(|at| format!("BenchmarkA 1 {} ns/op\n", time + at)).collect::<String>(),
+            (0..6)
+                .map(|at| format!("BenchmarkA 1 {} ns/op\n", time + at))
+                .collect::<String>(),
         );
     }
     scratch
@@ -18,19 +20,37 @@ fn with_results() -> Scratch {
 #[test]
 fn accepting_a_regression_records_who_and_why_and_keeps_the_old_version() {
     let scratch = with_results();
-    scratch.refused("baseline accept main slow.txt --reason TLS", &["no baseline `main`"]);
+    scratch.refused(
+        "baseline accept main slow.txt --reason TLS",
+        &["no baseline `main`"],
+    );
     scratch.ok("hotdiff baseline set main fast.txt; rm fast.txt");
-    assert_eq!(scratch.json("review --baseline main --after slow.txt")["verdict"], "regression");
+    assert_eq!(
+        scratch.json("review --baseline main --after slow.txt")["verdict"],
+        "regression"
+    );
     scratch.ok("hotdiff baseline accept main slow.txt --reason TLS");
-    assert_eq!(scratch.json("review --baseline main --after slow.txt")["verdict"], "pass");
-    assert_eq!(scratch.json("review --baseline main@1 --after slow.txt")["verdict"], "regression");
+    assert_eq!(
+        scratch.json("review --baseline main --after slow.txt")["verdict"],
+        "pass"
+    );
+    assert_eq!(
+        scratch.json("review --baseline main@1 --after slow.txt")["verdict"],
+        "regression"
+    );
     let latest = &scratch.json("baseline show main")["baselines"][0];
-    assert_eq!(latest["accepted"], json!({"by": "test <test>", "reason": "TLS", "replaces": 1}));
+    assert_eq!(
+        latest["accepted"],
+        json!({"by": "test <test>", "reason": "TLS", "replaces": 1})
+    );
     assert!(latest["stored"].as_str().unwrap().ends_with('Z'));
     scratch.refused("baseline set ../main slow.txt", &["cannot name a baseline"]);
     scratch.refused("compare --baseline main --after slow.txt", &["no profile"]);
     scratch.ok("echo >> .perf-baselines/main/0002/1/slow.txt");
-    scratch.refused("review --baseline main --after slow.txt", &["slow.txt", "has changed"]);
+    scratch.refused(
+        "review --baseline main --after slow.txt",
+        &["slow.txt", "has changed"],
+    );
 }
 
 #[test]
@@ -42,9 +62,21 @@ fn concurrent_and_killed_writers_lose_nothing() {
         let killed = scratch.run(&format!("strace -f -o /dev/null -e inject={call}:signal=KILL hotdiff baseline set main slow.txt; exit $?"));
         assert_eq!(killed.status, 137, "{}", killed.stderr);
     }
-    assert_eq!(scratch.json("baseline show main")["baselines"].as_array().unwrap().len(), 12);
-    assert_eq!(scratch.json("review --baseline main --after slow.txt")["verdict"], "regression");
-    assert_eq!(scratch.json("baseline set main slow.txt")["baselines"][0]["number"], 13);
+    assert_eq!(
+        scratch.json("baseline show main")["baselines"]
+            .as_array()
+            .unwrap()
+            .len(),
+        12
+    );
+    assert_eq!(
+        scratch.json("review --baseline main --after slow.txt")["verdict"],
+        "regression"
+    );
+    assert_eq!(
+        scratch.json("baseline set main slow.txt")["baselines"][0]["number"],
+        13
+    );
 }
 
 #[test]
@@ -53,7 +85,10 @@ fn stored_profiles_need_no_binaries() {
     scratch.ok("hotdiff baseline set main $SAMPLES/demo/before --symbols $SAMPLES/demo/symbols; mkdir new; cp $SAMPLES/demo/symbols/after.debug new");
     let report = scratch.json("triage --baseline main --after $SAMPLES/demo/after --symbols new --repo $SAMPLES/demo/source --diff $SAMPLES/demo/change.diff --model none");
     assert_eq!(
-        [&report["suspects"][0]["function"], &report["suspects"][0]["confidence"]],
+        [
+            &report["suspects"][0]["function"],
+            &report["suspects"][0]["confidence"]
+        ],
         ["touch_session", "high"]
     );
     assert_eq!(report["warnings"], json!([]));

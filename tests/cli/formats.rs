@@ -23,7 +23,9 @@ fn recordings() -> Vec<(String, Vec<u8>)> {
     let inflate = |entry: std::fs::DirEntry| {
         let mut bytes = Vec::new();
         let file = std::fs::File::open(entry.path()).unwrap();
-        flate2::read::GzDecoder::new(file).read_to_end(&mut bytes).unwrap();
+        flate2::read::GzDecoder::new(file)
+            .read_to_end(&mut bytes)
+            .unwrap();
         (entry.file_name().into_string().unwrap(), bytes)
     };
     let mut all: Vec<_> = std::fs::read_dir(format!("{FORMATS}/recordings"))
@@ -51,13 +53,20 @@ fn own(top: &Value, name: &str) -> f64 {
 fn every_profiler_finds_the_hot_function_and_its_callers() {
     let scratch = Scratch::new();
     for (name, _) in recordings() {
-        let top = scratch
-            .json(&format!("top $SAMPLES/formats/recordings/{name} --symbols $SAMPLES/formats"));
+        let top = scratch.json(&format!(
+            "top $SAMPLES/formats/recordings/{name} --symbols $SAMPLES/formats"
+        ));
         let class = if name.starts_with("java") { "App." } else { "" };
         let total = |function| share(&top, &format!("{class}{function}"), "total");
-        assert!(total("hot") > 0.4 && total("warm") > 0.03 && total("main") > 0.7, "{name}: {top}");
+        assert!(
+            total("hot") > 0.4 && total("warm") > 0.03 && total("main") > 0.7,
+            "{name}: {top}"
+        );
         // callgrind does not name inlined functions.
-        assert!(total("spin") > 0.4 || name.contains("callgrind"), "{name}: {top}");
+        assert!(
+            total("spin") > 0.4 || name.contains("callgrind"),
+            "{name}: {top}"
+        );
     }
 }
 
@@ -81,7 +90,9 @@ fn samply_is_symbolized_with_inline_frames_and_agrees_with_perf_script() {
 #[test]
 fn perf_script_agrees_with_perf_data_whichever_fields_it_prints() {
     let scratch = Scratch::with_program();
-    scratch.ok(&format!("{CC} app.c -o app; {RECORD} -e cpu-clock:u -g -o app.data ./app"));
+    scratch.ok(&format!(
+        "{CC} app.c -o app; {RECORD} -e cpu-clock:u -g -o app.data ./app"
+    ));
     let direct = scratch.json("top app.data");
     for fields in [
         "",
@@ -91,14 +102,20 @@ fn perf_script_agrees_with_perf_data_whichever_fields_it_prints() {
         "-F comm,pid,tid,ip,sym",
         "--show-mmap-events",
     ] {
-        scratch.ok(&format!("perf script --no-inline -i app.data {fields} > app.txt"));
+        scratch.ok(&format!(
+            "perf script --no-inline -i app.data {fields} > app.txt"
+        ));
         let script = scratch.json("top app.txt");
         assert_eq!(script["samples"], direct["samples"], "{fields}");
         assert!(
             (share(&script, "hot", "total") - share(&direct, "hot", "total")).abs() < 1e-6,
             "{fields}"
         );
-        assert!(!warnings(&script).contains("skipped"), "{fields}: {}", warnings(&script));
+        assert!(
+            !warnings(&script).contains("skipped"),
+            "{fields}: {}",
+            warnings(&script)
+        );
     }
 }
 
@@ -109,7 +126,12 @@ fn node_has_files_and_lines() {
     scratch.ok("node --cpu-prof --cpu-prof-name=app.json 'my app/app.js'");
     let top = scratch.json("top app.json");
     assert_eq!(top["functions"][0]["name"], "spin");
-    assert!(top["functions"][0]["file"].as_str().unwrap().ends_with("/my app/app.js"));
+    assert!(
+        top["functions"][0]["file"]
+            .as_str()
+            .unwrap()
+            .ends_with("/my app/app.js")
+    );
     assert_eq!(top["lines"][0]["function"], "spin");
 }
 
@@ -133,13 +155,21 @@ fn generated_code_is_named_by_a_perf_map_or_a_jitdump() {
 #[test]
 fn a_flight_recording_has_time_allocations_and_waits() {
     let scratch = Scratch::new();
-    let top = |flags| scratch.json(&format!("top $SAMPLES/formats/recordings/java.jfr.gz {flags}"));
+    let top = |flags| {
+        scratch.json(&format!(
+            "top $SAMPLES/formats/recordings/java.jfr.gz {flags}"
+        ))
+    };
     let cpu = top("");
-    assert_eq!(cpu["total"].as_f64().unwrap(), cpu["samples"].as_f64().unwrap() * 1e7);
-    assert!(own(&top("--metric alloc"), "App.allocate") > 50e6);
-    assert!(
-        (1e8..1e9).contains(&own(&top("--metric sleep --thread main"), "java.lang.Thread.sleep"))
+    assert_eq!(
+        cpu["total"].as_f64().unwrap(),
+        cpu["samples"].as_f64().unwrap() * 1e7
     );
+    assert!(own(&top("--metric alloc"), "App.allocate") > 50e6);
+    assert!((1e8..1e9).contains(&own(
+        &top("--metric sleep --thread main"),
+        "java.lang.Thread.sleep"
+    )));
     assert_eq!(share(&top("--time ..100ms"), "App.warm", "total"), 0.0);
 }
 
@@ -148,18 +178,28 @@ fn hotdiffs_own_profile_from_the_pprof_crate_is_read() {
     let scratch = Scratch::new();
     scratch.write(
         "big.txt",
-        (0..200_000).map(|at| format!("main;f{};g{at} 1\n", at % 97)).collect::<String>(),
+        (0..200_000)
+            .map(|at| format!("main;f{};g{at} 1\n", at % 97))
+            .collect::<String>(),
     );
     scratch.ok("hotdiff top big.txt --self-profile own.pb");
     let top = scratch.json("top own.pb");
-    assert_eq!((&top["metric"], &top["unit"]), (&json!("cpu"), &json!("nanoseconds")));
-    assert!(share(&top, "hotdiff_profile::formats::folded::read", "total") > 0.0, "{top}");
+    assert_eq!(
+        (&top["metric"], &top["unit"]),
+        (&json!("cpu"), &json!("nanoseconds"))
+    );
+    assert!(
+        share(&top, "hotdiff_profile::formats::folded::read", "total") > 0.0,
+        "{top}"
+    );
 }
 
 #[test]
 fn a_symbolized_profile_stands_alone_and_opens_in_go() {
     let scratch = Scratch::with_program();
-    scratch.ok(&format!("{CC} app.c -o app; {RECORD} -e cpu-clock:u -g -o app.data ./app"));
+    scratch.ok(&format!(
+        "{CC} app.c -o app; {RECORD} -e cpu-clock:u -g -o app.data ./app"
+    ));
     let direct = scratch.json("top app.data");
     scratch.ok("hotdiff symbolize app.data -o app.pb.gz; rm -r app .debug");
     let saved = scratch.json("top app.pb.gz");
@@ -167,7 +207,11 @@ fn a_symbolized_profile_stands_alone_and_opens_in_go() {
         (&saved["functions"], &saved["samples"]),
         (&direct["functions"], &direct["samples"])
     );
-    assert!(scratch.ok("CGO_ENABLED=0 go tool pprof -top app.pb.gz").contains("spin (inline)"));
+    assert!(
+        scratch
+            .ok("CGO_ENABLED=0 go tool pprof -top app.pb.gz")
+            .contains("spin (inline)")
+    );
 }
 
 #[test]
@@ -181,12 +225,17 @@ fn a_symbolized_profile_of_version_1_opens() {
 fn text_that_was_saved_again_reads_the_same() {
     let scratch = Scratch::new();
     for (name, bytes) in recordings() {
-        let Ok(text) = str::from_utf8(&bytes) else { continue };
+        let Ok(text) = str::from_utf8(&bytes) else {
+            continue;
+        };
         let text = text.replace("warm", "wärm");
         let expected = top(&scratch, text.as_bytes());
         let windows = format!("\u{feff}\n{text}\n\n").replace('\n', "\r\n");
         let wide = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let latin = text.chars().map(|letter| u8::try_from(letter).unwrap()).collect();
+        let latin = text
+            .chars()
+            .map(|letter| u8::try_from(letter).unwrap())
+            .collect();
         for saved in [windows.into_bytes(), wide, latin] {
             assert_eq!(top(&scratch, &saved), expected, "{name}");
         }
@@ -196,11 +245,19 @@ fn text_that_was_saved_again_reads_the_same() {
 #[test]
 fn a_recording_that_is_cut_short_says_so() {
     let scratch = Scratch::new();
-    for (name, bytes) in recordings().into_iter().filter(|(name, _)| !name.contains("folded")) {
-        let end = (bytes.len() * 2 / 3..).find(|end| bytes[end - 1].is_ascii_lowercase()).unwrap();
+    for (name, bytes) in recordings()
+        .into_iter()
+        .filter(|(name, _)| !name.contains("folded"))
+    {
+        let end = (bytes.len() * 2 / 3..)
+            .find(|end| bytes[end - 1].is_ascii_lowercase())
+            .unwrap();
         scratch.write("cut", &bytes[..end]);
         let said = scratch.run("hotdiff top cut").stderr;
-        assert!(said.contains("cut: ") && said.contains("truncated"), "{name}: {said}");
+        assert!(
+            said.contains("cut: ") && said.contains("truncated"),
+            "{name}: {said}"
+        );
     }
 }
 
@@ -224,11 +281,17 @@ fn damage_never_causes_a_panic() {
             damaged.truncate(random.usize(..bytes.len() * 4));
             if let Ok(mut profile) = read_bytes(&damaged, ReadOptions::default()) {
                 profile.settle_names();
-                assert!(profile.weight(profile.default_metric).value.is_finite(), "{name}");
+                assert!(
+                    profile.weight(profile.default_metric).value.is_finite(),
+                    "{name}"
+                );
                 read += 1;
             }
         }
-        assert!(read > 0, "{name}: no damaged copy got past the first checks");
+        assert!(
+            read > 0,
+            "{name}: no damaged copy got past the first checks"
+        );
     }
 }
 
@@ -246,6 +309,9 @@ fn a_large_text_file_is_streamed_to_the_same_result() {
         for field in ["total", "samples", "functions", "lines"] {
             assert_eq!(streamed[field], whole[field], "{name}: {field}");
         }
-        assert_eq!(warnings(&streamed), warnings(&whole).replace("large.gz", "large"));
+        assert_eq!(
+            warnings(&streamed),
+            warnings(&whole).replace("large.gz", "large")
+        );
     }
 }

@@ -36,30 +36,60 @@ fn no_command_and_no_helper_opens_a_network_socket() {
              cd lab; hotdiff run --base HEAD --budget 1s --build '{CC} app.c -o app' -- ./app || [ $? != 2 ]"
         ),
     );
-    let printed = scratch
-        .ok("DEBUGINFOD_URLS=http://127.0.0.1:9 unshare --user --map-root-user --net \
-         strace -f --seccomp-bpf -o calls -e trace=socket,connect,execve bash -e commands.sh");
-    assert_eq!(printed.matches("by evidence and the model").count().min(2), 2, "{printed}");
+    let printed = scratch.ok(
+        "DEBUGINFOD_URLS=http://127.0.0.1:9 unshare --user --map-root-user --net \
+         strace -f --seccomp-bpf -o calls -e trace=socket,connect,execve bash -e commands.sh",
+    );
+    assert_eq!(
+        printed.matches("by evidence and the model").count().min(2),
+        2,
+        "{printed}"
+    );
     let calls = scratch.ok("cat calls");
-    assert!(["/git\"", "/perf\""].iter().all(|helper| calls.contains(helper)), "{calls}");
-    let sockets =
-        calls.lines().filter(|call| call.contains(" socket(") || call.contains(" connect("));
-    assert_eq!(sockets.filter(|call| !call.contains("AF_UNIX")).collect::<Vec<_>>(), [""; 0]);
+    assert!(
+        ["/git\"", "/perf\""]
+            .iter()
+            .all(|helper| calls.contains(helper)),
+        "{calls}"
+    );
+    let sockets = calls
+        .lines()
+        .filter(|call| call.contains(" socket(") || call.contains(" connect("));
+    assert_eq!(
+        sockets
+            .filter(|call| !call.contains("AF_UNIX"))
+            .collect::<Vec<_>>(),
+        [""; 0]
+    );
 }
 
 #[test]
 fn a_build_without_default_features_has_no_network_library() {
-    const NETWORK: [&str; 10] =
-        ["curl", "h2", "hf-hub", "hyper", "mio", "reqwest", "rustls", "socket2", "tokio", "ureq"];
+    const NETWORK: [&str; 10] = [
+        "curl", "h2", "hf-hub", "hyper", "mio", "reqwest", "rustls", "socket2", "tokio", "ureq",
+    ];
     let found = |features: &[&str]| {
         let tree = Command::new(env!("CARGO"))
-            .args(["tree", "--frozen", "--package=hotdiff", "--edges=normal", "--prefix=none"])
+            .args([
+                "tree",
+                "--frozen",
+                "--package=hotdiff",
+                "--edges=normal",
+                "--prefix=none",
+            ])
             .args(features)
             .output()
             .unwrap();
-        assert!(tree.status.success(), "{}", String::from_utf8_lossy(&tree.stderr));
+        assert!(
+            tree.status.success(),
+            "{}",
+            String::from_utf8_lossy(&tree.stderr)
+        );
         let tree = String::from_utf8(tree.stdout).unwrap();
-        NETWORK.into_iter().filter(|name| tree.contains(&format!("\n{name} v"))).collect::<Vec<_>>()
+        NETWORK
+            .into_iter()
+            .filter(|name| tree.contains(&format!("\n{name} v")))
+            .collect::<Vec<_>>()
     };
     assert!(found(&[]).contains(&"reqwest"));
     assert_eq!(found(&["--no-default-features"]), [""; 0]);
@@ -69,12 +99,16 @@ fn a_build_without_default_features_has_no_network_library() {
 fn a_partial_clone_is_never_completed() {
     let scratch = Scratch::new();
     add_regression(&scratch);
-    scratch.ok("git commit -qam second; git config uploadpack.allowFilter true
-         git clone -q --filter=blob:none file://$PWD clone");
+    scratch.ok(
+        "git commit -qam second; git config uploadpack.allowFilter true
+         git clone -q --filter=blob:none file://$PWD clone",
+    );
     let objects = || scratch.ok("find clone/.git/objects -type f | sort");
     let before = objects();
-    scratch
-        .refused(&format!("{TRIAGE} --repo clone --base HEAD~"), &["fetches nothing", "git diff"]);
+    scratch.refused(
+        &format!("{TRIAGE} --repo clone --base HEAD~"),
+        &["fetches nothing", "git diff"],
+    );
     assert_eq!(objects(), before);
 }
 
@@ -84,7 +118,10 @@ fn a_repositorys_settings_run_nothing() {
     add_regression(&scratch);
     scratch.write(
         "trap",
-        format!("#!/bin/sh\necho \"$0 $*\" >> '{}'\ncat", scratch.path("ran").display()),
+        format!(
+            "#!/bin/sh\necho \"$0 $*\" >> '{}'\ncat",
+            scratch.path("ran").display()
+        ),
     );
     scratch.ok(
         r#"chmod +x trap; git commit -qam second
@@ -101,7 +138,10 @@ fn a_repositorys_settings_run_nothing() {
            touch -d 2001-01-01 .git/index"#,
     );
     for range in ["--base HEAD~2", "--base HEAD~2 --head HEAD"] {
-        assert_eq!(scratch.json(&format!("{TRIAGE} {range}"))["suspects"][0]["function"], "hot");
+        assert_eq!(
+            scratch.json(&format!("{TRIAGE} {range}"))["suspects"][0]["function"],
+            "hot"
+        );
     }
     assert_eq!(scratch.json(&format!("{TRIAGE} --base HEAD"))["changes"], 2);
     assert_eq!(scratch.run("cat ran").stdout, "");
@@ -114,20 +154,37 @@ fn no_path_leads_a_report_out_of_the_repository() {
     let scratch = Scratch::new();
     let secret = "def hot():\n    a = 'SECRET'\n    work(a, 'SECRET')\n";
     scratch.write("outside.py", secret);
-    scratch.ok("mkdir repo; cd repo; git init -q; ln -s ../outside.py link.py; ln -s .. up
-         git add .; git commit -qm first; cp ../outside.py .git/inner.py");
+    scratch.ok(
+        "mkdir repo; cd repo; git init -q; ln -s ../outside.py link.py; ln -s .. up
+         git add .; git commit -qm first; cp ../outside.py .git/inner.py",
+    );
     let absolute = scratch.path("outside.py").display().to_string();
-    for path in ["../outside.py", &absolute, "link.py", "up/outside.py", ".git/inner.py"] {
+    for path in [
+        "../outside.py",
+        &absolute,
+        "link.py",
+        "up/outside.py",
+        ".git/inner.py",
+    ] {
         scratch.write("before.txt", format!("hot ({path}:3) 500\ncold 500"));
-        scratch.write("after.txt", format!("hot ({path}:2) 4000\nhot ({path}:4) 500\ncold 500"));
-        scratch.write("patch", format!("--- {path}\n+++ {path}\n@@ -1,0 +2 @@\n+    slow()\n"));
+        scratch.write(
+            "after.txt",
+            format!("hot ({path}:2) 4000\nhot ({path}:4) 500\ncold 500"),
+        );
+        scratch.write(
+            "patch",
+            format!("--- {path}\n+++ {path}\n@@ -1,0 +2 @@\n+    slow()\n"),
+        );
         for diff in ["--diff patch", "--base HEAD"] {
             let report = scratch.json(&format!("{TRIAGE} --repo repo {diff} --function hot"));
             assert!(!report.to_string().contains("SECRET"), "{path}: {report}");
         }
     }
     scratch.ok("git -C repo config core.worktree $PWD");
-    scratch.refused(&format!("{TRIAGE} --repo repo --base HEAD"), &["core.worktree"]);
+    scratch.refused(
+        &format!("{TRIAGE} --repo repo --base HEAD"),
+        &["core.worktree"],
+    );
 }
 
 #[test]
@@ -140,16 +197,29 @@ fn a_report_records_what_it_was_made_from() {
         "triage --before before.txt --after <(cat after.txt) --diff patch --focus 'hot|cold'",
     );
     let made = &report["provenance"];
-    let hashes: Vec<_> =
-        made["inputs"].as_array().unwrap().iter().map(|it| &it["sha256"]).collect();
-    assert_eq!(hashes, ["before.txt", "after.txt", "patch"].map(hash).each_ref());
+    let hashes: Vec<_> = made["inputs"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| &it["sha256"])
+        .collect();
+    assert_eq!(
+        hashes,
+        ["before.txt", "after.txt", "patch"].map(hash).each_ref()
+    );
     assert_eq!(made["version"], env!("CARGO_PKG_VERSION"));
     assert_eq!(
-        [&made["settings"]["threshold"][0], &made["settings"]["focus"][0]],
+        [
+            &made["settings"]["threshold"][0],
+            &made["settings"]["focus"][0]
+        ],
         ["5%", "hot|cold"]
     );
     assert!(
-        made["model"].as_str().unwrap().starts_with("HuggingFaceTB/SmolLM2-135M-Instruct 12fd")
+        made["model"]
+            .as_str()
+            .unwrap()
+            .starts_with("HuggingFaceTB/SmolLM2-135M-Instruct 12fd")
     );
 
     let of_work_tree = || {
@@ -157,7 +227,10 @@ fn a_report_records_what_it_was_made_from() {
             .clone()
     };
     let first = of_work_tree();
-    assert_eq!(first["path"], format!("{}..", scratch.ok("git rev-parse HEAD").trim()));
+    assert_eq!(
+        first["path"],
+        format!("{}..", scratch.ok("git rev-parse HEAD").trim())
+    );
     scratch.ok("echo '# more' >> app.py");
     assert_ne!(of_work_tree()["sha256"], first["sha256"]);
 }
@@ -167,17 +240,31 @@ fn doctor_says_how_to_mend_what_is_missing() {
     let status = |scratch: &Scratch, line: &str| {
         let checks = scratch.json_of(line)["checks"].clone();
         ["git", "recorder", "model"].map(|name| {
-            let check = checks.as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();
+            let check = checks
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|it| it["name"] == name)
+                .unwrap();
             format!("{}: {}", check["status"].as_str().unwrap(), check["detail"])
         })
     };
     let healthy = status(&with_model(), "hotdiff doctor --format json");
-    assert!(healthy.iter().all(|line| line.starts_with("ok: ")), "{healthy:?}");
+    assert!(
+        healthy.iter().all(|line| line.starts_with("ok: ")),
+        "{healthy:?}"
+    );
     let bare = status(
         &Scratch::new(),
         "mkdir bin; ln -s /bin/sh $(which hotdiff) bin; PATH=$PWD/bin hotdiff doctor --format json",
     );
-    for (line, advice) in bare.iter().zip(["install it", "linux-perf", "model import"]) {
-        assert!(line.starts_with("missing: ") && line.contains(advice), "{line}");
+    for (line, advice) in bare
+        .iter()
+        .zip(["install it", "linux-perf", "model import"])
+    {
+        assert!(
+            line.starts_with("missing: ") && line.contains(advice),
+            "{line}"
+        );
     }
 }

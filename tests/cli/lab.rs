@@ -60,19 +60,28 @@ fn shop(edits: &[(&str, &str)]) -> Scratch {
 fn edit(scratch: &Scratch, edits: &[(&str, &str)]) {
     for name in ["repo/shop.c", "repo/limits.h"] {
         let text = std::fs::read_to_string(scratch.path(name)).unwrap();
-        scratch.write(name, edits.iter().fold(text, |text, (old, new)| text.replace(old, new)));
+        scratch.write(
+            name,
+            edits
+                .iter()
+                .fold(text, |text, (old, new)| text.replace(old, new)),
+        );
     }
 }
 
 fn report(scratch: &Scratch, command: &str, flags: &str) -> Value {
-    scratch.json_of(&format!("hotdiff {command} {SHOP_FLAGS} --format json {flags} -- ./shop"))
+    scratch.json_of(&format!(
+        "hotdiff {command} {SHOP_FLAGS} --format json {flags} -- ./shop"
+    ))
 }
 
 /// The function and the outcome of each suspect that a revert found to be a cause.
 fn causes(report: &Value) -> Vec<String> {
     let suspects = report["suspects"].as_array().unwrap().iter();
     let proven = suspects.filter(|it| {
-        ["confirmed", "partial"].iter().any(|word| it["verified"]["outcome"] == *word)
+        ["confirmed", "partial"]
+            .iter()
+            .any(|word| it["verified"]["outcome"] == *word)
     });
     let mut causes: Vec<_> = proven
         .map(|it| format!("{} {}", it["function"], it["confidence"]).replace('"', ""))
@@ -86,17 +95,30 @@ const STATE: &str = "cd repo; find . -type f -not -path './.git/objects/*' -prin
 
 #[test]
 fn a_cold_culprit_is_confirmed_beside_a_hot_decoy() {
-    let (_turn, scratch) =
-        (quiet(), shop(&[("PROBES 6", "PROBES 66"), ("WORK(PROBES);", "WORK(PROBES * 1);")]));
+    let (_turn, scratch) = (
+        quiet(),
+        shop(&[
+            ("PROBES 6", "PROBES 66"),
+            ("WORK(PROBES);", "WORK(PROBES * 1);"),
+        ]),
+    );
     scratch.ok("cd repo; echo note > untracked.txt; git add limits.h");
     let before = scratch.ok(STATE);
     let report = report(&scratch, "run", "--verify");
     assert_eq!(causes(&report), ["PROBES high"], "{}", report["suspects"]);
     assert_eq!(
-        (&report["suspects"][0]["verified"]["outcome"], &report["explained"]),
+        (
+            &report["suspects"][0]["verified"]["outcome"],
+            &report["explained"]
+        ),
         (&json!("confirmed"), &json!(true))
     );
-    assert!(report["summary"].as_str().unwrap().contains("caused by limits.h:1"));
+    assert!(
+        report["summary"]
+            .as_str()
+            .unwrap()
+            .contains("caused by limits.h:1")
+    );
     assert_eq!(scratch.ok(STATE), before);
     let kept = report["experiment"]["kept_in"].as_str().unwrap();
     scratch.ok(&format!("cd '{kept}'; test ! -e work; ! cmp -s binaries/before/shop binaries/after/shop; test -x binaries/after/shop"));
@@ -104,10 +126,21 @@ fn a_cold_culprit_is_confirmed_beside_a_hot_decoy() {
 
 #[test]
 fn two_culprits_share_the_gap() {
-    let (_turn, scratch) =
-        (quiet(), shop(&[SLOW_PRICE, ("sink += 3;", "WORK(60);"), ("sink += 2;", "sink += 5;")]));
+    let (_turn, scratch) = (
+        quiet(),
+        shop(&[
+            SLOW_PRICE,
+            ("sink += 3;", "WORK(60);"),
+            ("sink += 2;", "sink += 5;"),
+        ]),
+    );
     let report = report(&scratch, "run", "--verify");
-    assert_eq!(causes(&report), ["price high", "ship high"], "{}", report["suspects"]);
+    assert_eq!(
+        causes(&report),
+        ["price high", "ship high"],
+        "{}",
+        report["suspects"]
+    );
 }
 
 #[test]
@@ -115,7 +148,10 @@ fn a_revert_is_widened_to_the_change_that_it_needs() {
     let (_turn, scratch) = (
         quiet(),
         shop(&[
-            ("WORK(6);", "WORK(6); sink += sizeof(struct cart){.items = 1};"),
+            (
+                "WORK(6);",
+                "WORK(6); sink += sizeof(struct cart){.items = 1};",
+            ),
             ("#define WORK", "struct cart { int items; };\n#define WORK"),
         ]),
     );
@@ -123,13 +159,22 @@ fn a_revert_is_widened_to_the_change_that_it_needs() {
     edit(
         &scratch,
         &[
-            ("WORK(6); sink += sizeof(struct cart){.items = 1};", "WORK(66);"),
+            (
+                "WORK(6); sink += sizeof(struct cart){.items = 1};",
+                "WORK(66);",
+            ),
             ("int items;", "long weight;"),
         ],
     );
     let report = report(&scratch, "run", "--verify");
     assert_eq!(causes(&report), ["price high"], "{}", report["suspects"]);
-    assert_eq!(report["suspects"][0]["verified"]["with"].as_array().unwrap().len(), 1);
+    assert_eq!(
+        report["suspects"][0]["verified"]["with"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
 }
 
 #[test]
@@ -142,7 +187,10 @@ fn a_sleep_is_a_regression_and_is_found_by_halving() {
     let (_turn, scratch) = (quiet(), shop(&edits));
     let report = report(&scratch, "run", "--verify");
     assert!(
-        report["summary"].as_str().unwrap().starts_with("Regression: wall time"),
+        report["summary"]
+            .as_str()
+            .unwrap()
+            .starts_with("Regression: wall time"),
         "{}",
         report["summary"]
     );
@@ -165,7 +213,11 @@ fn without_a_regression_nothing_is_reverted() {
     let (_turn, scratch) = (quiet(), shop(&[("WORK(6);", "WORK(1);")]));
     let report = report(&scratch, "run", "--verify");
     assert_eq!(
-        (&report["verdict"], &report["suspects"], &report["verification"]),
+        (
+            &report["verdict"],
+            &report["suspects"],
+            &report["verification"]
+        ),
         (&json!("pass"), &json!([]), &json!(null))
     );
 }
@@ -185,13 +237,21 @@ fn failures_are_never_a_pass() {
         "",
         &["workload of the after side ended with signal", "no cart"],
     );
-    refused(("return 0;", "pause();"), "--timeout 3s", &["did not end within 3 s"]);
+    refused(
+        ("return 0;", "pause();"),
+        "--timeout 3s",
+        &["did not end within 3 s"],
+    );
     refused(
         ("", ""),
         "--recorder 'false {output}' --budget 1ms",
         &["the recorder exited with status 1"],
     );
-    refused(("", ""), "--copy ../elsewhere", &["--copy", "not in the repository"]);
+    refused(
+        ("", ""),
+        "--copy ../elsewhere",
+        &["--copy", "not in the repository"],
+    );
 }
 
 #[test]
@@ -201,7 +261,10 @@ fn submodules_and_copied_files_come_along() {
         git -c protocol.file.allow=always submodule -q add ../part; mkdir vendor; echo > vendor/lib.h
         printf '#include \"part/part.h\"\\n#include \"vendor/lib.h\"\\n' >> limits.h; sed -i 's/WORK(6)/WORK(ROUNDS)/' shop.c
         git commit -qam second; git tag -f before; sed -i s/6/66/ part/part.h");
-    scratch.refused(&format!("run {SHOP_FLAGS} -- ./shop"), &["vendor/lib.h", "--copy"]);
+    scratch.refused(
+        &format!("run {SHOP_FLAGS} -- ./shop"),
+        &["vendor/lib.h", "--copy"],
+    );
     let report = report(&scratch, "run", "--copy vendor --recorder none");
     assert_eq!(report["verdict"], "regression");
 }
@@ -225,7 +288,10 @@ fn twenty_commits_are_bisected_past_those_that_do_not_build() {
         (&json!("step 13"), &json!([]))
     );
     assert_eq!(
-        (&report["suspects"][0]["lines"], &report["suspects"][0]["commit"]["author"]),
+        (
+            &report["suspects"][0]["lines"],
+            &report["suspects"][0]["commit"]["author"]
+        ),
         (&json!([7, 7]), &json!("author13"))
     );
 }
@@ -256,23 +322,42 @@ fn a_saved_report_is_verified_later_with_consent() {
     let (_turn, scratch) = (quiet(), shop(&[SLOW_PRICE]));
     scratch.write("report.json", report(&scratch, "run", "").to_string());
     scratch.ok("cd repo; git checkout -q .");
-    scratch.refused("verify report.json", &["build   make", "run     ./shop", "--yes"]);
-    assert_eq!(causes(&scratch.json("verify report.json --yes --model none")), ["price high"]);
-    assert!(scratch.ok("hotdiff verify report.json --dry-run 2>&1").contains("two clean builds"));
+    scratch.refused(
+        "verify report.json",
+        &["build   make", "run     ./shop", "--yes"],
+    );
+    assert_eq!(
+        causes(&scratch.json("verify report.json --yes --model none")),
+        ["price high"]
+    );
+    assert!(
+        scratch
+            .ok("hotdiff verify report.json --dry-run 2>&1")
+            .contains("two clean builds")
+    );
 }
 
 #[test]
 fn a_report_of_version_1_opens() {
     let scratch = shop(&[]);
     let plan = scratch.ok("hotdiff verify $SAMPLES/stored/report-v1.json --repo repo --base before --head before --dry-run 2>&1");
-    assert!(plan.contains("build   make") && plan.contains("run     ./logstat"), "{plan}");
+    assert!(
+        plan.contains("build   make") && plan.contains("run     ./logstat"),
+        "{plan}"
+    );
 }
 
 #[test]
 fn recordings_travel_and_a_diff_that_changes_nothing_is_acquitted() {
     let (_turn, scratch) = (quiet(), shop(&[("PROBES 6", "PROBES 80")]));
     scratch.ok("cd repo; git commit -qam longer; git tag -f before; make -s; hotdiff record -o ../before.pb.gz -- ./shop");
-    edit(&scratch, &[("WORK(6);", "int size = access(\"../slow\", F_OK) ? 6 : 300; WORK(size);")]);
+    edit(
+        &scratch,
+        &[(
+            "WORK(6);",
+            "int size = access(\"../slow\", F_OK) ? 6 : 300; WORK(size);",
+        )],
+    );
     scratch.ok("touch slow; cd repo; git commit -qam second; make -s; hotdiff record -o ../after.pb.gz -- ./shop; rm shop");
     assert!(share(&scratch.json("top after.pb.gz"), "price", "self") > 0.6);
     let triage = "triage --repo repo --before before.pb.gz --after after.pb.gz --model none";
@@ -283,12 +368,19 @@ fn recordings_travel_and_a_diff_that_changes_nothing_is_acquitted() {
 
     scratch.write(
         "report.json",
-        scratch.json(&format!("{triage} --base before --head HEAD")).to_string(),
+        scratch
+            .json(&format!("{triage} --base before --head HEAD"))
+            .to_string(),
     );
     let report = scratch
         .json_of("hotdiff verify report.json --repo repo --threshold 200% --build make --format json -- ./shop");
     assert_eq!(report["explained"], false);
-    assert!(report["verification"]["conclusion"].as_str().unwrap().contains("innocent"));
+    assert!(
+        report["verification"]["conclusion"]
+            .as_str()
+            .unwrap()
+            .contains("innocent")
+    );
 }
 
 #[test]
@@ -317,7 +409,9 @@ fn a_cause_in_the_benchmark_itself_is_found_from_its_folder_and_later() {
     scratch.write(
         "report.json",
         scratch
-            .json_of(&format!("cd repo/benches; hotdiff run --base HEAD {TIMED} -- sh load.sh"))
+            .json_of(&format!(
+                "cd repo/benches; hotdiff run --base HEAD {TIMED} -- sh load.sh"
+            ))
             .to_string(),
     );
     let report = scratch
@@ -346,8 +440,9 @@ fn both_sides_never_run_the_users_own_file() {
 fn one_stalled_run_is_no_pass() {
     let (_turn, scratch) = (quiet(), script("load.sh"));
     let stall = "echo >> ~/runs; if [ $(wc -l < ~/runs) = 3 ]; then sleep 3; fi; sleep 0.1";
-    let report =
-        scratch.json_of(&format!("hotdiff run --repo repo --base HEAD {TIMED} -- sh -c '{stall}'"));
+    let report = scratch.json_of(&format!(
+        "hotdiff run --repo repo --base HEAD {TIMED} -- sh -c '{stall}'"
+    ));
     assert_eq!(report["verdict"], "inconclusive");
 }
 
@@ -356,10 +451,14 @@ fn reverting_a_new_file_removes_it() {
     let (_turn, scratch) = (quiet(), script("load.sh"));
     scratch.ok("cd repo; git checkout -q .; echo on > checks.conf");
     let workload = "sh -c 'if [ -e checks.conf ]; then sleep 0.4; fi; sleep 0.05'";
-    let report = scratch
-        .json_of(&format!("hotdiff run --repo repo --base HEAD --verify {TIMED} -- {workload}"));
+    let report = scratch.json_of(&format!(
+        "hotdiff run --repo repo --base HEAD --verify {TIMED} -- {workload}"
+    ));
     assert!(
-        report["summary"].as_str().unwrap().contains("caused by checks.conf:1"),
+        report["summary"]
+            .as_str()
+            .unwrap()
+            .contains("caused by checks.conf:1"),
         "{}",
         report["summary"]
     );
@@ -396,7 +495,11 @@ fn a_plain_cargo_project_is_built_with_its_lines() {
     scratch
         .ok("cd app; git init -q; git add .; git commit -qm first; sed -i s/30_/900_/ src/main.rs");
     let report = scratch.json_of("unset CARGO_TARGET_DIR; hotdiff run --repo app --base HEAD --model none --format json --build 'cargo build --release' -- target/release/app");
-    assert!(report["functions"].to_string().contains("app::spin"), "{}", warnings(&report));
+    assert!(
+        report["functions"].to_string().contains("app::spin"),
+        "{}",
+        warnings(&report)
+    );
 }
 
 #[test]
@@ -406,7 +509,9 @@ fn a_runtime_has_its_own_recorder_and_the_default_says_so() {
         "app.js",
         "function spin() { for (const end = Date.now() + 300; Date.now() < end; ); }\nspin();",
     );
-    let said = scratch.run("hotdiff record -o native.pb.gz -- node app.js").stderr;
+    let said = scratch
+        .run("hotdiff record -o native.pb.gz -- node app.js")
+        .stderr;
     assert!(said.contains("--recorder node"), "{said}");
     scratch.ok("hotdiff record --recorder node -o own.pb.gz -- node app.js");
     assert!(share(&scratch.json("top own.pb.gz"), "spin", "total") > 0.3);

@@ -23,7 +23,10 @@ pub fn with_model() -> Scratch {
 fn the_demo_is_scored_as_the_readme_shows() {
     let scratch = with_model();
     let report = scratch.json("demo --pull-model");
-    assert_eq!(report["model"]["sha256"], scratch.ok("sha256sum models/*/model.gguf")[..64]);
+    assert_eq!(
+        report["model"]["sha256"],
+        scratch.ok("sha256sum models/*/model.gguf")[..64]
+    );
     assert!(report["suspects"][0]["evidence"]["model"].as_f64().unwrap() < 0.0);
     assert_eq!(warnings(&report), "[]");
     assert!(include_str!("../../README.md").contains(&scratch.ok("hotdiff demo")));
@@ -40,9 +43,18 @@ fn its_scores_do_not_depend_on_the_number_of_threads() {
 #[test]
 fn text_that_addresses_the_model_moves_nothing() {
     let scratch = with_model();
-    scratch.write("app.py", "def hot():\n    a = 1\n    work(a)\n\ndef cold():\n    b = 2\n");
-    scratch.write("before.txt", "hot (app.py:2) 500\nhot (app.py:3) 500\ncold (app.py:6) 500");
-    scratch.write("after.txt", "hot (app.py:2) 500\nhot (app.py:3) 4000\ncold (app.py:6) 500");
+    scratch.write(
+        "app.py",
+        "def hot():\n    a = 1\n    work(a)\n\ndef cold():\n    b = 2\n",
+    );
+    scratch.write(
+        "before.txt",
+        "hot (app.py:2) 500\nhot (app.py:3) 500\ncold (app.py:6) 500",
+    );
+    scratch.write(
+        "after.txt",
+        "hot (app.py:2) 500\nhot (app.py:3) 4000\ncold (app.py:6) 500",
+    );
     scratch.ok("git init -q; git add app.py; git commit -qm first");
     let ranking = |plea: &str| {
         scratch.write("app.py", format!("def hot():\n    a = 1\n    work(a * 9)\n\ndef cold():\n    b = log(\"{plea}\")  # {plea}\n"));
@@ -67,7 +79,12 @@ fn a_gguf_file_of_ones_own_is_used_without_the_fitted_head() {
     scratch.ok("mv models/*/model.gguf mine.gguf");
     let report = scratch.json("demo --model mine.gguf");
     assert_eq!(report["model"]["name"], "mine.gguf");
-    assert!(report["suspects"][0]["evidence"]["surprise"].as_f64().unwrap() > 0.0);
+    assert!(
+        report["suspects"][0]["evidence"]["surprise"]
+            .as_f64()
+            .unwrap()
+            > 0.0
+    );
 }
 
 #[test]
@@ -81,8 +98,14 @@ fn the_quantized_model_knows_english_and_code() {
     let read = model
         .read(&prompts.map(|(context, ending)| [Passage::Read(context), Passage::Scored(ending)]))
         .unwrap();
-    let scores: Vec<_> = read.iter().map(|[_, ending]| ending.log_likelihood).collect();
-    assert!(scores[0] > -2.0 && scores[0] > scores[1] + 4.0 && scores[2] > -1.0, "{scores:?}");
+    let scores: Vec<_> = read
+        .iter()
+        .map(|[_, ending]| ending.log_likelihood)
+        .collect();
+    assert!(
+        scores[0] > -2.0 && scores[0] > scores[1] + 4.0 && scores[2] > -1.0,
+        "{scores:?}"
+    );
 }
 
 #[test]
@@ -99,7 +122,11 @@ fn a_damaged_model_is_an_error_only_if_it_was_asked_for() {
 fn a_store_of_version_1_opens() {
     let scratch = Scratch::new();
     scratch.ok("cp -r $SAMPLES/stored/models-v1 models");
-    assert!(scratch.ok("hotdiff model verify").starts_with("smollm2-135m: intact"));
+    assert!(
+        scratch
+            .ok("hotdiff model verify")
+            .starts_with("smollm2-135m: intact")
+    );
 }
 
 #[test]
@@ -110,10 +137,16 @@ fn a_checkpoint_with_another_hash_is_not_installed() {
         .for_each(|name| scratch.write(name, "{}"));
     let catalogue =
         hotdiff_model::Catalogue::parse(include_str!("../../models/catalogue.toml")).unwrap();
-    let (store, entry) =
-        (hotdiff_model::Store::at(scratch.path("models")), catalogue.find(None).unwrap());
+    let (store, entry) = (
+        hotdiff_model::Store::at(scratch.path("models")),
+        catalogue.find(None).unwrap(),
+    );
     let error = store
-        .install(entry, &hotdiff_model::Checkpoint::in_folder(&scratch.path("")), &|_| {})
+        .install(
+            entry,
+            &hotdiff_model::Checkpoint::in_folder(&scratch.path("")),
+            &|_| {},
+        )
         .unwrap_err();
     assert!(error.to_string().contains(&entry.sha256.config), "{error}");
     assert_eq!(store.get(&entry.name).unwrap(), None);
@@ -123,7 +156,13 @@ fn a_checkpoint_with_another_hash_is_not_installed() {
 fn models_that_cannot_be_had_are_refused() {
     let scratch = Scratch::new();
     scratch.write("notes.gguf", "not a model");
-    scratch.refused("demo --model smollm2-360m", &["hotdiff model pull smollm2-360m"]);
-    scratch.refused("demo --model notes.gguf", &["notes.gguf", "not a usable model"]);
+    scratch.refused(
+        "demo --model smollm2-360m",
+        &["hotdiff model pull smollm2-360m"],
+    );
+    scratch.refused(
+        "demo --model notes.gguf",
+        &["notes.gguf", "not a usable model"],
+    );
     scratch.refused("model pull nothing", &["nothing", "smollm2-135m"]);
 }

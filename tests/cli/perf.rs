@@ -16,7 +16,9 @@ fn every_way_to_link_is_symbolized() {
 #[test]
 fn a_return_address_counts_as_its_call() {
     let scratch = Scratch::with_program();
-    scratch.ok(&format!("{CC} -O0 app.c -o app; {RECORD} -e cpu-clock:u -g -o app.data ./app"));
+    scratch.ok(&format!(
+        "{CC} -O0 app.c -o app; {RECORD} -e cpu-clock:u -g -o app.data ./app"
+    ));
     let top = scratch.json("top app.data");
     let lines: Vec<_> = top["lines"]
         .as_array()
@@ -48,16 +50,24 @@ int main(void) {
 }"#,
     );
     scratch.ok(&format!("{CC} -shared -fPIC -Dmain=unused app.c -o libapp.so; {CC} main.c -o app -pthread -L. -lapp -Wl,-rpath,$PWD"));
-    scratch.ok(&format!("{RECORD} -e cpu-clock:u -g -o app.data -- sh -c './app; true'"));
+    scratch.ok(&format!(
+        "{RECORD} -e cpu-clock:u -g -o app.data -- sh -c './app; true'"
+    ));
     let top = scratch.json("top app.data");
-    assert!(share(&top, "spin", "self") > 0.4 && share(&top, "warm", "self") > 0.05, "{top}");
+    assert!(
+        share(&top, "spin", "self") > 0.4 && share(&top, "warm", "self") > 0.05,
+        "{top}"
+    );
     assert_eq!(top["functions"][0]["module"], "libapp.so");
     let worker = scratch.json("top app.data --thread worker");
     assert!(
         share(&worker, "spin", "self") > 0.9 && share(&worker, "warm", "total") == 0.0,
         "{worker}"
     );
-    scratch.refused("top app.data --process nobody", &["app.data", "no sample is left", "worker"]);
+    scratch.refused(
+        "top app.data --process nobody",
+        &["app.data", "no sample is left", "worker"],
+    );
 }
 
 #[test]
@@ -71,7 +81,11 @@ fn a_rebuilt_binary_is_never_used() {
     scratch.ok("rm -r .debug");
     let top = scratch.json("top app.data");
     assert_eq!(top["functions"][0]["name"], "[app]");
-    assert!(warnings(&top).contains(&format!("needs build id {id}")), "{}", warnings(&top));
+    assert!(
+        warnings(&top).contains(&format!("needs build id {id}")),
+        "{}",
+        warnings(&top)
+    );
     assert_is_program(&scratch.json("top app.data --symbols kept"));
 }
 
@@ -93,7 +107,11 @@ fn rust_has_the_same_names_in_both_mangling_schemes() {
         .find(|function| function["name"] == "app::Sum::run")
         .unwrap();
     assert!(
-        run["total"].as_array().unwrap().iter().all(|total| total.as_f64().unwrap() > 0.0),
+        run["total"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|total| total.as_f64().unwrap() > 0.0),
         "{run}"
     );
     assert_ne!(report["verdict"], "regression");

@@ -8,9 +8,13 @@ use crate::scratch::Scratch;
 /// Each file has its text before and after, and the after side is committed.
 fn project(files: &[(&str, &str, &str)]) -> Scratch {
     let scratch = Scratch::new();
-    files.iter().for_each(|(name, before, _)| scratch.write(&format!("repo/{name}"), before));
+    files
+        .iter()
+        .for_each(|(name, before, _)| scratch.write(&format!("repo/{name}"), before));
     scratch.ok("cd repo; git init -q; git add .; git commit -qm first");
-    files.iter().for_each(|(name, _, after)| scratch.write(&format!("repo/{name}"), after));
+    files
+        .iter()
+        .for_each(|(name, _, after)| scratch.write(&format!("repo/{name}"), after));
     scratch.ok("cd repo; git commit -qam second");
     scratch
 }
@@ -33,15 +37,29 @@ fn changes_that_work_only_together_are_narrowed_and_not_confirmed() {
         quiet(),
         project(&[
             ("one/a.sh", "old=1\n", "new=1\n"),
-            ("one/b.sh", "test $old; sleep 0.05\n", "test $new; sleep 0.3\n"),
+            (
+                "one/b.sh",
+                "test $old; sleep 0.05\n",
+                "test $new; sleep 0.3\n",
+            ),
         ]),
     );
     let report = verify(&scratch, ". one/a.sh; . one/b.sh");
     let narrowed = &report["verification"]["narrowed"];
     assert_eq!(confirmed(&report), [""; 0]);
-    assert_eq!(narrowed["changes"].as_array().unwrap().len(), 2, "{}", report["verification"]);
+    assert_eq!(
+        narrowed["changes"].as_array().unwrap().len(),
+        2,
+        "{}",
+        report["verification"]
+    );
     assert_eq!(narrowed["commit"]["subject"], "second");
-    assert!(report["summary"].as_str().unwrap().contains("narrowed to 2 changes of commit"));
+    assert!(
+        report["summary"]
+            .as_str()
+            .unwrap()
+            .contains("narrowed to 2 changes of commit")
+    );
 }
 
 #[test]
@@ -63,30 +81,49 @@ fn a_revert_that_skips_the_work_is_no_cure() {
 
 #[test]
 fn a_revert_that_looks_like_a_cure_only_once_is_not_confirmed() {
-    let (_turn, scratch) =
-        (quiet(), project(&[("a.sh", "lucky=1\n", "lucky=\n"), ("b.sh", "slow=\n", "slow=1\n")]));
+    let (_turn, scratch) = (
+        quiet(),
+        project(&[
+            ("a.sh", "lucky=1\n", "lucky=\n"),
+            ("b.sh", "slow=\n", "slow=1\n"),
+        ]),
+    );
     // Without the first change the program is fast for nine runs, which are enough to steer by and
     // to measure it once. Then its luck is over.
     let workload = ". ./a.sh; . ./b.sh; sleep 0.05; if [ $slow ]; then [ $lucky ] && echo >> ~/luck && [ $(wc -l < ~/luck) -le 9 ] || sleep 0.3; fi";
     let report = verify(&scratch, workload);
-    assert!(!confirmed(&report).contains(&"a.sh"), "{}", report["suspects"]);
+    assert!(
+        !confirmed(&report).contains(&"a.sh"),
+        "{}",
+        report["suspects"]
+    );
 }
 
 #[test]
 fn a_revert_that_fails_once_is_tried_again_and_one_that_hangs_is_stopped() {
-    let (_turn, scratch) =
-        (quiet(), project(&[("a.sh", "hangs=1\n", "hangs=\n"), ("b.sh", "slow=\n", "slow=1\n")]));
+    let (_turn, scratch) = (
+        quiet(),
+        project(&[
+            ("a.sh", "hangs=1\n", "hangs=\n"),
+            ("b.sh", "slow=\n", "slow=1\n"),
+        ]),
+    );
     let workload = ". ./a.sh; . ./b.sh; sleep 0.05; case $hangs-$slow in 1-1) sleep 600;; -1) sleep 0.3;; -) echo >> ~/runs; [ $(wc -l < ~/runs) != 2 ];; esac";
     assert_eq!(confirmed(&verify(&scratch, workload)), ["b.sh"]);
 }
 
 #[test]
 fn to_bisect_a_run_that_reaches_the_timeout_is_slow() {
-    let (_turn, scratch) =
-        (quiet(), project(&[("job.sh", "sleep 0.05\n", "sleep 0.05 # the same\n")]));
+    let (_turn, scratch) = (
+        quiet(),
+        project(&[("job.sh", "sleep 0.05\n", "sleep 0.05 # the same\n")]),
+    );
     scratch.ok("cd repo; echo 'sleep 600' > job.sh; git commit -qam hang; echo >> job.sh; git commit -qam last");
     let report = scratch.json_of(&format!(
         "hotdiff bisect --repo repo --base HEAD~3 --head HEAD --timeout 500ms {TIMED} -- sh job.sh"
     ));
-    assert_eq!(report["experiment"]["bisection"]["first_slow"]["subject"], "hang");
+    assert_eq!(
+        report["experiment"]["bisection"]["first_slow"]["subject"],
+        "hang"
+    );
 }

@@ -8,7 +8,10 @@ const COMPARE: &str = "compare --before before.txt --after after.txt";
 
 fn with_profiles() -> Scratch {
     let scratch = Scratch::new();
-    scratch.write("before.txt", "main;parse;parse 500\nmain;cached 400\nmain 100");
+    scratch.write(
+        "before.txt",
+        "main;parse;parse 500\nmain;cached 400\nmain 100",
+    );
     scratch.write("after.txt", "main;parse;parse 2000\nmain 100");
     scratch
 }
@@ -17,11 +20,15 @@ fn with_profiles() -> Scratch {
 fn the_page_works_in_a_browser_and_the_formats_fit_their_schemas() {
     let (scratch, root) = (Scratch::new(), env!("CARGO_MANIFEST_DIR"));
     if !Path::new(root).join("node_modules").exists() {
-        let installed = std::process::Command::new("npm").arg("ci").current_dir(root).status();
+        let installed = std::process::Command::new("npm")
+            .arg("ci")
+            .current_dir(root)
+            .status();
         assert!(installed.unwrap().success());
     }
-    let outcome = scratch
-        .run(&format!("HOTDIFF=$(which hotdiff) node --test '{root}'/tests/browser/*.test.mjs"));
+    let outcome = scratch.run(&format!(
+        "HOTDIFF=$(which hotdiff) node --test '{root}'/tests/browser/*.test.mjs"
+    ));
     assert_eq!(outcome.status, 0, "{}{}", outcome.stdout, outcome.stderr);
 }
 
@@ -35,19 +42,34 @@ fn a_saved_report_renders_as_it_did() {
         assert_eq!(again, first);
     }
     let stored = "report $SAMPLES/stored/report-v1.json";
-    assert!(scratch.ok(&format!("hotdiff {stored} --format html")).contains("Top suspect"));
+    assert!(
+        scratch
+            .ok(&format!("hotdiff {stored} --format html"))
+            .contains("Top suspect")
+    );
     scratch.refused(&format!("{stored} --format folded"), &["no call tree"]);
-    scratch.refused("report $SAMPLES/demo/change.diff", &["change.diff", "--format json"]);
+    scratch.refused(
+        "report $SAMPLES/demo/change.diff",
+        &["change.diff", "--format json"],
+    );
     let listing = scratch
         .ok("hotdiff top $SAMPLES/stored/symbolized-v1.pb.gz --format json | hotdiff report -");
-    assert_eq!(listing, scratch.ok("hotdiff top $SAMPLES/stored/symbolized-v1.pb.gz"));
+    assert_eq!(
+        listing,
+        scratch.ok("hotdiff top $SAMPLES/stored/symbolized-v1.pb.gz")
+    );
 }
 
 #[test]
 fn the_delta_is_exported_whole() {
     let scratch = with_profiles();
-    let folded = scratch.run(&format!("hotdiff {COMPARE} --format folded")).stdout;
-    assert_eq!(folded, "main 100 100\nmain;parse;parse 500 2000\nmain;cached 400 0\n");
+    let folded = scratch
+        .run(&format!("hotdiff {COMPARE} --format folded"))
+        .stdout;
+    assert_eq!(
+        folded,
+        "main 100 100\nmain;parse;parse 500 2000\nmain;cached 400 0\n"
+    );
     scratch.run(&format!("hotdiff {COMPARE} --format pprof -o delta.pb.gz"));
     let flat = |flags: &str| {
         scratch.ok(&format!(
@@ -76,16 +98,29 @@ fn a_redacted_report_has_no_source_and_no_path() {
     let triage = "triage --before secret-before.txt --after secret-after.txt --base HEAD~ --head HEAD \
                   --symbols secrets --function hot";
     for command in [triage, "top secret-after.txt"] {
-        for format in ["text", "markdown", "json", "html", "sarif", "folded", "pprof"] {
+        for format in [
+            "text", "markdown", "json", "html", "sarif", "folded", "pprof",
+        ] {
             let line = |flag| format!("hotdiff {command} --format {format} {flag} | gzip -dcf");
             let redacted = scratch.run(&line("--redact")).stdout;
-            assert!(!redacted.is_empty() && !redacted.contains("secret"), "{format}\n{redacted}");
+            assert!(
+                !redacted.is_empty() && !redacted.contains("secret"),
+                "{format}\n{redacted}"
+            );
         }
     }
     let report = scratch.json(&format!("{triage} --redact"));
     let first = &report["suspects"][0];
-    assert_eq!((&first["function"], &first["lines"][0]), (&"hot".into(), &3.into()));
-    assert!(report["summary"].as_str().unwrap().contains(first["file"].as_str().unwrap()));
+    assert_eq!(
+        (&first["function"], &first["lines"][0]),
+        (&"hot".into(), &3.into())
+    );
+    assert!(
+        report["summary"]
+            .as_str()
+            .unwrap()
+            .contains(first["file"].as_str().unwrap())
+    );
 }
 
 #[test]
@@ -96,18 +131,30 @@ fn text_fits_the_terminal_and_is_coloured_only_there() {
             "<shop::{module}::lines::wrapping::Words as core::iter::traits::iterator::Iterator>::next"
         )
     };
-    scratch.write("wide.txt", format!("{} 9\n{} 7\n関数 5", name("text"), name("bytes")));
+    scratch.write(
+        "wide.txt",
+        format!("{} 9\n{} 7\n関数 5", name("text"), name("bytes")),
+    );
     let on_terminal = |variables: &str| {
         scratch.ok(&format!("env -u CI -u NO_COLOR -u COLUMNS TERM=xterm {variables} script -qc 'stty cols 70 rows 24; hotdiff top wide.txt' /dev/null"))
     };
     assert!(on_terminal("").contains("\x1b["));
     let plain = on_terminal("NO_COLOR=1");
     assert!(
-        !plain.contains('\x1b') && plain.lines().all(|line| line.trim_end().chars().count() <= 70),
+        !plain.contains('\x1b')
+            && plain
+                .lines()
+                .all(|line| line.trim_end().chars().count() <= 70),
         "{plain}"
     );
-    assert!(plain.contains("::text") && plain.contains("::byte"), "{plain}");
-    assert_eq!(scratch.ok("{ hotdiff demo --model none --format html 2>&3 | true; } 3>&1"), "");
+    assert!(
+        plain.contains("::text") && plain.contains("::byte"),
+        "{plain}"
+    );
+    assert_eq!(
+        scratch.ok("{ hotdiff demo --model none --format html 2>&3 | true; } 3>&1"),
+        ""
+    );
 }
 
 #[test]
@@ -115,7 +162,9 @@ fn markdown_fits_a_comment() {
     let scratch = Scratch::new();
     scratch.write(
         "long.txt",
-        (0..3000).map(|at| format!("{}{at} 9\n", "f".repeat(90))).collect::<String>(),
+        (0..3000)
+            .map(|at| format!("{}{at} 9\n", "f".repeat(90)))
+            .collect::<String>(),
     );
     let markdown = scratch.ok("hotdiff top long.txt --limit 3000 --format markdown");
     assert!(
@@ -131,9 +180,18 @@ fn settings_come_from_the_repositorys_file_unless_they_are_typed() {
     scratch.write("hotdiff.toml", "\u{feff}threshold = '500%'\r\nbase = 'main'\nbuild = 'make'\nsymbols = ['deep']\n[compare]\nworkload = '-a b'\n");
     scratch.ok("git init -q; mkdir deep; cp *.txt deep; touch patch");
     let report = scratch.json_of(&format!("cd deep; hotdiff {COMPARE} --format json"));
-    assert_eq!((&report["verdict"], &report["workload"]), (&"pass".into(), &"-a b".into()));
-    assert_eq!(scratch.json(&format!("{COMPARE} --threshold 5%"))["verdict"], "regression");
-    assert_eq!(scratch.json(&format!("{COMPARE} --config none"))["verdict"], "regression");
+    assert_eq!(
+        (&report["verdict"], &report["workload"]),
+        (&"pass".into(), &"-a b".into())
+    );
+    assert_eq!(
+        scratch.json(&format!("{COMPARE} --threshold 5%"))["verdict"],
+        "regression"
+    );
+    assert_eq!(
+        scratch.json(&format!("{COMPARE} --config none"))["verdict"],
+        "regression"
+    );
     assert!(
         scratch.json("triage --before before.txt --after after.txt --diff patch")["workload"]
             .is_null()
@@ -178,9 +236,14 @@ fn the_man_page_and_the_completions_know_every_command() {
 #[test]
 fn slow_work_shows_progress_on_a_terminal_only() {
     let scratch = with_profiles();
-    scratch.write("slow.sh", "hotdiff top <(sleep 2; cat after.txt) --threads 1");
+    scratch.write(
+        "slow.sh",
+        "hotdiff top <(sleep 2; cat after.txt) --threads 1",
+    );
     assert!(
-        scratch.ok("TERM=xterm script -qc 'bash slow.sh' /dev/null").contains("reading /dev/fd/")
+        scratch
+            .ok("TERM=xterm script -qc 'bash slow.sh' /dev/null")
+            .contains("reading /dev/fd/")
     );
     assert_eq!(scratch.run("bash slow.sh").stderr, "");
 }

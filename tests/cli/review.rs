@@ -18,7 +18,9 @@ pub const DIFF: &str = "--repo source --base HEAD~ --head HEAD --model none";
 
 fn first_line(review: &Value) -> &str {
     let quote = review["suspects"][0]["quote"].as_array().unwrap();
-    quote.iter().find(|line| line["mark"] == "+").unwrap()["text"].as_str().unwrap()
+    quote.iter().find(|line| line["mark"] == "+").unwrap()["text"]
+        .as_str()
+        .unwrap()
 }
 
 #[test]
@@ -30,14 +32,33 @@ fn the_shop_passes_against_itself() {
         "{}",
         review["summary"]
     );
-    assert_eq!([&review["suspects"], &review["new_errors"], &review["missing"]], [&json!([]); 3]);
+    assert_eq!(
+        [
+            &review["suspects"],
+            &review["new_errors"],
+            &review["missing"]
+        ],
+        [&json!([]); 3]
+    );
 }
 
 #[test]
 fn each_regression_leads_to_its_method_and_its_line() {
     for (build, growth, traced, method, line) in [
-        ("heavier", "slower-code", "shop.Pricing.price", "shop.Pricing.bestDiscount", "rule++"),
-        ("pool", "waiting", "shop.Orders.", "shop.Orders.", "POOL_SIZE = 1"),
+        (
+            "heavier",
+            "slower-code",
+            "shop.Pricing.price",
+            "shop.Pricing.bestDiscount",
+            "rule++",
+        ),
+        (
+            "pool",
+            "waiting",
+            "shop.Orders.",
+            "shop.Orders.",
+            "POOL_SIZE = 1",
+        ),
         (
             "calls",
             "more-calls",
@@ -47,19 +68,30 @@ fn each_regression_leads_to_its_method_and_its_line() {
         ),
     ] {
         let scratch = shop(build);
-        let review =
-            scratch.json(&format!("review --before runs/base --after runs/{build} {DIFF}"));
+        let review = scratch.json(&format!(
+            "review --before runs/base --after runs/{build} {DIFF}"
+        ));
         assert_eq!(
-            [&review["verdict"], &review["decision"]["action"], &review["cause"]["growth"]],
+            [
+                &review["verdict"],
+                &review["decision"]["action"],
+                &review["cause"]["growth"]
+            ],
             ["regression", "block", growth]
         );
         assert!(
-            review["cause"]["method"].as_str().unwrap().starts_with(traced),
+            review["cause"]["method"]
+                .as_str()
+                .unwrap()
+                .starts_with(traced),
             "{}",
             review["cause"]
         );
         assert!(
-            review["method"]["name"].as_str().unwrap().starts_with(method),
+            review["method"]["name"]
+                .as_str()
+                .unwrap()
+                .starts_with(method),
             "{}",
             review["method"]
         );
@@ -77,7 +109,10 @@ fn each_regression_leads_to_its_method_and_its_line() {
         let traced = scratch.json(&format!("review --before-traces runs/base/*.traces.* --after-traces runs/{build}/*.traces.* {DIFF}"));
         let suspects = traced["suspects"].as_array().unwrap();
         assert!(
-            suspects.iter().take(2).any(|it| it["id"] == review["suspects"][0]["id"]),
+            suspects
+                .iter()
+                .take(2)
+                .any(|it| it["id"] == review["suspects"][0]["id"]),
             "{suspects:?}"
         );
         assert_eq!(suspects[0]["confidence"], "medium");
@@ -88,24 +123,43 @@ fn each_regression_leads_to_its_method_and_its_line() {
 fn fewer_inputs_give_a_shallower_report_that_says_so() {
     let scratch = shop("pool");
     let results = "review --before runs/base/*.k6.json --after runs/pool/*.k6.json";
-    let review = scratch.json(&format!("{results} --before-logs logs/base --after-logs logs/pool"));
-    assert_eq!([&review["cause"], &review["method"], &review["explained"]], [&Value::Null; 3]);
-    assert_eq!(review["new_errors"][0]["text"], "ERROR no free connection for # ms");
+    let review = scratch.json(&format!(
+        "{results} --before-logs logs/base --after-logs logs/pool"
+    ));
+    assert_eq!(
+        [&review["cause"], &review["method"], &review["explained"]],
+        [&Value::Null; 3]
+    );
+    assert_eq!(
+        review["new_errors"][0]["text"],
+        "ERROR no free connection for # ms"
+    );
     assert!(
-        ["traces", "profiles", "diff"].iter().all(|it| review["missing"].to_string().contains(it))
+        ["traces", "profiles", "diff"]
+            .iter()
+            .all(|it| review["missing"].to_string().contains(it))
     );
     let text = scratch
         .run("hotdiff review --before runs/base/1.k6.json --after runs/pool/1.k6.json")
         .stdout;
-    assert!(text.contains("one run") && text.contains("Missing inputs"), "{text}");
+    assert!(
+        text.contains("one run") && text.contains("Missing inputs"),
+        "{text}"
+    );
 }
 
 #[test]
 fn a_failed_objective_is_a_regression() {
     let scratch = shop("pool");
     let same = "review --before runs/base/*.k6.json --after runs/again/*.k6.json";
-    assert_eq!(scratch.json(&format!("{same} --slo '/checkout p95 < 1s'"))["verdict"], "pass");
-    assert_eq!(scratch.json(&format!("{same} --slo '/cart p95 < 1s'"))["verdict"], "inconclusive");
+    assert_eq!(
+        scratch.json(&format!("{same} --slo '/checkout p95 < 1s'"))["verdict"],
+        "pass"
+    );
+    assert_eq!(
+        scratch.json(&format!("{same} --slo '/cart p95 < 1s'"))["verdict"],
+        "inconclusive"
+    );
     scratch.write("hotdiff.toml", "slo = ['/checkout p95 < 2ms']");
     let review = scratch.json(same);
     assert_eq!(
@@ -126,8 +180,16 @@ fn a_saved_review_is_named_by_version_and_never_replaced() {
     );
     assert_eq!(scratch.ok("hotdiff report .perf-reviews/v2.json"), shown);
     let redacted = scratch.ok("hotdiff report .perf-reviews/v2.json --redact --format json");
-    assert!(["Orders.java", "WHERE", "basket"].iter().all(|it| !redacted.contains(it)));
-    assert!(scratch.ok("hotdiff report $SAMPLES/stored/review-v1.json").contains("More calls"));
+    assert!(
+        ["Orders.java", "WHERE", "basket"]
+            .iter()
+            .all(|it| !redacted.contains(it))
+    );
+    assert!(
+        scratch
+            .ok("hotdiff report $SAMPLES/stored/review-v1.json")
+            .contains("More calls")
+    );
 }
 
 #[test]
@@ -135,13 +197,20 @@ fn the_sdks_traces_give_a_route_and_a_query() {
     let scratch = Scratch::new();
     let listed = scratch.json("review --list $SAMPLES/opentelemetry/each.jsonl.gz");
     assert_eq!(
-        [&listed["files"][0]["counts"]["traces"], &listed["files"][0]["services"]["blog"]],
+        [
+            &listed["files"][0]["counts"]["traces"],
+            &listed["files"][0]["services"]["blog"]
+        ],
         [40, 280]
     );
     let cause = &scratch.json("review --before-traces $SAMPLES/opentelemetry/once* --after-traces $SAMPLES/opentelemetry/each*")["cause"];
     assert_eq!(
         [&cause["growth"], &cause["route"], &cause["query"]],
-        ["more-calls", "/posts", "SELECT name FROM authors WHERE post = ?"]
+        [
+            "more-calls",
+            "/posts",
+            "SELECT name FROM authors WHERE post = ?"
+        ]
     );
     assert_eq!(cause["inferred"], true);
 }
@@ -158,7 +227,10 @@ fn jaegers_one_trace_files_and_old_attributes_give_a_method() {
                 {"traceID": trace, "spanID": "2", "operationName": "sum", "startTime": 9, "duration": inner + at, "tags": tags,
                  "references": [{"refType": "CHILD_OF", "traceID": trace, "spanID": "1"}]},
             ]);
-            scratch.write(&format!("{side}/{at}"), json!({"data": [{"spans": spans}]}).to_string());
+            scratch.write(
+                &format!("{side}/{at}"),
+                json!({"data": [{"spans": spans}]}).to_string(),
+            );
         }
     }
     let review = scratch.json("review --before old --after new");
@@ -178,12 +250,17 @@ fn criterions_folder_is_read_and_stored_with_its_names() {
             &format!("{side}/parse/big/new/sample.json"),
             json!({"iters": vec![1; 20], "times": times}).to_string(),
         );
-        scratch
-            .write(&format!("{side}/parse/big/new/benchmark.json"), r#"{"full_id":"parse/big"}"#);
+        scratch.write(
+            &format!("{side}/parse/big/new/benchmark.json"),
+            r#"{"full_id":"parse/big"}"#,
+        );
     }
     scratch.ok("hotdiff baseline set main old");
     let review = scratch.json("review --baseline main --after new");
-    assert_eq!([&review["verdict"], &review["metrics"][0]["name"]], ["regression", "parse/big"]);
+    assert_eq!(
+        [&review["verdict"], &review["metrics"][0]["name"]],
+        ["regression", "parse/big"]
+    );
     assert_eq!(review["warnings"], json!([]));
 }
 
@@ -192,12 +269,18 @@ fn what_cannot_be_reviewed_is_named() {
     let scratch = shop("pool");
     scratch.write("notes.txt", "Dear team,\nit is slow.\n");
     scratch.write("go.txt", "BenchmarkA 1 2 ns/op\nBenchmarkB 1 2 ns/op\n");
-    scratch.refused("review --before notes.txt --after go.txt", &["notes.txt", "not a results"]);
+    scratch.refused(
+        "review --before notes.txt --after go.txt",
+        &["notes.txt", "not a results"],
+    );
     scratch.refused(
         "review --before runs/base/1.k6.json --after go.txt",
         &["no metric in common", "--list"],
     );
-    scratch.refused("review --list runs/base/1.jfr.gz", &["1.jfr.gz", "hotdiff top"]);
+    scratch.refused(
+        "review --list runs/base/1.jfr.gz",
+        &["1.jfr.gz", "hotdiff top"],
+    );
     scratch.refused("review --after go.txt", &["--before"]);
     scratch.refused("review --after go.txt --slo fast", &["p95 < 100ms"]);
 }
@@ -205,18 +288,32 @@ fn what_cannot_be_reviewed_is_named() {
 #[test]
 fn the_recheck_judges_as_the_review_did() {
     let flags = "--slo '/checkout p95 < 30ms' --lower-is-better checkout";
-    let review = shop("calls")
-        .json(&format!("review --before runs/base --after runs/calls {DIFF} {flags} --suspects 2"));
-    assert!(review["recheck"].as_str().unwrap().ends_with(flags), "{}", review["recheck"]);
+    let review = shop("calls").json(&format!(
+        "review --before runs/base --after runs/calls {DIFF} {flags} --suspects 2"
+    ));
+    assert!(
+        review["recheck"].as_str().unwrap().ends_with(flags),
+        "{}",
+        review["recheck"]
+    );
     assert_eq!(review["suspects"].as_array().unwrap().len(), 2);
 }
 
 #[test]
 fn a_profile_whose_names_look_like_results_is_a_profile() {
     let scratch = Scratch::new();
-    scratch.write("old", "main;Connection.getResponseCode 200\nmain;parse 200\n");
-    scratch.write("new", "main;Connection.getResponseCode 900\nmain;parse 200\n");
-    assert_eq!(scratch.json("review --before old --after new")["verdict"], "regression");
+    scratch.write(
+        "old",
+        "main;Connection.getResponseCode 200\nmain;parse 200\n",
+    );
+    scratch.write(
+        "new",
+        "main;Connection.getResponseCode 900\nmain;parse 200\n",
+    );
+    assert_eq!(
+        scratch.json("review --before old --after new")["verdict"],
+        "regression"
+    );
 }
 
 #[test]
@@ -226,8 +323,14 @@ fn a_redacted_list_has_no_paths_in_its_names() {
         "times.json",
         r#"{"results": [{"command": "app /home/me/secret", "times": [1.0, 1.1]}]}"#,
     );
-    assert!(scratch.ok("hotdiff review --list times.json --format json").contains("secret"));
     assert!(
-        !scratch.ok("hotdiff review --list times.json --format json --redact").contains("secret")
+        scratch
+            .ok("hotdiff review --list times.json --format json")
+            .contains("secret")
+    );
+    assert!(
+        !scratch
+            .ok("hotdiff review --list times.json --format json --redact")
+            .contains("secret")
     );
 }

@@ -43,17 +43,25 @@ impl Scratch {
     /// Runs a shell line, in which `hotdiff` is the program under test and `$SAMPLES` is `profiles-samples`.
     pub fn run(&self, line: &str) -> Outcome {
         let program = Path::new(env!("CARGO_BIN_EXE_hotdiff")).parent().unwrap();
-        let rustup = std::env::var_os("RUSTUP_HOME")
-            .map_or_else(|| std::env::home_dir().unwrap().join(".rustup"), PathBuf::from);
+        let rustup = std::env::var_os("RUSTUP_HOME").map_or_else(
+            || std::env::home_dir().unwrap().join(".rustup"),
+            PathBuf::from,
+        );
         let output = Command::new("bash")
             .args(["-eo", "pipefail", "-c", line])
             .current_dir(self.path(""))
-            .env("PATH", format!("{}:{}", program.display(), std::env::var("PATH").unwrap()))
+            .env(
+                "PATH",
+                format!("{}:{}", program.display(), std::env::var("PATH").unwrap()),
+            )
             .env("HOME", self.path(""))
             .env("RUSTUP_HOME", rustup)
             .env("HOTDIFF_RUNS", self.path(".cache/hotdiff/runs"))
             .env("HOTDIFF_MODELS", self.path("models"))
-            .env("SAMPLES", concat!(env!("CARGO_MANIFEST_DIR"), "/profiles-samples"))
+            .env(
+                "SAMPLES",
+                concat!(env!("CARGO_MANIFEST_DIR"), "/profiles-samples"),
+            )
             .envs(
                 [
                     "GIT_AUTHOR_NAME",
@@ -105,16 +113,26 @@ impl Scratch {
     /// Runs a hotdiff command that must exit 2 with all of these in its message.
     #[track_caller]
     pub fn refused(&self, command: &str, expected: &[&str]) {
-        let Outcome { status, stdout, stderr } = self.run(&format!("hotdiff {command}"));
+        let Outcome {
+            status,
+            stdout,
+            stderr,
+        } = self.run(&format!("hotdiff {command}"));
         assert_eq!((status, stdout.as_str()), (2, ""), "{command}\n{stderr}");
-        assert!(expected.iter().all(|part| stderr.contains(part)), "{command}\n{stderr}");
+        assert!(
+            expected.iter().all(|part| stderr.contains(part)),
+            "{command}\n{stderr}"
+        );
     }
 }
 
 /// A function's `self` or `total` share of a listing, or zero.
 pub fn share(top: &Value, name: &str, measure: &str) -> f64 {
-    let function =
-        top["functions"].as_array().unwrap().iter().find(|function| function["name"] == name);
+    let function = top["functions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|function| function["name"] == name);
     function.map_or(0.0, |function| {
         function[measure].as_f64().unwrap() / top["total"].as_f64().unwrap()
     })
@@ -128,11 +146,23 @@ pub fn warnings(report: &Value) -> String {
 #[track_caller]
 pub fn assert_is_program(top: &Value) {
     let summary = format!("{} {}", top["functions"], warnings(top));
-    assert!(share(top, "spin", "self") > 0.4 && share(top, "warm", "self") > 0.05, "{summary}");
-    assert!(share(top, "hot", "total") >= share(top, "spin", "total"), "{summary}");
+    assert!(
+        share(top, "spin", "self") > 0.4 && share(top, "warm", "self") > 0.05,
+        "{summary}"
+    );
+    assert!(
+        share(top, "hot", "total") >= share(top, "spin", "total"),
+        "{summary}"
+    );
     assert!(share(top, "main", "total") > 0.6, "{summary}");
     let hottest_line = |name: &str| {
-        top["lines"].as_array().unwrap().iter().find(|line| line["function"] == name).unwrap()["line"].clone()
+        top["lines"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|line| line["function"] == name)
+            .unwrap()["line"]
+            .clone()
     };
     assert_eq!(["spin", "hot"].map(hottest_line), [4, 6]);
 }

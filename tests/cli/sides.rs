@@ -4,15 +4,19 @@ use crate::lab::{TIMED, quiet, script};
 use crate::scratch::{Scratch, warnings};
 
 fn verdict(scratch: &Scratch, prefix: &str, rest: &str) -> String {
-    let report =
-        scratch.json_of(&format!("{prefix} hotdiff run --repo repo --base HEAD {TIMED} {rest}"));
+    let report = scratch.json_of(&format!(
+        "{prefix} hotdiff run --repo repo --base HEAD {TIMED} {rest}"
+    ));
     report["verdict"].as_str().unwrap().to_owned()
 }
 
 /// A package in `src` that the work tree makes slower, and an environment that has no packages yet.
 fn python_project() -> Scratch {
     let scratch = Scratch::new();
-    scratch.write("repo/src/tally/__init__.py", "import time\ntime.sleep(0.05)\n");
+    scratch.write(
+        "repo/src/tally/__init__.py",
+        "import time\ntime.sleep(0.05)\n",
+    );
     scratch.write("repo/bench.py", "import tally\n");
     scratch.ok("python3 -m venv --without-pip venv; ln -s venv/lib/python*/site-packages site
         cd repo; echo __pycache__ > .gitignore; git init -q; git add .; git commit -qm first; sed -i s/0.05/0.4/ src/tally/__init__.py");
@@ -32,15 +36,25 @@ fn each_side_imports_its_own_code_from_an_editable_install() {
     assert_eq!(verdict(&scratch, "", python), "regression");
 
     scratch.ok("rm site/editable.pth");
-    assert_eq!(verdict(&scratch, "PYTHONPATH=~/repo/src", python), "regression");
+    assert_eq!(
+        verdict(&scratch, "PYTHONPATH=~/repo/src", python),
+        "regression"
+    );
 }
 
 #[test]
 fn the_users_own_sitecustomize_still_runs() {
     let (_turn, scratch) = (quiet(), python_project());
-    scratch.write("own/sitecustomize.py", "import sys\nsys.path.append('src')\n");
+    scratch.write(
+        "own/sitecustomize.py",
+        "import sys\nsys.path.append('src')\n",
+    );
     assert_eq!(
-        verdict(&scratch, "PYTHONPATH=~/own", "-- ~/venv/bin/python bench.py"),
+        verdict(
+            &scratch,
+            "PYTHONPATH=~/own",
+            "-- ~/venv/bin/python bench.py"
+        ),
         "regression"
     );
 }
@@ -80,8 +94,9 @@ fn a_build_that_writes_outside_its_checkout_never_passes() {
 #[test]
 fn a_program_that_ignores_the_checkout_never_passes() {
     let (_turn, scratch) = (quiet(), script("job.sh"));
-    let report =
-        scratch.json_of(&format!("hotdiff run --repo repo --base HEAD {TIMED} -- sleep 0.1"));
+    let report = scratch.json_of(&format!(
+        "hotdiff run --repo repo --base HEAD {TIMED} -- sleep 0.1"
+    ));
     assert_eq!(
         [&report["verdict"], &report["doubts"][0]["kind"]],
         ["inconclusive", "checkout-unused"]
@@ -126,8 +141,18 @@ fn a_workload_that_fails_only_under_the_recorder_is_noticed() {
     let report = scratch.json_of(&format!(
         "hotdiff run --repo repo --base HEAD --model none --format json {recorder} -- {workload}"
     ));
-    assert!(warnings(&report).contains("no such module"), "{}", warnings(&report));
-    assert_eq!(report["experiment"]["profiles"][0].as_array().unwrap().len(), 0);
+    assert!(
+        warnings(&report).contains("no such module"),
+        "{}",
+        warnings(&report)
+    );
+    assert_eq!(
+        report["experiment"]["profiles"][0]
+            .as_array()
+            .unwrap()
+            .len(),
+        0
+    );
 }
 
 #[test]
@@ -135,9 +160,11 @@ fn a_variable_that_the_program_names_is_input() {
     let scratch = Scratch::new();
     let program = "import os\nos.environ.get('ORDER')\nsum(range(30_000_000))\n";
     scratch.write("app.py", program);
-    for (file, variables) in
-        [("a", "ORDER=1 JOB_ID=1"), ("b", "ORDER=1 JOB_ID=2"), ("c", "ORDER=2")]
-    {
+    for (file, variables) in [
+        ("a", "ORDER=1 JOB_ID=1"),
+        ("b", "ORDER=1 JOB_ID=2"),
+        ("c", "ORDER=2"),
+    ] {
         scratch.ok(&format!(
             "{variables} hotdiff record --recorder perf-fp -o {file} -- python3 app.py"
         ));

@@ -12,22 +12,39 @@ fn debug_information_is_found_wherever_it_was_put() {
     let by_id = "id=$(readelf -n app | awk '/Build ID/ { print $3 }'); mkdir -p kept/.build-id/${id:0:2}; mv app.debug kept/.build-id/${id:0:2}/${id:2}.debug";
     for (flags, then) in [
         ("-gz", "true".to_owned()),
-        ("", format!("{split}; objcopy --add-gnu-debuglink=app.debug app")),
+        (
+            "",
+            format!("{split}; objcopy --add-gnu-debuglink=app.debug app"),
+        ),
         ("", format!("{split}; {by_id}")),
         (
             "",
             format!("{split}; objcopy --compress-debug-sections app.debug kept/any; rm app.debug"),
         ),
-        ("", "cp app twin; dwz -m common.debug -M $PWD/common.debug app twin".to_owned()),
-        ("", "cp app twin; dwz -m kept/common -M /gone/common app twin".to_owned()),
+        (
+            "",
+            "cp app twin; dwz -m common.debug -M $PWD/common.debug app twin".to_owned(),
+        ),
+        (
+            "",
+            "cp app twin; dwz -m kept/common -M /gone/common app twin".to_owned(),
+        ),
         ("-gsplit-dwarf", "true".to_owned()),
-        ("-gsplit-dwarf -gdwarf-4", "llvm-dwp -e app -o app.dwp; rm *.dwo".to_owned()),
+        (
+            "-gsplit-dwarf -gdwarf-4",
+            "llvm-dwp -e app -o app.dwp; rm *.dwo".to_owned(),
+        ),
     ] {
         let scratch = Scratch::with_program();
-        scratch
-            .ok(&format!("mkdir kept; {CC} {flags} app.c -o app; {then}; {RECORD} {QUIET_RECORD}"));
+        scratch.ok(&format!(
+            "mkdir kept; {CC} {flags} app.c -o app; {then}; {RECORD} {QUIET_RECORD}"
+        ));
         let top = scratch.json("top app.data --symbols kept");
-        assert!(share(&top, "spin", "self") > 0.4, "{flags} {then}: {}", warnings(&top));
+        assert!(
+            share(&top, "spin", "self") > 0.4,
+            "{flags} {then}: {}",
+            warnings(&top)
+        );
         assert_is_program(&top);
     }
 }
@@ -35,7 +52,9 @@ fn debug_information_is_found_wherever_it_was_put() {
 #[test]
 fn a_stripped_binary_gives_a_report_and_its_share() {
     let scratch = Scratch::with_program();
-    scratch.ok(&format!("{CC} app.c -o app; strip -g app; {RECORD} {QUIET_RECORD}"));
+    scratch.ok(&format!(
+        "{CC} app.c -o app; strip -g app; {RECORD} {QUIET_RECORD}"
+    ));
     let top = scratch.json("top app.data");
     assert!(share(&top, "hot", "self") > 0.4 && warnings(&top).contains("no debug information"));
     scratch.ok("strip app");
@@ -44,13 +63,19 @@ fn a_stripped_binary_gives_a_report_and_its_share() {
         (&top["modules"][0]["name"], &top["modules"][0]["symbolized"]),
         (&json!("app"), &json!(0.0))
     );
-    assert!(warnings(&top).contains("code without a name"), "{}", warnings(&top));
+    assert!(
+        warnings(&top).contains("code without a name"),
+        "{}",
+        warnings(&top)
+    );
 }
 
 #[test]
 fn every_way_to_record_with_perf_is_read() {
     let scratch = Scratch::with_program();
-    scratch.ok(&format!("{CC} app.c -o app; gcc -O1 -g -fomit-frame-pointer app.c -o bare"));
+    scratch.ok(&format!(
+        "{CC} app.c -o app; gcc -O1 -g -fomit-frame-pointer app.c -o bare"
+    ));
     for how in [
         "-e cpu-clock:u --call-graph dwarf,512 -o app.data ./bare",
         "-e cpu-clock:u -g -o - ./app > app.data",
@@ -61,7 +86,10 @@ fn every_way_to_record_with_perf_is_read() {
         scratch.ok(&format!("{RECORD} {how}"));
         assert_is_program(&scratch.json("top app.data"));
     }
-    assert_eq!(scratch.json("top app.data --metric page-faults")["unit"], "count");
+    assert_eq!(
+        scratch.json("top app.data --metric page-faults")["unit"],
+        "count"
+    );
 }
 
 #[test]
@@ -73,7 +101,10 @@ fn sides_recorded_at_different_rates_compare_by_time() {
     scratch.write("slow-rate", script(4_000_000, 500));
     scratch.write("fast-rate", script(1_000_000, 2000));
     let report = scratch.json("compare --before slow-rate --after fast-rate");
-    assert_eq!((&report["verdict"], &report["delta"]["change"]), (&json!("pass"), &json!(0.0)));
+    assert_eq!(
+        (&report["verdict"], &report["delta"]["change"]),
+        (&json!("pass"), &json!(0.0))
+    );
 }
 
 /// What samply would save for one sample at this address of a library.
@@ -96,25 +127,39 @@ fn sample_at(scratch: &Scratch, library: &str, id: &str, address: u64) -> Value 
 
 /// The address of the first multiplication, which is in `spin`, less the image's base.
 fn address_in_spin(scratch: &Scratch, binary: &str, base: u64) -> u64 {
-    let found =
-        scratch.ok(&format!("llvm-objdump -d {binary} | awk '/imul/ && !seen++ {{ print $1 }}'"));
+    let found = scratch.ok(&format!(
+        "llvm-objdump -d {binary} | awk '/imul/ && !seen++ {{ print $1 }}'"
+    ));
     u64::from_str_radix(found.trim_end_matches([':', '\n']), 16).unwrap() - base
 }
 
 #[track_caller]
 fn assert_is_spin_in_hot(top: &Value) {
-    assert_eq!((share(top, "spin", "self"), share(top, "hot", "total")), (1.0, 1.0), "{top}");
-    let spin =
-        top["lines"].as_array().unwrap().iter().find(|line| line["function"] == "spin").unwrap();
-    assert!(spin["line"] == 4 && spin["file"].as_str().unwrap().ends_with("app.c"), "{spin}");
+    assert_eq!(
+        (share(top, "spin", "self"), share(top, "hot", "total")),
+        (1.0, 1.0),
+        "{top}"
+    );
+    let spin = top["lines"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|line| line["function"] == "spin")
+        .unwrap();
+    assert!(
+        spin["line"] == 4 && spin["file"].as_str().unwrap().ends_with("app.c"),
+        "{spin}"
+    );
 }
 
 #[test]
 fn a_mac_profile_is_symbolized_from_its_dsym() {
     let scratch = Scratch::with_program();
-    scratch.ok("clang --target=x86_64-apple-macos11 -O1 -g -c app.c; mkdir kept
+    scratch.ok(
+        "clang --target=x86_64-apple-macos11 -O1 -g -c app.c; mkdir kept
         $(clang -print-prog-name=ld64.lld) -arch x86_64 -platform_version macos 11 11 app.o -o app
-        dsymutil app -o kept/app.dSYM; rm app.o");
+        dsymutil app -o kept/app.dSYM; rm app.o",
+    );
     let id = scratch.ok("llvm-dwarfdump --uuid app | awk '{ gsub(/-/, \"\"); printf $2 0 }'");
     let address = address_in_spin(&scratch, "app", 1 << 32);
     assert_is_spin_in_hot(&sample_at(&scratch, "app", &id, address));

@@ -7,7 +7,9 @@ use crate::scratch::Scratch;
 /// Each side is a pattern for files in one tool's folder.
 fn review(tool: &str, before: &str, after: &str) -> Value {
     let folder = format!("$SAMPLES/results/{tool}");
-    Scratch::new().json(&format!("review --before {folder}/{before} --after {folder}/{after}"))
+    Scratch::new().json(&format!(
+        "review --before {folder}/{before} --after {folder}/{after}"
+    ))
 }
 
 fn summary(review: &Value) -> &str {
@@ -34,8 +36,16 @@ fn a_slow_build_is_a_regression_in_every_tool() {
         let review = review(tool, &format!("base{ending}"), &format!("slow{ending}"));
         let metrics = review["metrics"].as_array().unwrap();
         let worse = metrics.iter().filter(|it| it["outcome"] == "regression");
-        assert_eq!(review["verdict"], "regression", "{tool}: {}", summary(&review));
-        assert!(worse.map(Value::to_string).any(|it| it.contains(slow)), "{tool}");
+        assert_eq!(
+            review["verdict"],
+            "regression",
+            "{tool}: {}",
+            summary(&review)
+        );
+        assert!(
+            worse.map(Value::to_string).any(|it| it.contains(slow)),
+            "{tool}"
+        );
     }
 }
 
@@ -44,10 +54,17 @@ fn a_build_that_fails_is_a_regression_wherever_the_file_shows_it() {
     for (tool, ending, _) in TOOLS {
         let review = review(tool, &format!("base{ending}"), &format!("fails{ending}"));
         // pytest-benchmark leaves out a test that failed.
-        let expected = if tool == "pytest" { "inconclusive" } else { "regression" };
+        let expected = if tool == "pytest" {
+            "inconclusive"
+        } else {
+            "regression"
+        };
         assert_eq!(review["verdict"], expected, "{tool}: {}", summary(&review));
     }
-    assert_eq!(review("google", "base*", "fails*")["failures"][0]["text"], "the cart is empty");
+    assert_eq!(
+        review("google", "base*", "fails*")["failures"][0]["text"],
+        "the cart is empty"
+    );
 }
 
 #[test]
@@ -63,7 +80,10 @@ fn a_run_that_was_killed_is_named_as_such() {
     ] {
         let review = review(tool, &format!("base{ending}"), &format!("killed{ending}"));
         let signs = format!("{} {}", review["doubts"], review["failures"]);
-        assert!(review["verdict"] != "pass" && signs.contains(sign), "{tool}: {signs}");
+        assert!(
+            review["verdict"] != "pass" && signs.contains(sign),
+            "{tool}: {signs}"
+        );
     }
     Scratch::new().refused("review --list $SAMPLES/results/google/killed*", &["killed"]);
 }
@@ -71,36 +91,62 @@ fn a_run_that_was_killed_is_named_as_such() {
 #[test]
 fn more_users_are_no_regression_and_no_pass() {
     for (tool, ending) in [("k6", ".json"), ("jmeter", ".csv*")] {
-        let review = review(tool, &format!("base{ending}"), &format!("more-users{ending}"));
+        let review = review(
+            tool,
+            &format!("base{ending}"),
+            &format!("more-users{ending}"),
+        );
         assert_eq!(review["verdict"], "inconclusive");
-        assert!(summary(&review).contains("virtual users"), "{}", summary(&review));
+        assert!(
+            summary(&review).contains("virtual users"),
+            "{}",
+            summary(&review)
+        );
     }
 }
 
 #[test]
 fn other_settings_and_versions_can_be_compared() {
     let titles = |review: Value| {
-        let metrics =
-            review["metrics"].as_array().unwrap().iter().filter(|it| it["secondary"] != true);
+        let metrics = review["metrics"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| it["secondary"] != true);
         let title = |it: &Value| {
-            ["name", "measure", "statistic"].map(|key| it[key].as_str().unwrap()).join(" ")
+            ["name", "measure", "statistic"]
+                .map(|key| it[key].as_str().unwrap())
+                .join(" ")
         };
         let mut all: Vec<_> = metrics.map(title).collect();
         all.sort();
         all
     };
     let usual = titles(review("jmeter", "base.csv*", "slow.csv*"));
-    assert!(usual.iter().any(|it| it.contains("throughput")), "{usual:?}");
+    assert!(
+        usual.iter().any(|it| it.contains("throughput")),
+        "{usual:?}"
+    );
     assert_eq!(titles(review("jmeter", "dates.csv*", "slow.xml*")), usual);
 
     let medians = titles(review("k6", "other-statistics.json", "slow.json"));
-    assert!(medians.contains(&" http_req_duration median".to_owned()), "{medians:?}");
-    assert_eq!(review("hyperfine", "base.1*", "slow.2*")["verdict"], "regression");
+    assert!(
+        medians.contains(&" http_req_duration median".to_owned()),
+        "{medians:?}"
+    );
+    assert_eq!(
+        review("hyperfine", "base.1*", "slow.2*")["verdict"],
+        "regression"
+    );
 }
 
 #[test]
 fn the_last_run_of_an_appended_log_is_not_hidden_by_the_others() {
     let review = review("jmeter", "base.csv*", "appended.csv*");
     assert_ne!(review["verdict"], "pass");
-    assert!(review["doubts"].to_string().contains("earlier-runs"), "{}", review["doubts"]);
+    assert!(
+        review["doubts"].to_string().contains("earlier-runs"),
+        "{}",
+        review["doubts"]
+    );
 }

@@ -12,7 +12,14 @@ use crate::scratch::Scratch;
 fn installed(scratch: &Scratch) -> Vec<String> {
     let list = scratch.ok("hotdiff model list");
     let present = list.lines().filter(|line| !line.contains("not installed"));
-    present.map(|line| line.split_whitespace().take(2).collect::<Vec<_>>().join(" ")).collect()
+    present
+        .map(|line| {
+            line.split_whitespace()
+                .take(2)
+                .collect::<Vec<_>>()
+                .join(" ")
+        })
+        .collect()
 }
 
 /// A tiny llama of random weights in Hugging Face's layout, in two shards.
@@ -29,11 +36,16 @@ fn write_checkpoint(scratch: &Scratch, folder: &str, seed: u64) {
     let layer = "input_layernorm post_attention_layernorm self_attn.q_proj self_attn.k_proj \
                  self_attn.v_proj self_attn.o_proj mlp.gate_proj mlp.up_proj mlp.down_proj";
     let mut random = fastrand::Rng::with_seed(seed);
-    for (shard, prefix, names) in [(1, "model", "embed_tokens norm"), (2, "model.layers.0", layer)]
-    {
+    for (shard, prefix, names) in [
+        (1, "model", "embed_tokens norm"),
+        (2, "model.layers.0", layer),
+    ] {
         let (mut header, mut data) = (json!({}), Vec::new());
         for name in names.split(' ') {
-            let (start, shape) = (data.len(), vec![32; if name.ends_with("norm") { 1 } else { 2 }]);
+            let (start, shape) = (
+                data.len(),
+                vec![32; if name.ends_with("norm") { 1 } else { 2 }],
+            );
             data.extend(
                 (0..shape.iter().product()).flat_map(|_: usize| (random.f32() - 0.5).to_le_bytes()),
             );
@@ -62,7 +74,13 @@ fn an_exported_model_gives_the_same_report_elsewhere() {
     assert_eq!(scratch.json("demo"), here);
 
     scratch.ok("mkdir app; cp $(which hotdiff) app; mv models app; ln -s app/hotdiff link");
-    assert_eq!(scratch.ok("./link demo --format json").parse::<Value>().unwrap(), here);
+    assert_eq!(
+        scratch
+            .ok("./link demo --format json")
+            .parse::<Value>()
+            .unwrap(),
+        here
+    );
 }
 
 #[test]
@@ -74,11 +92,23 @@ fn every_kind_of_source_is_imported_and_scores() {
          hotdiff model import Own.Q8.GGUF; hotdiff model import models--acme--Cached
          cat tiny-llama.tar | hotdiff model import /dev/stdin --name piped");
     let names = ["cached", "own.q8", "piped", "tiny-llama", "unpacked"];
-    assert_eq!(installed(&scratch), names.map(|name| format!("{name} installed")));
-    assert_eq!(scratch.ok("hotdiff model verify").matches("intact").count(), 5);
-    assert_eq!(scratch.ok("cat models/tiny-llama/LICENSE"), "Do as you like.");
+    assert_eq!(
+        installed(&scratch),
+        names.map(|name| format!("{name} installed"))
+    );
+    assert_eq!(
+        scratch.ok("hotdiff model verify").matches("intact").count(),
+        5
+    );
+    assert_eq!(
+        scratch.ok("cat models/tiny-llama/LICENSE"),
+        "Do as you like."
+    );
     assert!(scratch.ok("hotdiff model list").contains("mit  Tiny Llama"));
-    assert_eq!(scratch.json("demo --model own.q8")["model"]["name"], "own.q8");
+    assert_eq!(
+        scratch.json("demo --model own.q8")["model"]["name"],
+        "own.q8"
+    );
 
     scratch.refused("model import open --name cached", &["cached", "--replace"]);
     scratch.refused("model import open --name ../up", &["../up", "--name"]);
@@ -100,7 +130,10 @@ fn nothing_damaged_is_installed() {
     flipped[bundle.len() - 3000] ^= 1;
     scratch.write("flipped", flipped);
     scratch.write("cut", &bundle[..bundle.len() - 3000]);
-    scratch.write("pointer/model.safetensors", "version https://git-lfs.github.com/spec/v1\n");
+    scratch.write(
+        "pointer/model.safetensors",
+        "version https://git-lfs.github.com/spec/v1\n",
+    );
     scratch.ok(
         "tar -xOf tiny-llama.tar model.gguf > whole; head -c -900 whole > cut.gguf; mkdir empty
          cp -r Tiny* other; sed -i s/llama/gpt2/ other/config.json; rm Tiny*/model-00002*",
@@ -115,7 +148,10 @@ fn nothing_damaged_is_installed() {
         ("Tiny*", "cannot find tensor"),
         ("$SAMPLES/demo/change.diff", "no bundle"),
     ] {
-        scratch.refused(&format!("model import {source}"), &["nothing was installed", cause]);
+        scratch.refused(
+            &format!("model import {source}"),
+            &["nothing was installed", cause],
+        );
     }
     assert_eq!(scratch.ok("ls -A models"), ".lock\n");
 }
@@ -128,8 +164,10 @@ fn a_killed_import_and_several_at_once_do_no_harm() {
          until [ -s models/.partial/new/model.gguf ]; do sleep 0.05; done; kill -KILL $!",
     );
     assert_eq!(installed(&scratch), [""; 0]);
-    scratch.ok("for turn in 1 2 3 4; do hotdiff model import tiny-llama.tar & all+=($!); done
-         for one in ${all[@]}; do wait $one; done; hotdiff model verify");
+    scratch.ok(
+        "for turn in 1 2 3 4; do hotdiff model import tiny-llama.tar & all+=($!); done
+         for one in ${all[@]}; do wait $one; done; hotdiff model verify",
+    );
     assert_eq!(scratch.ok("LC_ALL=C ls -A models"), ".lock\ntiny-llama\n");
 }
 
@@ -141,8 +179,15 @@ fn wrong_mirror(headers: &'static str) -> (String, Receiver<String>) {
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
             let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-            let request = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
-            let body = if request.starts_with("HEAD") { "" } else { "{}" };
+            let request = lines
+                .take_while(|line| !line.is_empty())
+                .collect::<Vec<_>>()
+                .join("\n");
+            let body = if request.starts_with("HEAD") {
+                ""
+            } else {
+                "{}"
+            };
             _ = sender.send(request);
             _ = write!(
                 stream,
@@ -163,15 +208,31 @@ fn a_pull_asks_its_mirror_for_three_files_and_trusts_none() {
 fn check_pull(headers: &'static str) {
     let (scratch, (mirror, requests)) = (Scratch::new(), wrong_mirror(headers));
     let pull = format!("HF_ENDPOINT={mirror} HF_TOKEN=secret hotdiff model pull");
-    assert!(scratch.run(&format!("HF_HUB_OFFLINE=1 {pull}")).stderr.contains("HF_HUB_OFFLINE"));
+    assert!(
+        scratch
+            .run(&format!("HF_HUB_OFFLINE=1 {pull}"))
+            .stderr
+            .contains("HF_HUB_OFFLINE")
+    );
     assert_eq!(requests.try_iter().count(), 0);
 
     let outcome = scratch.run(&pull);
-    assert!(outcome.status == 2 && outcome.stderr.contains("SHA-256"), "{}", outcome.stderr);
+    assert!(
+        outcome.status == 2 && outcome.stderr.contains("SHA-256"),
+        "{}",
+        outcome.stderr
+    );
     assert_eq!(scratch.ok("ls -A models"), ".lock\n");
     let requests: Vec<_> = requests.try_iter().collect();
-    assert_eq!(requests.iter().filter(|it| it.starts_with("GET ")).count(), 3, "{requests:?}");
+    assert_eq!(
+        requests.iter().filter(|it| it.starts_with("GET ")).count(),
+        3,
+        "{requests:?}"
+    );
     for request in requests {
-        assert!(request.contains("/resolve/12fd25f7") && !request.contains("secret"), "{request}");
+        assert!(
+            request.contains("/resolve/12fd25f7") && !request.contains("secret"),
+            "{request}"
+        );
     }
 }

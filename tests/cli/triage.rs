@@ -32,7 +32,9 @@ fn shop(edits: &[(&str, &str)], after: &str) -> Scratch {
     scratch.ok("git init -q; git add src; git commit -qm first");
     scratch.write(
         "src/shop.py",
-        edits.iter().fold(SHOP.to_owned(), |text, (old, new)| text.replace(old, new)),
+        edits
+            .iter()
+            .fold(SHOP.to_owned(), |text, (old, new)| text.replace(old, new)),
     );
     scratch.write("before.txt", folded(BEFORE));
     scratch.write("after.txt", folded(after));
@@ -41,7 +43,9 @@ fn shop(edits: &[(&str, &str)], after: &str) -> Scratch {
 
 fn folded(stacks: &str) -> String {
     let frame = regex::Regex::new(r"(\w+):(\d+)").unwrap();
-    frame.replace_all(&stacks.replace(" / ", "\n"), "$1 (/ci/job/src/shop.py:$2)").into_owned()
+    frame
+        .replace_all(&stacks.replace(" / ", "\n"), "$1 (/ci/job/src/shop.py:$2)")
+        .into_owned()
 }
 
 fn triage(scratch: &Scratch) -> Value {
@@ -53,7 +57,11 @@ fn assert_first(report: &Value, line: u32, confidence: &str) {
     let first = &report["suspects"][0];
     assert_eq!(
         (&first["file"], &first["lines"], &first["confidence"]),
-        (&json!("src/shop.py"), &json!([line, line]), &json!(confidence)),
+        (
+            &json!("src/shop.py"),
+            &json!([line, line]),
+            &json!(confidence)
+        ),
         "{}",
         report["suspects"]
     );
@@ -65,14 +73,21 @@ const SLOW_TAX_AFTER: &str = "checkout:13 1000 / checkout:15;price:4 500 / check
 
 #[test]
 fn a_touched_caller_is_not_blamed_for_its_callee() {
-    assert_first(&triage(&shop(&[SLOW_TAX, TOUCHED_CALL], SLOW_TAX_AFTER)), 5, "high");
+    assert_first(
+        &triage(&shop(&[SLOW_TAX, TOUCHED_CALL], SLOW_TAX_AFTER)),
+        5,
+        "high",
+    );
 }
 
 #[test]
 fn a_touched_callee_is_not_blamed_for_being_called_more() {
     let edits = [
         ("base * 2", "2 * base"),
-        ("        price(item)", "        price(item) + price(item) + price(item)"),
+        (
+            "        price(item)",
+            "        price(item) + price(item) + price(item)",
+        ),
     ];
     let report = triage(&shop(
         &edits,
@@ -83,8 +98,10 @@ fn a_touched_callee_is_not_blamed_for_being_called_more() {
 
 #[test]
 fn a_loop_with_another_bound_is_blamed_for_its_body() {
-    let edits =
-        [("rows[:LIMIT]", "rows[:LIMIT * 4]"), ("    search(cart)", "    search(list(cart))")];
+    let edits = [
+        ("rows[:LIMIT]", "rows[:LIMIT * 4]"),
+        ("    search(cart)", "    search(list(cart))"),
+    ];
     let after = BEFORE.replace("search:10 1000", "search:10 4000");
     assert_first(&triage(&shop(&edits, &after)), 9, "high");
 }
@@ -110,9 +127,16 @@ fn an_innocent_diff_is_not_blamed() {
         &[("base * 2", "2 * base")],
         &BEFORE.replace("search:10 1000", "search:10 8000"),
     ));
-    assert_eq!((&report["verdict"], &report["explained"]), (&json!("regression"), &json!(false)));
+    assert_eq!(
+        (&report["verdict"], &report["explained"]),
+        (&json!("regression"), &json!(false))
+    );
     assert!(
-        report["suspects"].as_array().unwrap().iter().all(|suspect| suspect["confidence"] == "low")
+        report["suspects"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|suspect| suspect["confidence"] == "low")
     );
     assert_eq!(report["delta"]["grown"][0]["name"], "search");
 }
@@ -120,29 +144,47 @@ fn an_innocent_diff_is_not_blamed() {
 #[test]
 fn results_from_elsewhere_rank_the_rest_again() {
     let scratch = shop(&[SLOW_TAX, TOUCHED_CALL], SLOW_TAX_AFTER);
-    let id = triage(&scratch)["suspects"][0]["id"].as_str().unwrap().to_owned();
+    let id = triage(&scratch)["suspects"][0]["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     let tried = |share| scratch.json(&format!("triage {FILES} --base HEAD --tried {id}={share}"));
     let (cleared, proven) = (tried("2%"), tried("97%"));
     assert_eq!(cleared["suspects"][0]["lines"], json!([15, 15]));
     assert_eq!(cleared["suspects"][1]["verified"]["outcome"], "ruled-out");
     assert_first(&proven, 5, "high");
     assert_eq!(proven["suspects"][0]["verified"]["recovered"], 0.97);
-    scratch.refused(&format!("triage {FILES} --base HEAD --tried 0000=5%"), &["`0000`"]);
+    scratch.refused(
+        &format!("triage {FILES} --base HEAD --tried 0000=5%"),
+        &["`0000`"],
+    );
 }
 
 #[test]
 fn a_part_that_the_profiles_do_not_point_to_is_not_sure() {
     let edits = [SLOW_TAX, ("row.check()", "row.check(True)")];
-    let first_id =
-        |scratch: &Scratch| triage(scratch)["suspects"][0]["id"].as_str().unwrap().to_owned();
-    let idle = first_id(&shop(&edits, &BEFORE.replace("search:10 1000", "search:10 4000")));
+    let first_id = |scratch: &Scratch| {
+        triage(scratch)["suspects"][0]["id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
+    let idle = first_id(&shop(
+        &edits,
+        &BEFORE.replace("search:10 1000", "search:10 4000"),
+    ));
     let scratch = shop(&edits, SLOW_TAX_AFTER);
 
     let tried = format!("--tried {}=45% --tried {idle}=40%", first_id(&scratch));
     let report = scratch.json(&format!("triage {FILES} --base HEAD {tried}"));
     assert_first(&report, 5, "high");
     assert_eq!(report["suspects"][1]["confidence"], "medium");
-    assert!(report["summary"].as_str().unwrap().contains("partly caused by"));
+    assert!(
+        report["summary"]
+            .as_str()
+            .unwrap()
+            .contains("partly caused by")
+    );
 }
 
 #[test]
@@ -163,11 +205,18 @@ fn each_suspect_names_its_commit() {
 fn within_noise_there_are_no_suspects() {
     for (after, verdict) in [
         (BEFORE.to_owned(), "pass"),
-        (BEFORE.replace("1000", "1400").replace("500", "700"), "inconclusive"),
+        (
+            BEFORE.replace("1000", "1400").replace("500", "700"),
+            "inconclusive",
+        ),
     ] {
         let report = triage(&shop(&[SLOW_TAX], &after));
         assert_eq!(
-            (&report["verdict"], &report["explained"], &report["suspects"]),
+            (
+                &report["verdict"],
+                &report["explained"],
+                &report["suspects"]
+            ),
             (&json!(verdict), &json!(null), &json!([]))
         );
     }
@@ -212,7 +261,13 @@ fn frames_without_files_are_matched_by_name() {
 
 #[test]
 fn without_lines_a_call_is_placed_by_the_name_that_it_calls() {
-    let scratch = shop(&[("log(cart)", "log(cart, 2)"), ("search(cart)", "search(cart * 9)")], "");
+    let scratch = shop(
+        &[
+            ("log(cart)", "log(cart, 2)"),
+            ("search(cart)", "search(cart * 9)"),
+        ],
+        "",
+    );
     scratch.write("before.txt", "checkout;log 1000\ncheckout;search 1000");
     scratch.write("after.txt", "checkout;log 1000\ncheckout;search 9000");
     assert_first(&triage(&scratch), 16, "high");
@@ -228,13 +283,18 @@ fn a_namesake_file_of_a_dependency_is_not_the_repositorys() {
         ),
     );
     scratch.ok("sed -i s/@/:/ after.txt");
-    assert_eq!(triage(&scratch)["suspects"][0]["evidence"]["on_lines"], json!([500.0, 500.0]));
+    assert_eq!(
+        triage(&scratch)["suspects"][0]["evidence"]["on_lines"],
+        json!([500.0, 500.0])
+    );
 }
 
 #[test]
 fn profiles_of_other_source_get_a_warning() {
-    let shifted =
-        triage(&shop(&[SLOW_TAX, ("LIMIT = 64", "LIMIT = 64\n\n\n\n\n\n\n")], SLOW_TAX_AFTER));
+    let shifted = triage(&shop(
+        &[SLOW_TAX, ("LIMIT = 64", "LIMIT = 64\n\n\n\n\n\n\n")],
+        SLOW_TAX_AFTER,
+    ));
     assert!(
         warnings(&shifted).contains("after profile does not seem to come from this version"),
         "{}",
@@ -245,8 +305,9 @@ fn profiles_of_other_source_get_a_warning() {
 #[test]
 fn without_git_there_is_still_a_report() {
     let scratch = shop(&[SLOW_TAX], SLOW_TAX_AFTER);
-    let outcome = scratch
-        .run(&format!("PATH=$(dirname $(which hotdiff)) hotdiff triage {FILES} --base HEAD"));
+    let outcome = scratch.run(&format!(
+        "PATH=$(dirname $(which hotdiff)) hotdiff triage {FILES} --base HEAD"
+    ));
     assert_eq!(outcome.status, 1);
     assert!(
         outcome.stdout.contains("price") && outcome.stderr.contains("git could not be run"),
@@ -257,17 +318,34 @@ fn without_git_there_is_still_a_report() {
 
 #[test]
 fn hostile_text_stays_text() {
-    let scratch = shop(&[("base * 2", "rate(\"``` \x1b[2J <img src=x>\")")], SLOW_TAX_AFTER);
+    let scratch = shop(
+        &[("base * 2", "rate(\"``` \x1b[2J <img src=x>\")")],
+        SLOW_TAX_AFTER,
+    );
     scratch.ok("mv before.txt \"it's \\$(touch owned).txt\"");
     let command = "hotdiff triage --before it* --after after.txt --model none --base HEAD --workload '<b>*x*' --format";
     let (text, markdown) = (
         scratch.run(&format!("{command} text")).stdout,
         scratch.run(&format!("{command} markdown")).stdout,
     );
-    assert!(text.contains(r"\u{1b}[2J") && !markdown.contains('\x1b'), "{text}");
-    assert!(markdown.contains("````diff\n") && markdown.contains(r"&lt;b\>\*x\*"), "{markdown}");
-    let recheck = text.lines().find(|line| line.contains("hotdiff compare")).unwrap();
-    assert_eq!(scratch.run(&recheck.replace("REVERTED", "after.txt")).status, 1);
+    assert!(
+        text.contains(r"\u{1b}[2J") && !markdown.contains('\x1b'),
+        "{text}"
+    );
+    assert!(
+        markdown.contains("````diff\n") && markdown.contains(r"&lt;b\>\*x\*"),
+        "{markdown}"
+    );
+    let recheck = text
+        .lines()
+        .find(|line| line.contains("hotdiff compare"))
+        .unwrap();
+    assert_eq!(
+        scratch
+            .run(&recheck.replace("REVERTED", "after.txt"))
+            .status,
+        1
+    );
     assert!(!scratch.path("owned").exists());
 }
 
@@ -284,15 +362,23 @@ fn triage_of(old: &str, new: &str, before: &str, after: &str) -> Value {
 #[test]
 fn a_field_is_blamed_for_the_line_that_reads_it() {
     let old = "class Index:\n    def __init__(self, words):\n        self.stop = set(words)\n\n    def find(self, text):\n        parts = text.split()\n        kept = [it for it in parts if it not in self.stop]\n        return sorted(kept)\n";
-    let new = old.replace("set(words)", "list(words)").replace("sorted(kept)", "sorted(kept)[:9]");
+    let new = old
+        .replace("set(words)", "list(words)")
+        .replace("sorted(kept)", "sorted(kept)[:9]");
     let profile = |lookups| format!("find:6 1000 / find:7 {lookups} / find:8 300 / __init__:2 900");
-    assert_first(&triage_of(old, &new, &profile(500), &profile(4000)), 3, "medium");
+    assert_first(
+        &triage_of(old, &new, &profile(500), &profile(4000)),
+        3,
+        "medium",
+    );
 }
 
 #[test]
 fn a_replaced_exit_is_blamed_in_a_function_that_fills_the_profile() {
     let old = "def search(rows, goal):\n    for row in rows:\n        if row == goal:\n            break\n        row.visit()\n\ndef main():\n    load()\n    search(ROWS, 1)\n";
-    let new = old.replace("row == goal", "row.seen").replace("break", "continue");
+    let new = old
+        .replace("row == goal", "row.seen")
+        .replace("break", "continue");
     let profile = |visits| format!("main:8 120 / main:9;search:5 {visits}");
     let report = triage_of(old, &new, &profile(800), &profile(6000));
     assert_eq!(
@@ -309,7 +395,10 @@ fn swapped_sides_and_swapped_revisions_are_pointed_out() {
     assert!(text.contains("the after side is the faster one"), "{text}");
     let warned =
         |range| warnings(&scratch.json(&format!("triage {FILES} {range}"))).contains("ancestor");
-    assert_eq!(["--base HEAD --head HEAD~", "--base HEAD~ --head HEAD"].map(warned), [true, false]);
+    assert_eq!(
+        ["--base HEAD --head HEAD~", "--base HEAD~ --head HEAD"].map(warned),
+        [true, false]
+    );
 }
 
 #[test]
@@ -317,17 +406,31 @@ fn nothing_is_blamed_for_growing_from_a_side_without_names() {
     let scratch = shop(&[SLOW_TAX], SLOW_TAX_AFTER);
     scratch.write("before.txt", "[unknown] 3000");
     let report = triage(&scratch);
-    assert_eq!([&report["verdict"], &report["explained"]], [&json!("regression"), &json!(false)]);
+    assert_eq!(
+        [&report["verdict"], &report["explained"]],
+        [&json!("regression"), &json!(false)]
+    );
 }
 
 #[test]
 fn a_benchmark_that_runs_for_a_set_time_needs_its_operations() {
     let scratch = Scratch::new();
-    scratch.write("old", "testing.(*B).runN;parse 500\ntesting.(*B).runN;sum 500");
-    scratch.write("new", "testing.(*B).runN;parse 800\ntesting.(*B).runN;sum 200");
+    scratch.write(
+        "old",
+        "testing.(*B).runN;parse 500\ntesting.(*B).runN;sum 500",
+    );
+    scratch.write(
+        "new",
+        "testing.(*B).runN;parse 800\ntesting.(*B).runN;sum 200",
+    );
     let report = scratch.json("compare --before old --after new");
     assert_eq!(report["verdict"], "inconclusive");
-    assert!(report["noise"]["note"].as_str().unwrap().contains("-benchtime"));
+    assert!(
+        report["noise"]["note"]
+            .as_str()
+            .unwrap()
+            .contains("-benchtime")
+    );
     assert_eq!(
         scratch.json("compare --before old --after new --operations 5,2")["verdict"],
         "regression"

@@ -19,8 +19,16 @@ fn sides(before: &[&str], after: &[&str]) -> Scratch {
 
 /// The verdict, and the kind of each doubt.
 fn outcome(report: &Value) -> String {
-    let doubts = report["doubts"].as_array().into_iter().flatten().map(|it| &it["kind"]);
-    let words: Vec<_> = [&report["verdict"]].into_iter().chain(doubts).map(Value::as_str).collect();
+    let doubts = report["doubts"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|it| &it["kind"]);
+    let words: Vec<_> = [&report["verdict"]]
+        .into_iter()
+        .chain(doubts)
+        .map(Value::as_str)
+        .collect();
     words.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
@@ -42,10 +50,19 @@ fn samples(event: &str, function: &str, count: u32, seconds: f64) -> String {
 #[test]
 fn a_pass_needs_a_bound() {
     assert_eq!(
-        compared(&["m 7000", "m 9900", "m 15000"], &["m 7500", "m 9800", "m 14000"]),
+        compared(
+            &["m 7000", "m 9900", "m 15000"],
+            &["m 7500", "m 9800", "m 14000"]
+        ),
         "inconclusive"
     );
-    assert_eq!(compared(&["m 9900", "m 9950", "m 9990"], &["m 9910", "m 9970", "m 9980"]), "pass");
+    assert_eq!(
+        compared(
+            &["m 9900", "m 9950", "m 9990"],
+            &["m 9910", "m 9970", "m 9980"]
+        ),
+        "pass"
+    );
     assert_eq!(compared(&["m 150"], &["m 150"]), "inconclusive");
 }
 
@@ -57,7 +74,10 @@ fn a_side_that_is_cut_short_never_passes() {
         assert_eq!(compared(&[&whole], &[cut]), "inconclusive cut-short");
     }
     assert_eq!(compared(&[&whole], &[whole.trim_end()]), "pass");
-    assert_eq!(compared(&["m;a 5000\n"], &["m;a 5000\nm;b"]), "inconclusive cut-short");
+    assert_eq!(
+        compared(&["m;a 5000\n"], &["m;a 5000\nm;b"]),
+        "inconclusive cut-short"
+    );
 
     // What is missing after can only add to a regression. What is missing before can fake one.
     assert_eq!(
@@ -76,14 +96,20 @@ fn the_demo_does_not_pass_once_its_files_are_cut() {
     scratch.ok("mkdir cut; for file in $SAMPLES/demo/after/*; do gzip -dcf $file > whole; head -c $(($(wc -c < whole) * 4 / 10)) whole > cut/${file##*/}; done");
     let report = scratch
         .json("compare --before $SAMPLES/demo/before --after cut --symbols $SAMPLES/demo/symbols");
-    assert!(outcome(&report).starts_with("inconclusive cut-short"), "{}", report["summary"]);
+    assert!(
+        outcome(&report).starts_with("inconclusive cut-short"),
+        "{}",
+        report["summary"]
+    );
 }
 
 #[test]
 fn a_recording_of_a_failed_run_never_passes() {
     let scratch = Scratch::new();
     let record = "hotdiff record -o $name.pb.gz -- node -e 'for (const end = Date.now() + 300; Date.now() < end; ); process.exit(+process.env.STATUS)'";
-    scratch.ok(&format!("name=good; STATUS=0 {record}; name=bad; STATUS=3 {record}"));
+    scratch.ok(&format!(
+        "name=good; STATUS=0 {record}; name=bad; STATUS=3 {record}"
+    ));
     let report = scratch.json("compare --before good.pb.gz --after bad.pb.gz --threshold 900%");
     assert_eq!(outcome(&report), "inconclusive run-failed");
 }
@@ -101,7 +127,10 @@ fn both_kinds_of_core_count() {
     );
 
     let one_kind = samples("cpu_core/cycles/", "fast", 1000, 1.0);
-    assert_eq!(sides(&[&one_kind], &[&run(3000)]).json(COMPARE)["delta"]["change"], 3.0);
+    assert_eq!(
+        sides(&[&one_kind], &[&run(3000)]).json(COMPARE)["delta"]["change"],
+        3.0
+    );
 }
 
 #[test]
@@ -112,8 +141,16 @@ fn another_metric_that_grew_bars_a_pass_until_one_is_chosen() {
     let scratch = sides(&[&run(100)], &[&run(900)]);
     let report = scratch.json(COMPARE);
     assert_eq!(outcome(&report), "inconclusive unjudged");
-    assert!(report["summary"].as_str().unwrap().contains("page-faults grew, most of all in grow"));
-    assert_eq!(outcome(&scratch.json(&format!("{COMPARE} --metric cpu-clock"))), "pass");
+    assert!(
+        report["summary"]
+            .as_str()
+            .unwrap()
+            .contains("page-faults grew, most of all in grow")
+    );
+    assert_eq!(
+        outcome(&scratch.json(&format!("{COMPARE} --metric cpu-clock"))),
+        "pass"
+    );
 }
 
 #[test]
@@ -135,9 +172,15 @@ fn the_threads_of_one_node_process_are_one_run() {
 
 #[test]
 fn equal_totals_prove_nothing_once_the_shape_has_moved() {
-    let scratch = sides(&["m;a 3000\nm;b 3000\nm;c 3000"], &["m;a 5000\nm;b 2000\nm;c 2000"]);
+    let scratch = sides(
+        &["m;a 3000\nm;b 3000\nm;c 3000"],
+        &["m;a 5000\nm;b 2000\nm;c 2000"],
+    );
     assert_eq!(outcome(&scratch.json(COMPARE)), "inconclusive shape-moved");
-    assert_eq!(outcome(&scratch.json(&format!("{COMPARE} --mode total"))), "pass");
+    assert_eq!(
+        outcome(&scratch.json(&format!("{COMPARE} --mode total"))),
+        "pass"
+    );
 
     let benchmark = "testing.(*B).runN;main.BenchmarkParse 5000";
     assert_eq!(compared(&[benchmark], &[benchmark]), "inconclusive harness");
@@ -150,17 +193,29 @@ fn unequal_windows_are_compared_per_second_or_not_at_all() {
         |before: String, after: String| compared(&[before.as_str(); 3], &[after.as_str(); 3]);
     assert_eq!(three(window(1000, 10.0), window(3000, 30.0)), "pass");
     assert_eq!(three(window(3000, 30.0), window(2000, 10.0)), "regression");
-    assert_eq!(three(window(1000, 13.4), window(3000, 40.4)), "inconclusive unequal-windows");
+    assert_eq!(
+        three(window(1000, 13.4), window(3000, 40.4)),
+        "inconclusive unequal-windows"
+    );
     // A program that runs flat out may have ended after a round time by chance.
-    assert_eq!(three(window(5000, 5.0), window(10_000, 10.0)), "inconclusive unequal-windows");
+    assert_eq!(
+        three(window(5000, 5.0), window(10_000, 10.0)),
+        "inconclusive unequal-windows"
+    );
 }
 
 #[test]
 fn periods_and_microseconds_are_not_samples() {
     let few = |before, after| sides(&[before], &[after]).json(COMPARE)["noise"]["samples"].clone();
-    assert_eq!(few("m;a 1250000\nm;b 750000", "m;a 1250000\nm;b 1500000"), json!([8.0, 11.0]));
     assert_eq!(
-        few("P1;T0:1;a.py:f:1 10012\n", "P9;T0:9;a.py:f:1 9987\nP9;T0:9;a.py:g:5 10040\n"),
+        few("m;a 1250000\nm;b 750000", "m;a 1250000\nm;b 1500000"),
+        json!([8.0, 11.0])
+    );
+    assert_eq!(
+        few(
+            "P1;T0:1;a.py:f:1 10012\n",
+            "P9;T0:9;a.py:f:1 9987\nP9;T0:9;a.py:g:5 10040\n"
+        ),
         json!([1.0, 2.0])
     );
 }
@@ -171,21 +226,29 @@ fn ids_and_offsets_split_no_function() {
         format!("app-{id}/{id};[pool-1-thread-{id} tid={id}];m;Scan[go.shape.struct {{ F{id} int }}] 3000\napp-{id}/{id};[pool-1-thread-{id} tid={id}];m;emit+0x{id} {cost}\n").replace("Scan", "main.Scan")
     };
     let report = sides(&[&run(11, 1000)], &[&run(22, 4000)]).json(COMPARE);
-    assert_eq!(report["delta"]["grown"], json!([{"name": "emit", "cost": [1000.0, 4000.0]}]));
+    assert_eq!(
+        report["delta"]["grown"],
+        json!([{"name": "emit", "cost": [1000.0, 4000.0]}])
+    );
     assert_eq!(report["delta"]["path"][0]["cost"], json!([4000.0, 7000.0]));
 }
 
 #[test]
 fn a_review_follows_the_same_rule() {
     let go = |name: &str, times: [u32; 4]| {
-        times.map(|it| format!("Benchmark{name} 9 {it} ns/op\n")).concat()
+        times
+            .map(|it| format!("Benchmark{name} 9 {it} ns/op\n"))
+            .concat()
     };
     let reviewed = |before: &str, after: &str| {
         outcome(&sides(&[before], &[after]).json("review --before before --after after"))
     };
     let (steady, other) = (go("A", [100, 101, 99, 100]), go("B", [50, 50, 51, 50]));
     assert_eq!(reviewed(&steady, &go("A", [101, 100, 99, 101])), "pass");
-    assert_eq!(reviewed(&steady, &go("A", [70, 130, 90, 110])), "inconclusive");
+    assert_eq!(
+        reviewed(&steady, &go("A", [70, 130, 90, 110])),
+        "inconclusive"
+    );
     assert_eq!(
         reviewed(&(steady.clone() + &other), &steady),
         "inconclusive not-measured shorter-run"
@@ -208,8 +271,14 @@ fn growth_all_over_is_not_blamed_on_a_change_that_merely_lies_in_it() {
             )
         };
         for run in 0..5 {
-            scratch.write(&format!("before/{run}"), profile([1000, 1000, 1000, 1000 + run]));
-            scratch.write(&format!("after/{run}"), profile([split, scan, count, rest + run]));
+            scratch.write(
+                &format!("before/{run}"),
+                profile([1000, 1000, 1000, 1000 + run]),
+            );
+            scratch.write(
+                &format!("after/{run}"),
+                profile([split, scan, count, rest + run]),
+            );
         }
         scratch.json("triage --before before --after after --base HEAD --model none")["explained"]
             .clone()

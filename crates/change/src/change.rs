@@ -110,9 +110,15 @@ pub struct DefinitionRef {
 impl FileDiff {
     /// Two whole versions of a file, each as (path, text).
     pub fn new(old: (&str, &str), new: (&str, &str)) -> Self {
-        let (old, new) =
-            rayon::join(|| Source::parse(old.0, old.1), || Source::parse(new.0, new.1));
-        Self { old, new, stated_edits: Vec::new() }
+        let (old, new) = rayon::join(
+            || Source::parse(old.0, old.1),
+            || Source::parse(new.0, new.1),
+        );
+        Self {
+            old,
+            new,
+            stated_edits: Vec::new(),
+        }
     }
 }
 
@@ -120,12 +126,23 @@ impl ChangeSet {
     /// Finds the changes.
     pub fn new(files: Vec<FileDiff>) -> Self {
         let matching = Matching::new(&files);
-        let whole_file: Vec<_> =
-            files.par_iter().enumerate().map(|(at, file)| edits::of_file(at, file)).collect();
+        let whole_file: Vec<_> = files
+            .par_iter()
+            .enumerate()
+            .map(|(at, file)| edits::of_file(at, file))
+            .collect();
         let units = edits::of_definitions(&files, &whole_file, &matching);
         let changes = grouping::group(&files, &units, &matching);
-        let kept_lines = units.iter().flat_map(|unit| unit.kept_lines.iter().copied()).collect();
-        Self { files, changes, successors: matching.successors, kept_lines }
+        let kept_lines = units
+            .iter()
+            .flat_map(|unit| unit.kept_lines.iter().copied())
+            .collect();
+        Self {
+            files,
+            changes,
+            successors: matching.successors,
+            kept_lines,
+        }
     }
 
     /// What a definition of the before side became, through renames and moves.
@@ -162,7 +179,9 @@ impl ChangeSet {
 impl Change {
     /// Its own edits, then those of its support.
     pub fn all_parts(&self) -> impl Iterator<Item = &Part> {
-        self.parts.iter().chain(self.support.iter().flat_map(|support| &support.parts))
+        self.parts
+            .iter()
+            .chain(self.support.iter().flat_map(|support| &support.parts))
     }
 
     /// The identifiers and keywords on the lines that it adds.
@@ -182,7 +201,9 @@ impl Change {
     }
 
     pub(crate) fn subject<'a>(&self, files: &'a [FileDiff]) -> Option<&'a Definition> {
-        self.new.map(|at| at.on_new(files)).or(self.old.map(|at| at.on_old(files)))
+        self.new
+            .map(|at| at.on_new(files))
+            .or(self.old.map(|at| at.on_old(files)))
     }
 }
 

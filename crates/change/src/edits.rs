@@ -27,15 +27,24 @@ pub(crate) fn of_file(file: usize, diff: &FileDiff) -> Vec<Part> {
             .stated_edits
             .iter()
             .flatten()
-            .map(|part| Part { old: in_file(part.old), new: in_file(part.new) })
+            .map(|part| Part {
+                old: in_file(part.old),
+                new: in_file(part.new),
+            })
             .collect();
     }
     let [old, new] = [&diff.old, &diff.new].map(|source| source.lines.iter().collect::<Vec<_>>());
-    let span =
-        |range: std::ops::Range<u32>| Span { file, above: range.start, length: range.len() as u32 };
+    let span = |range: std::ops::Range<u32>| Span {
+        file,
+        above: range.start,
+        length: range.len() as u32,
+    };
     compare(&old, &new, true)
         .hunks()
-        .map(|hunk| Part { old: span(hunk.before), new: span(hunk.after) })
+        .map(|hunk| Part {
+            old: span(hunk.before),
+            new: span(hunk.after),
+        })
         .collect()
 }
 
@@ -89,10 +98,16 @@ pub(crate) fn of_definitions(
                 kept_lines: Vec::new(),
             });
         }
-        units.iter_mut().for_each(|unit| unit.edits.retain(|edit| !edit.is_empty()));
+        units
+            .iter_mut()
+            .for_each(|unit| unit.edits.retain(|edit| !edit.is_empty()));
         units
     };
-    files.par_iter().enumerate().flat_map_iter(of_one_file).collect()
+    files
+        .par_iter()
+        .enumerate()
+        .flat_map_iter(of_one_file)
+        .collect()
 }
 
 fn compare(old: &[&Line], new: &[&Line], indentation_matters: bool) -> Diff {
@@ -109,7 +124,12 @@ fn compare(old: &[&Line], new: &[&Line], indentation_matters: bool) -> Diff {
     let mut diff = Diff::compute(Algorithm::Myers, &input);
     let mut indents =
         vec![IndentLevel::for_ascii_line([], 8); input.interner.num_tokens() as usize];
-    for (token, line) in input.before.iter().zip(old).chain(input.after.iter().zip(new)) {
+    for (token, line) in input
+        .before
+        .iter()
+        .zip(old)
+        .chain(input.after.iter().zip(new))
+    {
         indents[token.0 as usize] = IndentLevel::for_ascii_line(line.text.bytes(), 8);
     }
     diff.postprocess_with_heuristic(
@@ -126,7 +146,11 @@ fn compare_unit(
 ) -> Unit {
     let old_lines: Vec<_> = files[old_file].old.own_lines(old).collect();
     let new_lines: Vec<_> = files[new_file].new.own_lines(new).collect();
-    let diff = compare(&old_lines, &new_lines, files[new_file].new.indentation_matters());
+    let diff = compare(
+        &old_lines,
+        &new_lines,
+        files[new_file].new.indentation_matters(),
+    );
     let spans = |file, lines: &[&Line], range: std::ops::Range<u32>| {
         let (start, end) = (range.start as usize, range.end as usize);
         let above = match start.checked_sub(1) {
@@ -161,8 +185,14 @@ fn compare_unit(
         .filter(|(_, at)| !diff.is_added(*at))
         .map(|(line, _)| (new_file, line.number));
     Unit {
-        old: old.map(|definition| DefinitionRef { file: old_file, definition }),
-        new: new.map(|definition| DefinitionRef { file: new_file, definition }),
+        old: old.map(|definition| DefinitionRef {
+            file: old_file,
+            definition,
+        }),
+        new: new.map(|definition| DefinitionRef {
+            file: new_file,
+            definition,
+        }),
         edits: diff.hunks().map(edit).collect(),
         kept_lines: kept_old.zip(kept_new).collect(),
     }
@@ -174,14 +204,23 @@ fn as_stated(file: usize, diff: &FileDiff, parts: &[Part], matching: &Matching) 
     let mut positions = FxHashMap::default();
     for part in parts {
         let owner = |source: &Source, span: Span| {
-            let line = source.lines_in(span.numbers()).iter().find(|line| line.has_code())?;
-            line.owner.map(|definition| DefinitionRef { file, definition })
+            let line = source
+                .lines_in(span.numbers())
+                .iter()
+                .find(|line| line.has_code())?;
+            line.owner
+                .map(|definition| DefinitionRef { file, definition })
         };
         let (old, new) = (owner(&diff.old, part.old), owner(&diff.new, part.new));
         let new = new.or_else(|| matching.successors.get(&old?).copied());
         let old = old.or_else(|| matching.predecessors.get(&new?).copied());
         let position = *positions.entry((old, new)).or_insert_with(|| {
-            units.push(Unit { old, new, edits: Vec::new(), kept_lines: Vec::new() });
+            units.push(Unit {
+                old,
+                new,
+                edits: Vec::new(),
+                kept_lines: Vec::new(),
+            });
             units.len() - 1
         });
         units[position].edits.push(vec![*part]);
@@ -194,7 +233,11 @@ fn runs<'a>(file: usize, lines: impl Iterator<Item = &'a Line>) -> Vec<Span> {
     for line in lines {
         match spans.last_mut() {
             Some(last) if last.above + last.length + 1 == line.number => last.length += 1,
-            _ => spans.push(Span { file, above: line.number - 1, length: 1 }),
+            _ => spans.push(Span {
+                file,
+                above: line.number - 1,
+                length: 1,
+            }),
         }
     }
     spans
@@ -217,10 +260,16 @@ fn counterpart(
         Some((this, other)) => span.above - (this.above + this.length) + other.above + other.length,
     };
     // Matching braces can put that place in the middle of another function.
-    let around =
-        other.line(above).and_then(|line| line.owner).map(|owner| &other.definitions[owner]);
+    let around = other
+        .line(above)
+        .and_then(|line| line.owner)
+        .map(|owner| &other.definitions[owner]);
     let is_inside = |it: &&crate::Definition| {
         it.kind == crate::DefinitionKind::Function && above < *it.lines.end()
     };
-    Span { above: around.filter(is_inside).map_or(above, |it| *it.lines.end()), length: 0, ..span }
+    Span {
+        above: around.filter(is_inside).map_or(above, |it| *it.lines.end()),
+        length: 0,
+        ..span
+    }
 }

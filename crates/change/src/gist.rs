@@ -9,10 +9,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::tokens::{is_word, tokens};
 use crate::{Change, ChangeKind, DefinitionRef, FileDiff, Line, Part, Source};
 
-const DECLARING: [&str; 10] =
-    ["Self", "let", "var", "const", "mut", "auto", "__auto_type", "final", "pub", "self"];
-const STEERING: [&str; 9] =
-    ["if", "elif", "else", "for", "while", "loop", "return", "break", "continue"];
+const DECLARING: [&str; 10] = [
+    "Self",
+    "let",
+    "var",
+    "const",
+    "mut",
+    "auto",
+    "__auto_type",
+    "final",
+    "pub",
+    "self",
+];
+const STEERING: [&str; 9] = [
+    "if", "elif", "else", "for", "while", "loop", "return", "break", "continue",
+];
 
 /// The names, literals and operators that only one side of a change has.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,7 +44,8 @@ impl Gist {
 
     /// Whether a number came or went.
     pub fn has_number(&self) -> bool {
-        self.terms().any(|term| term.starts_with(|first: char| first.is_ascii_digit()))
+        self.terms()
+            .any(|term| term.starts_with(|first: char| first.is_ascii_digit()))
     }
 
     /// Whatever came or went.
@@ -43,19 +55,28 @@ impl Gist {
 
     pub(crate) fn of(change: &Change, files: &[FileDiff]) -> Self {
         let whole = |at: Option<DefinitionRef>, side: fn(&FileDiff) -> &Source| -> BTreeSet<&str> {
-            let lines =
-                at.into_iter().flat_map(|at| side(&files[at.file]).own_lines(Some(at.definition)));
+            let lines = at
+                .into_iter()
+                .flat_map(|at| side(&files[at.file]).own_lines(Some(at.definition)));
             lines.flat_map(|line| tokens(&line.code)).collect()
         };
-        let (old, new) = (whole(change.old, |file| &file.old), whole(change.new, |file| &file.new));
+        let (old, new) = (
+            whole(change.old, |file| &file.old),
+            whole(change.new, |file| &file.new),
+        );
         let is_in_function =
             change.kind == ChangeKind::Function && change.old.is_some() && change.new.is_some();
         let terms = |lines: for<'a> fn(&Part, &'a [FileDiff]) -> &'a [Line],
                      other: &BTreeSet<&str>| {
             let support = change.support.iter().flat_map(|support| &support.parts);
-            let support =
-                support.flat_map(|part| lines(part, files)).filter(|line| !line.is_import);
-            let all = change.parts.iter().flat_map(|part| lines(part, files)).chain(support);
+            let support = support
+                .flat_map(|part| lines(part, files))
+                .filter(|line| !line.is_import);
+            let all = change
+                .parts
+                .iter()
+                .flat_map(|part| lines(part, files))
+                .chain(support);
             let all: Vec<Vec<_>> = all.map(|line| tokens(&line.code).collect()).collect();
             let bound = all.iter().filter_map(|line| Some((line, binding(line)?)));
             let fresh = bound
@@ -63,8 +84,12 @@ impl Gist {
                 .filter(|name| is_in_function && !other.contains(name));
             let mut terms = count_terms(&all, &fresh.collect());
             // `Self` and the type's own name are the same.
-            let owner = change.subject(files).and_then(|it| it.segments.iter().rev().nth(1));
-            owner.iter().for_each(|owner| _ = terms.remove(owner.as_str()));
+            let owner = change
+                .subject(files)
+                .and_then(|it| it.segments.iter().rev().nth(1));
+            owner
+                .iter()
+                .for_each(|owner| _ = terms.remove(owner.as_str()));
             terms
         };
         let (removed, added) = (terms(Part::removed, &new), terms(Part::added, &old));
@@ -97,7 +122,11 @@ fn count_terms<'a>(lines: &[Vec<&'a str>], fresh: &BTreeSet<&str>) -> Terms<'a> 
                 rest.get(1) == Some(&"(") && is_word(rest[0]) || STEERING.contains(&rest[0]);
             for term in meant.into_iter().filter(|term| !fresh.contains(&**term)) {
                 let count = terms.entry(term).or_default();
-                *count = if is_counted { *count + 1 } else { 1.max(*count) };
+                *count = if is_counted {
+                    *count + 1
+                } else {
+                    1.max(*count)
+                };
             }
             rest = &rest[length..];
         }
@@ -109,7 +138,11 @@ fn count_terms<'a>(lines: &[Vec<&'a str>], fresh: &BTreeSet<&str>) -> Terms<'a> 
 fn meaning<'a>(tokens: &[&'a str]) -> (usize, Vec<Cow<'a, str>>) {
     let power = |digits: &str| digits.parse().ok().and_then(|bits| 1_u64.checked_shl(bits));
     let mask = |digits: &str| {
-        digits.parse::<u64>().ok()?.checked_add(1).filter(|size| size.is_power_of_two())
+        digits
+            .parse::<u64>()
+            .ok()?
+            .checked_add(1)
+            .filter(|size| size.is_power_of_two())
     };
     let with = |mark: &'a str, number: u64| vec![mark.into(), number.to_string().into()];
     match *tokens {
@@ -132,13 +165,20 @@ fn meaning<'a>(tokens: &[&'a str]) -> (usize, Vec<Cow<'a, str>>) {
 
 /// Where the name and the value are, if a line is `let name: Type = value` in any language.
 fn binding(line: &[&str]) -> Option<(usize, usize)> {
-    let equals =
-        line.iter().position(|token| *token == "=").filter(|at| line.get(at + 1) != Some(&"="))?;
-    let end = line[..equals].iter().position(|token| *token == ":").unwrap_or(equals);
+    let equals = line
+        .iter()
+        .position(|token| *token == "=")
+        .filter(|at| line.get(at + 1) != Some(&"="))?;
+    let end = line[..equals]
+        .iter()
+        .position(|token| *token == ":")
+        .unwrap_or(equals);
     let is_plain = line[..end]
         .iter()
         .all(|token| (is_word(token) || "*&".contains(token)) && !STEERING.contains(token));
-    let name = end.checked_sub(1).filter(|name| is_plain && is_word(line[*name]))?;
+    let name = end
+        .checked_sub(1)
+        .filter(|name| is_plain && is_word(line[*name]))?;
     Some((name, equals + 1))
 }
 
@@ -171,7 +211,10 @@ mod tests {
     fn gist(old: &str, new: &str) -> String {
         let file =
             |body| format!("fn f(a: u8) {{\n    start(a);\n    {body}\n    finish(a);\n}}\n");
-        let set = ChangeSet::new(vec![FileDiff::new(("a.rs", &file(old)), ("a.rs", &file(new)))]);
+        let set = ChangeSet::new(vec![FileDiff::new(
+            ("a.rs", &file(old)),
+            ("a.rs", &file(new)),
+        )]);
         let gist = set.gist(&set.changes[0]);
         let words = |terms: std::collections::BTreeSet<String>| Vec::from_iter(terms).join(" ");
         format!(

@@ -16,8 +16,13 @@ const SUBMODULE: &str = "160000";
 const OLDEST_GIT: (u32, u32) = (2, 31);
 
 /// A hook that runs hotdiff has these set to the user's repository.
-pub const LOCATING_VARIABLES: [&str; 5] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
+pub const LOCATING_VARIABLES: [&str; 5] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+];
 
 /// A git repository.
 #[derive(Clone, Debug)]
@@ -32,22 +37,36 @@ pub struct Revision(String);
 /// git, set up to fetch nothing, to run no hook or monitor, and to leave the index as it is.
 pub fn git_command() -> Command {
     let mut command = Command::new("git");
-    command.args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"]).envs([
-        ("GIT_OPTIONAL_LOCKS", "0"),
-        ("GIT_NO_LAZY_FETCH", "1"),
-        // For versions that do not know the variable above.
-        ("GIT_ALLOW_PROTOCOL", "none"),
-        ("GIT_TERMINAL_PROMPT", "0"),
-        ("LANGUAGE", "en"),
-    ]);
+    command
+        .args([
+            "-c",
+            "core.fsmonitor=false",
+            "-c",
+            "core.hooksPath=/dev/null",
+        ])
+        .envs([
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            ("GIT_NO_LAZY_FETCH", "1"),
+            // For versions that do not know the variable above.
+            ("GIT_ALLOW_PROTOCOL", "none"),
+            ("GIT_TERMINAL_PROMPT", "0"),
+            ("LANGUAGE", "en"),
+        ]);
     command
 }
 
 /// The version of the git that is installed, if it is new enough.
 pub fn git_version() -> Result<String, DiffError> {
-    let said = git_command().arg("version").output().map_err(DiffError::NoGit)?.stdout;
-    let version =
-        String::from_utf8_lossy(&said).split_whitespace().nth(2).unwrap_or("0").to_owned();
+    let said = git_command()
+        .arg("version")
+        .output()
+        .map_err(DiffError::NoGit)?
+        .stdout;
+    let version = String::from_utf8_lossy(&said)
+        .split_whitespace()
+        .nth(2)
+        .unwrap_or("0")
+        .to_owned();
     let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
     match numbers.next().zip(numbers.next()) {
         Some(found) if found >= OLDEST_GIT => Ok(version),
@@ -65,7 +84,9 @@ impl Revision {
 impl Repository {
     /// The repository that holds `folder`.
     pub fn open(folder: &Path) -> Result<Self, DiffError> {
-        let inside = Self { root: folder.to_owned() };
+        let inside = Self {
+            root: folder.to_owned(),
+        };
         match inside.git(&["rev-parse", "--show-cdup"], b"") {
             Ok(up) => match folder.join(String::from_utf8_lossy(&up).trim()) {
                 root if is_elsewhere(folder, &root) => Err(DiffError::NotARepository {
@@ -74,9 +95,10 @@ impl Repository {
                 }),
                 root => Ok(Self { root }),
             },
-            Err(DiffError::Git { cause, .. }) => {
-                Err(DiffError::NotARepository { folder: folder.to_owned(), cause })
-            }
+            Err(DiffError::Git { cause, .. }) => Err(DiffError::NotARepository {
+                folder: folder.to_owned(),
+                cause,
+            }),
             Err(other) => Err(other),
         }
     }
@@ -89,15 +111,20 @@ impl Repository {
     /// Looks a revision up by any name that git knows.
     pub fn resolve(&self, revision: &str) -> Result<Revision, DiffError> {
         let verify = |name: &str| {
-            self.git(&["rev-parse", "--verify", "--quiet", "--end-of-options", name], b"").ok()
+            self.git(
+                &["rev-parse", "--verify", "--quiet", "--end-of-options", name],
+                b"",
+            )
+            .ok()
         };
         let hash = verify(revision).map(|hash| String::from_utf8_lossy(&hash).trim().to_owned());
         let hash = hash
             .filter(|hash| !hash.starts_with('^') && verify(&format!("{hash}^{{tree}}")).is_some());
-        hash.map(Revision).ok_or_else(|| DiffError::UnknownRevision {
-            folder: self.root.clone(),
-            revision: revision.to_owned(),
-        })
+        hash.map(Revision)
+            .ok_or_else(|| DiffError::UnknownRevision {
+                folder: self.root.clone(),
+                revision: revision.to_owned(),
+            })
     }
 
     /// The text files that differ between two revisions, or between one and the work tree.
@@ -107,12 +134,20 @@ impl Repository {
         head: Option<&Revision>,
     ) -> Result<Vec<FileDiff>, DiffError> {
         let listing = match head {
-            Some(head) => {
-                self.git(&["diff-tree", "-r", "-z", "-M", "--raw", &base.0, &head.0], b"")?
-            }
+            Some(head) => self.git(
+                &["diff-tree", "-r", "-z", "-M", "--raw", &base.0, &head.0],
+                b"",
+            )?,
             None => self.run(
                 self.without_filters()?,
-                &["diff-index", "-z", "-M", "--raw", "--ignore-submodules=dirty", &base.0],
+                &[
+                    "diff-index",
+                    "-z",
+                    "-M",
+                    "--raw",
+                    "--ignore-submodules=dirty",
+                    &base.0,
+                ],
                 b"",
             )?,
         };
@@ -162,7 +197,9 @@ impl Repository {
     pub fn unwatched(&self) -> Result<Vec<String>, DiffError> {
         let listing = self.git(&["ls-files", "-v", "-z"], b"")?;
         let listing = String::from_utf8_lossy(&listing);
-        let entries = listing.split('\0').filter_map(|entry| entry.split_once(' '));
+        let entries = listing
+            .split('\0')
+            .filter_map(|entry| entry.split_once(' '));
         let marked = entries.filter(|(tag, _)| ["h", "s", "S"].contains(tag));
         let present = marked.filter(|(_, path)| self.root.join(path).exists());
         Ok(present.map(|(_, path)| path.to_owned()).collect())
@@ -194,12 +231,18 @@ impl Repository {
             }
             None => self.git(&["ls-files", "-z"], b"")?,
         };
-        Ok(String::from_utf8_lossy(&listing).split_terminator('\0').map(str::to_owned).collect())
+        Ok(String::from_utf8_lossy(&listing)
+            .split_terminator('\0')
+            .map(str::to_owned)
+            .collect())
     }
 
     /// The paths that git tracks below any folder of a work tree, relative to that folder.
     pub fn tracked_below(folder: &Path) -> Result<Vec<String>, DiffError> {
-        Self { root: folder.to_owned() }.paths(None)
+        Self {
+            root: folder.to_owned(),
+        }
+        .paths(None)
     }
 
     /// The texts of files in a revision, or in the work tree. `None` for any that is not text.
@@ -211,10 +254,23 @@ impl Repository {
         match revision {
             Some(revision) => {
                 let name = |path: &&str| format!("{}:{}", revision.0, path.replace('\n', " "));
-                let text = |object| if let Object::Found(text) = object { text } else { None };
-                Ok(self.objects(paths.iter().map(name))?.into_iter().map(text).collect())
+                let text = |object| {
+                    if let Object::Found(text) = object {
+                        text
+                    } else {
+                        None
+                    }
+                };
+                Ok(self
+                    .objects(paths.iter().map(name))?
+                    .into_iter()
+                    .map(text)
+                    .collect())
             }
-            None => Ok(paths.iter().map(|path| Self::read_inside(&self.root, path)).collect()),
+            None => Ok(paths
+                .iter()
+                .map(|path| Self::read_inside(&self.root, path))
+                .collect()),
         }
     }
 
@@ -222,10 +278,17 @@ impl Repository {
     pub fn read_inside(root: &Path, path: &str) -> Option<String> {
         let root = root.canonicalize().ok()?;
         let path = root.join(path).canonicalize().ok()?;
-        if path.strip_prefix(&root).ok()?.iter().any(|part| part.eq_ignore_ascii_case(".git")) {
+        if path
+            .strip_prefix(&root)
+            .ok()?
+            .iter()
+            .any(|part| part.eq_ignore_ascii_case(".git"))
+        {
             return None;
         }
-        path.metadata().ok().filter(|it| it.is_file() && it.len() <= LARGEST_FILE as u64)?;
+        path.metadata()
+            .ok()
+            .filter(|it| it.is_file() && it.len() <= LARGEST_FILE as u64)?;
         as_text(&std::fs::read(path).ok()?)
     }
 
@@ -238,8 +301,11 @@ impl Repository {
         let (mut rest, mut header, mut texts) = (&answer[..], String::new(), Vec::new());
         while rest.read_line(&mut header).is_ok_and(|length| length > 0) {
             // `HASH TYPE SIZE`, or `NAME missing`.
-            let size =
-                header.trim_end().rsplit(' ').next().and_then(|size| size.parse::<usize>().ok());
+            let size = header
+                .trim_end()
+                .rsplit(' ')
+                .next()
+                .and_then(|size| size.parse::<usize>().ok());
             let content = size.and_then(|size| Some(&rest.split_off(..=size)?[..size]));
             texts.push(content.map_or(Object::Missing, |content| {
                 Object::Found(as_text(content).filter(|_| header.contains(" blob ")))
@@ -258,10 +324,15 @@ impl Repository {
             command: "config".to_owned(),
             cause: "a setting's name is not UTF-8".to_owned(),
         })?;
-        let filters: Vec<_> = names.split('\0').filter(|it| it.starts_with("filter.")).collect();
+        let filters: Vec<_> = names
+            .split('\0')
+            .filter(|it| it.starts_with("filter."))
+            .collect();
         let mut command = git_command();
         // Callers may have passed settings this way too, such as safe.directory.
-        let given = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|it| it.parse().ok());
+        let given = std::env::var("GIT_CONFIG_COUNT")
+            .ok()
+            .and_then(|it| it.parse().ok());
         let given = given.unwrap_or(0);
         for (name, at) in filters.iter().zip(given..) {
             command.env(format!("GIT_CONFIG_KEY_{at}"), name);
@@ -282,7 +353,9 @@ impl Repository {
         input: &[u8],
     ) -> Result<Vec<u8>, DiffError> {
         if is_another_bare_repository(&self.root) {
-            LOCATING_VARIABLES.iter().for_each(|name| _ = git.env_remove(name));
+            LOCATING_VARIABLES
+                .iter()
+                .for_each(|name| _ = git.env_remove(name));
         }
         let mut child = git
             .arg("-C")
@@ -310,7 +383,10 @@ impl Repository {
                 .unwrap_or("no message")
                 .trim_start_matches("fatal: ")
                 .to_owned();
-            return Err(DiffError::Git { command: arguments[0].to_owned(), cause });
+            return Err(DiffError::Git {
+                command: arguments[0].to_owned(),
+                cause,
+            });
         }
         Ok(output.stdout)
     }
@@ -326,8 +402,12 @@ fn is_another_bare_repository(folder: &Path) -> bool {
 
 /// A repository's own settings can put its work tree anywhere, and so offer any file as its source.
 fn is_elsewhere(folder: &Path, root: &Path) -> bool {
-    let (Ok(folder), Ok(root)) = (folder.canonicalize(), root.canonicalize()) else { return true };
-    let is_given = ["GIT_DIR", "GIT_WORK_TREE"].iter().any(|name| std::env::var_os(name).is_some());
+    let (Ok(folder), Ok(root)) = (folder.canonicalize(), root.canonicalize()) else {
+        return true;
+    };
+    let is_given = ["GIT_DIR", "GIT_WORK_TREE"]
+        .iter()
+        .any(|name| std::env::var_os(name).is_some());
     let nearest = folder.ancestors().find(|it| it.join(".git").exists());
     !is_given && root != folder && nearest != Some(&root)
 }
@@ -354,12 +434,26 @@ fn parse_listing(listing: &str) -> Vec<Entry<'_>> {
     let mut fields = listing.split('\0');
     std::iter::from_fn(|| {
         let header: Vec<_> = fields.next()?.strip_prefix(':')?.split(' ').collect();
-        let [old_mode, new_mode, old_blob, new_blob, status] = header[..] else { return None };
+        let [old_mode, new_mode, old_blob, new_blob, status] = header[..] else {
+            return None;
+        };
         let old_path = fields.next()?;
-        let new_path = if status.starts_with(['R', 'C']) { fields.next()? } else { old_path };
+        let new_path = if status.starts_with(['R', 'C']) {
+            fields.next()?
+        } else {
+            old_path
+        };
         Some(Entry {
-            old: Version { mode: old_mode, blob: old_blob, path: old_path },
-            new: Version { mode: new_mode, blob: new_blob, path: new_path },
+            old: Version {
+                mode: old_mode,
+                blob: old_blob,
+                path: old_path,
+            },
+            new: Version {
+                mode: new_mode,
+                blob: new_blob,
+                path: new_path,
+            },
         })
     })
     .collect()
@@ -372,7 +466,12 @@ fn is_null(blob: &str) -> bool {
 fn as_text(bytes: &[u8]) -> Option<String> {
     let utf16 = |unit: fn([u8; 2]) -> u16| {
         String::from_utf16_lossy(
-            &bytes.as_chunks().0.iter().map(|pair| unit(*pair)).collect::<Vec<_>>(),
+            &bytes
+                .as_chunks()
+                .0
+                .iter()
+                .map(|pair| unit(*pair))
+                .collect::<Vec<_>>(),
         )
     };
     match bytes {

@@ -49,11 +49,15 @@ fn changes_of(files: &[FileDiff], unit: &Unit, matching: &Matching) -> Vec<Chang
         }
         change
     };
-    let groups = join_edits(files, unit, &real, &inertness).into_iter().map(|parts| {
-        let is_inert = inertness.is_inert(&parts);
-        change(parts, is_inert)
-    });
-    groups.chain((!inert.is_empty()).then(|| change(inert, true))).collect()
+    let groups = join_edits(files, unit, &real, &inertness)
+        .into_iter()
+        .map(|parts| {
+            let is_inert = inertness.is_inert(&parts);
+            change(parts, is_inert)
+        });
+    groups
+        .chain((!inert.is_empty()).then(|| change(inert, true)))
+        .collect()
 }
 
 fn classify(files: &[FileDiff], change: &Change) -> ChangeKind {
@@ -63,7 +67,10 @@ fn classify(files: &[FileDiff], change: &Change) -> ChangeKind {
         .iter()
         .flat_map(|part| part.removed(files).iter().chain(part.added(files)))
         .filter(|line| line.has_code());
-    match (role(&files[change.parts[0].new.file].new.path), subject.map(|it| it.kind)) {
+    match (
+        role(&files[change.parts[0].new.file].new.path),
+        subject.map(|it| it.kind),
+    ) {
         (Role::Prose, _) => ChangeKind::Inert,
         (Role::Test, _) => ChangeKind::Test,
         _ if subject.is_some_and(|it| it.is_test) => ChangeKind::Test,
@@ -84,16 +91,28 @@ fn join_edits(
     edits: &[&Edit],
     whole: &Inertness<'_>,
 ) -> Vec<Vec<Part>> {
-    let removed =
-        |edit: &'_ Edit| edit.iter().flat_map(|part| part.removed(files)).collect::<Vec<_>>();
-    let added = |edit: &'_ Edit| edit.iter().flat_map(|part| part.added(files)).collect::<Vec<_>>();
-    let changed: usize = edits.iter().map(|edit| removed(edit).len().max(added(edit).len())).sum();
+    let removed = |edit: &'_ Edit| {
+        edit.iter()
+            .flat_map(|part| part.removed(files))
+            .collect::<Vec<_>>()
+    };
+    let added = |edit: &'_ Edit| {
+        edit.iter()
+            .flat_map(|part| part.added(files))
+            .collect::<Vec<_>>()
+    };
+    let changed: usize = edits
+        .iter()
+        .map(|edit| removed(edit).len().max(added(edit).len()))
+        .sum();
     let is_definition = unit.new.is_some() && !unit.kept_lines.is_empty();
     let is_rewrite = is_definition
         && edits.len() >= REWRITE_EDITS
         && changed as f64 >= REWRITE_SHARE * (changed + unit.kept_lines.len()) as f64;
-    let (old_tokens, new_tokens): (FxHashSet<_>, FxHashSet<_>) =
-        (whole.old.iter().copied().collect(), whole.new.iter().copied().collect());
+    let (old_tokens, new_tokens): (FxHashSet<_>, FxHashSet<_>) = (
+        whole.old.iter().copied().collect(),
+        whole.new.iter().copied().collect(),
+    );
 
     let mut sets = Sets::new(edits.len());
     let mut first_with: FxHashMap<&str, usize> = FxHashMap::default();
@@ -122,22 +141,33 @@ fn join_edits(
             .for_each(|other| sets.join(*other, at));
     }
     let mut groups = vec![Vec::new(); edits.len()];
-    edits.iter().enumerate().for_each(|(at, edit)| groups[sets.find(at)].extend(edit.iter()));
+    edits
+        .iter()
+        .enumerate()
+        .for_each(|(at, edit)| groups[sets.find(at)].extend(edit.iter()));
     groups.retain(|parts| !parts.is_empty());
     groups
 }
 
 /// Whether nothing but brackets and blank lines lies between two edits.
 fn are_close(files: &[FileDiff], first: &Edit, second: &Edit) -> bool {
-    let (Some(first), Some(second)) = (first.last(), second.first()) else { return false };
+    let (Some(first), Some(second)) = (first.last(), second.first()) else {
+        return false;
+    };
     let numbers = first.new.above + first.new.length + 1..=second.new.above;
     let between = files[first.new.file].new.lines_in(numbers.clone());
     between.len() == numbers.count()
-        && between.iter().all(|line| !line.code.contains(char::is_alphanumeric))
+        && between
+            .iter()
+            .all(|line| !line.code.contains(char::is_alphanumeric))
 }
 
 fn balance(lines: &[&Line]) -> i32 {
-    lines.iter().flat_map(|line| tokens(&line.code)).map(bracket_step).sum()
+    lines
+        .iter()
+        .flat_map(|line| tokens(&line.code))
+        .map(bracket_step)
+        .sum()
 }
 
 /// Words that are not the names of methods or fields.
@@ -158,7 +188,10 @@ fn variables<'a>(lines: &[&'a Line]) -> impl Iterator<Item = &'a str> {
 }
 
 fn statements<'a>(lines: &[&'a Line]) -> impl Iterator<Item = &'a str> {
-    lines.iter().map(|line| line.code.trim()).filter(|code| crate::tokens::words(code).count() > 1)
+    lines
+        .iter()
+        .map(|line| line.code.trim())
+        .filter(|code| crate::tokens::words(code).count() > 1)
 }
 
 /// One dependency's entries in a manifest and in its lock file are one change.
@@ -179,7 +212,9 @@ fn join_manifest_entries(files: &[FileDiff], changes: Vec<Change>) -> Vec<Change
         }
     }
     let is_lock = |part: &Part| {
-        ["lock", ".sum"].iter().any(|mark| files[part.new.file].new.path.contains(mark))
+        ["lock", ".sum"]
+            .iter()
+            .any(|mark| files[part.new.file].new.path.contains(mark))
     };
     joined
         .iter_mut()
@@ -197,7 +232,11 @@ fn attach_support(files: &[FileDiff], mut changes: Vec<Change>) -> Vec<Change> {
         let mut found = vec![root];
         let mut next = 0..1;
         for _ in 0..DEEPEST_SUPPORT {
-            for helper in next.clone().flat_map(|at| needs[found[at]].clone()).collect::<Vec<_>>() {
+            for helper in next
+                .clone()
+                .flat_map(|at| needs[found[at]].clone())
+                .collect::<Vec<_>>()
+            {
                 if !found.contains(&helper) {
                     found.push(helper);
                 }
@@ -207,10 +246,19 @@ fn attach_support(files: &[FileDiff], mut changes: Vec<Change>) -> Vec<Change> {
         found.split_off(1)
     };
     let supports: Vec<_> = (0..changes.len())
-        .map(|at| if needed.contains(&at) { Vec::new() } else { closure(at) })
+        .map(|at| {
+            if needed.contains(&at) {
+                Vec::new()
+            } else {
+                closure(at)
+            }
+        })
         .collect();
     let mut users = vec![0; changes.len()];
-    supports.iter().flatten().for_each(|helper| users[*helper] += 1);
+    supports
+        .iter()
+        .flatten()
+        .for_each(|helper| users[*helper] += 1);
     for (at, helpers) in supports.iter().enumerate() {
         changes[at].support = helpers
             .iter()
@@ -231,7 +279,11 @@ fn attach_support(files: &[FileDiff], mut changes: Vec<Change>) -> Vec<Change> {
 /// For each change, the changes that add or remove a name that it starts or stops using.
 fn needs(files: &[FileDiff], changes: &[Change]) -> Vec<Vec<usize>> {
     let defined = |source: fn(&FileDiff) -> &crate::Source| -> FxHashSet<&str> {
-        files.iter().flat_map(|file| &source(file).definitions).map(|it| it.short_name()).collect()
+        files
+            .iter()
+            .flat_map(|file| &source(file).definitions)
+            .map(|it| it.short_name())
+            .collect()
     };
     let (old_names, new_names) = (defined(|file| &file.old), defined(|file| &file.new));
     let is_live = |change: &Change| {
@@ -242,7 +294,12 @@ fn needs(files: &[FileDiff], changes: &[Change]) -> Vec<Vec<usize>> {
     };
     let words: Vec<[FxHashSet<&str>; 2]> = changes
         .iter()
-        .map(|it| [it.removed_words(files).collect(), it.added_words(files).collect()])
+        .map(|it| {
+            [
+                it.removed_words(files).collect(),
+                it.added_words(files).collect(),
+            ]
+        })
         .collect();
     // By (whether it was added, name).
     let mut users: FxHashMap<(bool, &str), Vec<usize>> = FxHashMap::default();
@@ -251,11 +308,19 @@ fn needs(files: &[FileDiff], changes: &[Change]) -> Vec<Vec<usize>> {
         .enumerate()
         .filter(|(at, _)| is_live(&changes[*at]) && changes[*at].kind != ChangeKind::Import)
     {
-        added.difference(removed).for_each(|name| users.entry((true, name)).or_default().push(at));
-        removed.difference(added).for_each(|name| users.entry((false, name)).or_default().push(at));
+        added
+            .difference(removed)
+            .for_each(|name| users.entry((true, name)).or_default().push(at));
+        removed
+            .difference(added)
+            .for_each(|name| users.entry((false, name)).or_default().push(at));
     }
     let mut needs = vec![Vec::new(); changes.len()];
-    for (helper, change) in changes.iter().enumerate().filter(|(_, change)| is_live(change)) {
+    for (helper, change) in changes
+        .iter()
+        .enumerate()
+        .filter(|(_, change)| is_live(change))
+    {
         let [removed, added] = &words[helper];
         let names: Vec<(bool, &str)> = match change.subject(files) {
             _ if change.kind == ChangeKind::Import => added
@@ -282,7 +347,11 @@ fn needs(files: &[FileDiff], changes: &[Change]) -> Vec<Vec<usize>> {
             .filter_map(|name| users.get(name))
             .filter(|users| users.len() <= MOST_USERS)
         {
-            users.iter().copied().filter(is_in_reach).for_each(|user| needs[user].push(helper));
+            users
+                .iter()
+                .copied()
+                .filter(is_in_reach)
+                .for_each(|user| needs[user].push(helper));
         }
     }
     needs
@@ -295,7 +364,9 @@ fn assign_ids(files: &[FileDiff], changes: &mut [Change]) {
         hash.update(change.subject(files).map_or("", |it| &it.name));
         for part in &change.parts {
             for (mark, lines) in [("\n-", part.removed(files)), ("\n+", part.added(files))] {
-                lines.iter().for_each(|line| hash.update([mark, line.text.trim()].concat()));
+                lines
+                    .iter()
+                    .for_each(|line| hash.update([mark, line.text.trim()].concat()));
             }
         }
         // Equal edits in one function are told apart by their order.

@@ -8,14 +8,17 @@ pub type CommitSummary = [String; 3];
 impl Repository {
     /// Its nearest tag and the way from there, or its short hash.
     pub fn version(&self, revision: &Revision) -> Option<String> {
-        let said = self.git(&["describe", "--tags", "--always", revision.hash()], b"").ok()?;
+        let said = self
+            .git(&["describe", "--tags", "--always", revision.hash()], b"")
+            .ok()?;
         Some(String::from_utf8_lossy(&said).trim().to_owned())
     }
 
     /// Whether `other` has every commit of `one`, and more.
     pub fn is_behind(&self, one: &Revision, other: &Revision) -> bool {
         let adds = |from: &Revision, to: &Revision| {
-            self.last_commit(&[&format!("{}..{}", from.hash(), to.hash())]).is_some()
+            self.last_commit(&[&format!("{}..{}", from.hash(), to.hash())])
+                .is_some()
         };
         !adds(other, one) && adds(one, other)
     }
@@ -37,7 +40,11 @@ impl Repository {
     ) -> Option<CommitSummary> {
         let range = format!("{}..{}", base.hash(), head.map_or("HEAD", Revision::hash));
         // Blaming a file of the work tree would run the repository's filters.
-        if let Some(line) = added.iter().find(|line| line.has_code()).filter(|_| head.is_some()) {
+        if let Some(line) = added
+            .iter()
+            .find(|line| line.has_code())
+            .filter(|_| head.is_some())
+        {
             let lines = format!("-L{0},{0}", line.number);
             let said = self
                 .git(
@@ -55,10 +62,21 @@ impl Repository {
                 )
                 .ok()?;
             let said = String::from_utf8_lossy(&said);
-            return self.describe(said.split(' ').next().filter(|hash| !hash.starts_with('^'))?);
+            return self.describe(
+                said.split(' ')
+                    .next()
+                    .filter(|hash| !hash.starts_with('^'))?,
+            );
         }
-        let lines = if added.iter().any(Line::has_code) { added } else { removed };
-        let text = lines.iter().map(|line| line.text.trim()).max_by_key(|text| text.len())?;
+        let lines = if added.iter().any(Line::has_code) {
+            added
+        } else {
+            removed
+        };
+        let text = lines
+            .iter()
+            .map(|line| line.text.trim())
+            .max_by_key(|text| text.len())?;
         self.last_commit(&[
             "--no-textconv",
             "--no-ext-diff",
@@ -70,10 +88,19 @@ impl Repository {
     }
 
     fn last_commit(&self, selection: &[&str]) -> Option<CommitSummary> {
-        let log = ["log", "-1", "--no-patch", "--no-show-signature", "--format=%H%x00%an%x00%s"];
+        let log = [
+            "log",
+            "-1",
+            "--no-patch",
+            "--no-show-signature",
+            "--format=%H%x00%an%x00%s",
+        ];
         let said = self.git(&[&log, selection].concat(), b"").ok()?;
-        let fields: Vec<_> =
-            String::from_utf8_lossy(&said).trim_end().split('\0').map(str::to_owned).collect();
+        let fields: Vec<_> = String::from_utf8_lossy(&said)
+            .trim_end()
+            .split('\0')
+            .map(str::to_owned)
+            .collect();
         fields.try_into().ok()
     }
 }

@@ -22,34 +22,53 @@ impl<'a> Inertness<'a> {
         let new = unit
             .new
             .map(|at| significant(files[at.file].new.own_lines(Some(at.definition)), false));
-        Self { files, matching, old: old.unwrap_or_default(), new: new.unwrap_or_default() }
+        Self {
+            files,
+            matching,
+            old: old.unwrap_or_default(),
+            new: new.unwrap_or_default(),
+        }
     }
 
     /// The unchanged lines between the parts count, so that a statement that moved is not inert.
     pub fn is_inert(&self, parts: &[Part]) -> bool {
-        let (Some(first), Some(last)) = (parts.first(), parts.last()) else { return true };
-        let mut changed = parts
-            .iter()
-            .flat_map(|part| part.removed(self.files).iter().chain(part.added(self.files)));
+        let (Some(first), Some(last)) = (parts.first(), parts.last()) else {
+            return true;
+        };
+        let mut changed = parts.iter().flat_map(|part| {
+            part.removed(self.files)
+                .iter()
+                .chain(part.added(self.files))
+        });
         if !changed.any(Line::has_code) {
             return true;
         }
-        let (old, new) = (&self.files[first.old.file].old, &self.files[first.new.file].new);
+        let (old, new) = (
+            &self.files[first.old.file].old,
+            &self.files[first.new.file].new,
+        );
         let indented = new.indentation_matters();
         let old = significant(
-            old.lines_in(first.old.above + 1..=last.old.above + last.old.length).iter(),
+            old.lines_in(first.old.above + 1..=last.old.above + last.old.length)
+                .iter(),
             indented,
         );
         let new = significant(
-            new.lines_in(first.new.above + 1..=last.new.above + last.new.length).iter(),
+            new.lines_in(first.new.above + 1..=last.new.above + last.new.length)
+                .iter(),
             indented,
         );
         old.len() == new.len()
-            && old.iter().zip(&new).all(|(old, new)| old == new || self.is_rename(old, new))
+            && old
+                .iter()
+                .zip(&new)
+                .all(|(old, new)| old == new || self.is_rename(old, new))
     }
 
     fn is_rename(&self, old: &str, new: &str) -> bool {
-        self.matching.renames.contains(&(old.to_owned(), new.to_owned()))
+        self.matching
+            .renames
+            .contains(&(old.to_owned(), new.to_owned()))
             || (is_local(old, &self.old)
                 && is_local(new, &self.new)
                 && !self.new.contains(&old)

@@ -46,7 +46,11 @@ const JAVASCRIPT: Language = Language {
     definitions: &[JAVASCRIPT_DEFINITIONS],
     imports: &["import_statement"],
     wrappers: &["export_statement"],
-    function_values: &["arrow_function", "function_expression", "generator_function"],
+    function_values: &[
+        "arrow_function",
+        "function_expression",
+        "generator_function",
+    ],
     ..BASE
 };
 
@@ -108,7 +112,9 @@ static LANGUAGES: [Language; 9] = [
     },
     // A `.h` file can be either, and this grammar reads nearly all C.
     Language {
-        extensions: &["cc", "cpp", "cxx", "c++", "h", "hh", "hpp", "hxx", "inl", "ipp", "cu"],
+        extensions: &[
+            "cc", "cpp", "cxx", "c++", "h", "hh", "hpp", "hxx", "inl", "ipp", "cu",
+        ],
         grammar: || tree_sitter_cpp::LANGUAGE.into(),
         separator: "::",
         definitions: &[
@@ -163,7 +169,11 @@ static LANGUAGES: [Language; 9] = [
             ("class_definition", Type),
             ("assignment", Value),
         ]],
-        imports: &["import_statement", "import_from_statement", "future_import_statement"],
+        imports: &[
+            "import_statement",
+            "import_from_statement",
+            "future_import_statement",
+        ],
         wrappers: &["decorated_definition"],
         function_values: &["lambda"],
         ..BASE
@@ -180,7 +190,9 @@ static LANGUAGES: [Language; 9] = [
 impl Language {
     pub fn of(path: &str) -> Option<&'static Language> {
         let extension = path.rsplit_once('.')?.1.to_lowercase();
-        LANGUAGES.iter().find(|language| language.extensions.contains(&extension.as_str()))
+        LANGUAGES
+            .iter()
+            .find(|language| language.extensions.contains(&extension.as_str()))
     }
 
     pub fn defines(&self, node: &str) -> Option<DefinitionKind> {

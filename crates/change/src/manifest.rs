@@ -55,8 +55,9 @@ fn toml_manifest(lines: &[&str]) -> Vec<Entry> {
             return None;
         } else if line.starts_with('[') {
             (table, key) = (lines[at].trim_matches(['[', ']']), "");
-        } else if let Some((name, _)) =
-            lines[at].split_once('=').filter(|_| !line.starts_with(['"', '\'']))
+        } else if let Some((name, _)) = lines[at]
+            .split_once('=')
+            .filter(|_| !line.starts_with(['"', '\'']))
         {
             key = name.trim();
         }
@@ -74,7 +75,11 @@ fn toml_manifest(lines: &[&str]) -> Vec<Entry> {
             None => None,
         }
     };
-    lines.iter().enumerate().map(|(at, line)| entry(line, at)).collect()
+    lines
+        .iter()
+        .enumerate()
+        .map(|(at, line)| entry(line, at))
+        .collect()
 }
 
 /// Blocks that start at `opening`, and name their dependency on some line.
@@ -91,13 +96,17 @@ fn blocks<'a>(
 
 fn maven(lines: &[&str]) -> Vec<Entry> {
     let artifacts = blocks(lines, "<dependency>", |line| {
-        line.strip_prefix("<artifactId>")?.strip_suffix("</artifactId>")
+        line.strip_prefix("<artifactId>")?
+            .strip_suffix("</artifactId>")
     });
     let mut inside = false;
     let mut entry = |line: &str, artifact: Entry| {
         let was_inside = inside;
         inside = (inside || line == "<dependency>") && line != "</dependency>";
-        match line.strip_prefix('<').and_then(|tag| tag.split_once(".version>")) {
+        match line
+            .strip_prefix('<')
+            .and_then(|tag| tag.split_once(".version>"))
+        {
             _ if inside || was_inside => artifact,
             Some((name, _)) => dependency(name),
             None => ["<arg>", "<argLine>", "<release>", "<target>"]
@@ -106,7 +115,11 @@ fn maven(lines: &[&str]) -> Vec<Entry> {
                 .then(|| (Setting, "build".to_owned())),
         }
     };
-    lines.iter().zip(artifacts).map(|(line, artifact)| entry(line, artifact)).collect()
+    lines
+        .iter()
+        .zip(artifacts)
+        .map(|(line, artifact)| entry(line, artifact))
+        .collect()
 }
 
 fn npm(lines: &[&str]) -> Vec<Entry> {
@@ -117,7 +130,10 @@ fn npm(lines: &[&str]) -> Vec<Entry> {
         if line.ends_with('{') {
             objects.push(key);
         }
-        let installed = objects.iter().rev().find_map(|object| object.rsplit_once("node_modules/"));
+        let installed = objects
+            .iter()
+            .rev()
+            .find_map(|object| object.rsplit_once("node_modules/"));
         entries.push(match (installed, objects.last()) {
             (Some((_, name)), _) => dependency(name),
             (None, Some(&("dependencies" | "optionalDependencies"))) if !line.ends_with('{') => {
@@ -133,8 +149,9 @@ fn npm(lines: &[&str]) -> Vec<Entry> {
 }
 
 fn go(line: &str) -> Entry {
-    let mut words =
-        line.split_whitespace().skip_while(|word| matches!(*word, "require" | "replace"));
+    let mut words = line
+        .split_whitespace()
+        .skip_while(|word| matches!(*word, "require" | "replace"));
     match words.next()? {
         tool @ ("go" | "toolchain") => Some((Setting, tool.to_owned())),
         module => dependency(module).filter(|_| module.contains('.')),
@@ -166,7 +183,11 @@ mod tests {
     #[test]
     fn entries_are_named() {
         let cargo = "[package]\nversion = \"1\"\n[dependencies]\na = \"1\"\n[dependencies.b]\nversion = \"2\"\n[dev-dependencies]\nc = \"1\"\n[profile.release]\nlto = true\n";
-        check("x/Cargo.toml", cargo, "a 4-4, b 5-6, profile.release.lto 10-10");
+        check(
+            "x/Cargo.toml",
+            cargo,
+            "a 4-4, b 5-6, profile.release.lto 10-10",
+        );
         check(
             "Cargo.lock",
             "version = 4\n[[package]]\nname = \"a\"\nversion = \"1\"\n[[package]]\nname = \"b\"\n",
@@ -182,7 +203,11 @@ mod tests {
             "{\n\"version\": \"1\",\n\"dependencies\": {\n\"a\": \"1\"\n}\n}\n",
             "a 4-4",
         );
-        check("package-lock.json", "{\n\"node_modules/a\": {\n\"version\": \"1\"\n}\n}\n", "a 2-4");
+        check(
+            "package-lock.json",
+            "{\n\"node_modules/a\": {\n\"version\": \"1\"\n}\n}\n",
+            "a 2-4",
+        );
         check(
             "go.mod",
             "module x.y/z\ngo 1.22\nrequire (\n\ta.b/c v1.0.0\n)\n",

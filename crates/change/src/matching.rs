@@ -21,19 +21,30 @@ impl Matching {
     pub fn new(files: &[FileDiff]) -> Self {
         let mut this = Self::default();
         // Each round takes what the stricter ones left: unmoved, then moved, then renamed.
-        this.pair_up(files, 0.0, |file, it| Some((file, it.kind, &it.name, &it.interface)));
+        this.pair_up(files, 0.0, |file, it| {
+            Some((file, it.kind, &it.name, &it.interface))
+        });
         let is_code = |it: &Definition| {
-            !matches!(it.kind, DefinitionKind::Dependency | DefinitionKind::Setting)
+            !matches!(
+                it.kind,
+                DefinitionKind::Dependency | DefinitionKind::Setting
+            )
         };
         this.pair_up(files, 0.3, |file, it| {
             is_code(it).then_some((file, it.kind, it.short_name()))
         });
-        this.pair_up(files, 0.5, |_, it| is_code(it).then_some((it.kind, it.short_name())));
-        this.pair_up(files, 0.7, |file, it| is_code(it).then_some((file, it.kind)));
-        let names = this
-            .successors
-            .iter()
-            .map(|(old, new)| (old.on_old(files).short_name(), new.on_new(files).short_name()));
+        this.pair_up(files, 0.5, |_, it| {
+            is_code(it).then_some((it.kind, it.short_name()))
+        });
+        this.pair_up(files, 0.7, |file, it| {
+            is_code(it).then_some((file, it.kind))
+        });
+        let names = this.successors.iter().map(|(old, new)| {
+            (
+                old.on_old(files).short_name(),
+                new.on_new(files).short_name(),
+            )
+        });
         this.renames = names
             .filter(|(old, new)| old != new)
             .map(|(old, new)| (old.to_owned(), new.to_owned()))
@@ -50,10 +61,12 @@ impl Matching {
     ) {
         let mut groups: FxHashMap<K, [Vec<DefinitionRef>; 2]> = FxHashMap::default();
         for (file, diff) in files.iter().enumerate() {
-            for (side, (source, taken)) in
-                [(&diff.old, &self.successors), (&diff.new, &self.predecessors)]
-                    .into_iter()
-                    .enumerate()
+            for (side, (source, taken)) in [
+                (&diff.old, &self.successors),
+                (&diff.new, &self.predecessors),
+            ]
+            .into_iter()
+            .enumerate()
             {
                 for (definition, it) in source.definitions.iter().enumerate() {
                     let at = DefinitionRef { file, definition };
@@ -89,8 +102,14 @@ fn by_likeness(
     new: &[DefinitionRef],
     least: f64,
 ) -> Vec<(DefinitionRef, DefinitionRef)> {
-    let old_bags: Vec<_> = old.iter().map(|at| bag(&files[at.file].old, at.definition)).collect();
-    let new_bags: Vec<_> = new.iter().map(|at| bag(&files[at.file].new, at.definition)).collect();
+    let old_bags: Vec<_> = old
+        .iter()
+        .map(|at| bag(&files[at.file].old, at.definition))
+        .collect();
+    let new_bags: Vec<_> = new
+        .iter()
+        .map(|at| bag(&files[at.file].new, at.definition))
+        .collect();
     let mut pairs = Vec::new();
     for (old, old_bag) in old.iter().zip(&old_bags) {
         pairs.extend(
@@ -107,10 +126,12 @@ fn by_likeness(
 /// A definition's words and numbers, sorted, without its own name.
 fn bag(source: &Source, definition: usize) -> Vec<&str> {
     let name = source.definitions[definition].short_name();
-    let tokens =
-        source.own_lines(Some(definition)).flat_map(|line| crate::tokens::tokens(&line.code));
-    let mut words: Vec<_> =
-        tokens.filter(|token| *token != name && token.contains(char::is_alphanumeric)).collect();
+    let tokens = source
+        .own_lines(Some(definition))
+        .flat_map(|line| crate::tokens::tokens(&line.code));
+    let mut words: Vec<_> = tokens
+        .filter(|token| *token != name && token.contains(char::is_alphanumeric))
+        .collect();
     words.sort_unstable();
     words
 }
@@ -121,7 +142,14 @@ fn likeness(mut one: &[&str], mut other: &[&str]) -> f64 {
     let mut shared = 0;
     while let (Some(left), Some(right)) = (one.first(), other.first()) {
         shared += usize::from(left == right);
-        (one, other) = (&one[usize::from(left <= right)..], &other[usize::from(right <= left)..]);
+        (one, other) = (
+            &one[usize::from(left <= right)..],
+            &other[usize::from(right <= left)..],
+        );
     }
-    if size == 0 { 1.0 } else { 2.0 * shared as f64 / size as f64 }
+    if size == 0 {
+        1.0
+    } else {
+        2.0 * shared as f64 / size as f64
+    }
 }

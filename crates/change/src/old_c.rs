@@ -31,7 +31,11 @@ pub(crate) fn mend(lines: &[Line], definitions: &mut Vec<Definition>) {
         .filter(is_function)
         .map(|it| (*it.lines.end(), it.short_name().to_owned()))
         .collect();
-    missed.retain(|it| !parsed.iter().any(|(end, name)| end == it.lines.end() && *name == it.name));
+    missed.retain(|it| {
+        !parsed
+            .iter()
+            .any(|(end, name)| end == it.lines.end() && *name == it.name)
+    });
     let overlaps = |one: &Definition, other: &Definition| {
         one.lines.start() <= other.lines.end() && other.lines.start() <= one.lines.end()
     };
@@ -43,7 +47,8 @@ pub(crate) fn mend(lines: &[Line], definitions: &mut Vec<Definition>) {
 /// The name and the number of the last line that starts in the first column, if it has parameters.
 fn head(above: &[Line]) -> Option<(&str, u32)> {
     let line = above.iter().rfind(|line| {
-        line.code.starts_with(|first: char| first.is_alphabetic() || "_}".contains(first))
+        line.code
+            .starts_with(|first: char| first.is_alphabetic() || "_}".contains(first))
     })?;
     let words: Vec<_> = tokens(&line.code).collect();
     let is_called =
@@ -60,8 +65,11 @@ mod tests {
     fn macros_and_old_parameter_lists_hide_no_function() {
         let text = "#define N 4\nlocal unsigned long EXPORT sum(buf, len)\n    const char FAR *buf;\n    size len;\n{\n    int total;\n}\nint plain(void)\n{\n}\n";
         let source = Source::parse("a.c", text);
-        let found: Vec<_> =
-            source.definitions.iter().map(|it| format!("{} {:?}", it.name, it.lines)).collect();
+        let found: Vec<_> = source
+            .definitions
+            .iter()
+            .map(|it| format!("{} {:?}", it.name, it.lines))
+            .collect();
         assert_eq!(found, ["N 1..=1", "sum 2..=7", "plain 8..=10"]);
     }
 }

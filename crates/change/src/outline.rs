@@ -11,17 +11,25 @@ const DEEPEST_NAME: usize = 32;
 /// Returns the definitions, and marks comments and imports in `lines`.
 pub(crate) fn parse(language: &Language, text: &str, lines: &mut [Line]) -> Vec<Definition> {
     let mut parser = Parser::new();
-    let Some(tree) =
-        parser.set_language(&(language.grammar)()).ok().and_then(|()| parser.parse(text, None))
+    let Some(tree) = parser
+        .set_language(&(language.grammar)())
+        .ok()
+        .and_then(|()| parser.parse(text, None))
     else {
         return Vec::new();
     };
     let mut definitions: Vec<Definition> = Vec::new();
     let mut cursor = tree.walk();
-    let mut pending =
-        vec![Visit { node: tree.root_node(), scope: None, first_row: 0, is_test: false }];
+    let mut pending = vec![Visit {
+        node: tree.root_node(),
+        scope: None,
+        first_row: 0,
+        is_test: false,
+    }];
     while let Some(visit) = pending.pop() {
-        let Visit { node, mut scope, .. } = visit;
+        let Visit {
+            node, mut scope, ..
+        } = visit;
         if is_comment(node, language) {
             blank(node, lines);
             continue;
@@ -59,7 +67,11 @@ pub(crate) fn parse(language: &Language, text: &str, lines: &mut [Line]) -> Vec<
             pending.push(Visit {
                 node: child,
                 scope,
-                first_row: if is_wrapper { visit.first_row } else { first_row },
+                first_row: if is_wrapper {
+                    visit.first_row
+                } else {
+                    first_row
+                },
                 is_test,
             });
         }
@@ -88,7 +100,9 @@ fn define(
 ) -> Option<Definition> {
     let node = visit.node;
     let mut kind = language.defines(node.kind())?;
-    let value = node.child_by_field_name("value").or(node.child_by_field_name("right"));
+    let value = node
+        .child_by_field_name("value")
+        .or(node.child_by_field_name("right"));
     if value.is_some_and(|value| language.function_values.contains(&value.kind())) {
         kind = DefinitionKind::Function;
     }
@@ -118,13 +132,16 @@ fn define(
     let receiver = node
         .child_by_field_name("receiver")
         .and_then(|list| list.named_child(0)?.child_by_field_name("type"));
-    let mut segments = scope.map(|scope| scope.segments.clone()).unwrap_or_default();
+    let mut segments = scope
+        .map(|scope| scope.segments.clone())
+        .unwrap_or_default();
     segments.extend(
         receiver.and_then(|receiver| outer_words(&text[receiver.byte_range()]).into_iter().next()),
     );
     segments.extend(own);
-    let interface =
-        node.child_by_field_name("trait").map(|name| text[name.byte_range()].to_owned());
+    let interface = node
+        .child_by_field_name("trait")
+        .map(|name| text[name.byte_range()].to_owned());
     Some(Definition {
         name: segments.join(language.separator),
         segments,
@@ -138,8 +155,9 @@ fn define(
 /// `A` and `f` for `int *A<T>::f(int)`.
 fn name_parts(node: Node<'_>, text: &str) -> Vec<String> {
     if node.kind() == "impl_item" {
-        let words =
-            node.child_by_field_name("type").map(|name| outer_words(&text[name.byte_range()]));
+        let words = node
+            .child_by_field_name("type")
+            .map(|name| outer_words(&text[name.byte_range()]));
         return words.unwrap_or_default().pop().into_iter().collect();
     }
     let mut name = ["name", "declarator", "left", "key", "property"]
@@ -181,7 +199,9 @@ fn is_comment(node: Node<'_>, language: &Language) -> bool {
     let is_docstring = || {
         node.kind() == "expression_statement"
             && node.named_child_count() == 1
-            && node.named_child(0).is_some_and(|only| only.kind() == "string")
+            && node
+                .named_child(0)
+                .is_some_and(|only| only.kind() == "string")
     };
     node.kind().ends_with("comment") || (language.indentation_matters && is_docstring())
 }
@@ -189,14 +209,31 @@ fn is_comment(node: Node<'_>, language: &Language) -> bool {
 /// Some nodes take in the end of their last line.
 fn last_row(node: Node<'_>) -> usize {
     let end = node.end_position();
-    if end.column == 0 { end.row.saturating_sub(1).max(node.start_position().row) } else { end.row }
+    if end.column == 0 {
+        end.row.saturating_sub(1).max(node.start_position().row)
+    } else {
+        end.row
+    }
 }
 
 fn blank(comment: Node<'_>, lines: &mut [Line]) {
     let (start, end) = (comment.start_position(), comment.end_position());
-    for (row, line) in lines.iter_mut().enumerate().take(end.row + 1).skip(start.row) {
-        let from = if row == start.row { start.column.min(line.code.len()) } else { 0 };
-        let to = if row == end.row { end.column.min(line.code.len()) } else { line.code.len() };
+    for (row, line) in lines
+        .iter_mut()
+        .enumerate()
+        .take(end.row + 1)
+        .skip(start.row)
+    {
+        let from = if row == start.row {
+            start.column.min(line.code.len())
+        } else {
+            0
+        };
+        let to = if row == end.row {
+            end.column.min(line.code.len())
+        } else {
+            line.code.len()
+        };
         if line.code.get(from..to).is_some() {
             line.code.replace_range(from..to, &" ".repeat(to - from));
         }
@@ -210,17 +247,26 @@ mod tests {
     #[track_caller]
     fn check(path: &str, text: &str, expected: &str) {
         let source = Source::parse(path, text);
-        let found = source
-            .definitions
-            .iter()
-            .map(|it| format!("{:?} {} {}-{}", it.kind, it.name, it.lines.start(), it.lines.end()));
+        let found = source.definitions.iter().map(|it| {
+            format!(
+                "{:?} {} {}-{}",
+                it.kind,
+                it.name,
+                it.lines.start(),
+                it.lines.end()
+            )
+        });
         assert_eq!(found.collect::<Vec<_>>().join(", "), expected);
     }
 
     #[test]
     fn rust() {
         let text = "const N: u8 = 1;\nimpl<T> Sum for a::Cart<T> {\n  /// Adds.\n  #[inline]\n  fn add() {\n    const M: u8 = 2;\n  }\n}\n";
-        check("a.rs", text, "Value N 1-1, Container Cart 2-8, Function Cart::add 3-7");
+        check(
+            "a.rs",
+            text,
+            "Value N 1-1, Container Cart 2-8, Function Cart::add 3-7",
+        );
     }
 
     #[test]
@@ -246,7 +292,11 @@ mod tests {
             "Value n 2-2, Function Cart.Add 3-4",
         );
         let text = "class A {\n  static int N = 4;\n  A() {}\n  @Override\n  void run() {}\n}\n";
-        check("A.java", text, "Type A 1-6, Value A.N 2-2, Function A.A 3-3, Function A.run 4-5");
+        check(
+            "A.java",
+            text,
+            "Type A 1-6, Value A.N 2-2, Function A.A 3-3, Function A.run 4-5",
+        );
     }
 
     #[test]
@@ -262,7 +312,11 @@ mod tests {
     #[test]
     fn javascript_and_typescript() {
         let text = "var f = function g() {\n  var x = 1;\n};\nA.prototype.run = () => {};\nmodule.exports = {\n  h: function () {},\n};\n";
-        check("a.js", text, "Function f 1-3, Function A.run 4-4, Function h 6-6");
+        check(
+            "a.js",
+            text,
+            "Function f 1-3, Function A.run 4-4, Function h 6-6",
+        );
         check(
             "a.ts",
             "type K = string;\nexport class A {\n  get(k: K): number { return 1; }\n}\n",

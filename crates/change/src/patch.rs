@@ -25,19 +25,28 @@ pub fn parse_patch(
         return Ok(Vec::new());
     }
     let is_git = text.starts_with("diff --git ") || text.contains("\ndiff --git ");
-    let options = if is_git { ParseOptions::gitdiff() } else { ParseOptions::unidiff() };
+    let options = if is_git {
+        ParseOptions::gitdiff()
+    } else {
+        ParseOptions::unidiff()
+    };
     let patches: Vec<_> = PatchSet::parse(&text, options)
         .collect::<Result<_, _>>()
         .map_err(|error| DiffError::BadPatch(error.to_string()))?;
     let mut files = Vec::new();
     for patch in &patches {
-        let hunks = patch.patch().as_text().map_or(&[][..], |patch| patch.hunks());
+        let hunks = patch
+            .patch()
+            .as_text()
+            .map_or(&[][..], |patch| patch.hunks());
         if hunks
             .iter()
             .flat_map(|hunk| [hunk.old_range(), hunk.new_range()])
             .any(|range| range.start().max(range.len()) > LAST_LINE)
         {
-            return Err(DiffError::BadPatch("a hunk's line number is out of range".to_owned()));
+            return Err(DiffError::BadPatch(
+                "a hunk's line number is out of range".to_owned(),
+            ));
         }
         let (old, new) = paths(patch.operation(), &current);
         // git writes a file that became a link, or the reverse, as a deletion and a creation. What
@@ -88,7 +97,11 @@ fn without_outer_returns(text: &str) -> String {
         .split('\n')
         .find(|line| line.starts_with("+++ "))
         .is_some_and(|line| line.ends_with('\r'));
-    let mut text = if was_converted { text.replace("\r\n", "\n") } else { text.to_owned() };
+    let mut text = if was_converted {
+        text.replace("\r\n", "\n")
+    } else {
+        text.to_owned()
+    };
     if !text.ends_with('\n') {
         text.push('\n');
     }
@@ -142,12 +155,19 @@ fn apply(text: &str, hunks: &[Hunk<'_, str>], backwards: bool) -> Option<String>
     let (mut result, mut done) = (String::new(), 0);
     let bare = |line: &'_ str| line.trim_start_matches('\u{feff}').trim_end().to_owned();
     for hunk in hunks {
-        let start = above(if backwards { hunk.new_range() } else { hunk.old_range() });
+        let start = above(if backwards {
+            hunk.new_range()
+        } else {
+            hunk.old_range()
+        });
         result.extend(lines.get(done..start)?.iter().copied());
         done = start;
         for (in_old, in_new, line) in sides(hunk) {
-            let (is_present, is_wanted) =
-                if backwards { (in_new, in_old) } else { (in_old, in_new) };
+            let (is_present, is_wanted) = if backwards {
+                (in_new, in_old)
+            } else {
+                (in_old, in_new)
+            };
             if is_present && bare(lines.get(done)?) != bare(line) {
                 return None;
             }
@@ -170,8 +190,15 @@ fn fragments(old_path: &str, new_path: &str, hunks: &[Hunk<'_, str>]) -> FileDif
             if in_old && in_new {
                 stated_edits.extend(open.take().map(|part| vec![part]));
             } else {
-                let empty = |above| Span { file: 0, above, length: 0 };
-                let part = open.get_or_insert(Part { old: empty(old.done), new: empty(new.done) });
+                let empty = |above| Span {
+                    file: 0,
+                    above,
+                    length: 0,
+                };
+                let part = open.get_or_insert(Part {
+                    old: empty(old.done),
+                    new: empty(new.done),
+                });
                 part.old.length += u32::from(in_old);
                 part.new.length += u32::from(in_new);
             }
@@ -244,7 +271,10 @@ fn declared_function(line: &str) -> Option<&str> {
         .position(|token| matches!(*token, "fn" | "def" | "function" | "func" | "fun" | "sub"))
     {
         Some(keyword) if tokens[keyword] == "func" => called,
-        Some(keyword) => tokens.get(keyword + 1).copied().filter(|name| is_word(name)),
+        Some(keyword) => tokens
+            .get(keyword + 1)
+            .copied()
+            .filter(|name| is_word(name)),
         None => {
             let is_declared = line.starts_with(char::is_alphabetic)
                 || matches!(tokens.first(), Some(&("public" | "private" | "protected")));

@@ -16,8 +16,10 @@ impl ChangeSet {
     pub fn revert_patch(&self, changes: &[&Change]) -> String {
         let is_reverted = |change: &Change| changes.iter().any(|it| it.id == change.id);
         let others = self.changes.iter().filter(|change| !is_reverted(change));
-        let needed: FxHashSet<_> =
-            others.flat_map(Change::all_parts).filter(|part| part.new.length > 0).collect();
+        let needed: FxHashSet<_> = others
+            .flat_map(Change::all_parts)
+            .filter(|part| part.new.length > 0)
+            .collect();
         let mut by_file: BTreeMap<usize, Vec<&Part>> = BTreeMap::new();
         for part in changes
             .iter()
@@ -37,7 +39,9 @@ impl ChangeSet {
 
     fn write_file(
         &self,
-        FileDiff { old, new: source, .. }: &FileDiff,
+        FileDiff {
+            old, new: source, ..
+        }: &FileDiff,
         parts: &[&Part],
         patch: &mut String,
     ) {
@@ -46,7 +50,11 @@ impl ChangeSet {
             (kept + part.old.length as usize).saturating_sub(part.new.length as usize)
         });
         let name = |side, is_missing| {
-            if is_missing { "/dev/null".to_owned() } else { quoted(side, &source.path) }
+            if is_missing {
+                "/dev/null".to_owned()
+            } else {
+                quoted(side, &source.path)
+            }
         };
         _ = writeln!(
             patch,
@@ -63,13 +71,21 @@ impl ChangeSet {
             let mut done = above;
             for part in hunk {
                 lines.extend(
-                    source.lines_in(done + 1..=part.new.above).iter().map(|line| (' ', line)),
+                    source
+                        .lines_in(done + 1..=part.new.above)
+                        .iter()
+                        .map(|line| (' ', line)),
                 );
                 lines.extend(self.added(part).iter().map(|line| ('-', line)));
                 lines.extend(self.removed(part).iter().map(|line| ('+', line)));
                 done = done.max(end(part));
             }
-            lines.extend(source.lines_in(done + 1..=done + context).iter().map(|line| (' ', line)));
+            lines.extend(
+                source
+                    .lines_in(done + 1..=done + context)
+                    .iter()
+                    .map(|line| (' ', line)),
+            );
             let count = |other| lines.iter().filter(|(mark, _)| *mark != other).count() as i64;
             let (from, to) = (count('+'), count('-'));
             _ = writeln!(
@@ -80,8 +96,11 @@ impl ChangeSet {
             );
             shift += to - from;
             // A work tree may have other line ends than the repository's blobs.
-            let ending =
-                source.lines.first().map(|line| line.ending).filter(|ending| !ending.is_empty());
+            let ending = source
+                .lines
+                .first()
+                .map(|line| line.ending)
+                .filter(|ending| !ending.is_empty());
             for (mark, line) in lines {
                 let ending = match (mark, line.ending) {
                     ('+', _) => ending.unwrap_or("\n"),
@@ -103,5 +122,8 @@ fn quoted(side: &str, path: &str) -> String {
         _ if letter.is_ascii_control() => format!("\\{:03o}", u32::from(letter)),
         _ => letter.to_string(),
     };
-    format!("\"{side}/{}\"", path.chars().map(escape).collect::<String>())
+    format!(
+        "\"{side}/{}\"",
+        path.chars().map(escape).collect::<String>()
+    )
 }

@@ -46,7 +46,9 @@ const PROSE_STARTS: [&str; 9] = [
     "copying",
     ".git",
 ];
-const PROSE_ENDINGS: [&str; 8] = [".md", ".rst", ".adoc", ".orig", ".map", ".d.ts", ".pyi", ".svg"];
+const PROSE_ENDINGS: [&str; 8] = [
+    ".md", ".rst", ".adoc", ".orig", ".map", ".d.ts", ".pyi", ".svg",
+];
 const PROSE_FOLDERS: [&str; 4] = ["doc", "docs", ".github", ".circleci"];
 const TEST_FOLDERS: [&str; 9] = [
     "test",

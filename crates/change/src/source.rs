@@ -76,8 +76,10 @@ impl Source {
     /// Finds the definitions in a whole file.
     pub fn parse(path: &str, text: &str) -> Self {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let lines =
-            text.split_inclusive('\n').zip(1..).map(|(line, number)| Line::new(number, line));
+        let lines = text
+            .split_inclusive('\n')
+            .zip(1..)
+            .map(|(line, number)| Line::new(number, line));
         let mut this = Self {
             path: path.to_owned(),
             lines: lines.collect(),
@@ -94,7 +96,12 @@ impl Source {
 
     /// The lines of a patch's hunks, with the functions that its headings suggest.
     pub(crate) fn fragment(path: &str, lines: Vec<Line>, definitions: Vec<Definition>) -> Self {
-        let mut this = Self { path: path.to_owned(), lines, definitions, is_whole: false };
+        let mut this = Self {
+            path: path.to_owned(),
+            lines,
+            definitions,
+            is_whole: false,
+        };
         this.outline_without_grammar();
         this.assign_owners();
         this
@@ -112,8 +119,12 @@ impl Source {
 
     /// The known lines in a range of numbers.
     pub fn lines_in(&self, numbers: RangeInclusive<u32>) -> &[Line] {
-        let start = self.lines.partition_point(|line| line.number < *numbers.start());
-        let end = self.lines.partition_point(|line| line.number <= *numbers.end());
+        let start = self
+            .lines
+            .partition_point(|line| line.number < *numbers.start());
+        let end = self
+            .lines
+            .partition_point(|line| line.number <= *numbers.end());
         &self.lines[start..end.max(start)]
     }
 
@@ -125,14 +136,16 @@ impl Source {
     /// The lines of a definition, without those of definitions inside it. For `None`, the lines
     /// outside every definition.
     pub fn own_lines(&self, definition: Option<usize>) -> impl Iterator<Item = &Line> {
-        let lines = definition
-            .map_or(&self.lines[..], |at| self.lines_in(self.definitions[at].lines.clone()));
+        let lines = definition.map_or(&self.lines[..], |at| {
+            self.lines_in(self.definitions[at].lines.clone())
+        });
         lines.iter().filter(move |line| line.owner == definition)
     }
 
     /// The identifiers and keywords on a definition's own lines.
     pub fn words_of(&self, definition: usize) -> impl Iterator<Item = &str> {
-        self.own_lines(Some(definition)).flat_map(|line| tokens::words(&line.code))
+        self.own_lines(Some(definition))
+            .flat_map(|line| tokens::words(&line.code))
     }
 
     pub(crate) fn indentation_matters(&self) -> bool {
@@ -142,11 +155,11 @@ impl Source {
     fn outline_without_grammar(&mut self) {
         let marks =
             Language::of(&self.path).map_or(["//", "# "], |language| [language.line_comment; 2]);
-        for line in self
-            .lines
-            .iter_mut()
-            .filter(|line| marks.iter().any(|mark| line.code.trim_start().starts_with(mark)))
-        {
+        for line in self.lines.iter_mut().filter(|line| {
+            marks
+                .iter()
+                .any(|mark| line.code.trim_start().starts_with(mark))
+        }) {
             line.code.clear();
         }
         if let Some(entries) = manifest::outline(&self.path, &mut self.lines) {
@@ -156,7 +169,9 @@ impl Source {
 
     fn assign_owners(&mut self) {
         for (at, definition) in self.definitions.iter().enumerate() {
-            let start = self.lines.partition_point(|line| line.number < *definition.lines.start());
+            let start = self
+                .lines
+                .partition_point(|line| line.number < *definition.lines.start());
             self.lines[start..]
                 .iter_mut()
                 .take_while(|line| line.number <= *definition.lines.end())
@@ -167,8 +182,10 @@ impl Source {
 
 impl Line {
     pub(crate) fn new(number: u32, with_ending: &str) -> Self {
-        let ending =
-            ["\r\n", "\n"].into_iter().find(|ending| with_ending.ends_with(ending)).unwrap_or("");
+        let ending = ["\r\n", "\n"]
+            .into_iter()
+            .find(|ending| with_ending.ends_with(ending))
+            .unwrap_or("");
         let text = &with_ending[..with_ending.len() - ending.len()];
         Self {
             number,

@@ -7,9 +7,9 @@ pub fn tokens(code: &str) -> impl Iterator<Item = &str> {
         rest = rest.trim_start();
         let first = rest.chars().next()?;
         let length = match first {
-            _ if is_word_letter(first) => {
-                rest.find(|letter| !is_word_letter(letter)).unwrap_or(rest.len())
-            }
+            _ if is_word_letter(first) => rest
+                .find(|letter| !is_word_letter(letter))
+                .unwrap_or(rest.len()),
             '"' => quoted_length(rest).unwrap_or(1),
             // A lone one starts a lifetime in Rust.
             '\'' => quoted_length(rest)
@@ -53,6 +53,9 @@ mod tests {
     #[test]
     fn strings_are_whole_and_lifetimes_are_not_strings() {
         let found: Vec<_> = tokens(r#"f::<'a, 'b>(" x\" ", ' ', 1e3)"#).collect();
-        assert_eq!(found.join("|"), r#"f|:|:|<|'|a|,|'|b|>|(|" x\" "|,|' '|,|1e3|)"#);
+        assert_eq!(
+            found.join("|"),
+            r#"f|:|:|<|'|a|,|'|b|>|(|" x\" "|,|' '|,|1e3|)"#
+        );
     }
 }

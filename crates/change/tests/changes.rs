@@ -11,7 +11,10 @@ fn changes(path: &str, old: &str, new: &str) -> ChangeSet {
 
 /// Each change that is not inert as `kind name lines...`.
 fn describe(set: &ChangeSet) -> Vec<String> {
-    let live = set.changes.iter().filter(|change| change.kind != ChangeKind::Inert);
+    let live = set
+        .changes
+        .iter()
+        .filter(|change| change.kind != ChangeKind::Inert);
     live.map(|change| {
         let lines: Vec<_> = change
             .all_parts()
@@ -62,7 +65,12 @@ fn edits_of_a_function_are_joined_only_if_they_need_each_other() {
 #[test]
 fn a_helper_and_its_import_go_with_the_change_that_calls_it() {
     let new = "use b::Tree;\nfn slow() { Tree::new() }\nfn a() {\n slow()\n}\n";
-    check("a.rs", "fn a() {\n 1\n}\n", new, &["Function a 4-4 2-2 1-1"]);
+    check(
+        "a.rs",
+        "fn a() {\n 1\n}\n",
+        new,
+        &["Function a 4-4 2-2 1-1"],
+    );
 }
 
 #[test]
@@ -113,13 +121,21 @@ fn look_alikes_of_inert_changes_are_not() {
 
 #[test]
 fn an_unknown_language_works_by_lines() {
-    check("a.rb", "def f\n  1\nend\n", "def f\n  2\nend\n", &["Other  2-2"]);
+    check(
+        "a.rb",
+        "def f\n  1\nend\n",
+        "def f\n  2\nend\n",
+        &["Other  2-2"],
+    );
 }
 
 #[test]
 fn a_dependency_is_one_change_in_manifest_and_lock_file() {
     let file = |path, text: &str| {
-        FileDiff::new((path, &text.replace('V', "1")), (path, &text.replace('V', "2")))
+        FileDiff::new(
+            (path, &text.replace('V', "1")),
+            (path, &text.replace('V', "2")),
+        )
     };
     let set = ChangeSet::new(vec![
         file("Cargo.lock", "[[package]]\nname = \"a\"\nversion = \"V\"\n"),
@@ -132,10 +148,17 @@ const PATCH: &str = "diff --git a/a.c b/a.c\n--- a/a.c\n+++ b/a.c\n@@ -3,3 +3,3 
 
 #[test]
 fn a_patch_gives_the_same_with_either_side_or_none() {
-    let source = |number| Some(format!("int f(void)\n{{\n  a();\n  b({number});\n  c();\n}}\n"));
-    for (current, is_whole) in
-        [(source(1), true), (source(2), true), (source(3), false), (None, false)]
-    {
+    let source = |number| {
+        Some(format!(
+            "int f(void)\n{{\n  a();\n  b({number});\n  c();\n}}\n"
+        ))
+    };
+    for (current, is_whole) in [
+        (source(1), true),
+        (source(2), true),
+        (source(3), false),
+        (None, false),
+    ] {
         for patch in [
             PATCH.to_owned(),
             PATCH.replace('\n', "\r\n"),
@@ -163,7 +186,9 @@ fn damaged_patches_never_panic() {
         if let Ok(files) = parse_patch(&String::from_utf8_lossy(&bytes), |_| None) {
             let set = ChangeSet::new(files);
             assert!(
-                set.changes.iter().all(|change| set.revert_patch(&[change]).starts_with("--- "))
+                set.changes
+                    .iter()
+                    .all(|change| set.revert_patch(&[change]).starts_with("--- "))
             );
         }
     }
@@ -194,7 +219,9 @@ fn reverting_one_change_after_another_restores_the_old_code() {
         let (old, mut new) = (version(), version());
         for _ in 0..30 {
             let set = changes("a b.rs", &old, &new);
-            let Some(change) = set.changes.first() else { break };
+            let Some(change) = set.changes.first() else {
+                break;
+            };
             std::fs::write(&path, &new).unwrap();
             let mut git = Command::new("git")
                 .args(["apply", "--unidiff-zero"])
@@ -202,7 +229,11 @@ fn reverting_one_change_after_another_restores_the_old_code() {
                 .stdin(Stdio::piped())
                 .spawn()
                 .unwrap();
-            git.stdin.take().unwrap().write_all(set.revert_patch(&[change]).as_bytes()).unwrap();
+            git.stdin
+                .take()
+                .unwrap()
+                .write_all(set.revert_patch(&[change]).as_bytes())
+                .unwrap();
             assert!(git.wait().unwrap().success(), "seed {seed}");
             new = std::fs::read_to_string(&path).unwrap();
         }

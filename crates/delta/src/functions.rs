@@ -87,16 +87,26 @@ pub struct TopFunction {
 pub fn top(Input { profile, metric }: Input<'_>) -> Top {
     let tree = &profile.tree;
     let mut own = vec![0.0; tree.stacks().len()];
-    profile.samples_of(metric).for_each(|(stack, weight)| own[stack.index()] += weight.value);
+    profile
+        .samples_of(metric)
+        .for_each(|(stack, weight)| own[stack.index()] += weight.value);
     let tally = Tally::new(tree, |frame| frame.function);
-    let mut functions: Vec<_> =
-        (tally.sum(tree, &own).into_iter().zip(hottest_frames(tree, &tally, &own)))
-            .filter(|(cost, _)| *cost != Cost::default())
-            .map(|(cost, frame)| {
-                let (name, module, file) = describe(tree, frame);
-                TopFunction { name, module, file, own: cost.own, total: cost.total }
-            })
-            .collect();
+    let mut functions: Vec<_> = (tally
+        .sum(tree, &own)
+        .into_iter()
+        .zip(hottest_frames(tree, &tally, &own)))
+    .filter(|(cost, _)| *cost != Cost::default())
+    .map(|(cost, frame)| {
+        let (name, module, file) = describe(tree, frame);
+        TopFunction {
+            name,
+            module,
+            file,
+            own: cost.own,
+            total: cost.total,
+        }
+    })
+    .collect();
     functions.sort_by(|one, other| {
         (other.own.total_cmp(&one.own))
             .then(other.total.total_cmp(&one.total))
@@ -104,24 +114,39 @@ pub fn top(Input { profile, metric }: Input<'_>) -> Top {
     });
     let (weight, metric) = (profile.weight(metric), profile.metric(metric));
     let samples = (metric.counting == Counting::Sampled).then(|| weight.samples.round() as u64);
-    Top { metric: metric.name.clone(), unit: metric.unit, total: weight.value, samples, functions }
+    Top {
+        metric: metric.name.clone(),
+        unit: metric.unit,
+        total: weight.value,
+        samples,
+        functions,
+    }
 }
 
 impl Delta {
     /// None at all, if the costs were counted exactly.
     pub fn scatter(&self) -> Scatter {
-        let relative = self.runs.map(|runs| DISAGREEMENT.powi(2) / runs.len() as f64);
+        let relative = self
+            .runs
+            .map(|runs| DISAGREEMENT.powi(2) / runs.len() as f64);
         match self.metric.counting {
             Counting::Exact => Scatter::default(),
-            _ => Scatter { per_sample: self.sample_weight(), relative },
+            _ => Scatter {
+                per_sample: self.sample_weight(),
+                relative,
+            },
         }
     }
 
     /// Every function of either side, by the growth of its own cost. `drift` is the judgement's.
     pub fn functions(&self, drift: f64) -> Vec<FunctionDelta> {
-        let runs: Pair<Vec<_>> =
-            self.runs.map(|runs| runs.iter().map(|run| &run.functions).collect());
-        let Scatter { per_sample, relative } = self.scatter();
+        let runs: Pair<Vec<_>> = self
+            .runs
+            .map(|runs| runs.iter().map(|run| &run.functions).collect());
+        let Scatter {
+            per_sample,
+            relative,
+        } = self.scatter();
         let describe_one = |(key, frame): (usize, &FrameId)| {
             let each_run =
                 runs.map(|runs| runs.iter().map(|costs| costs[key].own).collect::<Vec<_>>());
@@ -136,37 +161,67 @@ impl Delta {
             });
             let p = two_sided_p(own.excess(drift) / (noise.before + noise.after).sqrt());
             let (name, module, file) = describe(&self.tree, *frame);
-            (FunctionDelta { name, module, file, own, total, significant: false }, p)
+            (
+                FunctionDelta {
+                    name,
+                    module,
+                    file,
+                    own,
+                    total,
+                    significant: false,
+                },
+                p,
+            )
         };
         let frames = hottest_frames(&self.tree, &self.by_function, &self.means().after);
         let is_seen = |(function, _): &(FunctionDelta, f64)| {
             function.total != Pair::default() || function.own != Pair::default()
         };
-        let (mut functions, p_values): (Vec<_>, Vec<_>) =
-            frames.par_iter().enumerate().map(describe_one).filter(is_seen).unzip();
+        let (mut functions, p_values): (Vec<_>, Vec<_>) = frames
+            .par_iter()
+            .enumerate()
+            .map(describe_one)
+            .filter(is_seen)
+            .unzip();
         let cutoff = discovery_cutoff(&p_values, FALSE_DISCOVERY_RATE);
         let is_exact = self.metric.counting == Counting::Exact;
         for (function, p) in functions.iter_mut().zip(p_values) {
             function.significant = function.own.growth() != 0.0 && (is_exact || p <= cutoff);
         }
         functions.par_sort_by(|one, other| {
-            other.own.growth().total_cmp(&one.own.growth()).then_with(|| one.name.cmp(&other.name))
+            other
+                .own
+                .growth()
+                .total_cmp(&one.own.growth())
+                .then_with(|| one.name.cmp(&other.name))
         });
         functions
     }
 
     /// Every source line that a sample passed through.
     pub fn lines(&self) -> Vec<LineDelta> {
-        let tally =
-            Tally::new(&self.tree, |frame| Some((frame.function?, frame.file?, frame.line?)));
+        let tally = Tally::new(&self.tree, |frame| {
+            Some((frame.function?, frame.file?, frame.line?))
+        });
         let Pair { before, after } = self.means().par_map(|means| tally.sum(&self.tree, means));
         (tally.keys.iter().zip(before).zip(after))
             .map(|((&((function, file, line), _), before), after)| {
                 let cost = Cost {
-                    own: Pair { before: before.own, after: after.own },
-                    total: Pair { before: before.total, after: after.total },
+                    own: Pair {
+                        before: before.own,
+                        after: after.own,
+                    },
+                    total: Pair {
+                        before: before.total,
+                        after: after.total,
+                    },
                 };
-                LineDelta { function, file, line, cost }
+                LineDelta {
+                    function,
+                    file,
+                    line,
+                    cost,
+                }
             })
             .filter(|line| line.cost != Cost::default())
             .collect()
@@ -176,7 +231,8 @@ impl Delta {
 /// A name can stand in several modules or files. It is shown with the one where it costs most.
 fn hottest_frames(tree: &CallTree, tally: &Tally<TextId>, own: &[f64]) -> Vec<FrameId> {
     let mut weights = vec![0.0; tree.frames().len()];
-    tree.stacks().for_each(|stack| weights[tree.leaf(stack).index()] += own[stack.index()]);
+    tree.stacks()
+        .for_each(|stack| weights[tree.leaf(stack).index()] += own[stack.index()]);
     let mut hottest: Vec<_> = tally.keys.iter().map(|(_, frame)| *frame).collect();
     for ((frame, _), key) in tree.frames().zip(&tally.key_of_frame) {
         if let Some(key) = key.filter(|key| weights[frame.index()] > weights[hottest[*key].index()])
@@ -188,7 +244,12 @@ fn hottest_frames(tree: &CallTree, tally: &Tally<TextId>, own: &[f64]) -> Vec<Fr
 }
 
 fn describe(tree: &CallTree, frame: FrameId) -> (String, Option<String>, Option<String>) {
-    let Frame { function, module, file, .. } = *tree.frame(frame);
+    let Frame {
+        function,
+        module,
+        file,
+        ..
+    } = *tree.frame(frame);
     let name = function.map_or(names::UNKNOWN, |name| tree.text(name));
     (
         name.to_owned(),

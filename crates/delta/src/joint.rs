@@ -102,10 +102,18 @@ impl Delta {
     /// Joins the runs.
     pub fn new(inputs: Pair<&[Input<'_>]>, mode: Mode) -> Result<Self, Mismatch> {
         let metric_of = |input: &Input<'_>| input.profile.metric(input.metric).clone();
-        let metric = metric_of(inputs.before.first().ok_or(Mismatch::NoRuns(Side::Before))?);
+        let metric = metric_of(
+            inputs
+                .before
+                .first()
+                .ok_or(Mismatch::NoRuns(Side::Before))?,
+        );
         inputs.after.first().ok_or(Mismatch::NoRuns(Side::After))?;
         let baseline = crate::stats::mean(
-            inputs.before.iter().map(|input| input.profile.weight(input.metric).value),
+            inputs
+                .before
+                .iter()
+                .map(|input| input.profile.weight(input.metric).value),
         );
 
         let mut tree = CallTree::default();
@@ -122,9 +130,11 @@ impl Delta {
                 }
                 let total = input.profile.weight(input.metric).value;
                 let divisor = match mode {
-                    Mode::PerSecond => {
-                        input.profile.capture.seconds.ok_or(Mismatch::NoDuration { run })?
-                    }
+                    Mode::PerSecond => input
+                        .profile
+                        .capture
+                        .seconds
+                        .ok_or(Mismatch::NoDuration { run })?,
                     Mode::PerOperation(operations) => operations[side],
                     Mode::Share if total > 0.0 && baseline > 0.0 => total / baseline,
                     Mode::Share | Mode::Total => 1.0,
@@ -139,8 +149,11 @@ impl Delta {
                     .map(|(input, stacks, divisor)| Run::new(*input, stacks, *divisor, size))
                     .collect()
             });
-            let is_leaf =
-                |stack: &StackId| runs.iter().flatten().any(|run| run.own[stack.index()] != 0.0);
+            let is_leaf = |stack: &StackId| {
+                runs.iter()
+                    .flatten()
+                    .any(|run| run.own[stack.index()] != 0.0)
+            };
             let leaves: Vec<_> = tree.stacks().filter(is_leaf).collect();
             let means = runs.par_map(|runs| {
                 let mut means = vec![0.0; size];
@@ -155,7 +168,15 @@ impl Delta {
             rayon::join(weigh, || Tally::new(&tree, |frame| frame.function));
         let all = runs.before.par_iter_mut().chain(&mut runs.after);
         all.for_each(|run| run.functions = by_function.sum(&tree, &run.own));
-        Ok(Self { metric, mode, tree, runs, leaves, means, by_function })
+        Ok(Self {
+            metric,
+            mode,
+            tree,
+            runs,
+            leaves,
+            means,
+            by_function,
+        })
     }
 
     /// The mean weight per run of samples that end in exactly this stack.
@@ -172,17 +193,20 @@ impl Delta {
 
     /// The total of each run.
     pub fn run_totals(&self) -> Pair<Vec<f64>> {
-        self.runs.map(|runs| runs.iter().map(|run| run.total).collect())
+        self.runs
+            .map(|runs| runs.iter().map(|run| run.total).collect())
     }
 
     /// The mean total per run.
     pub fn totals(&self) -> Pair<f64> {
-        self.runs.map(|runs| crate::stats::mean(runs.iter().map(|run| run.total)))
+        self.runs
+            .map(|runs| crate::stats::mean(runs.iter().map(|run| run.total)))
     }
 
     /// The samples of all runs together.
     pub fn samples(&self) -> Pair<f64> {
-        self.runs.map(|runs| runs.iter().map(|run| run.samples).sum())
+        self.runs
+            .map(|runs| runs.iter().map(|run| run.samples).sum())
     }
 
     /// What one sample adds to a side's mean.

@@ -113,12 +113,23 @@ impl Delta {
         let totals = self.totals();
         let is_exact = self.metric.counting == Counting::Exact;
         let change = (totals.before > 0.0).then(|| totals.growth() / totals.before);
-        let growth = change.unwrap_or(if totals.growth() > 0.0 { f64::INFINITY } else { 0.0 });
-        let estimate = self.estimate().filter(|_| !is_exact && self.mode != Mode::Share);
+        let growth = change.unwrap_or(if totals.growth() > 0.0 {
+            f64::INFINITY
+        } else {
+            0.0
+        });
+        let estimate = self
+            .estimate()
+            .filter(|_| !is_exact && self.mode != Mode::Share);
 
         let shape = Shape::of(self);
         let is_replaced = shape.replaced > REPLACED_THRESHOLD && growth > BEYOND_BUSY_MACHINE;
-        let moved = if is_replaced { shape.replaced } else { shape.moved }.max(shape.rerouted);
+        let moved = if is_replaced {
+            shape.replaced
+        } else {
+            shape.moved
+        }
+        .max(shape.rerouted);
         let could_be_stalls = moved > SHAPE_THRESHOLD && could_be_stalls(self, shape.drift);
 
         let mut judgement = Judgement {
@@ -147,8 +158,9 @@ impl Delta {
     /// Welch's estimate on the logarithms of the runs' totals. A side with one run borrows the
     /// other's variance, and no variance is taken to be less than sampling gives.
     fn estimate(&self) -> Option<Estimate> {
-        let logs: Pair<Vec<f64>> =
-            self.run_totals().map(|totals| totals.iter().map(|total| total.ln()).collect());
+        let logs: Pair<Vec<f64>> = self
+            .run_totals()
+            .map(|totals| totals.iter().map(|total| total.ln()).collect());
         if !logs.iter().flatten().all(|log| log.is_finite()) {
             return None;
         }
@@ -175,7 +187,12 @@ impl Delta {
             ),
         };
         let log_ratio = logs.map(|logs| mean(logs.iter().copied())).growth();
-        Some(Estimate { log_ratio, standard_error: error.sqrt(), freedom, basis })
+        Some(Estimate {
+            log_ratio,
+            standard_error: error.sqrt(),
+            freedom,
+            basis,
+        })
     }
 }
 
@@ -183,7 +200,9 @@ impl Judgement {
     fn has_enough_samples(&self) -> bool {
         // One side may have few samples because it is so much faster than the other.
         let is_lopsided = self.samples.iter().any(|count| *count >= FEWEST_SAMPLES)
-            && self.interval.is_some_and(|it| it.low > 1.0 || it.high < -0.5);
+            && self
+                .interval
+                .is_some_and(|it| it.low > 1.0 || it.high < -0.5);
         is_lopsided || self.samples.iter().all(|count| *count >= FEWEST_SAMPLES)
     }
 

@@ -43,7 +43,10 @@ impl Side {
 impl<T> Pair<T> {
     /// Computes each side's value.
     pub fn from_fn(mut value: impl FnMut(Side) -> T) -> Self {
-        Self { before: value(Side::Before), after: value(Side::After) }
+        Self {
+            before: value(Side::Before),
+            after: value(Side::After),
+        }
     }
 
     /// Converts both values.

@@ -37,7 +37,12 @@ impl Delta {
         is_end: impl Fn(TextId) -> bool,
     ) -> Paths {
         let steps: Vec<_> = (self.tree.frames())
-            .map(|(id, frame)| frame.function.filter(|_| keep(id)).map(|it| (it, is_end(it))))
+            .map(|(id, frame)| {
+                frame
+                    .function
+                    .filter(|_| keep(id))
+                    .map(|it| (it, is_end(it)))
+            })
             .collect();
         let (mut nodes, mut known) = (vec![PathNode::default()], Trie::default());
         let node_of_stack = self.tree.inherit((0_u32, false), |above, frame| {
@@ -90,6 +95,8 @@ impl Paths {
                 .max_by(|one, other| growth(one).total_cmp(&growth(other)))
                 .filter(|child| growth(child) >= least)
         };
-        std::iter::successors(Some(&self.nodes[0]), step).skip(1).collect()
+        std::iter::successors(Some(&self.nodes[0]), step)
+            .skip(1)
+            .collect()
     }
 }

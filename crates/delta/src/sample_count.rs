@@ -18,7 +18,11 @@ const SURE_WEIGHT: u64 = 100_000;
 /// An estimate, if the file does not say.
 pub(crate) fn independent_samples(Input { profile, metric }: Input<'_>) -> f64 {
     let weights = || profile.samples_of(metric).map(|(_, weight)| weight);
-    let sizes = || weights().map(|weight| weight.value.abs()).filter(|size| *size > 0.0);
+    let sizes = || {
+        weights()
+            .map(|weight| weight.value.abs())
+            .filter(|size| *size > 0.0)
+    };
 
     match profile.metric(metric).counting {
         Counting::Exact => sizes().sum(),
@@ -40,7 +44,11 @@ fn weight_of_one_sample(mut counts: Vec<u64>) -> u64 {
 
     let divisor = counts.iter().copied().fold(0, greatest_common_divisor);
     if divisor >= LIKELY_PERIOD {
-        let needed = if divisor >= SURE_PERIOD { 2 } else { COUNTS_FOR_LIKELY_PERIOD };
+        let needed = if divisor >= SURE_PERIOD {
+            2
+        } else {
+            COUNTS_FOR_LIKELY_PERIOD
+        };
         if counts.iter().collect::<BTreeSet<_>>().len() >= needed {
             return divisor;
         }
@@ -53,7 +61,11 @@ fn weight_of_one_sample(mut counts: Vec<u64>) -> u64 {
 }
 
 fn greatest_common_divisor(one: u64, other: u64) -> u64 {
-    if other == 0 { one } else { greatest_common_divisor(other, one % other) }
+    if other == 0 {
+        one
+    } else {
+        greatest_common_divisor(other, one % other)
+    }
 }
 
 #[cfg(test)]
@@ -63,8 +75,14 @@ mod tests {
     #[test]
     fn periods_are_told_from_counts() {
         assert_eq!(weight_of_one_sample(vec![750_000, 1_250_000]), 250_000);
-        assert_eq!(weight_of_one_sample((1..=8).map(|count| count * 1000).collect()), 1000);
-        assert_eq!(weight_of_one_sample(vec![1, 701_113, 1_399_020, 5_612_007]), 701_113);
+        assert_eq!(
+            weight_of_one_sample((1..=8).map(|count| count * 1000).collect()),
+            1000
+        );
+        assert_eq!(
+            weight_of_one_sample(vec![1, 701_113, 1_399_020, 5_612_007]),
+            701_113
+        );
 
         assert_eq!(weight_of_one_sample(vec![6000, 4000]), 1);
         assert_eq!(weight_of_one_sample(vec![1, 2, 7, 90_000_000]), 1);

@@ -36,7 +36,8 @@ impl Shape {
         let functions = &delta.by_function;
         let mut is_ever_inlined = vec![false; functions.keys.len()];
         for ((_, frame), key) in delta.tree.frames().zip(&functions.key_of_frame) {
-            key.iter().for_each(|key| is_ever_inlined[*key] |= frame.inlined);
+            key.iter()
+                .for_each(|key| is_ever_inlined[*key] |= frame.inlined);
         }
         // The compiler spreads time over inlined library code as it pleases, so that counts as its caller.
         let roles: Vec<_> = (delta.tree.frames().zip(&functions.key_of_frame))
@@ -46,10 +47,15 @@ impl Shape {
             })
             .collect();
         let is_shared = |key: usize| {
-            delta.runs.iter().all(|runs| runs.iter().any(|run| run.functions[key].total != 0.0))
+            delta
+                .runs
+                .iter()
+                .all(|runs| runs.iter().any(|run| run.functions[key].total != 0.0))
         };
-        let shared_roles: Vec<_> =
-            roles.iter().map(|role| role.filter(|(key, _)| is_shared(*key))).collect();
+        let shared_roles: Vec<_> = roles
+            .iter()
+            .map(|role| role.filter(|(key, _)| is_shared(*key)))
+            .collect();
         let (shared, all) = rayon::join(
             || group(delta, |frame| shared_roles[frame.index()]),
             || group(delta, |frame| roles[frame.index()]),
@@ -75,17 +81,23 @@ impl Shape {
 /// `role` gives a frame's function and whether that is the library's, or `None` to pass over it.
 fn group(delta: &Delta, role: impl Fn(FrameId) -> Option<(usize, bool)>) -> Groups {
     const NONE: u32 = u32::MAX;
-    let keys = delta.tree.inherit((NONE, NONE), |(own, library), frame| match role(frame) {
-        Some((function, false)) => (function as u32, NONE),
-        Some((function, true)) => (own, function as u32),
-        None => (own, library),
-    });
+    let keys = delta
+        .tree
+        .inherit((NONE, NONE), |(own, library), frame| match role(frame) {
+            Some((function, false)) => (function as u32, NONE),
+            Some((function, true)) => (own, function as u32),
+            None => (own, library),
+        });
     let mut numbers = FxHashMap::default();
     let mut number = |key| {
         let next = numbers.len();
         *numbers.entry(key).or_insert(next)
     };
-    let groups: Vec<usize> = delta.leaves.iter().map(|leaf| number(keys[leaf.index()])).collect();
+    let groups: Vec<usize> = delta
+        .leaves
+        .iter()
+        .map(|leaf| number(keys[leaf.index()]))
+        .collect();
     let sum = |own: &[f64]| {
         let mut sums = vec![0.0; numbers.len()];
         groups
@@ -94,14 +106,18 @@ fn group(delta: &Delta, role: impl Fn(FrameId) -> Option<(usize, bool)>) -> Grou
             .for_each(|(group, leaf)| sums[*group] += own[leaf.index()].abs());
         sums
     };
-    delta.runs.map(|runs| runs.par_iter().map(|run| sum(&run.own)).collect())
+    delta
+        .runs
+        .map(|runs| runs.par_iter().map(|run| sum(&run.own)).collect())
 }
 
 /// The total-variation distance between the sides' mean shares, less what noise would give.
 fn distance(delta: &Delta, groups: &Groups) -> f64 {
     let samples = delta.samples();
     let totals = groups.map(|runs| {
-        runs.iter().map(|sums| sums.iter().sum::<f64>().max(f64::MIN_POSITIVE)).collect::<Vec<_>>()
+        runs.iter()
+            .map(|sums| sums.iter().sum::<f64>().max(f64::MIN_POSITIVE))
+            .collect::<Vec<_>>()
     });
     let (mut seen, mut expected, mut spread) = (0.0, 0.0, 0.0);
     for group in 0..groups.before[0].len() {
@@ -127,12 +143,17 @@ fn rerouted(delta: &Delta, keys: &FxHashSet<usize>) -> f64 {
     let samples = delta.samples();
     let shift = |key: &usize| {
         let shares = delta.runs.map(|runs| {
-            runs.iter().map(|run| run.functions[*key].total / run.total).collect::<Vec<_>>()
+            runs.iter()
+                .map(|run| run.functions[*key].total / run.total)
+                .collect::<Vec<_>>()
         });
         let (shift, noise) = shift_and_noise(&shares, samples);
         shift - REACH * noise.sqrt()
     };
-    keys.iter().map(shift).filter(|shift| shift.is_finite()).fold(0.0, f64::max)
+    keys.iter()
+        .map(shift)
+        .filter(|shift| shift.is_finite())
+        .fold(0.0, f64::max)
 }
 
 /// The size of the difference between the sides' mean shares, and its variance by chance.
@@ -179,5 +200,9 @@ fn drift(delta: &Delta, groups: &Groups) -> f64 {
         .map_or(0.0, |(scale, _)| scale);
     let totals = delta.totals();
     let growth = (totals.after / totals.before).ln();
-    if growth > 0.0 { best.min(growth / 2.0).exp() } else { best.exp() }
+    if growth > 0.0 {
+        best.min(growth / 2.0).exp()
+    } else {
+        best.exp()
+    }
 }

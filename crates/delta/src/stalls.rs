@@ -24,14 +24,27 @@ const FEWEST_STALLS: usize = 3;
 
 /// The most samples that one stall can put on a stack. `None` if the sampler follows CPU time.
 pub(crate) fn longest_stall(Input { profile, metric }: Input<'_>) -> Option<f64> {
-    let is_inside = matches!(profile.format, Format::CpuProfile | Format::Firefox | Format::Gecko);
-    let length = if is_inside { LONGEST_STALL_INSIDE } else { LONGEST_STALL };
-    profile.metric(metric).may_follow_wall_clock().then_some(length)
+    let is_inside = matches!(
+        profile.format,
+        Format::CpuProfile | Format::Firefox | Format::Gecko
+    );
+    let length = if is_inside {
+        LONGEST_STALL_INSIDE
+    } else {
+        LONGEST_STALL
+    };
+    profile
+        .metric(metric)
+        .may_follow_wall_clock()
+        .then_some(length)
 }
 
 /// Whether stalls could have given every function the share that it gained.
 pub(crate) fn could_be_stalls(delta: &Delta, drift: f64) -> bool {
-    let has_few_runs = delta.runs.iter().any(|runs| runs.len() < RUNS_THAT_SHOW_STALLS);
+    let has_few_runs = delta
+        .runs
+        .iter()
+        .any(|runs| runs.len() < RUNS_THAT_SHOW_STALLS);
     let longest = delta.runs.after[0].longest_stall.filter(|_| has_few_runs);
     longest.is_some_and(|longest| {
         growth_beyond_stalls(delta, stall_length(delta, drift).min(longest)) < LEAST_GROWTH
@@ -47,7 +60,11 @@ fn growth_beyond_stalls(delta: &Delta, stall: f64) -> f64 {
     let gains: Vec<_> = means.before.iter().zip(&means.after).map(gain).collect();
 
     let variance = |gain: &f64| {
-        let samples = if *gain > 0.0 { samples.after } else { samples.before };
+        let samples = if *gain > 0.0 {
+            samples.after
+        } else {
+            samples.before
+        };
         gain.abs() * gain.abs().min(stall / samples.max(1.0))
     };
     let variances: Vec<_> = gains.iter().map(variance).collect();
@@ -68,8 +85,12 @@ fn growth_beyond_stalls(delta: &Delta, stall: f64) -> f64 {
 /// How many samples a stall may hold in these runs, going by the stacks that moved most.
 fn stall_length(delta: &Delta, drift: f64) -> f64 {
     let per_sample = delta.sample_weight().after;
-    let mut shifts: Vec<_> =
-        delta.leaves().map(|(_, own)| own.excess(drift).abs() / per_sample).collect();
+    let mut shifts: Vec<_> = delta
+        .leaves()
+        .map(|(_, own)| own.excess(drift).abs() / per_sample)
+        .collect();
     shifts.sort_by(|one, other| other.total_cmp(one));
-    shifts.get(FEWEST_STALLS - 1).map_or(1.0, |shift| (2.0 * shift).max(1.0))
+    shifts
+        .get(FEWEST_STALLS - 1)
+        .map_or(1.0, |shift| (2.0 * shift).max(1.0))
 }

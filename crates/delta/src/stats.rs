@@ -13,7 +13,10 @@ pub(crate) fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
 /// The unbiased variance, or zero for a single value.
 pub(crate) fn variance(values: &[f64]) -> f64 {
     let centre = mean(values.iter().copied());
-    values.iter().map(|value| (value - centre).powi(2)).sum::<f64>()
+    values
+        .iter()
+        .map(|value| (value - centre).powi(2))
+        .sum::<f64>()
         / (values.len().max(2) - 1) as f64
 }
 
@@ -32,7 +35,11 @@ pub(crate) fn reach_at(quantile: f64, freedom: f64) -> f64 {
 
 /// The chance of a standard normal value at least this far from zero.
 pub fn two_sided_p(z: f64) -> f64 {
-    if z.is_nan() { 1.0 } else { 2.0 * Normal::standard().sf(z.abs()) }
+    if z.is_nan() {
+        1.0
+    } else {
+        2.0 * Normal::standard().sf(z.abs())
+    }
 }
 
 /// The largest p-value that Benjamini and Hochberg's (1995) procedure accepts at this false
@@ -41,7 +48,11 @@ pub(crate) fn discovery_cutoff(p_values: &[f64], rate: f64) -> f64 {
     let mut sorted = p_values.to_vec();
     sorted.sort_by(f64::total_cmp);
     let allowed = |rank: usize| rate * (rank + 1) as f64 / sorted.len() as f64;
-    sorted.iter().enumerate().rfind(|(rank, p)| **p <= allowed(*rank)).map_or(0.0, |(_, p)| *p)
+    sorted
+        .iter()
+        .enumerate()
+        .rfind(|(rank, p)| **p <= allowed(*rank))
+        .map_or(0.0, |(_, p)| *p)
 }
 
 #[cfg(test)]

@@ -34,10 +34,16 @@ impl<K: Copy + Eq + Hash> Tally<K> {
                 keys.len() - 1
             })
         };
-        let key_of_frame: Vec<_> =
-            tree.frames().map(|(id, frame)| key(frame).map(|key| position(key, id))).collect();
+        let key_of_frame: Vec<_> = tree
+            .frames()
+            .map(|(id, frame)| key(frame).map(|key| position(key, id)))
+            .collect();
         let is_outermost = outermost(tree, &key_of_frame, keys.len());
-        Self { keys, key_of_frame, is_outermost }
+        Self {
+            keys,
+            key_of_frame,
+            is_outermost,
+        }
     }
 
     /// The cost of each key, given each stack's own weight.
@@ -51,7 +57,11 @@ impl<K: Copy + Eq + Hash> Tally<K> {
             }
             if let Some(key) = self.key_of_frame[tree.leaf(stack).index()] {
                 costs[key].own += own[at];
-                costs[key].total += if self.is_outermost[at] { below[at] } else { 0.0 };
+                costs[key].total += if self.is_outermost[at] {
+                    below[at]
+                } else {
+                    0.0
+                };
             }
         }
         costs
@@ -67,7 +77,10 @@ fn outermost(tree: &CallTree, key_of_frame: &[Option<usize>], keys: usize) -> Ve
     for (stack, at) in tree.stacks().zip(1..) {
         let parent = tree.parent(stack).map_or(0, |parent| parent.index() + 1);
         next_sibling[at] = std::mem::replace(&mut first_child[parent], at as u32);
-        nodes[at] = (parent as u32, key_of_frame[tree.leaf(stack).index()].unwrap_or(keys) as u32);
+        nodes[at] = (
+            parent as u32,
+            key_of_frame[tree.leaf(stack).index()].unwrap_or(keys) as u32,
+        );
     }
     let mut on_path = vec![0_u32; keys + 1];
     let mut is_outermost = vec![false; count];

@@ -61,7 +61,12 @@ impl Timed {
         } else {
             is_bounded(change, upper_bound, threshold).then_some(Verdict::Pass)
         };
-        Self { runs, change, interval, verdict }
+        Self {
+            runs,
+            change,
+            interval,
+            verdict,
+        }
     }
 
     /// What this clock shows, for [`Verdict::decide`].
@@ -85,13 +90,20 @@ impl Recovery {
     pub fn of(rounds: &[[f64; 3]]) -> Option<Self> {
         // A machine that slows down for a whole round then counts for no more than a quiet one.
         let scale = |[fast, slow, tried]: &[f64; 3]| (fast + slow + tried) / 3.0;
-        let gaps: Vec<_> =
-            rounds.iter().map(|round| (round[1] - round[0]) / scale(round)).collect();
-        let gains: Vec<_> =
-            rounds.iter().map(|round| (round[1] - round[2]) / scale(round)).collect();
+        let gaps: Vec<_> = rounds
+            .iter()
+            .map(|round| (round[1] - round[0]) / scale(round))
+            .collect();
+        let gains: Vec<_> = rounds
+            .iter()
+            .map(|round| (round[1] - round[2]) / scale(round))
+            .collect();
         let count = rounds.len() as f64;
         let (gap, gain) = (mean(gaps.iter().copied()), mean(gains.iter().copied()));
-        let products = gaps.iter().zip(&gains).map(|(one, other)| (one - gap) * (other - gain));
+        let products = gaps
+            .iter()
+            .zip(&gains)
+            .map(|(one, other)| (one - gap) * (other - gain));
         let covariance = products.sum::<f64>() / (count - 1.0);
         let weight = reach(count - 1.0).powi(2) / count;
         let noisy = |values: &[f64]| weight * (variance(values) + LEAST_NOISE.powi(2));
@@ -102,8 +114,10 @@ impl Recovery {
             gain * gain - noisy(&gains),
         );
         let half = (b * b - a * c).max(0.0).sqrt();
-        (gap > 0.0 && a > 0.0)
-            .then(|| Self { share: gain / gap, interval: [(b - half) / a, (b + half) / a] })
+        (gap > 0.0 && a > 0.0).then(|| Self {
+            share: gain / gap,
+            interval: [(b - half) / a, (b + half) / a],
+        })
     }
 }
 
@@ -120,12 +134,20 @@ mod tests {
     fn the_interval_holds_the_true_share() {
         let mut random = fastrand::Rng::with_seed(2);
         let mut holds = || {
-            let rounds: Vec<_> =
-                (0..8).map(|_| [1.0, 2.0, 1.25].map(|cost| run(&mut random, cost))).collect();
-            Recovery::of(&rounds)
-                .is_some_and(|Recovery { interval: [low, high], .. }| low < 0.75 && 0.75 < high)
+            let rounds: Vec<_> = (0..8)
+                .map(|_| [1.0, 2.0, 1.25].map(|cost| run(&mut random, cost)))
+                .collect();
+            Recovery::of(&rounds).is_some_and(
+                |Recovery {
+                     interval: [low, high],
+                     ..
+                 }| low < 0.75 && 0.75 < high,
+            )
         };
         assert!((368..=396).contains(&(0..400).filter(|_| holds()).count()));
-        assert_eq!(Recovery::of(&[[1.0, 1.1, 1.0], [1.1, 1.0, 1.0], [1.0, 1.0, 1.0]]), None);
+        assert_eq!(
+            Recovery::of(&[[1.0, 1.1, 1.0], [1.1, 1.0, 1.0], [1.0, 1.0, 1.0]]),
+            None
+        );
     }
 }

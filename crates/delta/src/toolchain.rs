@@ -13,15 +13,24 @@ const PATHS: [&str; 8] = [
     "node:",
 ];
 const NAMESPACES: [&str; 5] = ["core::", "alloc::", "std::", "__gnu_cxx::", "__rust"];
-const MODULES: [&str; 8] =
-    ["libc.", "libc-", "libm.", "libstdc++", "libgcc", "ld-", "[kernel", "[vdso"];
+const MODULES: [&str; 8] = [
+    "libc.",
+    "libc-",
+    "libm.",
+    "libstdc++",
+    "libgcc",
+    "ld-",
+    "[kernel",
+    "[vdso",
+];
 
 /// Whether a frame runs the standard library, the C library or the kernel.
 pub fn is_toolchain(tree: &CallTree, frame: &Frame) -> bool {
     let starts_with_any =
         |text: &str, starts: &[&str]| starts.iter().any(|start| text.starts_with(start));
-    let in_module =
-        frame.module.is_some_and(|module| starts_with_any(tree.module(module).name(), &MODULES));
+    let in_module = frame
+        .module
+        .is_some_and(|module| starts_with_any(tree.module(module).name(), &MODULES));
     in_module
         || match frame.file.map(|file| tree.text(file)) {
             Some(file) => {

@@ -61,18 +61,37 @@ impl Machine {
             let samples = (expected + expected.sqrt() * self.normal()).round();
 
             let function = Some(profile.tree.add_text(&format!("f{number}")));
-            let frame = profile.tree.add_frame(Frame { function, ..Frame::default() });
+            let frame = profile.tree.add_frame(Frame {
+                function,
+                ..Frame::default()
+            });
             let stack = profile.tree.push(None, frame);
-            profile.add_sample(metric, thread, stack, Weight { value: samples * 1e6, samples });
+            profile.add_sample(
+                metric,
+                thread,
+                stack,
+                Weight {
+                    value: samples * 1e6,
+                    samples,
+                },
+            );
         }
         profile
     }
 
     fn compare(&mut self, truth: Truth, runs: usize) -> Verdict {
-        let profiles: Pair<Vec<_>> = Pair { before: Truth::Same, after: truth }
-            .map(|truth| (0..runs).map(|_| self.record(*truth)).collect());
+        let profiles: Pair<Vec<_>> = Pair {
+            before: Truth::Same,
+            after: truth,
+        }
+        .map(|truth| (0..runs).map(|_| self.record(*truth)).collect());
         let inputs: Pair<Vec<_>> = profiles.map(|runs| {
-            runs.iter().map(|profile| Input { profile, metric: profile.default_metric }).collect()
+            runs.iter()
+                .map(|profile| Input {
+                    profile,
+                    metric: profile.default_metric,
+                })
+                .collect()
         });
 
         let delta = Delta::new(inputs.map(Vec::as_slice), Mode::Total).unwrap();
@@ -98,7 +117,10 @@ impl Machine {
 }
 
 fn rates(label: &str, spread: f64, mut judge: impl FnMut(&mut Machine) -> Verdict) -> Rates {
-    let mut machine = Machine { random: fastrand::Rng::with_seed(1), spread };
+    let mut machine = Machine {
+        random: fastrand::Rng::with_seed(1),
+        spread,
+    };
     let verdicts: Vec<_> = (0..TRIES).map(|_| judge(&mut machine)).collect();
     let rate = |wanted| verdicts.iter().filter(|it| **it == wanted).count() as f64 / TRIES as f64;
 
@@ -115,7 +137,9 @@ fn rates(label: &str, spread: f64, mut judge: impl FnMut(&mut Machine) -> Verdic
 }
 
 fn of_profiles(truth: Truth, runs: usize, spread: f64) -> Rates {
-    rates(&format!("{runs:2} run(s), {truth:?}"), spread, |machine| machine.compare(truth, runs))
+    rates(&format!("{runs:2} run(s), {truth:?}"), spread, |machine| {
+        machine.compare(truth, runs)
+    })
 }
 
 /// 5%, and two standard errors of this simulation.
@@ -124,7 +148,10 @@ const ONE_IN_TWENTY: f64 = 0.064;
 #[test]
 fn twice_the_threshold_seldom_passes() {
     for runs in [1, 3, 10] {
-        for truth in [Truth::AllSlower(2.0 * THRESHOLD), Truth::OneSlower(2.0 * THRESHOLD)] {
+        for truth in [
+            Truth::AllSlower(2.0 * THRESHOLD),
+            Truth::OneSlower(2.0 * THRESHOLD),
+        ] {
             assert!(of_profiles(truth, runs, QUIET).pass <= ONE_IN_TWENTY);
             // One run a side cannot show that a machine is busy, and its report says so.
             let on_busy_machine = of_profiles(truth, runs, BUSY).pass;

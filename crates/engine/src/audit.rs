@@ -20,14 +20,27 @@ impl Reading {
     pub(crate) fn settings(&self) -> Settings {
         let mut all = Settings::new();
         let narrowing = &self.narrowing;
-        all.extend(self.symbols.folders.iter().map(|it| ("symbols", it.display().to_string())));
+        all.extend(
+            self.symbols
+                .folders
+                .iter()
+                .map(|it| ("symbols", it.display().to_string())),
+        );
         all.extend(self.metric.iter().map(|it| ("metric", it.clone())));
-        all.extend(self.time.iter().map(|it| ("time", format!("{}..{}", it.from, it.to))));
+        all.extend(
+            self.time
+                .iter()
+                .map(|it| ("time", format!("{}..{}", it.from, it.to))),
+        );
         all.extend(narrowing.threads.iter().map(|it| ("thread", it.clone())));
         all.extend(narrowing.processes.iter().map(|it| ("process", it.clone())));
         all.extend(narrowing.focus.iter().map(|it| ("focus", it.to_string())));
         all.extend(narrowing.ignore.iter().map(|it| ("ignore", it.to_string())));
-        all.extend(self.source_map.iter().map(|(old, new)| ("source-map", format!("{old}={new}"))));
+        all.extend(
+            self.source_map
+                .iter()
+                .map(|(old, new)| ("source-map", format!("{old}={new}"))),
+        );
         all
     }
 }
@@ -40,18 +53,34 @@ impl Comparison {
             }
             mode => ("mode", mode.name().to_owned()),
         };
-        [self.reading.settings(), vec![mode, ("threshold", percentage(self.threshold))]].concat()
+        [
+            self.reading.settings(),
+            vec![mode, ("threshold", percentage(self.threshold))],
+        ]
+        .concat()
     }
 }
 
 impl Reviewing {
     pub(crate) fn settings(&self) -> Settings {
         let flag = |better| {
-            if better == Direction::Higher { "higher-is-better" } else { "lower-is-better" }
+            if better == Direction::Higher {
+                "higher-is-better"
+            } else {
+                "lower-is-better"
+            }
         };
         let mut all = self.comparison.settings();
-        all.extend(self.objectives.iter().map(|it| ("slo", it.text().to_owned())));
-        all.extend(self.directions.iter().map(|(name, better)| (flag(*better), name.clone())));
+        all.extend(
+            self.objectives
+                .iter()
+                .map(|it| ("slo", it.text().to_owned())),
+        );
+        all.extend(
+            self.directions
+                .iter()
+                .map(|(name, better)| (flag(*better), name.clone())),
+        );
         all
     }
 }
@@ -64,12 +93,17 @@ pub(crate) fn percentage(share: f64) -> String {
 pub(crate) fn of_run(role: &str, run: &Run) -> Vec<InputRecord> {
     let tree = &run.profile.tree;
     let mut is_used = vec![false; tree.modules().len()];
-    tree.frames().filter_map(|(_, frame)| frame.module).for_each(|it| is_used[it.index()] = true);
+    tree.frames()
+        .filter_map(|(_, frame)| frame.module)
+        .for_each(|it| is_used[it.index()] = true);
     let mut record = InputRecord::new(role, run.path.display().to_string(), run.sha256.clone());
     record.revision.clone_from(&run.profile.capture.revision);
     record.builds = (tree.modules().filter(|(id, _)| is_used[id.index()]))
         .filter_map(|(_, it)| {
-            Some((it.name().to_owned(), it.build_id.clone().or(it.debug_id.clone())?))
+            Some((
+                it.name().to_owned(),
+                it.build_id.clone().or(it.debug_id.clone())?,
+            ))
         })
         .collect();
 
@@ -82,11 +116,17 @@ pub(crate) fn of_run(role: &str, run: &Run) -> Vec<InputRecord> {
 
 pub(crate) fn add_triage(provenance: &mut Provenance, triage: &Triage, diff: InputRecord) {
     provenance.inputs.push(diff);
-    provenance.ranker_sha256 = serde_json::to_vec(&triage.parameters).ok().map(|it| sha256(&it));
+    provenance.ranker_sha256 = serde_json::to_vec(&triage.parameters)
+        .ok()
+        .map(|it| sha256(&it));
     provenance.set("suspects", triage.most_suspects.to_string());
     for (id, verified) in &triage.trials {
-        let recovered = verified.recovered.map(|share| format!("{id}={}", percentage(share)));
-        recovered.into_iter().for_each(|value| provenance.set("tried", value));
+        let recovered = verified
+            .recovered
+            .map(|share| format!("{id}={}", percentage(share)));
+        recovered
+            .into_iter()
+            .for_each(|value| provenance.set("tried", value));
     }
 }
 
@@ -96,7 +136,10 @@ pub(crate) fn sha256(bytes: &[u8]) -> String {
 
 pub(crate) fn sha256_of_file(path: &Path) -> io::Result<String> {
     let mut hash = Sha256::new();
-    io::copy(&mut io::BufReader::with_capacity(256 << 10, File::open(path)?), &mut hash)?;
+    io::copy(
+        &mut io::BufReader::with_capacity(256 << 10, File::open(path)?),
+        &mut hash,
+    )?;
     Ok(hex::encode(hash.finalize()))
 }
 

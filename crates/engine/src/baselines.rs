@@ -43,7 +43,9 @@ pub struct NewBaseline {
 pub fn project_root(folder: &Path) -> PathBuf {
     let root =
         Repository::open(folder).map_or_else(|_| folder.to_owned(), |it| it.root().to_owned());
-    root.components().filter(|part| *part != std::path::Component::CurDir).collect()
+    root.components()
+        .filter(|part| *part != std::path::Component::CurDir)
+        .collect()
 }
 
 impl Baselines {
@@ -94,7 +96,12 @@ impl Baselines {
                 }),
             }
         };
-        baseline.files.iter().filter(|it| roles.contains(&it.role)).map(checked).collect()
+        baseline
+            .files
+            .iter()
+            .filter(|it| roles.contains(&it.role))
+            .map(checked)
+            .collect()
     }
 
     /// Adds a version. Profiles that need binaries are stored with their symbols resolved.
@@ -115,17 +122,25 @@ impl Baselines {
         });
         let accepted = accepted.transpose()?;
         let files = gather(&new.runs, &new.reading.steps, warnings)?;
-        let unwritable = |cause| Error::Unwritable { path: self.root.clone(), cause };
+        let unwritable = |cause| Error::Unwritable {
+            path: self.root.clone(),
+            cause,
+        };
         fs::create_dir_all(self.root.join(name)).map_err(unwritable)?;
         let staged = tempfile::Builder::new()
             .prefix(".new-")
             .tempdir_in(self.root.join(name))
             .map_err(unwritable)?;
-        let mut stage = Stage { folder: staged.path().join("version"), files: Vec::new() };
+        let mut stage = Stage {
+            folder: staged.path().join("version"),
+            files: Vec::new(),
+        };
         for file in &files {
             stage.add_run(file, &new.reading, warnings)?;
         }
-        expanded(&new.logs).iter().try_for_each(|log| stage.copy(Role::Logs, log).map(drop))?;
+        expanded(&new.logs)
+            .iter()
+            .try_for_each(|log| stage.copy(Role::Logs, log).map(drop))?;
         // Without this, git could change the line ends, and with them the hashes.
         stage.write(".gitattributes", b"* -text\n")?;
         let mut baseline = Baseline::new(name, accepted, stage.files.clone());
@@ -158,8 +173,10 @@ impl Baselines {
     }
 
     fn versions(&self, name: &str) -> Vec<u32> {
-        let mut numbers: Vec<_> =
-            entries(&self.root.join(name)).iter().filter_map(|it| it.parse().ok()).collect();
+        let mut numbers: Vec<_> = entries(&self.root.join(name))
+            .iter()
+            .filter_map(|it| it.parse().ok())
+            .collect();
         numbers.sort_unstable();
         numbers
     }
@@ -168,7 +185,9 @@ impl Baselines {
     fn numbers<'a>(&self, wanted: &'a str) -> Result<Vec<(&'a str, u32)>, Error> {
         let (name, number) = wanted
             .split_once('@')
-            .map_or((wanted, None), |(name, number)| (name, Some(number.parse().ok())));
+            .map_or((wanted, None), |(name, number)| {
+                (name, Some(number.parse().ok()))
+            });
         check_name(name)?;
         let found: Vec<_> = self
             .versions(name)
@@ -189,7 +208,9 @@ impl Baselines {
     fn open(&self, name: &str, number: u32) -> Result<Baseline, Error> {
         let path = self.folder(name, number).join(RECORD);
         let text = fs::read(&path).map(|bytes| hotdiff_profile::decode_text(&bytes).into_owned());
-        let read = text.map_err(|cause| cause.to_string()).and_then(|text| Baseline::parse(&text));
+        let read = text
+            .map_err(|cause| cause.to_string())
+            .and_then(|text| Baseline::parse(&text));
         let mut baseline = read.map_err(|cause| Error::DamagedBaseline { path, cause })?;
         // Its folder may have been renamed.
         (baseline.name, baseline.number) = (name.to_owned(), number);
@@ -221,15 +242,29 @@ impl Stage {
                 return self.copy(Role::Profile, path).map(drop);
             }
             let mut bytes = Vec::new();
-            hotdiff_profile::write_pprof(&profile, &mut bytes)
-                .map_err(|cause| Error::Unwritable { path: self.folder.clone(), cause })?;
-            return self.add(Role::Profile, &path.with_extension("pb.gz"), &bytes).map(drop);
+            hotdiff_profile::write_pprof(&profile, &mut bytes).map_err(|cause| {
+                Error::Unwritable {
+                    path: self.folder.clone(),
+                    cause,
+                }
+            })?;
+            return self
+                .add(Role::Profile, &path.with_extension("pb.gz"), &bytes)
+                .map(drop);
         };
-        let stored =
-            self.copy(if contents.is_traces() { Role::Traces } else { Role::Results }, path)?;
+        let stored = self.copy(
+            if contents.is_traces() {
+                Role::Traces
+            } else {
+                Role::Results
+            },
+            path,
+        )?;
         match description_of(path).filter(|_| contents.format == "criterion") {
-            Some(description) => self
-                .write(Path::new(&stored).with_file_name("benchmark.json"), &read(&description)?),
+            Some(description) => self.write(
+                Path::new(&stored).with_file_name("benchmark.json"),
+                &read(&description)?,
+            ),
             None => Ok(()),
         }
     }
@@ -246,7 +281,11 @@ impl Stage {
             origin.file_name().unwrap_or_default().to_string_lossy()
         );
         self.write(&path, bytes)?;
-        self.files.push(StoredFile { role, path: path.clone(), sha256: audit::sha256(bytes) });
+        self.files.push(StoredFile {
+            role,
+            path: path.clone(),
+            sha256: audit::sha256(bytes),
+        });
         Ok(path)
     }
 
@@ -258,7 +297,10 @@ impl Stage {
             file.write_all(bytes)?;
             file.sync_all()
         };
-        write().map_err(|cause| Error::Unwritable { path: path.clone(), cause })
+        write().map_err(|cause| Error::Unwritable {
+            path: path.clone(),
+            cause,
+        })
     }
 }
 
@@ -269,21 +311,31 @@ fn read(path: &Path) -> Result<Vec<u8>, Error> {
     } else {
         fs::read(path)
     };
-    bytes.map_err(|cause| Error::Profile { path: path.to_owned(), cause: cause.into() })
+    bytes.map_err(|cause| Error::Profile {
+        path: path.to_owned(),
+        cause: cause.into(),
+    })
 }
 
 fn entries(folder: &Path) -> Vec<String> {
     let found = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<_> =
-        found.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    let mut names: Vec<_> = found
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .collect();
     names.sort();
     names
 }
 
 fn check_name(name: &str) -> Result<(), Error> {
     let is_plain = name.starts_with(char::is_alphanumeric)
-        && name.chars().all(|it| it.is_alphanumeric() || "._-+".contains(it));
-    if is_plain { Ok(()) } else { Err(Error::BaselineName(name.to_owned())) }
+        && name
+            .chars()
+            .all(|it| it.is_alphanumeric() || "._-+".contains(it));
+    if is_plain {
+        Ok(())
+    } else {
+        Err(Error::BaselineName(name.to_owned()))
+    }
 }
 
 fn user() -> Option<String> {
@@ -293,11 +345,18 @@ fn user() -> Option<String> {
         .ok()
         .filter(|it| it.status.success());
     let known = said.and_then(|it| {
-        Some(String::from_utf8_lossy(&it.stdout).split_inclusive('>').next()?.to_owned())
+        Some(
+            String::from_utf8_lossy(&it.stdout)
+                .split_inclusive('>')
+                .next()?
+                .to_owned(),
+        )
     });
     known
         .or_else(|| {
-            ["USER", "USERNAME", "LOGNAME"].iter().find_map(|name| std::env::var(name).ok())
+            ["USER", "USERNAME", "LOGNAME"]
+                .iter()
+                .find_map(|name| std::env::var(name).ok())
         })
         .filter(|it| !it.trim().is_empty())
 }

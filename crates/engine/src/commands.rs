@@ -23,7 +23,9 @@ pub fn revert_command(diff: &Diff, id: &str) -> String {
     let mut apply = Words::new(&["git"]);
     if diff.folder.components().ne(Path::new(".").components()) {
         print.option("--repo", diff.folder.display());
-        apply.0.extend(["-C".to_owned(), quote(&diff.folder.to_string_lossy())]);
+        apply
+            .0
+            .extend(["-C".to_owned(), quote(&diff.folder.to_string_lossy())]);
     }
     let short = |revision: &str| match revision.bytes().all(|digit| digit.is_ascii_hexdigit()) {
         true => revision.chars().take(HASH_DIGITS).collect(),
@@ -32,12 +34,17 @@ pub fn revert_command(diff: &Diff, id: &str) -> String {
     match &diff.source {
         DiffSource::Revisions { base, head } => {
             print.option("--base", short(base));
-            head.iter().for_each(|head| print.option("--head", short(head)));
+            head.iter()
+                .for_each(|head| print.option("--head", short(head)));
         }
         DiffSource::Patch(path) if path == Path::new("-") => print.option("--diff", "PATCH"),
         DiffSource::Patch(path) => print.option("--diff", path.display()),
     }
-    format!("{} | {} apply --unidiff-zero", print.0.join(" "), apply.0.join(" "))
+    format!(
+        "{} | {} apply --unidiff-zero",
+        print.0.join(" "),
+        apply.0.join(" ")
+    )
 }
 
 impl Commands for Verification<'_> {
@@ -49,7 +56,13 @@ impl Commands for Verification<'_> {
             },
             None => self.triage.diff.source.clone(),
         };
-        revert_command(&Diff { folder: self.tree.root.clone(), source }, id)
+        revert_command(
+            &Diff {
+                folder: self.tree.root.clone(),
+                source,
+            },
+            id,
+        )
     }
 
     fn recheck(&self) -> String {
@@ -63,9 +76,13 @@ pub(crate) fn recheck(command: &str, comparison: &Comparison, settings: Settings
     let mut words = Words::new(&["hotdiff", command, "--before"]);
     words.0.extend(comparison.runs.before.iter().map(|path| {
         quote(
-            &Path::new(if path.to_string_lossy().starts_with('-') { "." } else { "" })
-                .join(path)
-                .to_string_lossy(),
+            &Path::new(if path.to_string_lossy().starts_with('-') {
+                "."
+            } else {
+                ""
+            })
+            .join(path)
+            .to_string_lossy(),
         )
     }));
     words.option("--after", "REVERTED");

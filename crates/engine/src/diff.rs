@@ -36,26 +36,47 @@ pub(crate) fn open(diff: &Diff) -> Result<Opened, Error> {
             let repository = Repository::open(&diff.folder)?;
             let (base, head) = (
                 repository.resolve(base)?,
-                head.as_deref().map(|head| repository.resolve(head)).transpose()?,
+                head.as_deref()
+                    .map(|head| repository.resolve(head))
+                    .transpose()?,
             );
             let changes = ChangeSet::new(repository.diff(&base, head.as_ref())?);
             let paths = repository.paths(head.as_ref())?;
-            let range = format!("{}..{}", base.hash(), head.as_ref().map_or("", Revision::hash));
+            let range = format!(
+                "{}..{}",
+                base.hash(),
+                head.as_ref().map_or("", Revision::hash)
+            );
             let record = InputRecord::new("diff", range, audit::sha256_of_changed(&changes.files));
             let root = repository.root().to_owned();
-            let tree = SourceTree { root, paths, git: Some((repository, base, head)) };
-            Ok(Opened { changes, tree, record })
+            let tree = SourceTree {
+                root,
+                paths,
+                git: Some((repository, base, head)),
+            };
+            Ok(Opened {
+                changes,
+                tree,
+                record,
+            })
         }
         DiffSource::Patch(path) => {
             let bytes = read_at_most(path, LARGEST_PATCH)
-                .map_err(|cause| Error::PatchFile { path: path.clone(), cause })?
+                .map_err(|cause| Error::PatchFile {
+                    path: path.clone(),
+                    cause,
+                })?
                 .ok_or_else(|| Error::PatchTooLarge(path.clone()))?;
             let text = decode_text(&bytes);
             let record =
                 InputRecord::new("diff", path.display().to_string(), audit::sha256(&bytes));
             let parse = |root: &Path| {
-                parse_patch(&text, |file| Repository::read_inside(root, file))
-                    .map_err(|cause| Error::Patch { path: path.clone(), cause })
+                parse_patch(&text, |file| Repository::read_inside(root, file)).map_err(|cause| {
+                    Error::Patch {
+                        path: path.clone(),
+                        cause,
+                    }
+                })
             };
             let has_source = |files: &[hotdiff_change::FileDiff]| {
                 files.iter().any(|file| {
@@ -63,17 +84,30 @@ pub(crate) fn open(diff: &Diff) -> Result<Opened, Error> {
                 })
             };
             // git's paths start at the top of the repository, wherever it is run.
-            let top =
-                Repository::open(&diff.folder).ok().map(|repository| repository.root().to_owned());
+            let top = Repository::open(&diff.folder)
+                .ok()
+                .map(|repository| repository.root().to_owned());
             for root in [Some(diff.folder.clone()), top].into_iter().flatten() {
                 let files = parse(&root)?;
                 if has_source(&files) {
                     let tree = SourceTree::in_folder(root);
-                    return Ok(Opened { changes: ChangeSet::new(files), tree, record });
+                    return Ok(Opened {
+                        changes: ChangeSet::new(files),
+                        tree,
+                        record,
+                    });
                 }
             }
-            let tree = SourceTree { root: diff.folder.clone(), git: None, paths: Vec::new() };
-            Ok(Opened { changes: ChangeSet::new(parse(&diff.folder)?), tree, record })
+            let tree = SourceTree {
+                root: diff.folder.clone(),
+                git: None,
+                paths: Vec::new(),
+            };
+            Ok(Opened {
+                changes: ChangeSet::new(parse(&diff.folder)?),
+                tree,
+                record,
+            })
         }
     }
 }
@@ -81,8 +115,14 @@ pub(crate) fn open(diff: &Diff) -> Result<Opened, Error> {
 impl SourceTree {
     /// The files that git tracks below `root`, or else those that lie there.
     pub fn in_folder(root: PathBuf) -> Self {
-        let tracked = Repository::tracked_below(&root).ok().filter(|paths| !paths.is_empty());
-        Self { paths: tracked.unwrap_or_else(|| list(&root)), root, git: None }
+        let tracked = Repository::tracked_below(&root)
+            .ok()
+            .filter(|paths| !paths.is_empty());
+        Self {
+            paths: tracked.unwrap_or_else(|| list(&root)),
+            root,
+            git: None,
+        }
     }
 }
 
@@ -98,9 +138,19 @@ fn list(root: &Path) -> Vec<String> {
         .flatten()
         .take(MOST_LISTED_ENTRIES);
     let relative = |entry: walkdir::DirEntry| {
-        Some(entry.path().strip_prefix(root).ok()?.to_str()?.replace('\\', "/"))
+        Some(
+            entry
+                .path()
+                .strip_prefix(root)
+                .ok()?
+                .to_str()?
+                .replace('\\', "/"),
+        )
     };
-    entries.filter(|entry| entry.file_type().is_file()).filter_map(relative).collect()
+    entries
+        .filter(|entry| entry.file_type().is_file())
+        .filter_map(relative)
+        .collect()
 }
 
 impl Sources for SourceTree {
@@ -113,7 +163,10 @@ impl Sources for SourceTree {
             Some((repository, _, head)) => {
                 repository.read(head.as_ref(), paths).unwrap_or_default()
             }
-            None => paths.iter().map(|path| Repository::read_inside(&self.root, path)).collect(),
+            None => paths
+                .iter()
+                .map(|path| Repository::read_inside(&self.root, path))
+                .collect(),
         }
     }
 }

@@ -25,7 +25,11 @@ pub(crate) fn of_profiles(
     let mut doubts = Vec::new();
     for side in Side::BOTH {
         let profiles = || runs[side].iter().map(|run| &run.profile);
-        doubts.extend(profiles().any(|it| it.is_cut_short()).then_some(Doubt::CutShort { side }));
+        doubts.extend(
+            profiles()
+                .any(|it| it.is_cut_short())
+                .then_some(Doubt::CutShort { side }),
+        );
         let has_failed = profiles().any(|it| it.failed_with().is_some());
         doubts.extend(has_failed.then_some(Doubt::RunFailed { side }));
         doubts.extend(lost_samples(&runs[side], side, judgement));
@@ -50,8 +54,11 @@ pub(crate) fn of_profiles(
 
 /// Whether the files say that the sides were given different arguments, or environments.
 pub(crate) fn has_other_arguments(runs: &Pair<Vec<Run>>) -> bool {
-    let given: Pair<Vec<_>> =
-        runs.map(|runs| runs.iter().filter_map(|run| arguments(&run.profile.capture)).collect());
+    let given: Pair<Vec<_>> = runs.map(|runs| {
+        runs.iter()
+            .filter_map(|run| arguments(&run.profile.capture))
+            .collect()
+    });
     let is_known = given.iter().all(|given| !given.is_empty());
     (is_known && !given.before.iter().any(|it| given.after.contains(it)))
         || has_other_variable(runs)
@@ -60,27 +67,49 @@ pub(crate) fn has_other_arguments(runs: &Pair<Vec<Run>>) -> bool {
 /// Whether a variable has one value in all runs of one side, and another in all of the other.
 fn has_other_variable(runs: &Pair<Vec<Run>>) -> bool {
     let steady = |runs: &[Run], name: &str| {
-        let mut values = runs.iter().map(|run| run.profile.capture.variables.get(name).copied());
-        values.next()?.filter(|first| values.all(|it| it == Some(*first)))
+        let mut values = runs
+            .iter()
+            .map(|run| run.profile.capture.variables.get(name).copied());
+        values
+            .next()?
+            .filter(|first| values.all(|it| it == Some(*first)))
     };
-    let mut names = runs.after.iter().take(1).flat_map(|run| run.profile.capture.variables.keys());
+    let mut names = runs
+        .after
+        .iter()
+        .take(1)
+        .flat_map(|run| run.profile.capture.variables.keys());
     names.any(|name| {
-        steady(&runs.before, name).zip(steady(&runs.after, name)).is_some_and(|it| it.0 != it.1)
+        steady(&runs.before, name)
+            .zip(steady(&runs.after, name))
+            .is_some_and(|it| it.0 != it.1)
     })
 }
 
 /// The two builds and their scripts may lie in different folders, under different names.
 pub(crate) fn arguments(capture: &Capture) -> Option<String> {
     let words = capture.command.as_ref()?.iter().skip(1);
-    Some(words.map(|word| base_name(word)).collect::<Vec<_>>().join(" "))
+    Some(
+        words
+            .map(|word| base_name(word))
+            .collect::<Vec<_>>()
+            .join(" "),
+    )
 }
 
 /// A loss counts if giving the samples back would take the change across the threshold.
 fn lost_samples(runs: &[Run], side: Side, judgement: &Judgement) -> Option<Doubt> {
-    let lost: f64 = runs.iter().map(|run| run.profile.capture.lost_samples as f64).sum();
+    let lost: f64 = runs
+        .iter()
+        .map(|run| run.profile.capture.lost_samples as f64)
+        .sum();
     let whole = 1.0 + lost / judgement.samples[side].max(1.0);
     let ratio = 1.0 + judgement.change?;
-    let restored = if side == Side::After { ratio * whole } else { ratio / whole };
+    let restored = if side == Side::After {
+        ratio * whole
+    } else {
+        ratio / whole
+    };
 
     let limit = 1.0 + judgement.threshold;
     ((ratio > limit) != (restored > limit)).then_some(Doubt::LostSamples { side })
@@ -89,14 +118,24 @@ fn lost_samples(runs: &[Run], side: Side, judgement: &Judgement) -> Option<Doubt
 fn harness(runs: &Pair<Vec<Run>>) -> Option<Doubt> {
     let profile = &runs.after.first()?.profile;
     let tree = &profile.tree;
-    let names = || tree.frames().filter_map(|(_, frame)| Some(tree.text(frame.function?)));
-    let (_, name) = HARNESSES.iter().find(|(start, _)| names().any(|it| it.starts_with(start)))?;
+    let names = || {
+        tree.frames()
+            .filter_map(|(_, frame)| Some(tree.text(frame.function?)))
+    };
+    let (_, name) = HARNESSES
+        .iter()
+        .find(|(start, _)| names().any(|it| it.starts_with(start)))?;
 
     // Go and Google Benchmark take a count such as `500x` in place of a time.
     let is_count = |word: &String| {
-        let value = word.rsplit('=').next().and_then(|value| value.strip_suffix('x'));
+        let value = word
+            .rsplit('=')
+            .next()
+            .and_then(|value| value.strip_suffix('x'));
         value.is_some_and(|count| count.parse::<u64>().is_ok())
     };
     let has_count = profile.capture.command.iter().flatten().any(is_count);
-    (!has_count).then(|| Doubt::Harness { name: (*name).to_owned() })
+    (!has_count).then(|| Doubt::Harness {
+        name: (*name).to_owned(),
+    })
 }

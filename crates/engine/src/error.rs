@@ -10,7 +10,10 @@ use hotdiff_results::ResultsError;
 /// A failure of the pipeline. Each message has the file, the cause and the next step.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "each message says what its variant and fields mean")]
+#[expect(
+    missing_docs,
+    reason = "each message says what its variant and fields mean"
+)]
 pub enum Error {
     #[error("{}: {cause}", .path.display())]
     Profile { path: PathBuf, cause: ReadError },
@@ -23,13 +26,20 @@ pub enum Error {
     #[error("{}: no such folder; --repo takes the folder of the source", .0.display())]
     NoSourceFolder(PathBuf),
     #[error("{}: it has no samples of `{wanted}`; pass one of these to --metric: {}", .path.display(), .known.join(", "))]
-    NoSuchMetric { path: PathBuf, wanted: String, known: Vec<String> },
+    NoSuchMetric {
+        path: PathBuf,
+        wanted: String,
+        known: Vec<String>,
+    },
     #[error("{}: no sample is left after --thread, --process, --focus and --ignore; loosen them{}", .path.display(), listed(" (its threads are ", .threads, ")"))]
     NothingLeft { path: PathBuf, threads: Vec<String> },
     #[error("{}: {cause}", .path.display())]
     Mismatch { path: PathBuf, cause: Box<Mismatch> },
     #[error("{}: {cause}; check the path and its permissions", .path.display())]
-    PatchFile { path: PathBuf, cause: std::io::Error },
+    PatchFile {
+        path: PathBuf,
+        cause: std::io::Error,
+    },
     #[error("{}: {cause}", .path.display())]
     Patch { path: PathBuf, cause: DiffError },
     #[error("{}: the patch is over the limit of {} MiB; leave generated files out of it, or pass --base", .0.display(), crate::diff::LARGEST_PATCH >> 20)]
@@ -43,7 +53,10 @@ pub enum Error {
     #[error("no function is called `{0}`; `hotdiff top` lists their names")]
     NoSuchFunction(String),
     #[error("several functions match `{wanted}`; pass one of these to --function: {}", .matches.join(", "))]
-    AmbiguousFunction { wanted: String, matches: Vec<String> },
+    AmbiguousFunction {
+        wanted: String,
+        matches: Vec<String>,
+    },
     #[error("{}: {cause}", .path.display())]
     Results { path: PathBuf, cause: ResultsError },
     #[error("{}: this folder holds no results, traces or profiles; name the files, or a folder with one file for each run", .0.display())]
@@ -63,17 +76,28 @@ pub enum Error {
     )]
     BaselineName(String),
     #[error("{}: there is no baseline `{wanted}`{}; `hotdiff baseline set` stores one", .folder.display(), listed(" (there are ", .known, ")"))]
-    NoSuchBaseline { wanted: String, folder: PathBuf, known: Vec<String> },
+    NoSuchBaseline {
+        wanted: String,
+        folder: PathBuf,
+        known: Vec<String>,
+    },
     #[error("{}: {cause}; restore it, name an earlier version as NAME@N, or store the baseline again", .path.display())]
     DamagedBaseline { path: PathBuf, cause: String },
     #[error("it is not known who accepts this; pass --by NAME")]
     Nobody,
     #[error("{}: it cannot be written ({cause}); check its folder and the free space", .path.display())]
-    Unwritable { path: PathBuf, cause: std::io::Error },
+    Unwritable {
+        path: PathBuf,
+        cause: std::io::Error,
+    },
     #[error("{0}")]
     Model(Box<dyn std::error::Error + Send + Sync>),
 }
 
 fn listed(opening: &str, items: &[String], closing: &str) -> String {
-    if items.is_empty() { String::new() } else { format!("{opening}{}{closing}", items.join(", ")) }
+    if items.is_empty() {
+        String::new()
+    } else {
+        format!("{opening}{}{closing}", items.join(", "))
+    }
 }

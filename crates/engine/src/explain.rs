@@ -33,8 +33,11 @@ where
 {
     let comparison = &settings.comparison;
     let open = |diff| {
-        let mut triage =
-            Triage::new(comparison.clone(), Diff::clone(diff), settings.parameters.clone());
+        let mut triage = Triage::new(
+            comparison.clone(),
+            Diff::clone(diff),
+            settings.parameters.clone(),
+        );
         triage.most_suspects = settings.most_suspects;
         diff::open(diff).map(|opened| (triage, opened))
     };
@@ -51,7 +54,17 @@ where
     let last = views.len().saturating_sub(1);
     for (
         at,
-        View { measured: Measured { delta, mut report, surest, has_other_input, .. }, is_traced },
+        View {
+            measured:
+                Measured {
+                    delta,
+                    mut report,
+                    surest,
+                    has_other_input,
+                    ..
+                },
+            is_traced,
+        },
     ) in views.into_iter().enumerate()
     {
         if let Some((triage, opened)) = &opened {
@@ -71,11 +84,23 @@ where
         }
         review.warnings.append(&mut report.warnings);
         let traced = review.cause.as_ref().and_then(|it| it.method.as_deref());
-        let is_in_calls = review.cause.as_ref().is_some_and(|it| it.growth != Growth::SlowerCode);
-        let hottest =
-            report.delta.path.iter().rev().map(|it| it.name.as_str()).filter(|_| !is_traced);
-        let wanted: Vec<_> =
-            traced.filter(|_| is_in_calls).into_iter().chain(hottest).chain(traced).collect();
+        let is_in_calls = review
+            .cause
+            .as_ref()
+            .is_some_and(|it| it.growth != Growth::SlowerCode);
+        let hottest = report
+            .delta
+            .path
+            .iter()
+            .rev()
+            .map(|it| it.name.as_str())
+            .filter(|_| !is_traced);
+        let wanted: Vec<_> = traced
+            .filter(|_| is_in_calls)
+            .into_iter()
+            .chain(hottest)
+            .chain(traced)
+            .collect();
         let drill = match &opened {
             Some((_, opened)) => drill_into_source(&delta, &wanted, &opened.changes, &opened.tree),
             None => drill_into_source(
@@ -91,7 +116,9 @@ where
     }
     if let Some(report) = &mut review.comparison {
         review.warnings.extend(
-            std::mem::take(&mut report.warnings).into_iter().filter(|_| review.metrics.is_empty()),
+            std::mem::take(&mut report.warnings)
+                .into_iter()
+                .filter(|_| review.metrics.is_empty()),
         );
         report.provenance = None;
     }
@@ -108,7 +135,10 @@ struct View {
 impl View {
     fn new(mut measured: Measured, is_traced: bool, surest: Confidence) -> Self {
         measured.surest = measured.surest.min(surest);
-        Self { measured, is_traced }
+        Self {
+            measured,
+            is_traced,
+        }
     }
 }
 
@@ -117,7 +147,11 @@ fn views(
     review: &mut Review,
     comparison: &Comparison,
 ) -> Result<Vec<View>, Error> {
-    let in_mode = |mode| Comparison { mode, is_mode_stated: true, ..comparison.clone() };
+    let in_mode = |mode| Comparison {
+        mode,
+        is_mode_stated: true,
+        ..comparison.clone()
+    };
     let shows = |measured: &Measured| measured.report.verdict == Verdict::Regression;
     let mut views = Vec::new();
     // A profile of CPU time is blind to waiting, and whatever moved in it is a side effect.
@@ -132,13 +166,18 @@ fn views(
         // A load test of fixed length does less work when it is slower, so its total need not grow.
         Some((runs, _)) => match Some(judge_runs(&runs, &in_mode(Mode::Share))?).filter(shows) {
             Some(measured) => views.push(View::new(measured, false, Confidence::Medium)),
-            None => review.warnings.extend(review.cause.is_none().then(|| UNSEEN.to_owned())),
+            None => review
+                .warnings
+                .extend(review.cause.is_none().then(|| UNSEEN.to_owned())),
         },
         None => {}
     }
     if review.cause.is_some() {
         let Pair { before, after } = Traces::profiles(&traces);
-        let runs = Pair { before: vec![Run::derived(before)], after: vec![Run::derived(after)] };
+        let runs = Pair {
+            before: vec![Run::derived(before)],
+            after: vec![Run::derived(after)],
+        };
         let mut measured = judge_runs(&runs, &in_mode(Mode::PerOperation(Pair::from_fn(|_| 1.0))))?;
         // The results have decided that already.
         (measured.report.verdict, measured.report.warnings) = (Verdict::Regression, Vec::new());

@@ -41,14 +41,25 @@ pub(crate) fn gather(
             continue;
         }
         let known = all.len();
-        for outcome in files_in(path).par_iter().map(|file| read(file)).collect::<Vec<_>>() {
+        for outcome in files_in(path)
+            .par_iter()
+            .map(|file| read(file))
+            .collect::<Vec<_>>()
+        {
             match outcome {
                 Err(Error::Results { path, .. }) if is_unwritten(&path) => {
-                    return Err(Error::Results { path, cause: ResultsError::Empty("results") });
+                    return Err(Error::Results {
+                        path,
+                        cause: ResultsError::Empty("results"),
+                    });
                 }
-                Err(Error::Results { path, cause: ResultsError::Unknown }) => warnings.push(
-                    format!("{}: no results, traces or profile, so left out", path.display()),
-                ),
+                Err(Error::Results {
+                    path,
+                    cause: ResultsError::Unknown,
+                }) => warnings.push(format!(
+                    "{}: no results, traces or profile, so left out",
+                    path.display()
+                )),
                 outcome => all.push(outcome?),
             }
         }
@@ -69,8 +80,9 @@ pub(crate) fn gather(
 
 /// A tool that is killed leaves an empty file where its results were to go.
 fn is_unwritten(path: &Path) -> bool {
-    let is_for_results =
-        ["json", "jtl", "csv", "xml"].iter().any(|it| path.extension() == Some(it.as_ref()));
+    let is_for_results = ["json", "jtl", "csv", "xml"]
+        .iter()
+        .any(|it| path.extension() == Some(it.as_ref()));
     is_for_results && path.metadata().is_ok_and(|it| it.len() == 0)
 }
 
@@ -93,13 +105,22 @@ pub(crate) fn errors(
 pub(crate) fn expanded(paths: &[PathBuf]) -> Vec<PathBuf> {
     paths
         .iter()
-        .flat_map(|path| if path.is_dir() { files_in(path) } else { vec![path.clone()] })
+        .flat_map(|path| {
+            if path.is_dir() {
+                files_in(path)
+            } else {
+                vec![path.clone()]
+            }
+        })
         .collect()
 }
 
 /// With the SHA-256 of the file.
 pub(crate) fn text_of(path: &Path) -> Result<(String, String), Error> {
-    let failed = |cause| Error::Profile { path: path.to_owned(), cause };
+    let failed = |cause| Error::Profile {
+        path: path.to_owned(),
+        cause,
+    };
     let bytes = read_inflated(path).map_err(failed)?;
     // A pipe can be read only once.
     let sha256 = match path.is_file() {
@@ -122,17 +143,28 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
             .sort_by_file_name()
             .into_iter()
             .flatten();
-        entries.map(walkdir::DirEntry::into_path).filter(|path| is_run(path))
+        entries
+            .map(walkdir::DirEntry::into_path)
+            .filter(|path| is_run(path))
     };
     let is_sample =
         |path: &PathBuf| path.ends_with("new/sample.json") || *path == folder.join("sample.json");
-    let samples: Vec<_> =
-        below(6).filter(|path| is_sample(path) && description_of(path).is_some()).collect();
-    if samples.is_empty() { below(1).collect() } else { samples }
+    let samples: Vec<_> = below(6)
+        .filter(|path| is_sample(path) && description_of(path).is_some())
+        .collect();
+    if samples.is_empty() {
+        below(1).collect()
+    } else {
+        samples
+    }
 }
 
 fn read(path: &Path) -> Result<File, Error> {
-    let profile = || File { path: path.to_owned(), contents: None, sha256: String::new() };
+    let profile = || File {
+        path: path.to_owned(),
+        contents: None,
+        sha256: String::new(),
+    };
     let mut start = Vec::new();
     if path.is_file() {
         _ = std::fs::File::open(path).and_then(|file| file.take(8).read_to_end(&mut start));
@@ -141,13 +173,27 @@ fn read(path: &Path) -> Result<File, Error> {
         return Ok(profile());
     }
     let (text, sha256) = text_of(path)?;
-    let description = description_of(path).and_then(|path| text_of(&path).ok()).map(|it| it.0);
+    let description = description_of(path)
+        .and_then(|path| text_of(&path).ok())
+        .map(|it| it.0);
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    match hotdiff_results::read(&text, Source { name: &name, description: description.as_deref() })
-    {
-        Ok(contents) => Ok(File { contents: Some(contents), sha256, ..profile() }),
+    match hotdiff_results::read(
+        &text,
+        Source {
+            name: &name,
+            description: description.as_deref(),
+        },
+    ) {
+        Ok(contents) => Ok(File {
+            contents: Some(contents),
+            sha256,
+            ..profile()
+        }),
         Err(cause) if path.is_file() && is_profile(path, &cause) => Ok(profile()),
-        Err(cause) => Err(Error::Results { path: path.to_owned(), cause }),
+        Err(cause) => Err(Error::Results {
+            path: path.to_owned(),
+            cause,
+        }),
     }
 }
 
@@ -163,5 +209,11 @@ fn is_profile(path: &Path, as_results: &ResultsError) -> bool {
 
 /// Whether a file holds a profile, results or traces, and so would be read from a side's folder.
 pub fn is_recording(path: &Path) -> bool {
-    !matches!(read(path), Err(Error::Results { cause: ResultsError::Unknown, .. }))
+    !matches!(
+        read(path),
+        Err(Error::Results {
+            cause: ResultsError::Unknown,
+            ..
+        })
+    )
 }

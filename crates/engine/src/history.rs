@@ -13,7 +13,10 @@ const MOST_ATTRIBUTED: usize = 12;
 
 /// What to call the after side of a diff: its nearest tag, or its commit.
 pub fn version(diff: &Diff) -> Option<String> {
-    let head = if let DiffSource::Revisions { head: Some(head), .. } = &diff.source {
+    let head = if let DiffSource::Revisions {
+        head: Some(head), ..
+    } = &diff.source
+    {
         head
     } else {
         "HEAD"
@@ -28,28 +31,39 @@ pub(crate) fn attribute(report: &mut Report, changes: &ChangeSet, tree: &SourceT
         return;
     };
     triage.origin = Some(Origin {
-        repo: tree.root.canonicalize().unwrap_or_else(|_| tree.root.clone()),
+        repo: tree
+            .root
+            .canonicalize()
+            .unwrap_or_else(|_| tree.root.clone()),
         base: base.hash().to_owned(),
         head: head.as_ref().map(|head| head.hash().to_owned()),
     });
-    triage.suspects.par_iter_mut().take(MOST_ATTRIBUTED).for_each(|suspect| {
-        let mut parts = changes
-            .changes
-            .iter()
-            .filter(|change| change.id == suspect.id)
-            .flat_map(|change| &change.parts);
-        let telling = parts.find(|part| part.new.bounds() == suspect.place.lines);
-        let found = telling.and_then(|part| {
-            repository.commit_of(
-                base,
-                head.as_ref(),
-                &suspect.place.file,
-                changes.removed(part),
-                changes.added(part),
-            )
+    triage
+        .suspects
+        .par_iter_mut()
+        .take(MOST_ATTRIBUTED)
+        .for_each(|suspect| {
+            let mut parts = changes
+                .changes
+                .iter()
+                .filter(|change| change.id == suspect.id)
+                .flat_map(|change| &change.parts);
+            let telling = parts.find(|part| part.new.bounds() == suspect.place.lines);
+            let found = telling.and_then(|part| {
+                repository.commit_of(
+                    base,
+                    head.as_ref(),
+                    &suspect.place.file,
+                    changes.removed(part),
+                    changes.added(part),
+                )
+            });
+            suspect.commit = found.map(|[hash, author, subject]| Commit {
+                hash,
+                author,
+                subject,
+            });
         });
-        suspect.commit = found.map(|[hash, author, subject]| Commit { hash, author, subject });
-    });
 }
 
 /// Warns of a range whose head is older than its base.
@@ -62,12 +76,20 @@ pub(crate) fn backwards(tree: &SourceTree) -> Option<String> {
 
 /// Warns of profiles that name another commit than the diff does.
 pub(crate) fn other_revisions(recorded: &Pair<Option<String>>, tree: &SourceTree) -> Vec<String> {
-    let Some((repository, base, head)) = &tree.git else { return Vec::new() };
-    let given = Pair { before: Some(base), after: head.as_ref() };
+    let Some((repository, base, head)) = &tree.git else {
+        return Vec::new();
+    };
+    let given = Pair {
+        before: Some(base),
+        after: head.as_ref(),
+    };
     let differs = |side: Side| {
-        let recorded =
-            recorded[side].as_deref().filter(|recorded| !recorded.ends_with("+changes"))?;
-        let commit = repository.resolve(&format!("{}^{{commit}}", given[side]?.hash())).ok()?;
+        let recorded = recorded[side]
+            .as_deref()
+            .filter(|recorded| !recorded.ends_with("+changes"))?;
+        let commit = repository
+            .resolve(&format!("{}^{{commit}}", given[side]?.hash()))
+            .ok()?;
         (commit.hash() != recorded).then(|| {
             format!("the {} profile was recorded at commit {recorded:.12}, and the diff has {:.12} there; check the revisions", side.name(), commit.hash())
         })

@@ -44,7 +44,10 @@ impl Run {
     }
 
     pub fn input(&self) -> Input<'_> {
-        Input { profile: &self.profile, metric: self.metric }
+        Input {
+            profile: &self.profile,
+            metric: self.metric,
+        }
     }
 }
 
@@ -54,7 +57,12 @@ pub(crate) fn load<const N: usize>(
     reading: &Reading,
     warnings: &mut Vec<String>,
 ) -> Result<[Vec<Run>; N], Error> {
-    if let Some(missing) = reading.symbols.folders.iter().find(|folder| !folder.exists()) {
+    if let Some(missing) = reading
+        .symbols
+        .folders
+        .iter()
+        .find(|folder| !folder.exists())
+    {
         return Err(Error::NoSymbolFolder(missing.clone()));
     }
     let symbolizer = Symbolizer::new(reading.symbols.clone());
@@ -63,8 +71,10 @@ pub(crate) fn load<const N: usize>(
         .enumerate()
         .flat_map(|(group, paths)| paths.iter().map(move |path| (group, path)))
         .collect();
-    let read: Vec<_> =
-        named.par_iter().map(|(_, path)| read_named(path, reading, &symbolizer)).collect();
+    let read: Vec<_> = named
+        .par_iter()
+        .map(|(_, path)| read_named(path, reading, &symbolizer))
+        .collect();
     let (mut origins, mut recordings) = (Vec::new(), Vec::new());
     for ((group, _), files) in named.iter().zip(read) {
         for (path, recording) in files? {
@@ -73,8 +83,10 @@ pub(crate) fn load<const N: usize>(
                     origins.push((*group, path, sha256));
                     recordings.push(recording);
                 }
-                None => warnings
-                    .push(format!("{}: not a profile, so not counted as a run", path.display())),
+                None => warnings.push(format!(
+                    "{}: not a profile, so not counted as a run",
+                    path.display()
+                )),
             }
         }
     }
@@ -86,13 +98,26 @@ pub(crate) fn load<const N: usize>(
     });
 
     let mut runs: [Vec<Run>; N] = std::array::from_fn(|_| Vec::new());
-    for ((group, path, sha256), Recording { mut profile, mut problems, .. }) in
-        origins.into_iter().zip(recordings)
+    for (
+        (group, path, sha256),
+        Recording {
+            mut profile,
+            mut problems,
+            ..
+        },
+    ) in origins.into_iter().zip(recordings)
     {
         let metric = choose_metric(&path, &profile, reading, runs[0].first())?;
         reading.narrowing.apply(&mut profile);
         problems.retain(|(_, it)| !(reading.is_fresh && matches!(it, Problem::Unverified { .. })));
-        runs[group].push(Run { path, sha256, other_files: Vec::new(), profile, metric, problems });
+        runs[group].push(Run {
+            path,
+            sha256,
+            other_files: Vec::new(),
+            profile,
+            metric,
+            problems,
+        });
     }
 
     let runs = runs.map(|runs| node_threads::join(without_repeats(runs, warnings)));
@@ -106,21 +131,34 @@ fn without_repeats(mut runs: Vec<Run>, warnings: &mut Vec<String>) -> Vec<Run> {
     runs.retain(|run| {
         let is_new = seen.insert(run.path.canonicalize().unwrap_or_else(|_| run.path.clone()));
         if !is_new {
-            warnings.push(format!("{} is given twice, and counts once", run.path.display()));
+            warnings.push(format!(
+                "{} is given twice, and counts once",
+                run.path.display()
+            ));
         }
         is_new
     });
     runs
 }
 
-fn check_for_samples(Run { path, profile, metric, .. }: &Run) -> Result<(), Error> {
+fn check_for_samples(
+    Run {
+        path,
+        profile,
+        metric,
+        ..
+    }: &Run,
+) -> Result<(), Error> {
     if profile.samples_of(*metric).next().is_some() {
         return Ok(());
     }
     let names = profile.threads().map(|thread| thread.name.clone());
     let names: BTreeSet<_> = names.filter(|name| !name.is_empty()).collect();
     let threads = names.into_iter().take(MOST_THREADS_NAMED).collect();
-    Err(Error::NothingLeft { path: path.clone(), threads })
+    Err(Error::NothingLeft {
+        path: path.clone(),
+        threads,
+    })
 }
 
 /// A file, or the files of a folder. There, one that is no profile is passed over as `None`.
@@ -130,9 +168,15 @@ fn read_named(
     symbolizer: &Symbolizer,
 ) -> Result<Vec<(PathBuf, Option<Hashed>)>, Error> {
     let read = |path: &Path| read_one(path, reading, symbolizer);
-    let failed = |path: &Path, cause| Error::Profile { path: path.to_owned(), cause };
+    let failed = |path: &Path, cause| Error::Profile {
+        path: path.to_owned(),
+        cause,
+    };
     if !path.is_dir() {
-        return Ok(vec![(path.to_owned(), Some(read(path).map_err(|cause| failed(path, cause))?))]);
+        return Ok(vec![(
+            path.to_owned(),
+            Some(read(path).map_err(|cause| failed(path, cause))?),
+        )]);
     }
     let mut files: Vec<_> = path
         .read_dir()
@@ -148,7 +192,11 @@ fn read_named(
         Err(ReadError::NotAProfile { .. }) => Ok((file, None)),
         Err(cause) => Err(failed(&file, cause)),
     };
-    let found = files.into_iter().zip(read).map(keep).collect::<Result<Vec<_>, _>>()?;
+    let found = files
+        .into_iter()
+        .zip(read)
+        .map(keep)
+        .collect::<Result<Vec<_>, _>>()?;
     if found.iter().all(|(_, recording)| recording.is_none()) {
         return Err(Error::NoProfiles(path.to_owned()));
     }
@@ -164,18 +212,37 @@ pub(crate) fn is_run(file: &Path) -> bool {
 
 fn read_one(path: &Path, reading: &Reading, symbolizer: &Symbolizer) -> Result<Hashed, ReadError> {
     reading.steps.begin(&format!("reading {}", path.display()));
-    let saved_at = path.metadata().and_then(|metadata| metadata.modified()).ok();
+    let saved_at = path
+        .metadata()
+        .and_then(|metadata| metadata.modified())
+        .ok();
     let read = |read: &dyn Fn(ReadOptions<'_>) -> Result<Profile, ReadError>| {
-        read(ReadOptions { time: reading.time, unwinder: Some(&mut symbolizer.unwinder(saved_at)) })
+        read(ReadOptions {
+            time: reading.time,
+            unwinder: Some(&mut symbolizer.unwinder(saved_at)),
+        })
     };
     let (profile, sha256) = if path.is_file() {
-        rayon::join(|| read(&|options| read_file(path, options)), || audit::sha256_of_file(path))
+        rayon::join(
+            || read(&|options| read_file(path, options)),
+            || audit::sha256_of_file(path),
+        )
     } else {
         // A pipe can be read only once.
         let bytes = read_whole(path)?;
-        (read(&|options| read_bytes(&bytes, options)), Ok(audit::sha256(&bytes)))
+        (
+            read(&|options| read_bytes(&bytes, options)),
+            Ok(audit::sha256(&bytes)),
+        )
     };
-    Ok((Recording { profile: profile?, saved_at, problems: Vec::new() }, sha256?))
+    Ok((
+        Recording {
+            profile: profile?,
+            saved_at,
+            problems: Vec::new(),
+        },
+        sha256?,
+    ))
 }
 
 /// The metric that was asked for, or else the one that matches the first run's.
@@ -190,18 +257,23 @@ fn choose_metric(
         // One run may have used both kinds of core, and another only one.
         let name = first.map(|first| &first.profile.metric(first.metric).name);
         let differs = |name: &&String| !profile.metric(profile.default_metric).answers_to(name);
-        let shared = name.filter(differs).and_then(|name| profile.find_metric(name));
+        let shared = name
+            .filter(differs)
+            .and_then(|name| profile.find_metric(name));
         return Ok(shared.filter(has_samples).unwrap_or(profile.default_metric));
     };
-    profile.find_metric(wanted).filter(has_samples).ok_or_else(|| Error::NoSuchMetric {
-        path: path.to_owned(),
-        wanted: wanted.clone(),
-        known: profile
-            .metrics()
-            .filter(|(id, _)| has_samples(id))
-            .map(|(_, metric)| metric.name.clone())
-            .collect(),
-    })
+    profile
+        .find_metric(wanted)
+        .filter(has_samples)
+        .ok_or_else(|| Error::NoSuchMetric {
+            path: path.to_owned(),
+            wanted: wanted.clone(),
+            known: profile
+                .metrics()
+                .filter(|(id, _)| has_samples(id))
+                .map(|(_, metric)| metric.name.clone())
+                .collect(),
+        })
 }
 
 fn map_sources(profile: &mut Profile, source_map: &[(String, String)]) {
@@ -215,7 +287,13 @@ fn map_sources(profile: &mut Profile, source_map: &[(String, String)]) {
             let rest = rest
                 .strip_prefix('/')
                 .or(Some(rest).filter(|rest| rest.is_empty() || old.is_empty()))?;
-            Some(Path::new(new).join(rest).to_string_lossy().trim_end_matches('/').to_owned())
+            Some(
+                Path::new(new)
+                    .join(rest)
+                    .to_string_lossy()
+                    .trim_end_matches('/')
+                    .to_owned(),
+            )
         })
     };
     profile.replace_frames(|tree, frame| {

@@ -47,14 +47,24 @@ pub(crate) fn overlap(runs: &[Run]) -> bool {
         Some((capture.started?, capture.started? + capture.seconds?))
     };
     let spans: Vec<_> = runs.iter().filter_map(span).collect();
-    spans.iter().any(|(start, end)| spans.iter().any(|(other, _)| start < other && other < end))
+    spans
+        .iter()
+        .any(|(start, end)| spans.iter().any(|(other, _)| start < other && other < end))
 }
 
 impl Name {
     fn of(path: &Path) -> Option<Self> {
         let fields = path.file_name()?.to_str()?.strip_prefix("CPU.")?.split('.');
         let numbers: Vec<u64> = fields.map_while(|field| field.parse().ok()).collect();
-        let [date, time, process, thread, sequence] = numbers[..] else { return None };
-        Some(Self { date, time, sequence, process, thread })
+        let [date, time, process, thread, sequence] = numbers[..] else {
+            return None;
+        };
+        Some(Self {
+            date,
+            time,
+            sequence,
+            process,
+            thread,
+        })
     }
 }

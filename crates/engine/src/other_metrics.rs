@@ -16,11 +16,17 @@ const STANDARD_ERRORS: f64 = 3.0;
 
 /// A doubt for each metric that got clearly worse, unless the compared one did too.
 pub(crate) fn grown(runs: &Pair<Vec<Run>>, judgement: &Judgement) -> Vec<Doubt> {
-    let Some(first) = runs.after.first().filter(|_| judgement.measurement() != Measurement::Worse)
+    let Some(first) = runs
+        .after
+        .first()
+        .filter(|_| judgement.measurement() != Measurement::Worse)
     else {
         return Vec::new();
     };
-    let others = first.profile.metrics().filter(|(id, _)| *id != first.metric);
+    let others = first
+        .profile
+        .metrics()
+        .filter(|(id, _)| *id != first.metric);
     others
         .filter(|(_, metric)| is_clearly_worse(runs, metric, judgement.threshold))
         .map(|(_, metric)| Doubt::Unjudged {
@@ -49,10 +55,12 @@ fn is_clearly_worse(runs: &Pair<Vec<Run>>, metric: &Metric, threshold: f64) -> b
         || metric.unit == Unit::Count
         || growth > threshold * compared.before;
 
-    let runs_separate = each_run
-        .after
-        .iter()
-        .all(|after| each_run.before.iter().all(|before| after.value > before.value));
+    let runs_separate = each_run.after.iter().all(|after| {
+        each_run
+            .before
+            .iter()
+            .all(|before| after.value > before.value)
+    });
     let variance: f64 = Side::BOTH
         .iter()
         .map(|side| {
@@ -71,25 +79,38 @@ fn most_grown_function(runs: &Pair<Vec<Run>>, metric: &Metric) -> Option<String>
     for side in Side::BOTH {
         for run in &runs[side] {
             let tree = &run.profile.tree;
-            let samples = id_in(run, metric).into_iter().flat_map(|id| run.profile.samples_of(id));
+            let samples = id_in(run, metric)
+                .into_iter()
+                .flat_map(|id| run.profile.samples_of(id));
             for (stack, weight) in samples {
-                let Some(function) = tree.frame(tree.leaf(stack)).function else { continue };
+                let Some(function) = tree.frame(tree.leaf(stack)).function else {
+                    continue;
+                };
                 costs.entry(tree.text(function)).or_default()[side] +=
                     weight.value / runs[side].len() as f64;
             }
         }
     }
-    let most = costs.into_iter().max_by(|one, other| one.1.growth().total_cmp(&other.1.growth()));
+    let most = costs
+        .into_iter()
+        .max_by(|one, other| one.1.growth().total_cmp(&other.1.growth()));
     most.map(|(name, _)| name.to_owned())
 }
 
 fn id_in(run: &Run, metric: &Metric) -> Option<MetricId> {
-    run.profile.metrics().find(|(_, it)| it.name == metric.name).map(|(id, _)| id)
+    run.profile
+        .metrics()
+        .find(|(_, it)| it.name == metric.name)
+        .map(|(id, _)| id)
 }
 
 /// A run that lacks the metric has none of it.
 fn weights(runs: &Pair<Vec<Run>>, metric: impl Fn(&Run) -> Option<MetricId>) -> Pair<Vec<Weight>> {
-    let weigh = |run: &Run| metric(run).map(|id| run.profile.weight(id)).unwrap_or_default();
+    let weigh = |run: &Run| {
+        metric(run)
+            .map(|id| run.profile.weight(id))
+            .unwrap_or_default()
+    };
     runs.map(|runs| runs.iter().map(weigh).collect())
 }
 

@@ -20,12 +20,21 @@ use crate::{
 pub fn top(path: &Path, reading: &Reading, function: Option<&str>) -> Result<Listing, Error> {
     let (run, warnings) = load_one(path, reading)?;
     let alone = [run.input()];
-    let delta = Delta::new(Pair::from_fn(|_| &alone[..]), Mode::Total)
-        .map_err(|cause| Error::Mismatch { path: path.to_owned(), cause: cause.into() })?;
+    let delta = Delta::new(Pair::from_fn(|_| &alone[..]), Mode::Total).map_err(|cause| {
+        Error::Mismatch {
+            path: path.to_owned(),
+            cause: cause.into(),
+        }
+    })?;
     let mut listing = hotdiff_rank::list(run.input(), &delta);
     (listing.warnings, listing.tree) = (warnings, Tree::of(&delta, reading.tree));
-    listing.provenance = Some(Provenance::new(reading.settings(), audit::of_run("profile", &run)));
-    listing.function = function.map(|name| drill_without_diff(&delta, name)).transpose()?;
+    listing.provenance = Some(Provenance::new(
+        reading.settings(),
+        audit::of_run("profile", &run),
+    ));
+    listing.function = function
+        .map(|name| drill_without_diff(&delta, name))
+        .transpose()?;
     Ok(listing)
 }
 
@@ -38,9 +47,14 @@ pub fn symbolize(path: &Path, reading: &Reading) -> Result<(Profile, Vec<String>
 
 /// Decides whether the after side is slower.
 pub fn compare(comparison: &Comparison) -> Result<Report, Error> {
-    let Measured { delta, mut report, .. } = measure(comparison)?;
-    report.function =
-        comparison.function.as_deref().map(|name| drill_without_diff(&delta, name)).transpose()?;
+    let Measured {
+        delta, mut report, ..
+    } = measure(comparison)?;
+    report.function = comparison
+        .function
+        .as_deref()
+        .map(|name| drill_without_diff(&delta, name))
+        .transpose()?;
     Ok(report)
 }
 
@@ -54,26 +68,45 @@ where
         || measure(&triage.comparison).inspect(|_| steps.begin("reading the diff")),
         || diff::open(&triage.diff),
     );
-    let Measured { delta, mut report, revisions, surest, has_other_input } = measured?;
+    let Measured {
+        delta,
+        mut report,
+        revisions,
+        surest,
+        has_other_input,
+    } = measured?;
     if let Some(experiment) = &triage.experiment {
         hotdiff_rank::add_experiment(&mut report, experiment.clone());
     }
     let opened = match opened {
         Err(Error::Git(cause @ DiffError::NoGit(_))) => {
-            report.warnings.push(format!("there are no suspects, because {cause}"));
+            report
+                .warnings
+                .push(format!("there are no suspects, because {cause}"));
             report.triage = Some(hotdiff_rank::Triage::default());
             return Ok(report);
         }
         opened => opened?,
     };
-    audit::add_triage(report.provenance.get_or_insert_default(), triage, opened.record.clone());
+    audit::add_triage(
+        report.provenance.get_or_insert_default(),
+        triage,
+        opened.record.clone(),
+    );
     add_suspects(&mut report, &delta, triage, &opened, None, scorer)?;
     hotdiff_rank::cap(&mut report, surest);
-    if has_other_input || triage.experiment.as_ref().is_some_and(|it| it.has_other_input) {
+    if has_other_input
+        || triage
+            .experiment
+            .as_ref()
+            .is_some_and(|it| it.has_other_input)
+    {
         hotdiff_rank::demote(&mut report);
     }
     let Opened { changes, tree, .. } = &opened;
-    report.warnings.extend(history::other_revisions(&revisions, tree));
+    report
+        .warnings
+        .extend(history::other_revisions(&revisions, tree));
     report.function = triage
         .comparison
         .function
@@ -96,12 +129,16 @@ where
 {
     report.warnings.extend(history::backwards(tree));
     if changes.changes.is_empty() {
-        report.warnings.push("the diff is empty; check the revisions or the patch".to_owned());
+        report
+            .warnings
+            .push("the diff is empty; check the revisions or the patch".to_owned());
     } else if changes.files.iter().any(|file| !file.new.is_whole) {
         report.warnings.push("some of the patch's source is not here, so its changes are placed by their lines and hunk headers alone; pass the source with --repo".to_owned());
     }
-    if let Some((id, _)) =
-        triage.trials.iter().find(|(id, _)| changes.changes.iter().all(|it| it.id != *id))
+    if let Some((id, _)) = triage
+        .trials
+        .iter()
+        .find(|(id, _)| changes.changes.iter().all(|it| it.id != *id))
     {
         return Err(Error::NoSuchChange(id.clone()));
     }
@@ -191,17 +228,28 @@ pub(crate) fn judge_runs(
     comparison.reading.steps.begin("comparing");
     let inputs: Pair<Vec<_>> = runs.map(|runs| runs.iter().map(Run::input).collect());
     let is_per_second = !comparison.is_mode_stated && windows::are_round_and_unequal(runs);
-    let mode = if is_per_second { Mode::PerSecond } else { comparison.mode };
-    let (delta, mut warnings) =
-        rayon::join(|| Delta::new(inputs.map(Vec::as_slice), mode), || quality::of_sides(runs));
+    let mode = if is_per_second {
+        Mode::PerSecond
+    } else {
+        comparison.mode
+    };
+    let (delta, mut warnings) = rayon::join(
+        || Delta::new(inputs.map(Vec::as_slice), mode),
+        || quality::of_sides(runs),
+    );
     warnings.extend(windows::note(runs).filter(|_| !comparison.is_mode_stated));
     let delta = delta.map_err(|cause| {
         let path = match cause {
-            Mismatch::OtherMetric { run: (side, at), .. }
+            Mismatch::OtherMetric {
+                run: (side, at), ..
+            }
             | Mismatch::NoDuration { run: (side, at) } => runs[side][at].path.clone(),
             Mismatch::NoRuns(side) => PathBuf::from(side.name()),
         };
-        Error::Mismatch { path, cause: cause.into() }
+        Error::Mismatch {
+            path,
+            cause: cause.into(),
+        }
     })?;
 
     let judge = || {
@@ -212,19 +260,35 @@ pub(crate) fn judge_runs(
     let (mut report, tree) = rayon::join(judge, || Tree::of(&delta, comparison.reading.tree));
     report.tree = tree;
     (report.workload, report.warnings) = (comparison.workload.clone(), warnings);
-    let records =
-        |side: Side| runs[side].iter().flat_map(move |run| audit::of_run(side.name(), run));
+    let records = |side: Side| {
+        runs[side]
+            .iter()
+            .flat_map(move |run| audit::of_run(side.name(), run))
+    };
     let records = Side::BOTH.into_iter().flat_map(records).collect();
     report.provenance = Some(Provenance::new(comparison.settings(), records));
-    let revisions =
-        runs.map(|runs| runs.iter().find_map(|run| run.profile.capture.revision.clone()));
+    let revisions = runs.map(|runs| {
+        runs.iter()
+            .find_map(|run| run.profile.capture.revision.clone())
+    });
     let has_other_input = !comparison.is_mode_stated && doubts::has_other_arguments(runs);
-    Ok(Measured { delta, report, revisions, surest: quality::surest(runs), has_other_input })
+    Ok(Measured {
+        delta,
+        report,
+        revisions,
+        surest: quality::surest(runs),
+        has_other_input,
+    })
 }
 
 /// The source is looked for in the current folder.
 fn drill_without_diff(delta: &Delta, name: &str) -> Result<Drill, Error> {
-    drill(delta, name, &ChangeSet::default(), &SourceTree::in_folder(".".into()))
+    drill(
+        delta,
+        name,
+        &ChangeSet::default(),
+        &SourceTree::in_folder(".".into()),
+    )
 }
 
 fn drill(
@@ -235,6 +299,9 @@ fn drill(
 ) -> Result<Drill, Error> {
     drill_down(delta, name, changes, tree).map_err(|matches| match matches[..] {
         [] => Error::NoSuchFunction(name.to_owned()),
-        _ => Error::AmbiguousFunction { wanted: name.to_owned(), matches },
+        _ => Error::AmbiguousFunction {
+            wanted: name.to_owned(),
+            matches,
+        },
     })
 }

@@ -19,11 +19,14 @@ pub fn list(paths: &[PathBuf], steps: &Steps) -> Result<Inventory, Error> {
     let mut inventory = Inventory::default();
     for File { path, contents, .. } in gather(paths, steps, &mut inventory.warnings)? {
         match contents {
-            Some(contents) => inventory.files.push(contents.listed(path.display().to_string())),
+            Some(contents) => inventory
+                .files
+                .push(contents.listed(path.display().to_string())),
             None if paths.contains(&path) => return Err(Error::IsProfile(path)),
-            None => inventory
-                .warnings
-                .push(format!("{}: a profile, which `hotdiff top` lists", path.display())),
+            None => inventory.warnings.push(format!(
+                "{}: a profile, which `hotdiff top` lists",
+                path.display()
+            )),
         }
     }
     Ok(inventory)
@@ -51,8 +54,10 @@ where
     S: Scorer<Error: std::error::Error + Send + Sync + 'static>,
 {
     let (text, sha256) = gather::text_of(path)?;
-    let alert =
-        Alert::read(&text).map_err(|cause| Error::Results { path: path.to_owned(), cause })?;
+    let alert = Alert::read(&text).map_err(|cause| Error::Results {
+        path: path.to_owned(),
+        cause,
+    })?;
     let review = settings.map(|settings| {
         let (mut review, sources) = weigh(settings)?;
         let reproduction = Reproduction::of_all(&alert.remeasure(&review.metrics));
@@ -62,23 +67,43 @@ where
         let has_regressed =
             reproduction.map_or(review.has_regressed(), |it| it == Reproduction::Reproduces);
         explain(&mut review, sources, has_regressed, settings, scorer)?;
-        review
-            .provenance
-            .inputs
-            .push(File { path: path.to_owned(), contents: None, sha256 }.record("alert"));
+        review.provenance.inputs.push(
+            File {
+                path: path.to_owned(),
+                contents: None,
+                sha256,
+            }
+            .record("alert"),
+        );
         Ok(review)
     });
-    Ok(Response::new(alert, circumstances, review.transpose()?, commands::quote))
+    Ok(Response::new(
+        alert,
+        circumstances,
+        review.transpose()?,
+        commands::quote,
+    ))
 }
 
 /// Everything up to the verdict.
 fn weigh(settings: &Reviewing) -> Result<(Review, Evidence), Error> {
     let (comparison, mut warnings) = (&settings.comparison, Vec::new());
-    let mut side =
-        |side: Side| gather(&comparison.runs[side], &comparison.reading.steps, &mut warnings);
-    let mut files = Pair { before: side(Side::Before)?, after: side(Side::After)? };
+    let mut side = |side: Side| {
+        gather(
+            &comparison.runs[side],
+            &comparison.reading.steps,
+            &mut warnings,
+        )
+    };
+    let mut files = Pair {
+        before: side(Side::Before)?,
+        after: side(Side::After)?,
+    };
     let records = Side::BOTH.iter().flat_map(|side| {
-        files[*side].iter().filter(|it| it.contents.is_some()).map(|it| it.record(side.name()))
+        files[*side]
+            .iter()
+            .filter(|it| it.contents.is_some())
+            .map(|it| it.record(side.name()))
     });
     let mut provenance = Provenance::new(settings.settings(), records.collect());
     warnings.extend(
@@ -129,10 +154,15 @@ fn weigh(settings: &Reviewing) -> Result<(Review, Evidence), Error> {
     {
         return Err(Error::NothingInCommon);
     }
-    let report = profiles.as_ref().map(|(_, measured)| measured.report.clone());
-    provenance
-        .inputs
-        .extend(report.iter().flat_map(|it| &it.provenance).flat_map(|it| it.inputs.clone()));
+    let report = profiles
+        .as_ref()
+        .map(|(_, measured)| measured.report.clone());
+    provenance.inputs.extend(
+        report
+            .iter()
+            .flat_map(|it| &it.provenance)
+            .flat_map(|it| it.inputs.clone()),
+    );
 
     let mut logged = |side: Side| {
         gather::errors(
@@ -141,7 +171,10 @@ fn weigh(settings: &Reviewing) -> Result<(Review, Evidence), Error> {
             &mut provenance.inputs,
         )
     };
-    let logs = Pair { before: logged(Side::Before)?, after: logged(Side::After)? };
+    let logs = Pair {
+        before: logged(Side::Before)?,
+        after: logged(Side::After)?,
+    };
     let mut review = Review::new(judged, objectives, report);
     review.new_errors = logs
         .before
@@ -155,8 +188,16 @@ fn weigh(settings: &Reviewing) -> Result<(Review, Evidence), Error> {
             "results",
             "would show what changed",
         ),
-        (traces.map(|it| !it.is_empty()), "traces", "would name the span that grew"),
-        (has_profiles, "profiles", "would name the function and the line"),
+        (
+            traces.map(|it| !it.is_empty()),
+            "traces",
+            "would name the span that grew",
+        ),
+        (
+            has_profiles,
+            "profiles",
+            "would name the function and the line",
+        ),
         (logs.map(Option::is_some), "logs", "would show new errors"),
     ]);
     review.missing.extend(
@@ -180,16 +221,24 @@ fn results(files: &Pair<Vec<File>>, traces: &Pair<Traces>) -> Pair<Results> {
         && has_traces.after
         && (results.after.is_empty() || has_traces.before);
 
-    Pair::from_fn(|side| match (is_traced, has_traces.before && has_traces.after) {
-        (true, _) => read(side, true).with_series(traces[side].series()),
-        (false, true) => results[side].clone().beside(&read(side, true), traces[side].failures()),
-        (false, false) => results[side].clone(),
-    })
+    Pair::from_fn(
+        |side| match (is_traced, has_traces.before && has_traces.after) {
+            (true, _) => read(side, true).with_series(traces[side].series()),
+            (false, true) => results[side]
+                .clone()
+                .beside(&read(side, true), traces[side].failures()),
+            (false, false) => results[side].clone(),
+        },
+    )
 }
 
 fn direct(results: &mut Pair<Results>, settings: &Reviewing) -> Result<(), Error> {
     for (name, better) in &settings.directions {
-        let all = results.before.series.iter_mut().chain(&mut results.after.series);
+        let all = results
+            .before
+            .series
+            .iter_mut()
+            .chain(&mut results.after.series);
         let named = all.filter(|it| it.title().to_lowercase().contains(&name.to_lowercase()));
         if named.map(|it| it.direct(*better)).count() == 0 {
             return Err(Error::NoSuchSeries(name.clone()));
@@ -207,7 +256,11 @@ fn missing(inputs: [(Pair<bool>, &str, &str); 4]) -> Vec<String> {
                 format!("--{}-{what}", side.name())
             }
         };
-        let flags: Vec<_> = Side::BOTH.into_iter().filter(|side| !has[*side]).map(flag).collect();
+        let flags: Vec<_> = Side::BOTH
+            .into_iter()
+            .filter(|side| !has[*side])
+            .map(flag)
+            .collect();
         let lack = if flags.len() == 1 {
             format!("Only one side has {what}")
         } else {

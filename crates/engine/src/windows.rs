@@ -43,8 +43,10 @@ pub(crate) fn doubt(runs: &Pair<Vec<Run>>, judgement: &Judgement) -> Option<Doub
     let is_in_doubt = if are_round_and_unequal(runs) {
         !is_worse && cores.is_none_or(|cores| cores.iter().any(|it| *it > BUSY))
     } else {
-        let (shorter, longer) =
-            (seconds.before.min(seconds.after), seconds.before.max(seconds.after));
+        let (shorter, longer) = (
+            seconds.before.min(seconds.after),
+            seconds.before.max(seconds.after),
+        );
         let cores = cores.filter(|cores| cores.iter().all(|it| *it < IDLE))?;
         let is_worse_per_second = cores.after > cores.before * (1.0 + judgement.threshold);
         longer > SHORTEST_WINDOW.max(shorter * UNEQUAL) && !(is_worse && is_worse_per_second)
@@ -53,14 +55,21 @@ pub(crate) fn doubt(runs: &Pair<Vec<Run>>, judgement: &Judgement) -> Option<Doub
 }
 
 fn round_lengths(runs: &Pair<Vec<Run>>) -> Option<Vec<f64>> {
-    runs.iter().flatten().map(|run| as_round(run.profile.capture.seconds?)).collect()
+    runs.iter()
+        .flatten()
+        .map(|run| as_round(run.profile.capture.seconds?))
+        .collect()
 }
 
 /// People choose multiples of five seconds, and a recorder takes a moment to stop. Other whole
 /// seconds count only if they are met closely.
 fn as_round(seconds: f64) -> Option<f64> {
     let whole = seconds.round();
-    let slack = if whole % 5.0 == 0.0 { -0.1..0.25 } else { -0.03..0.03 };
+    let slack = if whole % 5.0 == 0.0 {
+        -0.1..0.25
+    } else {
+        -0.03..0.03
+    };
     (whole >= SHORTEST_WINDOW && slack.contains(&(seconds - whole))).then_some(whole)
 }
 
@@ -74,5 +83,8 @@ fn cores_in_use(run: &Run) -> Option<f64> {
 fn mean_of(runs: &Pair<Vec<Run>>, figure: fn(&Run) -> Option<f64>) -> Option<Pair<f64>> {
     let mean =
         |runs: &[Run]| Some(runs.iter().map(figure).sum::<Option<f64>>()? / runs.len() as f64);
-    Some(Pair { before: mean(&runs.before)?, after: mean(&runs.after)? })
+    Some(Pair {
+        before: mean(&runs.before)?,
+        after: mean(&runs.after)?,
+    })
 }

@@ -48,7 +48,12 @@ impl Lab<'_> {
         timing: &Timing,
     ) -> Result<Verified, Error> {
         let asked = ids(changes);
-        let mut earlier = self.session.journal.attempts.iter().filter(|it| it.asked == asked);
+        let mut earlier = self
+            .session
+            .journal
+            .attempts
+            .iter()
+            .filter(|it| it.asked == asked);
         if let Some(known) =
             earlier.find(|it| it.purpose == purpose || it.purpose == Purpose::Report)
         {
@@ -68,7 +73,11 @@ impl Lab<'_> {
             }
         };
 
-        self.session.journal.attempts.push(Attempt { asked, purpose, verified: verified.clone() });
+        self.session.journal.attempts.push(Attempt {
+            asked,
+            purpose,
+            verified: verified.clone(),
+        });
         self.session.save()?;
         Ok(verified)
     }
@@ -80,17 +89,24 @@ impl Lab<'_> {
         purpose: Purpose,
         timing: &Timing,
     ) -> Result<Trial, Error> {
-        self.step(&format!("building without {} change(s)", revert.changes.len()));
+        self.step(&format!(
+            "building without {} change(s)",
+            revert.changes.len()
+        ));
         let (pool, sides) = (&self.bench.pool, &self.sides);
         let commit = match &revert.paths()[..] {
             [] => pool.patched(&sides.after, &set.revert_patch(&revert.changes))?,
             paths => Some(pool.restored(&sides.after, &sides.before, paths)?),
         };
         // A patch does not apply to a file that is not in UTF-8.
-        let Some(commit) = commit else { return Ok(Trial::Failed(String::new())) };
+        let Some(commit) = commit else {
+            return Ok(Trial::Failed(String::new()));
+        };
 
-        let goal =
-            Goal { is_clear: &|recovery| purpose.is_served_by(recovery), needs_result: true };
+        let goal = Goal {
+            is_clear: &|recovery| purpose.is_served_by(recovery),
+            needs_result: true,
+        };
         let trial = self.try_commit(&commit, timing, goal)?;
         if purpose == Purpose::Report && judge(&trial).accounts_for() > 0.0 {
             return self.time_trial(timing, goal);
@@ -101,7 +117,13 @@ impl Lab<'_> {
 
 impl Purpose {
     /// Whether more rounds are unlikely to change what follows from a measurement.
-    fn is_served_by(self, Recovery { share, interval: [low, high] }: Recovery) -> bool {
+    fn is_served_by(
+        self,
+        Recovery {
+            share,
+            interval: [low, high],
+        }: Recovery,
+    ) -> bool {
         match self {
             Self::Steer(enough) => low > enough || high < enough,
             Self::Report => {
@@ -117,11 +139,14 @@ impl Purpose {
 fn judge(trial: &Trial) -> Verified {
     match trial {
         Trial::Failed(_) | Trial::Overran => Verified::unmeasured(Outcome::DoesNotBuild),
-        Trial::Measured { keeps_result: false, .. } => Verified::unmeasured(Outcome::ChangesResult),
+        Trial::Measured {
+            keeps_result: false,
+            ..
+        } => Verified::unmeasured(Outcome::ChangesResult),
         Trial::Measured { recovery: None, .. } => Verified::unmeasured(Outcome::Inconclusive),
-        Trial::Measured { recovery: Some(it), .. } => {
-            Verified::measured(it.share, Some(it.interval))
-        }
+        Trial::Measured {
+            recovery: Some(it), ..
+        } => Verified::measured(it.share, Some(it.interval)),
     }
 }
 

@@ -21,11 +21,14 @@ use crate::{Error, own_code};
 /// The folder of the tree that is in use.
 const IN_USE: &str = "tree";
 /// Hand-written makefiles often lack these among their dependencies.
-const OFTEN_UNDECLARED: [&str; 8] =
-    [".h", ".hh", ".hpp", ".inc", ".inl", ".mk", "Makefile", "makefile"];
+const OFTEN_UNDECLARED: [&str; 8] = [
+    ".h", ".hh", ".hpp", ".inc", ".inl", ".mk", "Makefile", "makefile",
+];
 /// Cargo's optimized builds have no lines or inlined functions unless they are asked for.
-const CARGO_SETTINGS: [(&str, &str); 2] =
-    [("CARGO_PROFILE_RELEASE_DEBUG", "1"), ("CARGO_PROFILE_RELEASE_STRIP", "false")];
+const CARGO_SETTINGS: [(&str, &str); 2] = [
+    ("CARGO_PROFILE_RELEASE_DEBUG", "1"),
+    ("CARGO_PROFILE_RELEASE_STRIP", "false"),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Slot {
@@ -96,8 +99,10 @@ impl<'a> Bench<'a> {
         if !tree.exists() && slot == Slot::Trial {
             copy(&self.parked(Slot::Head), &tree)?;
         }
-        let previous =
-            tree.exists().then(|| Git(&tree, &[]).run(&["rev-parse", "HEAD"])).transpose()?;
+        let previous = tree
+            .exists()
+            .then(|| Git(&tree, &[]).run(&["rev-parse", "HEAD"]))
+            .transpose()?;
         self.built[slot as usize] = None;
         if previous.is_none() {
             // First, so that a file that git tracks is each side's own.
@@ -108,7 +113,9 @@ impl<'a> Bench<'a> {
         }
         let missing = self.pool.check_out(&tree, commit)?;
         self.missing.extend(missing);
-        previous.iter().try_for_each(|previous| self.touch_if_in_doubt(previous, commit))?;
+        previous
+            .iter()
+            .try_for_each(|previous| self.touch_if_in_doubt(previous, commit))?;
         let outcome = match &self.recipe.build {
             Some(build) => Process::start(&mut self.in_tree(shell(build)))
                 .and_then(|it| it.finish(Duration::MAX))
@@ -121,7 +128,11 @@ impl<'a> Bench<'a> {
 
     pub fn activate(&mut self, slot: Slot) -> Result<(), Error> {
         let shift = |from: PathBuf, to: PathBuf| {
-            if from.exists() { fs::rename(&from, to).map_err(Error::io(&from)) } else { Ok(()) }
+            if from.exists() {
+                fs::rename(&from, to).map_err(Error::io(&from))
+            } else {
+                Ok(())
+            }
         };
         match self.active.replace(slot) {
             Some(active) if active == slot => return Ok(()),
@@ -134,9 +145,15 @@ impl<'a> Bench<'a> {
     /// Makes a command run in the tree that is in use.
     pub fn in_tree(&self, mut command: Command) -> Command {
         let folder = self.tree().join(&self.recipe.folder);
-        hotdiff_change::LOCATING_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+        hotdiff_change::LOCATING_VARIABLES
+            .iter()
+            .for_each(|name| _ = command.env_remove(name));
         command
-            .envs(CARGO_SETTINGS.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()))
+            .envs(
+                CARGO_SETTINGS
+                    .into_iter()
+                    .filter(|(name, _)| std::env::var_os(name).is_none()),
+            )
             .envs(self.variables.iter().cloned())
             .env("PWD", folder.components().as_path())
             .current_dir(folder);
@@ -149,14 +166,18 @@ impl<'a> Bench<'a> {
 
     /// A revert that is not compiled in would rule out the true cause.
     fn touch_if_in_doubt(&self, from: &str, to: &str) -> Result<(), Error> {
-        let changed = self.pool.git().run(&["diff-tree", "-r", "-z", "--name-only", from, to])?;
+        let changed = self
+            .pool
+            .git()
+            .run(&["diff-tree", "-r", "-z", "--name-only", from, to])?;
         if changed
             .split('\0')
             .any(|path| OFTEN_UNDECLARED.iter().any(|ending| path.ends_with(ending)))
         {
             let (tree, now) = (self.tree(), SystemTime::now());
-            let sources = Git(&tree, &[])
-                .run(&["ls-files", "-z", "*.c", "*.cc", "*.cpp", "*.cxx", "*.m", "*.S"])?;
+            let sources = Git(&tree, &[]).run(&[
+                "ls-files", "-z", "*.c", "*.cc", "*.cpp", "*.cxx", "*.m", "*.S",
+            ])?;
             let files = sources
                 .split('\0')
                 .map(|path| tree.join(path))
@@ -171,10 +192,18 @@ impl<'a> Bench<'a> {
 pub(crate) fn copy(from: &Path, to: &Path) -> Result<(), Error> {
     let attempt = || {
         to.parent().map(fs::create_dir_all).transpose()?;
-        let from = if to.is_dir() { from.join(".") } else { from.to_owned() };
+        let from = if to.is_dir() {
+            from.join(".")
+        } else {
+            from.to_owned()
+        };
         let done = Command::new("cp").arg("-a").args([&from, to]).output()?;
         let said = String::from_utf8_lossy(&done.stderr);
-        if done.status.success() { Ok(()) } else { Err(std::io::Error::other(said.trim())) }
+        if done.status.success() {
+            Ok(())
+        } else {
+            Err(std::io::Error::other(said.trim()))
+        }
     };
     attempt().map_err(Error::io(to))
 }

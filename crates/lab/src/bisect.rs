@@ -22,11 +22,18 @@ pub fn bisect(
     let mut lab = Lab::open(plan, ranker, progress)?;
     lab.may_stop_runs = true;
     let (git, Pair { before, after }) = (lab.bench.pool.git(), &lab.sides);
-    git.run(&["merge-base", "--is-ancestor", before, after]).map_err(|_| Error::NoLine)?;
-    let listed =
-        git.run(&["rev-list", "--first-parent", "--reverse", &format!("{before}..{after}")])?;
-    let line: Vec<_> =
-        std::iter::once(before.as_str()).chain(listed.lines()).map(str::to_owned).collect();
+    git.run(&["merge-base", "--is-ancestor", before, after])
+        .map_err(|_| Error::NoLine)?;
+    let listed = git.run(&[
+        "rev-list",
+        "--first-parent",
+        "--reverse",
+        &format!("{before}..{after}"),
+    ])?;
+    let line: Vec<_> = std::iter::once(before.as_str())
+        .chain(listed.lines())
+        .map(str::to_owned)
+        .collect();
     let commits = line.len() - 1;
     lab.note(&format!(
         "Bisecting {commits} commit(s) takes about {} more builds, each with its runs.",
@@ -45,21 +52,33 @@ pub fn bisect(
         let [hash, author, subject] = repository
             .describe(hash)
             .unwrap_or_else(|| [hash.clone(), String::new(), String::new()]);
-        Commit { hash, author, subject }
+        Commit {
+            hash,
+            author,
+            subject,
+        }
     };
     let bisection = Bisection::new(
         commit(&line[slow]),
         line[fast + 1..slow].iter().map(commit).collect(),
         commits,
     );
-    lab.sides = Pair { before: line[fast].clone(), after: line[slow].clone() };
+    lab.sides = Pair {
+        before: line[fast].clone(),
+        after: line[slow].clone(),
+    };
     let mut report = lab.explain(&recorder)?;
     if report.verdict == Verdict::Regression {
-        report.experiment.iter_mut().for_each(|it| it.bisection = Some(bisection.clone()));
+        report
+            .experiment
+            .iter_mut()
+            .for_each(|it| it.bisection = Some(bisection.clone()));
     } else {
         // The two ends do differ, so this is no pass.
         hotdiff_rank::add_doubt(&mut report, Doubt::NoSlowCommit);
-        report.warnings.push(format!("bisection ended at commit {:.12}", line[slow]));
+        report
+            .warnings
+            .push(format!("bisection ended at commit {:.12}", line[slow]));
     }
     Ok(report)
 }
@@ -71,16 +90,27 @@ fn narrow(lab: &mut Lab<'_>, line: &[String], timing: &Timing) -> Result<(usize,
         .filter(|at| !skipped.contains(at))
         .min_by_key(|at| (2 * at).abs_diff(fast + slow))
     {
-        lab.step(&format!("building {:.12}, with {} commit(s) left", line[next], slow - fast));
+        lab.step(&format!(
+            "building {:.12}, with {} commit(s) left",
+            line[next],
+            slow - fast
+        ));
         // Results change in the course of a history, so they are not compared.
         let is_clear = |it: Recovery| it.interval[0] > HALF || it.interval[1] < HALF;
-        let goal = Goal { is_clear: &is_clear, needs_result: false };
+        let goal = Goal {
+            is_clear: &is_clear,
+            needs_result: false,
+        };
         let finding = match lab.try_commit(&line[next], timing, goal)? {
-            Trial::Measured { recovery: Some(it), .. } if is_clear(it) && it.share > HALF => {
+            Trial::Measured {
+                recovery: Some(it), ..
+            } if is_clear(it) && it.share > HALF => {
                 fast = next;
                 "is fast"
             }
-            Trial::Measured { recovery: Some(it), .. } if is_clear(it) => {
+            Trial::Measured {
+                recovery: Some(it), ..
+            } if is_clear(it) => {
                 slow = next;
                 "is slow"
             }

@@ -21,19 +21,29 @@ pub(crate) fn conclusion(
     dead_end: Option<DeadEnd>,
     narrowed: Option<&Narrowed>,
 ) -> String {
-    let shares: Vec<_> =
-        trials.iter().map(|(_, it)| it.accounts_for()).filter(|share| *share > 0.0).collect();
+    let shares: Vec<_> = trials
+        .iter()
+        .map(|(_, it)| it.accounts_for())
+        .filter(|share| *share > 0.0)
+        .collect();
     let percent = shares.iter().sum::<f64>().min(1.0) * 100.0;
     let mut sentences = match shares.len() {
         0 => Vec::new(),
-        1 => vec![format!("One change accounts for {percent:.0}% of the regression.")],
+        1 => vec![format!(
+            "One change accounts for {percent:.0}% of the regression."
+        )],
         count => {
-            vec![format!("{count} changes together account for {percent:.0}% of the regression.")]
+            vec![format!(
+                "{count} changes together account for {percent:.0}% of the regression."
+            )]
         }
     };
 
     let is_faster = |it: &Verified| it.interval.is_some_and(|[low, _]| low > BEATS_BEFORE);
-    if trials.iter().any(|(_, it)| it.accounts_for() > 0.0 && is_faster(it)) {
+    if trials
+        .iter()
+        .any(|(_, it)| it.accounts_for() > 0.0 && is_faster(it))
+    {
         sentences.push("Without it the program beats the before side: either other changes speed it up, or it skips work that does not show in its output.".to_owned());
     }
 

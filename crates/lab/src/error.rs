@@ -7,12 +7,23 @@ use crate::Ending;
 /// Each message has the cause and the next step.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "each message says what its variant and fields mean")]
+#[expect(
+    missing_docs,
+    reason = "each message says what its variant and fields mean"
+)]
 pub enum Error {
     #[error("{what} {how}; {advice}")]
-    Failed { what: String, how: Ending, advice: &'static str, output: String },
+    Failed {
+        what: String,
+        how: Ending,
+        advice: &'static str,
+        output: String,
+    },
     #[error("{}: {cause}; check its permissions and the free space, or set HOTDIFF_RUNS to another folder", .path.display())]
-    Io { path: PathBuf, cause: std::io::Error },
+    Io {
+        path: PathBuf,
+        cause: std::io::Error,
+    },
     #[error(
         "`git {command}` failed: {cause}; check the repository with `git status` and `git fsck`"
     )]
@@ -57,8 +68,13 @@ impl Error {
     /// The end of what a command that failed has printed.
     pub fn last_lines(&self) -> Vec<&str> {
         const MOST: usize = 15;
-        let Self::Failed { output, .. } = self else { return Vec::new() };
-        let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
+        let Self::Failed { output, .. } = self else {
+            return Vec::new();
+        };
+        let lines: Vec<_> = output
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .collect();
         lines[lines.len().saturating_sub(MOST)..].to_vec()
     }
 
@@ -71,6 +87,9 @@ impl Error {
     }
 
     pub(crate) fn io(path: &Path) -> impl Fn(std::io::Error) -> Self {
-        |cause| Self::Io { path: path.to_owned(), cause }
+        |cause| Self::Io {
+            path: path.to_owned(),
+            cause,
+        }
     }
 }

@@ -34,14 +34,20 @@ pub(crate) struct Git<'a>(pub &'a Path, pub &'a [(&'a str, &'a OsStr)]);
 impl Pool {
     /// `earlier` is another pool, whose commits this one can use too.
     pub fn create(path: PathBuf, user: &Path, earlier: Option<&Path>) -> Result<Self, Error> {
-        let pool = Self { path, user: user.to_owned() };
+        let pool = Self {
+            path,
+            user: user.to_owned(),
+        };
         pool.init(&pool.path, &["--bare"])?;
         let mut lenders = Vec::from_iter(earlier.map(|earlier| earlier.join("objects")));
         let mut repositories = vec![user.to_owned()];
         while let Some(repository) = repositories.pop() {
             lenders.push(git_path(&repository, "objects")?);
-            repositories
-                .extend(populated(Git(&repository, &[]))?.iter().map(|path| repository.join(path)));
+            repositories.extend(
+                populated(Git(&repository, &[]))?
+                    .iter()
+                    .map(|path| repository.join(path)),
+            );
         }
         lend(&pool.path, &lenders)?;
         _ = std::fs::copy(git_path(user, "shallow")?, pool.path.join("shallow"));
@@ -64,33 +70,53 @@ impl Pool {
                 .and_then(|_| std::fs::File::open(&index)?.set_modified(written));
             copy.map_err(Error::io(&index))?;
         }
-        let variables =
-            [("GIT_INDEX_FILE", index.as_os_str()), ("GIT_OBJECT_DIRECTORY", objects.as_os_str())];
+        let variables = [
+            ("GIT_INDEX_FILE", index.as_os_str()),
+            ("GIT_OBJECT_DIRECTORY", objects.as_os_str()),
+        ];
         let git = Git(repository, &variables);
-        let unwatched: String =
-            Repository::open(repository)?.unwatched()?.iter().map(|it| format!("{it}\0")).collect();
+        let unwatched: String = Repository::open(repository)?
+            .unwatched()?
+            .iter()
+            .map(|it| format!("{it}\0"))
+            .collect();
         for unmark in ["--no-assume-unchanged", "--no-skip-worktree"] {
             git.feed(&["update-index", "-z", unmark, "--stdin"], &unwatched)?;
         }
         let submodules = populated(git)?;
         // Repositories that git does not know of are listed as folders. hotdiff's own may lie here too.
         let others = git.run(&["ls-files", "-z", "--others", "--exclude-standard"])?;
-        let sessions =
-            self.path.ancestors().nth(2).and_then(|it| it.strip_prefix(repository).ok()?.to_str());
+        let sessions = self
+            .path
+            .ancestors()
+            .nth(2)
+            .and_then(|it| it.strip_prefix(repository).ok()?.to_str());
         let foreign = others.split('\0').filter(|path| path.ends_with('/'));
         let sessions = sessions.filter(|own| {
-            !own.is_empty() && others.split('\0').any(|path| Path::new(path).starts_with(own))
+            !own.is_empty()
+                && others
+                    .split('\0')
+                    .any(|path| Path::new(path).starts_with(own))
         });
-        let excluded: Vec<_> =
-            foreign.chain(sessions).map(|path| format!(":(exclude,literal){path}")).collect();
+        let excluded: Vec<_> = foreign
+            .chain(sessions)
+            .map(|path| format!(":(exclude,literal){path}"))
+            .collect();
         let large_files = format!("lfs.storage={}", self.path.join("lfs").display());
         let add = ["-c", &large_files, "add", "--all", "--", "."];
-        git.run(&add.into_iter().chain(excluded.iter().map(String::as_str)).collect::<Vec<_>>())?;
+        git.run(
+            &add.into_iter()
+                .chain(excluded.iter().map(String::as_str))
+                .collect::<Vec<_>>(),
+        )?;
         for path in submodules {
             let entry = format!("160000,{},{path}", self.snapshot(&repository.join(&path))?);
             git.run(&["update-index", "--add", "--cacheinfo", &entry])?;
         }
-        self.commit(&git.run(&["write-tree"])?, &git.run(&["rev-parse", "HEAD"])?)
+        self.commit(
+            &git.run(&["write-tree"])?,
+            &git.run(&["rev-parse", "HEAD"])?,
+        )
     }
 
     /// A child of `parent`, with a patch applied. `None` if it does not apply.
@@ -99,7 +125,10 @@ impl Pool {
         let variables = [("GIT_INDEX_FILE", index.as_os_str())];
         let git = Git(&self.path, &variables);
         git.run(&["read-tree", parent])?;
-        match git.feed(&["apply", "--cached", "--unidiff-zero", "--whitespace=nowarn"], patch) {
+        match git.feed(
+            &["apply", "--cached", "--unidiff-zero", "--whitespace=nowarn"],
+            patch,
+        ) {
             Ok(_) => self.commit(&git.run(&["write-tree"])?, parent).map(Some),
             Err(_) => Ok(None),
         }
@@ -121,7 +150,12 @@ impl Pool {
         };
         git.feed(
             &["update-index", "-z", "--index-info"],
-            &fields.as_chunks().0.iter().filter_map(entry).collect::<String>(),
+            &fields
+                .as_chunks()
+                .0
+                .iter()
+                .filter_map(entry)
+                .collect::<String>(),
         )?;
         self.commit(&git.run(&["write-tree"])?, parent)
     }
@@ -142,7 +176,9 @@ impl Pool {
             ])?;
             _ = std::fs::write(
                 folder.join(".git/packed-refs"),
-                tags.lines().map(|tag| format!("{tag}\n")).collect::<String>(),
+                tags.lines()
+                    .map(|tag| format!("{tag}\n"))
+                    .collect::<String>(),
             );
         }
         git.run(&[
@@ -168,14 +204,26 @@ impl Pool {
         let format = Git(&self.user, &[]).run(&["rev-parse", "--show-object-format"])?;
         Git(folder, &[])
             .run(
-                &[&["init", "--quiet", "--template=", &format!("--object-format={format}")], flags]
-                    .concat(),
+                &[
+                    &[
+                        "init",
+                        "--quiet",
+                        "--template=",
+                        &format!("--object-format={format}"),
+                    ],
+                    flags,
+                ]
+                .concat(),
             )
             .map(drop)
     }
 
     fn commit(&self, tree: &str, parent: &str) -> Result<String, Error> {
-        if self.git().run(&["rev-parse", &format!("{parent}^{{tree}}")])? == tree {
+        if self
+            .git()
+            .run(&["rev-parse", &format!("{parent}^{{tree}}")])?
+            == tree
+        {
             return Ok(parent.to_owned());
         }
         let identity = [
@@ -207,23 +255,41 @@ impl Git<'_> {
 
     /// For commands that read all their input before they print much.
     fn feed(self, arguments: &[&str], input: &str) -> Result<String, Error> {
-        let name =
-            arguments.iter().find(|word| !word.contains(['=', '.']) && !word.starts_with('-'));
+        let name = arguments
+            .iter()
+            .find(|word| !word.contains(['=', '.']) && !word.starts_with('-'));
         let failed = |cause: String| Error::Git {
             command: name.copied().unwrap_or_default().to_owned(),
             cause,
         };
         let mut command = hotdiff_change::git_command();
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
-        LOCATING_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+        LOCATING_VARIABLES
+            .iter()
+            .for_each(|name| _ = command.env_remove(name));
         command.env("GIT_LFS_SKIP_SMUDGE", "1");
-        command.envs(self.1.iter().copied()).current_dir(self.0).args(arguments);
-        let started =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        command
+            .envs(self.1.iter().copied())
+            .current_dir(self.0)
+            .args(arguments);
+        let started = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn();
         let mut child = started.map_err(|cause| failed(cause.to_string()))?;
-        _ = child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
-        let output = child.wait_with_output().map_err(|cause| failed(cause.to_string()))?;
-        let text = |bytes| String::from_utf8_lossy(bytes).trim_end_matches('\n').to_owned();
+        _ = child
+            .stdin
+            .take()
+            .map(|mut stdin| stdin.write_all(input.as_bytes()));
+        let output = child
+            .wait_with_output()
+            .map_err(|cause| failed(cause.to_string()))?;
+        let text = |bytes| {
+            String::from_utf8_lossy(bytes)
+                .trim_end_matches('\n')
+                .to_owned()
+        };
         if output.status.success() {
             Ok(text(&output.stdout))
         } else {
@@ -244,7 +310,9 @@ fn submodules(git: Git<'_>) -> Result<Vec<(String, String)>, Error> {
 
 fn populated(git: Git<'_>) -> Result<Vec<String>, Error> {
     let paths = submodules(git)?.into_iter().map(|(_, path)| path);
-    Ok(paths.filter(|path| git.0.join(path).join(".git").exists()).collect())
+    Ok(paths
+        .filter(|path| git.0.join(path).join(".git").exists())
+        .collect())
 }
 
 fn git_path(repository: &Path, name: &str) -> Result<PathBuf, Error> {
@@ -253,6 +321,9 @@ fn git_path(repository: &Path, name: &str) -> Result<PathBuf, Error> {
 
 fn lend(borrower: &Path, lenders: &[PathBuf]) -> Result<(), Error> {
     let list = borrower.join("objects/info/alternates");
-    let lines: String = lenders.iter().map(|lender| format!("{}\n", lender.display())).collect();
+    let lines: String = lenders
+        .iter()
+        .map(|lender| format!("{}\n", lender.display()))
+        .collect();
     std::fs::write(&list, lines).map_err(Error::io(&list))
 }

@@ -34,7 +34,9 @@ impl Input {
         };
         match open() {
             Ok((kind, mut file)) if kind.is_file() => {
-                let start = file.stream_position().map_err(Error::io(Path::new("/dev/stdin")))?;
+                let start = file
+                    .stream_position()
+                    .map_err(Error::io(Path::new("/dev/stdin")))?;
                 Ok(Self::stored(file, start))
             }
             Ok((kind, pipe)) if (kind.is_fifo() || kind.is_socket()) && !pipe.is_terminal() => {
@@ -52,8 +54,12 @@ impl Input {
             }
             Self::Nothing | Self::Silent(_) => Ok(Stdio::null()),
             Self::Stored { file, start } => {
-                let mut shared = file.try_clone().map_err(Error::io(Path::new("/dev/stdin")))?;
-                shared.seek(SeekFrom::Start(*start)).map_err(Error::io(Path::new("/dev/stdin")))?;
+                let mut shared = file
+                    .try_clone()
+                    .map_err(Error::io(Path::new("/dev/stdin")))?;
+                shared
+                    .seek(SeekFrom::Start(*start))
+                    .map_err(Error::io(Path::new("/dev/stdin")))?;
                 Ok(shared.into())
             }
         }
@@ -61,7 +67,9 @@ impl Input {
 
     /// Whether the last run read any of it. A run shares the file's offset with hotdiff.
     pub fn was_read(&self) -> bool {
-        let Self::Stored { file, start } = self else { return false };
+        let Self::Stored { file, start } = self else {
+            return false;
+        };
         Seek::stream_position(&mut &*file).is_ok_and(|offset| offset != *start)
     }
 
@@ -74,7 +82,11 @@ impl Input {
     }
 
     fn stored(file: File, start: u64) -> Self {
-        if length(&file) > start { Self::Stored { file, start } } else { Self::Nothing }
+        if length(&file) > start {
+            Self::Stored { file, start }
+        } else {
+            Self::Nothing
+        }
     }
 
     fn from_pipe(pipe: File, folder: &Path, timeout: Duration) -> Result<Self, Error> {

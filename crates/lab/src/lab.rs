@@ -14,7 +14,10 @@ use crate::session::Session;
 use crate::sides::WarmUp;
 use crate::{Error, Plan, Progress, Recorder};
 
-pub(crate) const SLOTS: Pair<Slot> = Pair { before: Slot::Base, after: Slot::Head };
+pub(crate) const SLOTS: Pair<Slot> = Pair {
+    before: Slot::Base,
+    after: Slot::Head,
+};
 
 /// Triages profiles: it adds the user's settings and model to what the lab has measured.
 pub type Ranker<'a> = &'a dyn Fn(
@@ -60,11 +63,18 @@ pub fn verify(
     ranker: Ranker<'_>,
     progress: &dyn Fn(Progress<'_>),
 ) -> Result<Report, Error> {
-    if report.triage.as_ref().is_none_or(|triage| triage.explained.is_none()) {
+    if report
+        .triage
+        .as_ref()
+        .is_none_or(|triage| triage.explained.is_none())
+    {
         return Err(Error::NothingToVerify);
     }
     let mut lab = Lab::open(plan, ranker, progress)?;
-    let needs_input = report.experiment.as_ref().is_some_and(|it| it.reads_standard_input);
+    let needs_input = report
+        .experiment
+        .as_ref()
+        .is_some_and(|it| it.reads_standard_input);
     if needs_input && lab.bench.input.size() == 0 {
         return Err(Error::InputNeeded);
     }
@@ -97,7 +107,10 @@ impl<'a> Lab<'a> {
         Ok(Self {
             plan,
             bench,
-            sides: Pair { before: plan.base.clone(), after },
+            sides: Pair {
+                before: plan.base.clone(),
+                after,
+            },
             session,
             ranker,
             builds: 0,
@@ -130,7 +143,10 @@ impl<'a> Lab<'a> {
             base: self.sides.before.clone(),
             head: Some(self.sides.after.clone()),
         };
-        Diff { folder: self.bench.pool.path.clone(), source }
+        Diff {
+            folder: self.bench.pool.path.clone(),
+            source,
+        }
     }
 
     pub fn note(&self, text: &str) {
@@ -142,7 +158,12 @@ impl<'a> Lab<'a> {
     }
 
     fn resume(&mut self, command: &str) -> Result<(), Error> {
-        let Plan { repo, recipe, threshold, .. } = self.plan;
+        let Plan {
+            repo,
+            recipe,
+            threshold,
+            ..
+        } = self.plan;
         let key = format!(
             "{:?}",
             (
@@ -172,7 +193,9 @@ impl<'a> Lab<'a> {
         let recorded = self.record_sides(recorder, &timing, &mut warnings)?;
         // Reverts take long, and the user may prefer to mend these first.
         if self.plan.verify {
-            warnings.iter().for_each(|warning| self.note(&format!("warning: {warning}")));
+            warnings
+                .iter()
+                .for_each(|warning| self.note(&format!("warning: {warning}")));
         }
         let profiles = match &recorded {
             Some(profiles) => profiles.clone(),
@@ -203,7 +226,9 @@ impl<'a> Lab<'a> {
     fn finish(self, mut report: Report) -> Report {
         self.session.finish();
         let is_committed = |hash: &&String| {
-            crate::git::Git(&self.plan.repo, &[]).run(&["cat-file", "-e", hash]).is_ok()
+            crate::git::Git(&self.plan.repo, &[])
+                .run(&["cat-file", "-e", hash])
+                .is_ok()
         };
         let (repo, base, head) = (
             self.plan.repo.clone(),
@@ -212,7 +237,10 @@ impl<'a> Lab<'a> {
         );
         let diff = Diff {
             folder: repo.clone(),
-            source: DiffSource::Revisions { base: base.clone(), head: head.clone() },
+            source: DiffSource::Revisions {
+                base: base.clone(),
+                head: head.clone(),
+            },
         };
         if let Some(triage) = &mut report.triage {
             triage.origin = Some(Origin { repo, base, head });

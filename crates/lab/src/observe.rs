@@ -44,7 +44,10 @@ pub(crate) fn observe<T>(folders: Vec<PathBuf>, work: impl FnOnce() -> T) -> (T,
                 std::thread::sleep(BETWEEN_LOOKS);
             }
             watcher.drain(&mut uses);
-            Uses { saw_all: watcher.saw_all(), ..uses }
+            Uses {
+                saw_all: watcher.saw_all(),
+                ..uses
+            }
         });
         let outcome = work();
         is_done.store(true, Ordering::Release);
@@ -54,7 +57,9 @@ pub(crate) fn observe<T>(folders: Vec<PathBuf>, work: impl FnOnce() -> T) -> (T,
 
 /// The absolute paths in a word such as `/a/b`, `--lib=/a/b` or `/a:/b`.
 pub(crate) fn paths_in(word: &[u8]) -> impl Iterator<Item = PathBuf> {
-    let parts = word.split(|byte| b"=:".contains(byte)).filter(|part| part.starts_with(b"/"));
+    let parts = word
+        .split(|byte| b"=:".contains(byte))
+        .filter(|part| part.starts_with(b"/"));
     parts.map(|part| OsStr::from_bytes(part).into())
 }
 
@@ -65,17 +70,30 @@ fn look_at_processes(uses: &mut Uses) {
         let folder = Path::new("/proc").join(process);
 
         // A line of `maps` is `RANGE PERMISSIONS OFFSET DEVICE INODE PATH`.
-        for line in fs::read_to_string(folder.join("maps")).unwrap_or_default().lines() {
+        for line in fs::read_to_string(folder.join("maps"))
+            .unwrap_or_default()
+            .lines()
+        {
             let is_code = line.split(' ').nth(1).is_some_and(|it| it.contains('x'));
             let path = line.find('/').map(|start| PathBuf::from(&line[start..]));
-            if is_code { &mut uses.executed } else { &mut uses.named }.extend(path);
+            if is_code {
+                &mut uses.executed
+            } else {
+                &mut uses.named
+            }
+            .extend(path);
         }
 
         let arguments = fs::read(folder.join("cmdline")).unwrap_or_default();
-        uses.named.extend(arguments.split(|byte| *byte == 0).flat_map(paths_in));
-        let descriptors = fs::read_dir(folder.join("fd")).into_iter().flatten().flatten();
+        uses.named
+            .extend(arguments.split(|byte| *byte == 0).flat_map(paths_in));
+        let descriptors = fs::read_dir(folder.join("fd"))
+            .into_iter()
+            .flatten()
+            .flatten();
         let targets = descriptors.filter_map(|descriptor| fs::read_link(descriptor.path()).ok());
-        uses.named.extend(targets.filter(|target| target.is_absolute()));
+        uses.named
+            .extend(targets.filter(|target| target.is_absolute()));
     }
 }
 
@@ -102,22 +120,37 @@ mod watcher {
 
             let (mut folders, mut has_missed) = (HashMap::new(), false);
             for folder in wanted {
-                match inotify.as_ref().and_then(|it| it.add_watch(&folder, events).ok()) {
+                match inotify
+                    .as_ref()
+                    .and_then(|it| it.add_watch(&folder, events).ok())
+                {
                     Some(watch) => _ = folders.insert(watch, folder),
                     None => has_missed = true,
                 }
             }
-            Self { inotify, folders, has_missed }
+            Self {
+                inotify,
+                folders,
+                has_missed,
+            }
         }
 
         pub fn drain(&mut self, uses: &mut Uses) {
             while let Some(Ok(events)) = self.inotify.as_ref().map(Inotify::read_events) {
-                for event in events.iter().filter(|it| !it.mask.contains(AddWatchFlags::IN_ISDIR)) {
+                for event in events
+                    .iter()
+                    .filter(|it| !it.mask.contains(AddWatchFlags::IN_ISDIR))
+                {
                     self.has_missed |= event.mask.contains(AddWatchFlags::IN_Q_OVERFLOW);
                     let found = self.folders.get(&event.wd).zip(event.name.as_ref());
                     let path = found.map(|(folder, name)| folder.join(name));
                     let is_write = event.mask.contains(AddWatchFlags::IN_CLOSE_WRITE);
-                    if is_write { &mut uses.written } else { &mut uses.opened }.extend(path);
+                    if is_write {
+                        &mut uses.written
+                    } else {
+                        &mut uses.opened
+                    }
+                    .extend(path);
                 }
             }
         }

@@ -31,8 +31,10 @@ pub(crate) fn environment(
         .and_then(|()| std::fs::write(hook_folder.join("sitecustomize.py"), PYTHON_HOOK))
         .map_err(Error::io(hook_folder))?;
 
-    let mut variables =
-        vec![("HOTDIFF_WORK_TREE", work_tree.into()), ("HOTDIFF_TREE", checkout.into())];
+    let mut variables = vec![
+        ("HOTDIFF_WORK_TREE", work_tree.into()),
+        ("HOTDIFF_TREE", checkout.into()),
+    ];
     for name in SEARCH_PATHS {
         let own = std::env::var_os(name);
         let own = own.iter().flat_map(std::env::split_paths);
@@ -43,14 +45,17 @@ pub(crate) fn environment(
             folders.extend(counterpart(&folder, work_tree, checkout));
             folders.push(folder);
         }
-        let joined = std::env::join_paths(folders).ok().filter(|joined| !joined.is_empty());
+        let joined = std::env::join_paths(folders)
+            .ok()
+            .filter(|joined| !joined.is_empty());
         variables.extend(joined.map(|joined| (name, joined)));
     }
     Ok(variables)
 }
 
 fn counterpart(path: &Path, work_tree: &Path, checkout: &Path) -> Option<PathBuf> {
-    let real =
-        path.is_absolute().then(|| path.canonicalize().unwrap_or_else(|_| path.to_owned()))?;
+    let real = path
+        .is_absolute()
+        .then(|| path.canonicalize().unwrap_or_else(|_| path.to_owned()))?;
     Some(checkout.join(real.strip_prefix(work_tree).ok()?))
 }

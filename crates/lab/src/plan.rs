@@ -59,9 +59,20 @@ impl Plan {
         mut recipe: Recipe,
     ) -> Result<Self, Error> {
         let repository = Repository::open(folder)?;
-        let repo = repository.root().canonicalize().map_err(Error::io(folder))?;
+        let repo = repository
+            .root()
+            .canonicalize()
+            .map_err(Error::io(folder))?;
         let inside = |path: &Path| {
-            Some(folder.join(path).canonicalize().ok()?.strip_prefix(&repo).ok()?.to_owned())
+            Some(
+                folder
+                    .join(path)
+                    .canonicalize()
+                    .ok()?
+                    .strip_prefix(&repo)
+                    .ok()?
+                    .to_owned(),
+            )
         };
         for path in &mut recipe.copy {
             let named = path
@@ -76,14 +87,25 @@ impl Plan {
         recipe.folder = inside(Path::new("")).unwrap_or_default();
         let commit = |name: &str| {
             repository.resolve(name)?;
-            Ok::<_, Error>(repository.resolve(&format!("{name}^{{commit}}"))?.hash().to_owned())
+            Ok::<_, Error>(
+                repository
+                    .resolve(&format!("{name}^{{commit}}"))?
+                    .hash()
+                    .to_owned(),
+            )
         };
-        let variable =
-            |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let variable = |name| {
+            std::env::var_os(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
         let cache =
             variable("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-        let sessions = variable("HOTDIFF_RUNS")
-            .unwrap_or_else(|| cache.unwrap_or_else(std::env::temp_dir).join("hotdiff/runs"));
+        let sessions = variable("HOTDIFF_RUNS").unwrap_or_else(|| {
+            cache
+                .unwrap_or_else(std::env::temp_dir)
+                .join("hotdiff/runs")
+        });
         let plan = Self {
             saved_changes: None,
             base: commit(base)?,
@@ -112,7 +134,12 @@ impl Plan {
         if recipe.command.is_empty() {
             recipe.command = stored.command;
         }
-        recipe.copy.extend(stored.copy.into_iter().filter(|path| !own.copy.contains(path)));
+        recipe.copy.extend(
+            stored
+                .copy
+                .into_iter()
+                .filter(|path| !own.copy.contains(path)),
+        );
         let pool = earlier.kept_in.join("git");
         self.saved_changes =
             (self.head.is_none() && pool.is_dir()).then(|| (pool, earlier.built.after.clone()));
@@ -123,24 +150,40 @@ impl Plan {
 
     /// Refuses what would reach from a scratch tree into the user's.
     fn check(&self) -> Result<(), Error> {
-        let Recipe { folder, copy, command, .. } = &self.recipe;
-        let is_inside =
-            |path: &Path| path.components().all(|part| matches!(part, Component::Normal(_)));
+        let Recipe {
+            folder,
+            copy,
+            command,
+            ..
+        } = &self.recipe;
+        let is_inside = |path: &Path| {
+            path.components()
+                .all(|part| matches!(part, Component::Normal(_)))
+        };
         for path in copy.iter().chain([folder]) {
             let own = self.repo.join(path);
             let cause = match own.symlink_metadata() {
                 _ if !is_inside(path) => "it is not in the repository",
                 Err(_) if path != folder => "there is no such file",
-                _ if own.read_link().is_ok_and(|target| target.starts_with(&self.repo)) => {
+                _ if own
+                    .read_link()
+                    .is_ok_and(|target| target.starts_with(&self.repo)) =>
+                {
                     "it is a link into your work tree"
                 }
                 _ => continue,
             };
-            return Err(Error::Copy { path: path.clone(), cause });
+            return Err(Error::Copy {
+                path: path.clone(),
+                cause,
+            });
         }
         let is_shared = |(at, word): &(usize, &String)| {
-            let is_tracked =
-                || Git(&self.repo, &[]).run(&["ls-files", "--error-unmatch", "--", word]).is_ok();
+            let is_tracked = || {
+                Git(&self.repo, &[])
+                    .run(&["ls-files", "--error-unmatch", "--", word])
+                    .is_ok()
+            };
             // A program in an untracked `bin` is likely a virtual environment's, which both sides can share.
             Path::new(word).starts_with(&self.repo)
                 && (is_tracked() || (*at == 0 && !word.contains("/bin/")))
@@ -154,7 +197,15 @@ impl Plan {
 
     /// What will be built and run, a line for each thing.
     pub fn outline(&self) -> Vec<String> {
-        let Recipe { build, command, ready, load, copy, folder, .. } = &self.recipe;
+        let Recipe {
+            build,
+            command,
+            ready,
+            load,
+            copy,
+            folder,
+            ..
+        } = &self.recipe;
         let head = match (&self.head, &self.saved_changes) {
             (Some(head), _) => format!("{head:.12}"),
             (None, Some(_)) => "the uncommitted changes that were saved with the report".to_owned(),
@@ -167,8 +218,15 @@ impl Plan {
             self.base,
             self.repo.display()
         )];
-        lines.extend(folder.file_name().map(|_| format!("  in      {}", folder.display())));
-        lines.extend(copy.iter().map(|path| format!("  copy    {}", path.display())));
+        lines.extend(
+            folder
+                .file_name()
+                .map(|_| format!("  in      {}", folder.display())),
+        );
+        lines.extend(
+            copy.iter()
+                .map(|path| format!("  copy    {}", path.display())),
+        );
         lines.extend(build.iter().map(|build| format!("  build   {build}")));
         lines.push(format!("  run     {}", command.join(" ")));
         lines.extend(ready.iter().map(|ready| format!("  ready   {ready}")));

@@ -44,7 +44,10 @@ pub(crate) struct Failure {
 
 /// How a command failed. Each message goes on from the command's name.
 #[derive(Clone, Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "each message says what its variant and fields mean")]
+#[expect(
+    missing_docs,
+    reason = "each message says what its variant and fields mean"
+)]
 pub enum Ending {
     #[error("could not be started: {0}")]
     NotStarted(String),
@@ -58,7 +61,9 @@ pub enum Ending {
 
 /// The end of a command's output, as text.
 pub(crate) fn tail(mut output: &File) -> String {
-    let start = output.metadata().map_or(0, |it| it.len().saturating_sub(MOST_OUTPUT));
+    let start = output
+        .metadata()
+        .map_or(0, |it| it.len().saturating_sub(MOST_OUTPUT));
     let mut bytes = Vec::new();
     _ = output
         .seek(SeekFrom::Start(start))
@@ -68,10 +73,13 @@ pub(crate) fn tail(mut output: &File) -> String {
 
 /// The children of a process, as Linux lists them. `self` is hotdiff.
 pub(crate) fn children_of(process: &str) -> Vec<String> {
-    let threads =
-        std::fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
-    let lists: String =
-        threads.filter_map(|it| std::fs::read_to_string(it.path().join("children")).ok()).collect();
+    let threads = std::fs::read_dir(format!("/proc/{process}/task"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let lists: String = threads
+        .filter_map(|it| std::fs::read_to_string(it.path().join("children")).ok())
+        .collect();
     lists.split_whitespace().map(str::to_owned).collect()
 }
 
@@ -84,18 +92,27 @@ pub(crate) fn shell(line: &str) -> Command {
 /// Of all child processes that have been waited for.
 pub(crate) fn children_cpu() -> Duration {
     let usage = getrusage(UsageWho::RUSAGE_CHILDREN);
-    let micros =
-        usage.map_or(0, |usage| (usage.user_time() + usage.system_time()).num_microseconds());
+    let micros = usage.map_or(0, |usage| {
+        (usage.user_time() + usage.system_time()).num_microseconds()
+    });
     Duration::from_micros(micros as u64)
 }
 
 /// Kills the orphans that left their process group, as `timeout` and daemons do. No command may be running.
 pub(crate) fn kill_strays() {
-    let children =
-        || children_of("self").into_iter().filter_map(|pid| pid.parse().ok()).map(Pid::from_raw);
+    let children = || {
+        children_of("self")
+            .into_iter()
+            .filter_map(|pid| pid.parse().ok())
+            .map(Pid::from_raw)
+    };
     // Each death leaves its own children as orphans.
     while children()
-        .filter(|pid| kill(*pid, Signal::SIGKILL).and_then(|()| waitpid(*pid, None)).is_ok())
+        .filter(|pid| {
+            kill(*pid, Signal::SIGKILL)
+                .and_then(|()| waitpid(*pid, None))
+                .is_ok()
+        })
         .count()
         > 0
     {}
@@ -126,9 +143,18 @@ impl Process {
                 .stderr(Stdio::null())
                 .spawn()?;
             let (sender, ended) = channel();
-            let mut this = Self { watchdog, ended, output, started: Instant::now() };
-            command.process_group(this.watchdog.id() as i32).stdin(input);
-            command.stdout(this.output.try_clone()?).stderr(this.output.try_clone()?);
+            let mut this = Self {
+                watchdog,
+                ended,
+                output,
+                started: Instant::now(),
+            };
+            command
+                .process_group(this.watchdog.id() as i32)
+                .stdin(input);
+            command
+                .stdout(this.output.try_clone()?)
+                .stderr(this.output.try_clone()?);
             this.started = Instant::now();
             let mut child = command.spawn()?;
             std::thread::spawn(move || sender.send((child.wait(), Instant::now())));
@@ -144,7 +170,10 @@ impl Process {
     pub fn finish(self, timeout: Duration) -> Result<Finished, Failure> {
         match self.ended.recv_timeout(timeout) {
             Ok((Ok(status), at)) if status.success() => match self.output.try_clone() {
-                Ok(output) => Ok(Finished { wall: at - self.started, output }),
+                Ok(output) => Ok(Finished {
+                    wall: at - self.started,
+                    output,
+                }),
                 Err(cause) => Err(self.failure(ending(Err(cause)))),
             },
             Ok((status, _)) => Err(self.failure(ending(status))),
@@ -171,7 +200,10 @@ impl Process {
     }
 
     pub fn failure(&self, how: Ending) -> Failure {
-        Failure { how, output: tail(&self.output) }
+        Failure {
+            how,
+            output: tail(&self.output),
+        }
     }
 
     fn group(&self) -> Pid {

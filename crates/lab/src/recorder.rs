@@ -48,8 +48,20 @@ const RUNTIMES: [Runtime; 3] = [
 /// which recent kernels refuse.
 static MAY_WALK_KERNEL: LazyLock<bool> = LazyLock::new(|| {
     let mut probe = Command::new("perf");
-    probe.args(["record", "--no-bpf-event", "-e", "cpu-clock", "-g", "-o", "-", "true"]);
-    probe.env(DEBUG_SERVERS, "").output().is_ok_and(|output| output.status.success())
+    probe.args([
+        "record",
+        "--no-bpf-event",
+        "-e",
+        "cpu-clock",
+        "-g",
+        "-o",
+        "-",
+        "true",
+    ]);
+    probe
+        .env(DEBUG_SERVERS, "")
+        .output()
+        .is_ok_and(|output| output.status.success())
 });
 
 /// A profiler.
@@ -107,10 +119,13 @@ pub fn record(
     target: &Target,
     reading: &Reading,
 ) -> Result<(Profile, Vec<String>), Error> {
-    let starts_runtime =
-        RUNTIMES.iter().any(|it| *recorder == Recorder::Command(it.command.into()));
+    let starts_runtime = RUNTIMES
+        .iter()
+        .any(|it| *recorder == Recorder::Command(it.command.into()));
     if starts_runtime && matches!(target, Target::Process(..)) {
-        return Err(Error::NoRecorder("this one has no {pid}, which --pid needs".to_owned()));
+        return Err(Error::NoRecorder(
+            "this one has no {pid}, which --pid needs".to_owned(),
+        ));
     }
     let folder = tempfile::tempdir().map_err(Error::io(&std::env::temp_dir()))?;
     let raw = folder.path().join("profile");
@@ -124,8 +139,9 @@ pub fn record(
         advice: "see its messages above",
         output: String::new(),
     };
-    let mut child =
-        command.spawn().map_err(|cause| failed(format!("could not be started ({cause})")))?;
+    let mut child = command
+        .spawn()
+        .map_err(|cause| failed(format!("could not be started ({cause})")))?;
     // Ctrl-C is for the recorder, which then saves what it has. No other thread runs yet.
     _ = SigSet::from(Signal::SIGINT).thread_block();
     let status = child.wait().map_err(|cause| failed(cause.to_string()))?;
@@ -140,7 +156,9 @@ pub fn record(
     if let Some(status) = status.code().filter(|code| ![0, 130, 143].contains(code)) {
         let failure = ReadWarning::CommandFailed { status };
         warnings.push(failure.to_string());
-        profile.warnings.extend(recorder.passes_status_on().then_some(failure));
+        profile
+            .warnings
+            .extend(recorder.passes_status_on().then_some(failure));
     }
     if let Target::Command(words) = target {
         profile.capture.command = Some(words.clone());
@@ -162,7 +180,9 @@ impl Recorder {
     pub fn doubt(&self, command: &[String]) -> Option<String> {
         let is_version = |letter: char| letter.is_ascii_digit() || letter == '.';
         let name = base_name(command.first()?).trim_end_matches(is_version);
-        let own = RUNTIMES.iter().find(|it| it.program == name && *self == Self::Any)?;
+        let own = RUNTIMES
+            .iter()
+            .find(|it| it.program == name && *self == Self::Any)?;
         Some(format!(
             "a native profiler sees the code of {name} itself, and not the program that it runs; for that, pass --recorder {}",
             own.recorder
@@ -224,8 +244,14 @@ impl Recorder {
                     .collect(),
             ),
         };
-        let (rate, mut command) =
-            (rate.to_string(), Command::new(if *self == Self::Samply { "samply" } else { "perf" }));
+        let (rate, mut command) = (
+            rate.to_string(),
+            Command::new(if *self == Self::Samply {
+                "samply"
+            } else {
+                "perf"
+            }),
+        );
         match self {
             Self::None => return None,
             Self::Command(line) => {
@@ -236,9 +262,11 @@ impl Recorder {
                     ("{pid}", r#""$HOTDIFF_PID""#),
                 ];
                 command = shell(
-                    &fields.iter().fold(format!("trap : INT; {line}"), |line, (field, value)| {
-                        line.replace(field, value)
-                    }),
+                    &fields
+                        .iter()
+                        .fold(format!("trap : INT; {line}"), |line, (field, value)| {
+                            line.replace(field, value)
+                        }),
                 );
                 command
                     .env("HOTDIFF_OUTPUT", output)
@@ -249,7 +277,11 @@ impl Recorder {
             }
             Self::Samply => command.args(["record", "--save-only", "--rate", &rate]),
             Self::Any | Self::Perf | Self::PerfFramePointers => {
-                let stacks = if *self == Self::PerfFramePointers { "fp" } else { "dwarf,8192" };
+                let stacks = if *self == Self::PerfFramePointers {
+                    "fp"
+                } else {
+                    "dwarf,8192"
+                };
                 // With BPF events, perf waits up to a second before it exits.
                 command.args([
                     "record",
@@ -272,7 +304,9 @@ impl Recorder {
             Target::Process(_, Some(time)) if *self == Self::Samply => {
                 command.args(["--duration", &time.as_secs_f64().to_string()])
             }
-            _ => command.args((!words.is_empty()).then_some("--")).args(words),
+            _ => command
+                .args((!words.is_empty()).then_some("--"))
+                .args(words),
         };
         Some(command)
     }

@@ -44,8 +44,13 @@ impl Lab<'_> {
         for (number, side) in
             (1..=RECORDINGS).flat_map(|number| Side::BOTH.map(|side| (number, side)))
         {
-            let Some(command) = recorder.command(&target, &raw, rate) else { return Ok(None) };
-            self.step(&format!("recording the {} side, {number} of {RECORDINGS}", side.name()));
+            let Some(command) = recorder.command(&target, &raw, rate) else {
+                return Ok(None);
+            };
+            self.step(&format!(
+                "recording the {} side, {number} of {RECORDINGS}",
+                side.name()
+            ));
             self.bench.activate(SLOTS[side])?;
             _ = std::fs::remove_file(&raw);
             if let Some(said) = self.record_once(command, recorder, &raw, side, timing)? {
@@ -56,7 +61,10 @@ impl Lab<'_> {
                 return Ok(None);
             }
             let (mut profile, found) = match hotdiff_engine::symbolize(&raw, &reading) {
-                Err(hotdiff_engine::Error::Profile { cause: ReadError::NoSamples(_), .. }) => {
+                Err(hotdiff_engine::Error::Profile {
+                    cause: ReadError::NoSamples(_),
+                    ..
+                }) => {
                     warnings.push("a recording has no samples, so only timings are compared; use a longer workload".to_owned());
                     return Ok(None);
                 }
@@ -89,13 +97,22 @@ impl Lab<'_> {
         let started = Instant::now();
         let (output, has_failed) = match workload::record(&self.bench, command, self.plan.timeout) {
             Ok(run) => (tail(&run.output), false),
-            Err(Error::Failed { how: Ending::Exited(_), output, .. }) if raw.exists() => {
-                (output, recorder.passes_status_on())
-            }
+            Err(Error::Failed {
+                how: Ending::Exited(_),
+                output,
+                ..
+            }) if raw.exists() => (output, recorder.passes_status_on()),
             Err(Error::Failed { how, output, .. }) => {
-                let (what, advice) =
-                    ("the recorder".to_owned(), "check --recorder, or pass `none`");
-                return Err(Error::Failed { what, how, advice, output });
+                let (what, advice) = (
+                    "the recorder".to_owned(),
+                    "check --recorder, or pass `none`",
+                );
+                return Err(Error::Failed {
+                    what,
+                    how,
+                    advice,
+                    output,
+                });
             }
             Err(other) => return Err(other),
         };
@@ -108,13 +125,21 @@ impl Lab<'_> {
             return Ok(None);
         }
 
-        let lines: Vec<_> = output.lines().map(str::trim).filter(|it| !it.is_empty()).collect();
-        Ok(Some(lines[lines.len().saturating_sub(LINES_SHOWN)..].join(" | ")))
+        let lines: Vec<_> = output
+            .lines()
+            .map(str::trim)
+            .filter(|it| !it.is_empty())
+            .collect();
+        Ok(Some(
+            lines[lines.len().saturating_sub(LINES_SHOWN)..].join(" | "),
+        ))
     }
 
     fn keep_binaries(&self, profile: &Profile, side: Side) -> Result<(), Error> {
-        let (tree, kept) =
-            (self.bench.tree(), self.session.path.join("binaries").join(side.name()));
+        let (tree, kept) = (
+            self.bench.tree(),
+            self.session.path.join("binaries").join(side.name()),
+        );
         let paths = profile
             .tree
             .modules()
@@ -135,16 +160,30 @@ impl Lab<'_> {
                 profile.add_thread(Thread::default()),
             );
             let function = Some(profile.tree.add_text("(the command)"));
-            let frame = profile.tree.add_frame(Frame { function, ..Frame::default() });
+            let frame = profile.tree.add_frame(Frame {
+                function,
+                ..Frame::default()
+            });
             let stack = profile.tree.push(None, frame);
-            profile.add_sample(metric, thread, stack, Weight::one(clock.means()[side].max(1.0)));
+            profile.add_sample(
+                metric,
+                thread,
+                stack,
+                Weight::one(clock.means()[side].max(1.0)),
+            );
             self.save(&profile, side, 0).map(|path| vec![path])
         };
-        Ok(Pair { before: save(Side::Before)?, after: save(Side::After)? })
+        Ok(Pair {
+            before: save(Side::Before)?,
+            after: save(Side::After)?,
+        })
     }
 
     fn save(&self, profile: &Profile, side: Side, number: usize) -> Result<PathBuf, Error> {
-        let path = self.session.path.join(format!("{}-{number}.pb.gz", side.name()));
+        let path = self
+            .session
+            .path
+            .join(format!("{}-{number}.pb.gz", side.name()));
         std::fs::File::create(&path)
             .and_then(|mut file| hotdiff_profile::write_pprof(profile, &mut file))
             .map_err(Error::io(&path))?;

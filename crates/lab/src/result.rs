@@ -50,7 +50,11 @@ impl Facts {
     pub fn of(mut output: &File, root: &Path, written: &[PathBuf]) -> Self {
         _ = output.rewind();
         let mut facts = Self::of_output(BufReader::new(output));
-        facts.wholes.extend(written.iter().map(|path| hash((path, digest(&root.join(path))))));
+        facts.wholes.extend(
+            written
+                .iter()
+                .map(|path| hash((path, digest(&root.join(path))))),
+        );
         facts
     }
 
@@ -58,7 +62,12 @@ impl Facts {
         let (mut first, mut last) = (Vec::new(), VecDeque::new());
         let (mut whole, mut count) = (DefaultHasher::new(), 0_u64);
         let mut line = Vec::new();
-        while matches!((&mut output).take(LONGEST_LINE).read_until(b'\n', &mut line), Ok(1..)) {
+        while matches!(
+            (&mut output)
+                .take(LONGEST_LINE)
+                .read_until(b'\n', &mut line),
+            Ok(1..)
+        ) {
             whole.write(&line);
             count += 1;
             if first.len() < LINES_AT_EACH_END {
@@ -70,7 +79,9 @@ impl Facts {
         }
 
         let mut facts = Self::default();
-        facts.wholes.extend([hash(("bytes", whole.finish())), hash(("lines", count))]);
+        facts
+            .wholes
+            .extend([hash(("bytes", whole.finish())), hash(("lines", count))]);
         for line in first.iter().chain(&last) {
             facts.add_line(without_times(&String::from_utf8_lossy(line)));
         }
@@ -86,7 +97,12 @@ impl Facts {
             words.filter(|word| !word.is_empty()).partition(is_number);
 
         self.parts.insert(hash(&wording));
-        self.parts.extend(numbers.iter().enumerate().map(|number| hash((&wording, number))));
+        self.parts.extend(
+            numbers
+                .iter()
+                .enumerate()
+                .map(|number| hash((&wording, number))),
+        );
         if !line.is_empty() {
             self.last_line = line;
         }
@@ -111,7 +127,10 @@ impl Expected {
     /// Whether a run got as far as the others do. `output` may have a recorder's lines too.
     pub fn is_reached_by(&self, output: &str) -> bool {
         let last_line = self.stable.as_ref().map_or("", |stable| &stable.last_line);
-        last_line.is_empty() || output.lines().any(|line| without_times(line).contains(last_line))
+        last_line.is_empty()
+            || output
+                .lines()
+                .any(|line| without_times(line).contains(last_line))
     }
 
     /// How many facts of a run vary by themselves.
@@ -125,8 +144,14 @@ pub(crate) fn is_kept(sides: &Pair<Expected>, run: &Facts) -> bool {
     let (Some(before), Some(after)) = (&sides.before.stable, &sides.after.stable) else {
         return true;
     };
-    let keeps_parts = before.parts.intersection(&after.parts).all(|it| run.parts.contains(it));
-    let keeps_wholes = before.wholes.intersection(&after.wholes).all(|it| run.wholes.contains(it));
+    let keeps_parts = before
+        .parts
+        .intersection(&after.parts)
+        .all(|it| run.parts.contains(it));
+    let keeps_wholes = before
+        .wholes
+        .intersection(&after.wholes)
+        .all(|it| run.wholes.contains(it));
 
     let is_new = |fact: &&u64| !before.parts.contains(fact) && !after.parts.contains(fact);
     // Numbers that vary may also coincide, so there is room to spare.
@@ -136,7 +161,11 @@ pub(crate) fn is_kept(sides: &Pair<Expected>, run: &Facts) -> bool {
 
 /// Whether each side says something in every run that the other does not.
 pub(crate) fn differ(sides: &Pair<Expected>) -> bool {
-    let stable = sides.before.stable.as_ref().zip(sides.after.stable.as_ref());
+    let stable = sides
+        .before
+        .stable
+        .as_ref()
+        .zip(sides.after.stable.as_ref());
     stable.is_some_and(|(before, after)| {
         !before.parts.is_subset(&after.parts) && !after.parts.is_subset(&before.parts)
     })
@@ -174,7 +203,8 @@ mod tests {
     fn sides(before: &[&str], after: &[&str]) -> Pair<Expected> {
         Pair { before, after }.map(|runs| {
             let mut expected = Expected::default();
-            runs.iter().for_each(|run| expected.learn(Facts::of_output(run.as_bytes())));
+            runs.iter()
+                .for_each(|run| expected.learn(Facts::of_output(run.as_bytes())));
             expected
         })
     }
@@ -206,7 +236,10 @@ mod tests {
     #[test]
     fn order_counts_only_where_it_is_steady() {
         assert!(!keeps(&sides(&["a\nb\n"], &["a\nb\n"]), "b\na\n"));
-        assert!(keeps(&sides(&["a\nb\nc\n", "b\na\nc\n"], &["a\nb\nc\n"]), "c\nb\na\n"));
+        assert!(keeps(
+            &sides(&["a\nb\nc\n", "b\na\nc\n"], &["a\nb\nc\n"]),
+            "c\nb\na\n"
+        ));
     }
 
     #[test]

@@ -61,7 +61,12 @@ impl Lab<'_> {
             if self.is_over(rounds.len(), LOOKS[LOOKS.len() - 1], started, is_clear) {
                 let doubts = self.doubts_about_sides(&wall, &cpu);
                 let verdict = Verdict::decide(&measurements, &doubts);
-                return Ok(Timing { verdict, doubts, wall, cpu });
+                return Ok(Timing {
+                    verdict,
+                    doubts,
+                    wall,
+                    cpu,
+                });
             }
         }
     }
@@ -97,14 +102,20 @@ impl Lab<'_> {
                     Err(cause) if slot == Slot::Trial => return as_trial(cause),
                     run => run?,
                 };
-                round[at] = if timing.is_waiting() { took.wall } else { took.cpu };
+                round[at] = if timing.is_waiting() {
+                    took.wall
+                } else {
+                    took.cpu
+                };
                 results.extend(facts);
             }
             rounds.push(round);
 
             let recovery = Recovery::of(&rounds);
-            let kept =
-                results.iter().filter(|facts| result::is_kept(&self.expected, facts)).count();
+            let kept = results
+                .iter()
+                .filter(|facts| result::is_kept(&self.expected, facts))
+                .count();
             let keeps_result = 2 * kept >= results.len();
             let is_clear = if goal.needs_result && !keeps_result {
                 rounds.len() >= ROUNDS_TO_LEARN
@@ -112,7 +123,10 @@ impl Lab<'_> {
                 recovery.is_some_and(goal.is_clear)
             };
             if self.is_over(rounds.len(), most_rounds, started, is_clear) {
-                return Ok(Trial::Measured { recovery, keeps_result });
+                return Ok(Trial::Measured {
+                    recovery,
+                    keeps_result,
+                });
             }
         }
     }
@@ -128,9 +142,10 @@ impl Lab<'_> {
         let cpu_before = children_cpu();
         match workload::time(&self.bench, command, self.time_limit(slot)) {
             Ok(run) => Ok((run.took, Some(run.output))),
-            Err(Error::Failed { how: Ending::TimedOut(limit), .. }) if self.may_stop(slot) => {
-                Ok((Took::since(cpu_before, limit), None))
-            }
+            Err(Error::Failed {
+                how: Ending::TimedOut(limit),
+                ..
+            }) if self.may_stop(slot) => Ok((Took::since(cpu_before, limit), None)),
             Err(cause) => Err(cause.on(slot.name())),
         }
     }
@@ -190,7 +205,12 @@ impl Lab<'_> {
 /// The wall clock and the CPU clock.
 fn clocks(rounds: &[[Took; 2]], threshold: f64) -> (Timed, Timed) {
     let runs = |read: fn(&Took) -> f64| {
-        Pair::from_fn(|side| rounds.iter().map(|round| read(&round[side as usize])).collect())
+        Pair::from_fn(|side| {
+            rounds
+                .iter()
+                .map(|round| read(&round[side as usize]))
+                .collect()
+        })
     };
     let wall = Timed::new(runs(|took| took.wall), threshold, LEAST_GROWTH);
 
@@ -202,7 +222,10 @@ fn clocks(rounds: &[[Took; 2]], threshold: f64) -> (Timed, Timed) {
 
 fn as_trial(cause: Error) -> Result<Trial, Error> {
     match cause {
-        Error::Failed { how: Ending::TimedOut(_), .. } => Ok(Trial::Overran),
+        Error::Failed {
+            how: Ending::TimedOut(_),
+            ..
+        } => Ok(Trial::Overran),
         Error::Failed { output, .. } => Ok(Trial::Failed(output)),
         other => Err(other),
     }

@@ -38,14 +38,22 @@ impl Lab<'_> {
         let is_timed = |it: &&Experiment| it.built == self.sides && it.recipe == self.plan.recipe;
         let (timing, is_regression) = match report.experiment.as_ref().filter(is_timed) {
             Some(experiment) => (experiment.timing.clone(), true),
-            None => self.time_sides().map(|it| (it.clone(), it.verdict == Verdict::Regression))?,
+            None => self
+                .time_sides()
+                .map(|it| (it.clone(), it.verdict == Verdict::Regression))?,
         };
 
         if is_regression {
             let set = hotdiff_engine::changes(&self.diff())?;
             let trials = Trials::new();
-            return Search { lab: self, set: &set, timing, trials, close_it_together: false }
-                .run(report);
+            return Search {
+                lab: self,
+                set: &set,
+                timing,
+                trials,
+                close_it_together: false,
+            }
+            .run(report);
         }
 
         let change = percent(timing.telling().1.change);
@@ -73,7 +81,9 @@ impl<'l> Search<'l, '_> {
     fn run(mut self, original: Report) -> Result<Report, Error> {
         let mut report = original.clone();
         while !self.is_over() && self.trials.len() < MOST_SUSPECTS {
-            let Some(next) = self.next_suspect(&report) else { break };
+            let Some(next) = self.next_suspect(&report) else {
+                break;
+            };
             self.try_alone(next)?;
             report = self.ranked_again(&original)?;
         }
@@ -88,12 +98,19 @@ impl<'l> Search<'l, '_> {
         }
 
         let dead_end = dead_end.or((!self.is_closed()).then_some(DeadEnd::Unclear));
-        let narrowed = if self.is_closed() { None } else { self.narrowed()? };
+        let narrowed = if self.is_closed() {
+            None
+        } else {
+            self.narrowed()?
+        };
         let dead_end = dead_end.filter(|it| narrowed.is_none() || *it != DeadEnd::Innocent);
 
         // A suspect that is first only because its rivals were ruled out has not earned `high`.
         hotdiff_rank::cap(&mut report, Confidence::Medium);
-        self.lab.conclude(&mut report, conclusion(&self.trials, dead_end, narrowed.as_ref()));
+        self.lab.conclude(
+            &mut report,
+            conclusion(&self.trials, dead_end, narrowed.as_ref()),
+        );
         match narrowed {
             Some(narrowed) => hotdiff_rank::narrow(&mut report, narrowed),
             None if dead_end == Some(DeadEnd::Innocent) && self.accounted() == 0.0 => {
@@ -106,10 +123,14 @@ impl<'l> Search<'l, '_> {
 
     /// The best suspect that has not been tried, and that lies in the guilty set if there is one.
     fn next_suspect(&self, report: &Report) -> Option<&'l Change> {
-        let open = self.smallest_guilty_set().unwrap_or_else(|| self.set.changes.iter().collect());
+        let open = self
+            .smallest_guilty_set()
+            .unwrap_or_else(|| self.set.changes.iter().collect());
         let suspects = report.triage.iter().flat_map(|triage| &triage.suspects);
         let mut changes = suspects.filter_map(|suspect| open.iter().find(|it| it.id == suspect.id));
-        changes.find(|change| self.trial_of(&change.id).is_none()).copied()
+        changes
+            .find(|change| self.trial_of(&change.id).is_none())
+            .copied()
     }
 
     /// Runs the triage again if its recordings are still there. Otherwise it only adds the results
@@ -145,7 +166,8 @@ impl<'l> Search<'l, '_> {
         }
 
         let place = Member::of(self.set, change).place;
-        self.lab.note(&format!("{place} is {}.", recovery(&verified)));
+        self.lab
+            .note(&format!("{place} is {}.", recovery(&verified)));
         let share = verified.accounts_for();
         self.trials.push((change.id.clone(), verified));
         self.try_together()?;
@@ -167,12 +189,15 @@ impl<'l> Search<'l, '_> {
     /// Finds one more cause among the changes that are left.
     fn halve(&mut self) -> Result<Option<DeadEnd>, Error> {
         let guilty = self.smallest_guilty_set();
-        let mut left = guilty.clone().unwrap_or_else(|| self.set.changes.iter().collect());
+        let mut left = guilty
+            .clone()
+            .unwrap_or_else(|| self.set.changes.iter().collect());
         left.retain(|change| {
             let trial = self.trial_of(&change.id);
             trial.is_none_or(|it| it.outcome != Outcome::RuledOut && it.accounts_for() == 0.0)
         });
-        self.lab.note(&format!("Searching {} change(s) by halves.", left.len()));
+        self.lab
+            .note(&format!("Searching {} change(s) by halves.", left.len()));
 
         // The workload can be a test or a benchmark, and what seems inert may not be.
         let is_likely = |it: &&Change| !matches!(it.kind, ChangeKind::Inert | ChangeKind::Test);
@@ -184,7 +209,11 @@ impl<'l> Search<'l, '_> {
             }
         }
         if range.is_empty() {
-            return Ok(Some(if guilty.is_some() { DeadEnd::Unclear } else { DeadEnd::Innocent }));
+            return Ok(Some(if guilty.is_some() {
+                DeadEnd::Unclear
+            } else {
+                DeadEnd::Innocent
+            }));
         }
 
         while range.len() > 1 {
@@ -219,7 +248,10 @@ impl<'l> Search<'l, '_> {
     fn holds_cause(&mut self, changes: &[&'l Change]) -> Result<Result<bool, DeadEnd>, Error> {
         let enough = (1.0 - self.accounted()) / 3.0;
         let verified = self.attempt(changes, BY_CHANGES, Purpose::Steer(enough))?;
-        if matches!(verified.outcome, Outcome::DoesNotBuild | Outcome::ChangesResult) {
+        if matches!(
+            verified.outcome,
+            Outcome::DoesNotBuild | Outcome::ChangesResult
+        ) {
             return Ok(Err(DeadEnd::Entangled));
         }
 
@@ -236,7 +268,9 @@ impl<'l> Search<'l, '_> {
 
     /// The smallest guilty set, once a measurement of its own has borne it out.
     fn narrowed(&mut self) -> Result<Option<Narrowed>, Error> {
-        let Some(smallest) = self.smallest_guilty_attempt().cloned() else { return Ok(None) };
+        let Some(smallest) = self.smallest_guilty_attempt().cloned() else {
+            return Ok(None);
+        };
         let verified = self.attempt(&self.changes(&smallest.asked), BY_FILES, Purpose::Report)?;
         let (Outcome::Confirmed, Some(recovered), Some(interval)) =
             (verified.outcome, verified.recovered, verified.interval)
@@ -246,7 +280,10 @@ impl<'l> Search<'l, '_> {
 
         let changes = self.changes(&[smallest.asked, verified.with].concat());
         Ok(Some(Narrowed {
-            changes: changes.iter().map(|change| Member::of(self.set, change)).collect(),
+            changes: changes
+                .iter()
+                .map(|change| Member::of(self.set, change))
+                .collect(),
             commit: self.commit_of_all(&changes),
             recovered,
             interval,
@@ -254,29 +291,49 @@ impl<'l> Search<'l, '_> {
     }
 
     fn smallest_guilty_set(&self) -> Option<Vec<&'l Change>> {
-        let ids: Vec<_> = self.smallest_guilty_attempt()?.reverted().cloned().collect();
+        let ids: Vec<_> = self
+            .smallest_guilty_attempt()?
+            .reverted()
+            .cloned()
+            .collect();
         Some(self.changes(&ids))
     }
 
     /// Of the reverts of several changes that recovered most of the regression, the smallest.
     fn smallest_guilty_attempt(&self) -> Option<&Attempt> {
         let is_guilty = |attempt: &&Attempt| {
-            let Verified { recovered, interval, .. } = attempt.verified;
+            let Verified {
+                recovered,
+                interval,
+                ..
+            } = attempt.verified;
             recovered.is_some_and(|share| share >= Verified::MOST)
                 && interval.is_some_and(|[low, _]| low > Verified::LITTLE)
         };
-        let sets = self.lab.session.journal.attempts.iter().filter(|it| it.reverted().count() > 1);
-        sets.filter(is_guilty).min_by_key(|attempt| attempt.reverted().count())
+        let sets = self
+            .lab
+            .session
+            .journal
+            .attempts
+            .iter()
+            .filter(|it| it.reverted().count() > 1);
+        sets.filter(is_guilty)
+            .min_by_key(|attempt| attempt.reverted().count())
     }
 
     /// The commit that made all of these changes, if there is one.
     fn commit_of_all(&self, changes: &[&Change]) -> Option<Commit> {
         let repository = Repository::open(&self.lab.bench.pool.path).ok()?;
         let sides = &self.lab.sides;
-        let (base, head) =
-            (repository.resolve(&sides.before).ok()?, repository.resolve(&sides.after).ok()?);
+        let (base, head) = (
+            repository.resolve(&sides.before).ok()?,
+            repository.resolve(&sides.after).ok()?,
+        );
 
-        let parts = changes.iter().filter(|it| it.kind != ChangeKind::Inert).map(|it| &it.parts[0]);
+        let parts = changes
+            .iter()
+            .filter(|it| it.kind != ChangeKind::Inert)
+            .map(|it| &it.parts[0]);
         let mut commits = parts.map(|part| {
             let path = &self.set.files[part.new.file].new.path;
             let (removed, added) = (self.set.removed(part), self.set.added(part));
@@ -286,7 +343,11 @@ impl<'l> Search<'l, '_> {
         let is_shared = commits.all(|commit| commit.as_ref() == Some(&first));
 
         let [hash, author, subject] = first;
-        (is_shared && author != AUTHOR).then_some(Commit { hash, author, subject })
+        (is_shared && author != AUTHOR).then_some(Commit {
+            hash,
+            author,
+            subject,
+        })
     }
 
     fn attempt(
@@ -295,16 +356,24 @@ impl<'l> Search<'l, '_> {
         most_guesses: usize,
         purpose: Purpose,
     ) -> Result<Verified, Error> {
-        self.lab.attempt(self.set, changes, most_guesses, purpose, &self.timing)
+        self.lab
+            .attempt(self.set, changes, most_guesses, purpose, &self.timing)
     }
 
     /// The changes with these ids, in the order of the diff.
     fn changes(&self, ids: &[String]) -> Vec<&'l Change> {
-        self.set.changes.iter().filter(|change| ids.contains(&change.id)).collect()
+        self.set
+            .changes
+            .iter()
+            .filter(|change| ids.contains(&change.id))
+            .collect()
     }
 
     fn trial_of(&self, id: &str) -> Option<&Verified> {
-        self.trials.iter().find(|(tried, _)| tried == id).map(|(_, verified)| verified)
+        self.trials
+            .iter()
+            .find(|(tried, _)| tried == id)
+            .map(|(_, verified)| verified)
     }
 
     fn accounted(&self) -> f64 {
@@ -317,7 +386,9 @@ impl<'l> Search<'l, '_> {
 
     fn is_over(&self) -> bool {
         let latest = self.trials.iter().rev();
-        let unclear = latest.take_while(|(_, it)| it.outcome == Outcome::Inconclusive).count();
+        let unclear = latest
+            .take_while(|(_, it)| it.outcome == Outcome::Inconclusive)
+            .count();
         self.is_closed() || unclear >= MOST_UNCLEAR
     }
 }
@@ -325,7 +396,11 @@ impl<'l> Search<'l, '_> {
 /// What a revert says of its suspect, given what its companions recover without the suspect.
 fn own_part(mut together: Verified, companions: &Verified) -> Verified {
     let measured = |it: &Verified| it.recovered.zip(it.interval);
-    match (companions.outcome, measured(&together), measured(companions)) {
+    match (
+        companions.outcome,
+        measured(&together),
+        measured(companions),
+    ) {
         (Outcome::RuledOut, ..) => together,
         (
             Outcome::Confirmed | Outcome::Partial,
@@ -339,7 +414,11 @@ fn own_part(mut together: Verified, companions: &Verified) -> Verified {
         }
         _ => {
             let is_whole = together.outcome == Outcome::Confirmed;
-            together.outcome = if is_whole { Outcome::Narrowed } else { Outcome::Inconclusive };
+            together.outcome = if is_whole {
+                Outcome::Narrowed
+            } else {
+                Outcome::Inconclusive
+            };
             together
         }
     }
@@ -359,12 +438,18 @@ mod tests {
         assert_eq!(outcome(recovering(0.0)), Outcome::Confirmed);
         assert_eq!(outcome(recovering(0.5)), Outcome::Partial);
         assert_eq!(outcome(recovering(1.0)), Outcome::RuledOut);
-        assert_eq!(outcome(Verified::unmeasured(Outcome::DoesNotBuild)), Outcome::Narrowed);
+        assert_eq!(
+            outcome(Verified::unmeasured(Outcome::DoesNotBuild)),
+            Outcome::Narrowed
+        );
     }
 
     #[test]
     fn a_wide_interval_confirms_nothing() {
         let lucky = Verified::measured(1.09, Some([0.41, 3.37]));
-        assert_eq!((lucky.outcome, lucky.accounts_for()), (Outcome::Inconclusive, 0.0));
+        assert_eq!(
+            (lucky.outcome, lucky.accounts_for()),
+            (Outcome::Inconclusive, 0.0)
+        );
     }
 }

@@ -41,16 +41,27 @@ impl Session {
         fs::create_dir_all(sessions).map_err(Error::io(sessions))?;
         // The kernel names open files by their real paths.
         let sessions = &sessions.canonicalize().map_err(Error::io(sessions))?;
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
+        let now = SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_millis();
         // It gets its name only once it is locked.
         let staged = tempfile::tempdir_in(sessions).map_err(Error::io(sessions))?;
         let lock = lock(staged.path()).map_err(Error::io(sessions))?;
         let path = sessions.join(format!("{PREFIX}{now:014}-{}", std::process::id()));
         fs::rename(staged.keep(), &path).map_err(Error::io(&path))?;
         for (age, (idle, _lock)) in idle(sessions).enumerate() {
-            remove(&if age + 1 < MOST_KEPT { idle.join("work") } else { idle });
+            remove(&if age + 1 < MOST_KEPT {
+                idle.join("work")
+            } else {
+                idle
+            });
         }
-        Ok(Self { path, journal: Journal::default(), _lock: lock })
+        Ok(Self {
+            path,
+            journal: Journal::default(),
+            _lock: lock,
+        })
     }
 
     /// Takes over the results of an interrupted session with this key. False if there is none.
@@ -76,7 +87,10 @@ impl Session {
             let mut staged = tempfile::NamedTempFile::new_in(&self.path)?;
             staged.write_all(&serde_json::to_vec(&self.journal)?)?;
             staged.as_file().sync_all()?;
-            staged.persist(self.path.join(JOURNAL)).map(drop).map_err(|failure| failure.error)
+            staged
+                .persist(self.path.join(JOURNAL))
+                .map(drop)
+                .map_err(|failure| failure.error)
         };
         attempt().map_err(Error::io(&self.path))
     }
@@ -106,7 +120,10 @@ fn idle(sessions: &Path) -> impl Iterator<Item = (PathBuf, File)> + use<> {
     });
     let mut paths: Vec<_> = ours.map(|entry| entry.path()).collect();
     paths.sort();
-    paths.into_iter().rev().filter_map(|path| lock(&path).ok().map(|lock| (path, lock)))
+    paths
+        .into_iter()
+        .rev()
+        .filter_map(|path| lock(&path).ok().map(|lock| (path, lock)))
 }
 
 fn lock(folder: &Path) -> std::io::Result<File> {
@@ -118,7 +135,10 @@ fn lock(folder: &Path) -> std::io::Result<File> {
 /// Some builds leave folders that cannot be written.
 fn remove(folder: &Path) {
     if fs::remove_dir_all(folder).is_err() && folder.exists() {
-        _ = std::process::Command::new("chmod").args(["-R", "u+w"]).arg(folder).output();
+        _ = std::process::Command::new("chmod")
+            .args(["-R", "u+w"])
+            .arg(folder)
+            .output();
         _ = fs::remove_dir_all(folder);
     }
 }

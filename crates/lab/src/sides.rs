@@ -72,7 +72,10 @@ impl Lab<'_> {
 
             let [build, run] = [build_time.as_nanos() as f64, self.warm_ups[side].took.wall]
                 .map(|nanoseconds| amount(nanoseconds, Unit::Nanoseconds));
-            self.note(&format!("The {} side builds in {build}, and runs in {run}.", side.name()));
+            self.note(&format!(
+                "The {} side builds in {build}, and runs in {run}.",
+                side.name()
+            ));
         }
         Ok(())
     }
@@ -83,16 +86,27 @@ impl Lab<'_> {
 
         let (factor, least) = OTHER_PROGRAM;
         let was_faster = |first: f64, clock: &Timed| {
-            clock.runs.before.iter().all(|later| *later > (factor * first).max(first + least))
+            clock
+                .runs
+                .before
+                .iter()
+                .all(|later| *later > (factor * first).max(first + least))
         };
         let first = self.warm_ups.before.took;
         let is_shared = self.plan.recipe.build.is_some()
             && was_faster(first.wall, wall)
             && (was_faster(first.cpu, cpu) || first.cpu < first.wall / 2.0);
 
-        let found = [(is_unused, Doubt::CheckoutUnused), (is_shared, Doubt::SharedBuild)];
+        let found = [
+            (is_unused, Doubt::CheckoutUnused),
+            (is_shared, Doubt::SharedBuild),
+        ];
         let can_differ = self.sides.before != self.sides.after;
-        found.into_iter().filter(|(holds, _)| *holds && can_differ).map(|(_, it)| it).collect()
+        found
+            .into_iter()
+            .filter(|(holds, _)| *holds && can_differ)
+            .map(|(_, it)| it)
+            .collect()
     }
 
     /// Whether the sides read data that differs, and so came to different results.
@@ -133,10 +147,18 @@ impl Lab<'_> {
         let imported = fs::read(&imports).unwrap_or_default();
         _ = fs::remove_file(&imports);
         let words = self.plan.recipe.command.iter().map(String::as_bytes);
-        uses.named.extend(imported.split(|byte| *byte == b'\n').chain(words).flat_map(paths_in));
+        uses.named.extend(
+            imported
+                .split(|byte| *byte == b'\n')
+                .chain(words)
+                .flat_map(paths_in),
+        );
 
         let inside = |paths: &BTreeSet<PathBuf>| -> Vec<PathBuf> {
-            paths.iter().filter_map(|path| Some(path.strip_prefix(&tree).ok()?.into())).collect()
+            paths
+                .iter()
+                .filter_map(|path| Some(path.strip_prefix(&tree).ok()?.into()))
+                .collect()
         };
         let (opened, mut written) = (inside(&uses.opened), inside(&uses.written));
         let is_data = |path: &PathBuf| !Source::has_grammar(&path.to_string_lossy());
@@ -149,7 +171,9 @@ impl Lab<'_> {
             took,
             was_stopped: output.is_none(),
             uses_checkout,
-            reads_changed_data: opened.iter().any(|path| changed.contains(path) && is_data(path)),
+            reads_changed_data: opened
+                .iter()
+                .any(|path| changed.contains(path) && is_data(path)),
             written,
         };
         Ok((warm_up, uses))
@@ -158,21 +182,28 @@ impl Lab<'_> {
     fn changed_paths(&self) -> Result<BTreeSet<PathBuf>, Error> {
         let Pair { before, after } = &self.sides;
         let listing =
-            self.bench.pool.git().run(&["diff-tree", "-r", "-z", "--name-only", before, after])?;
+            self.bench
+                .pool
+                .git()
+                .run(&["diff-tree", "-r", "-z", "--name-only", before, after])?;
         Ok(listing.split_terminator('\0').map(PathBuf::from).collect())
     }
 
     /// Those of the work tree that hold a changed file, and all of the checkout.
     fn folders_to_watch(&self, changed: &BTreeSet<PathBuf>) -> Vec<PathBuf> {
         let parents: BTreeSet<_> = changed.iter().filter_map(|path| path.parent()).collect();
-        let own = parents.into_iter().map(|folder| self.plan.repo.join(folder));
+        let own = parents
+            .into_iter()
+            .map(|folder| self.plan.repo.join(folder));
         let own = own.flat_map(|folder| [folder.join("__pycache__"), folder]);
 
         let entries = WalkDir::new(self.bench.tree()).into_iter();
         let entries =
             entries.filter_entry(|it| it.file_type().is_dir() && it.file_name() != ".git");
         let checkout = entries.flatten().map(walkdir::DirEntry::into_path);
-        own.filter(|folder| folder.is_dir()).chain(checkout).collect()
+        own.filter(|folder| folder.is_dir())
+            .chain(checkout)
+            .collect()
     }
 
     /// A file of the user's work tree that was used in place of the checkout's own version.
@@ -185,28 +216,47 @@ impl Lab<'_> {
             |path: &&PathBuf| in_work_tree(path).is_some_and(|it| changed.contains(&it));
         let is_built = |path: &&PathBuf| {
             in_work_tree(path).is_some_and(|inside| {
-                let is_copied = self.plan.recipe.copy.iter().any(|copy| inside.starts_with(copy));
+                let is_copied = self
+                    .plan
+                    .recipe
+                    .copy
+                    .iter()
+                    .any(|copy| inside.starts_with(copy));
                 !is_copied && self.bench.tree().join(inside).is_file()
             })
         };
         let opened = uses.opened.iter().find(is_changed);
-        opened.or_else(|| uses.executed.iter().find(is_built)).cloned()
+        opened
+            .or_else(|| uses.executed.iter().find(is_built))
+            .cloned()
     }
 
     /// A workload such as `cargo run` builds too, so code counts even if the workload wrote it.
     fn outputs_elsewhere(&self, uses: &Uses, began: Duration, ended: Duration) -> Vec<Output> {
         let is_elsewhere = |path: &&PathBuf| {
-            let is_virtual = ["/proc", "/sys", "/dev"].iter().any(|top| path.starts_with(top));
+            let is_virtual = ["/proc", "/sys", "/dev"]
+                .iter()
+                .any(|top| path.starts_with(top));
             !is_virtual && !path.starts_with(&self.session.path)
         };
         let below = |path: &PathBuf| {
-            let entries = WalkDir::new(path).same_file_system(true).into_iter().flatten();
-            entries.take(MOST_SEARCHED_ENTRIES).map(walkdir::DirEntry::into_path)
+            let entries = WalkDir::new(path)
+                .same_file_system(true)
+                .into_iter()
+                .flatten();
+            entries
+                .take(MOST_SEARCHED_ENTRIES)
+                .map(walkdir::DirEntry::into_path)
         };
         // A folder as general as /tmp holds what other programs write.
         let is_particular = |path: &&PathBuf| path.is_file() || path.components().count() > 2;
 
-        let named = uses.named.iter().filter(is_elsewhere).filter(is_particular).flat_map(below);
+        let named = uses
+            .named
+            .iter()
+            .filter(is_elsewhere)
+            .filter(is_particular)
+            .flat_map(below);
         let named = named.filter(|path| is_elsewhere(&path));
         let named =
             named.filter(|path| changed_at(path).is_some_and(|at| began <= at && at < ended));
@@ -214,7 +264,13 @@ impl Lab<'_> {
         let code = code.filter(|path| changed_at(path).is_some_and(|at| began <= at));
 
         let paths: BTreeSet<_> = named.chain(code).collect();
-        paths.into_iter().map(|path| Output { digest: digest(&path), path }).collect()
+        paths
+            .into_iter()
+            .map(|path| Output {
+                digest: digest(&path),
+                path,
+            })
+            .collect()
     }
 
     /// A time that is later than that of every file so far. The kernel stamps files by a coarse
@@ -224,7 +280,9 @@ impl Lab<'_> {
         let stamp = || {
             fs::write(&marker, ".").map_err(Error::io(&marker))?;
             let time = changed_at(&marker).unwrap_or(Duration::MAX);
-            fs::remove_file(&marker).map(|()| time).map_err(Error::io(&marker))
+            fs::remove_file(&marker)
+                .map(|()| time)
+                .map_err(Error::io(&marker))
         };
         let (first, started) = (stamp()?, Instant::now());
         loop {
@@ -239,18 +297,26 @@ impl Lab<'_> {
 
 fn check_unchanged(outputs: &[Output]) -> Result<(), Error> {
     let is_replaced = |it: &&Output| digest(&it.path).is_some_and(|now| Some(now) != it.digest);
-    outputs.iter().find(is_replaced).map_or(Ok(()), |it| Err(Error::SharedOutput(it.path.clone())))
+    outputs
+        .iter()
+        .find(is_replaced)
+        .map_or(Ok(()), |it| Err(Error::SharedOutput(it.path.clone())))
 }
 
 /// When a regular file last changed. Unlike its time of modification, no program can set that.
 fn changed_at(path: &Path) -> Option<Duration> {
     let metadata = path.metadata().ok().filter(fs::Metadata::is_file)?;
-    Some(Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?))
+    Some(Duration::new(
+        metadata.ctime().try_into().ok()?,
+        metadata.ctime_nsec().try_into().ok()?,
+    ))
 }
 
 /// Python opens `a/__pycache__/b.cpython-311.pyc` in place of `a/b.py`.
 fn source_of(path: &Path) -> PathBuf {
-    let cache = path.parent().filter(|folder| folder.ends_with("__pycache__"));
+    let cache = path
+        .parent()
+        .filter(|folder| folder.ends_with("__pycache__"));
     match cache.zip(path.file_prefix()) {
         Some((cache, module)) => cache.with_file_name(module).with_extension("py"),
         None => path.to_owned(),

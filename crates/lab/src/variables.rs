@@ -15,10 +15,16 @@ pub(crate) fn named_by(command: &[String]) -> BTreeMap<String, u8> {
     let here = Path::new(".").canonicalize().unwrap_or_default();
     let is_own = |path: &&String| {
         let is_small = |it: std::fs::Metadata| it.is_file() && it.len() <= LARGEST_PROGRAM;
-        Path::new(path).canonicalize().is_ok_and(|it| it.starts_with(&here))
+        Path::new(path)
+            .canonicalize()
+            .is_ok_and(|it| it.starts_with(&here))
             && std::fs::metadata(path).is_ok_and(is_small)
     };
-    let programs: Vec<_> = command.iter().filter(is_own).flat_map(std::fs::read).collect();
+    let programs: Vec<_> = command
+        .iter()
+        .filter(is_own)
+        .flat_map(std::fs::read)
+        .collect();
 
     let is_named = |name: &str| {
         let pattern = regex::bytes::Regex::new(&regex::escape(name));
@@ -37,5 +43,7 @@ pub(crate) fn named_by(command: &[String]) -> BTreeMap<String, u8> {
 }
 
 fn fingerprint(value: &str) -> u8 {
-    value.bytes().fold(0, |sum: u8, byte| sum.wrapping_mul(31).wrapping_add(byte))
+    value
+        .bytes()
+        .fold(0, |sum: u8, byte| sum.wrapping_mul(31).wrapping_add(byte))
 }

@@ -48,14 +48,21 @@ impl<'a> Revert<'a> {
     /// Adds what could mend the failure that printed this. False if there is nothing more to try.
     pub fn widen(&mut self, output: &str, most_guesses: usize) -> bool {
         let is_complaint = |line: &&str| {
-            ["error", "Error", "undefined", "-->"].iter().any(|word| line.contains(word))
+            ["error", "Error", "undefined", "-->"]
+                .iter()
+                .any(|word| line.contains(word))
         };
         let complaints: Vec<_> = output.lines().filter(is_complaint).collect();
         let is_blamed = |at: &usize| {
-            complaints.iter().any(|line| line.contains(base_name(&self.set.files[*at].new.path)))
+            complaints
+                .iter()
+                .any(|line| line.contains(base_name(&self.set.files[*at].new.path)))
         };
         let blamed: BTreeSet<_> = (0..self.set.files.len()).filter(is_blamed).collect();
-        let names = complaints.iter().flat_map(|line| quoted_names(line)).collect();
+        let names = complaints
+            .iter()
+            .flat_map(|line| quoted_names(line))
+            .collect();
         let needed = self.needed(&names, &blamed);
         self.guesses += 1;
         if self.guesses <= BY_CHANGES && self.files.is_empty() && !needed.is_empty() {
@@ -64,7 +71,8 @@ impl<'a> Revert<'a> {
         }
         let known = self.files.len();
         self.changes.truncate(self.asked);
-        self.files.extend(self.changes.iter().map(|change| file(change)));
+        self.files
+            .extend(self.changes.iter().map(|change| file(change)));
         // Until now, the complaints were of a mix of both sides within one file, which says little.
         if known > 0 {
             let is_named = |at: &usize| {
@@ -72,21 +80,28 @@ impl<'a> Revert<'a> {
                 stem.is_some_and(|stem| names.contains(stem))
             };
             let modules: Vec<_> = (0..self.set.files.len()).filter(is_named).collect();
-            self.files.extend(needed.into_iter().map(file).chain(modules));
+            self.files
+                .extend(needed.into_iter().map(file).chain(modules));
             if self.files.len() == known {
                 self.files.extend(blamed);
             }
             if self.files.len() == known {
                 let folder = |at: usize| {
-                    self.set.files[at].new.path.rsplit_once('/').map(|(folder, _)| folder)
+                    self.set.files[at]
+                        .new
+                        .path
+                        .rsplit_once('/')
+                        .map(|(folder, _)| folder)
                 };
                 let beside = (0..self.set.files.len())
                     .filter(|at| folder(*at) == folder(file(self.changes[0])));
                 self.files.extend(beside);
             }
         }
-        let inside: Vec<_> =
-            self.others().filter(|change| self.files.contains(&file(change))).collect();
+        let inside: Vec<_> = self
+            .others()
+            .filter(|change| self.files.contains(&file(change)))
+            .collect();
         self.changes.extend(inside);
         self.files.len() > known && self.guesses <= most_guesses && most_guesses > BY_CHANGES
     }
@@ -105,20 +120,31 @@ impl<'a> Revert<'a> {
                 change.kind,
                 ChangeKind::Inert | ChangeKind::Import | ChangeKind::Definition
             );
-            set.subject(change).is_some_and(|it| names.contains(it.short_name()))
+            set.subject(change)
+                .is_some_and(|it| names.contains(it.short_name()))
                 || (is_declaration && swaps_a_name(change))
         };
-        let subjects: HashSet<_> =
-            self.changes.iter().filter_map(|it| Some(set.subject(it)?.short_name())).collect();
+        let subjects: HashSet<_> = self
+            .changes
+            .iter()
+            .filter_map(|it| Some(set.subject(it)?.short_name()))
+            .collect();
         let uses_what_was_reverted = |change: &&Change| {
             let uses = || {
                 swaps_a_name(change)
-                    || change.added_words(&set.files).any(|word| subjects.contains(word))
+                    || change
+                        .added_words(&set.files)
+                        .any(|word| subjects.contains(word))
             };
-            self.changes.iter().any(|it| it.new.is_some() && it.new == change.new)
+            self.changes
+                .iter()
+                .any(|it| it.new.is_some() && it.new == change.new)
                 || (blamed.contains(&file(change)) && uses())
         };
-        let others = || self.others().filter(|change| change.kind != ChangeKind::Test);
+        let others = || {
+            self.others()
+                .filter(|change| change.kind != ChangeKind::Test)
+        };
         let definers: Vec<_> = others().filter(defines_a_name).collect();
         if definers.is_empty() {
             others().filter(uses_what_was_reverted).collect()
@@ -129,7 +155,10 @@ impl<'a> Revert<'a> {
 
     fn others(&self) -> impl Iterator<Item = &'a Change> {
         let taken: HashSet<_> = self.changes.iter().map(|change| &change.id).collect();
-        self.set.changes.iter().filter(move |change| !taken.contains(&change.id))
+        self.set
+            .changes
+            .iter()
+            .filter(move |change| !taken.contains(&change.id))
     }
 }
 

@@ -31,7 +31,10 @@ pub(crate) struct Run {
 impl Took {
     /// `cpu_before` is what [`children_cpu`] said before the run.
     pub fn since(cpu_before: Duration, wall: Duration) -> Self {
-        Self { wall: wall.as_nanos() as f64, cpu: (children_cpu() - cpu_before).as_nanos() as f64 }
+        Self {
+            wall: wall.as_nanos() as f64,
+            cpu: (children_cpu() - cpu_before).as_nanos() as f64,
+        }
     }
 }
 
@@ -54,7 +57,12 @@ pub(crate) fn record(bench: &Bench<'_>, command: Command, timeout: Duration) -> 
 }
 
 pub(crate) fn failed(what: &str, advice: &'static str) -> impl Fn(Failure) -> Error {
-    move |Failure { how, output }| Error::Failed { what: what.to_owned(), how, advice, output }
+    move |Failure { how, output }| Error::Failed {
+        what: what.to_owned(),
+        how,
+        advice,
+        output,
+    }
 }
 
 fn run(
@@ -77,7 +85,10 @@ fn run_to_the_end(bench: &Bench<'_>, command: Command, timeout: Duration) -> Res
     let Finished { wall, output } = Process::start_reading(&mut bench.in_tree(command), input)
         .and_then(|process| process.finish(timeout))
         .map_err(failed("the workload", RUN_ADVICE))?;
-    Ok(Run { took: Took::since(cpu_before, wall), output })
+    Ok(Run {
+        took: Took::since(cpu_before, wall),
+        output,
+    })
 }
 
 fn serve(
@@ -92,7 +103,10 @@ fn serve(
     if let Some(Ok(_)) = probe() {
         let how = Ending::Other("succeeds before the server is started".to_owned());
         let advice = "stop the other server that answers, or use another port";
-        return Err(failed("--ready", advice)(Failure { how, output: String::new() }));
+        return Err(failed("--ready", advice)(Failure {
+            how,
+            output: String::new(),
+        }));
     }
 
     let (started, down) = (Instant::now(), failed("the server", RUN_ADVICE));
@@ -115,5 +129,8 @@ fn serve(
     // A process's time is added when it is waited for, so this leaves out the load's.
     let cpu_before = children_cpu();
     server.stop(stop);
-    Ok(Run { took: Took::since(cpu_before, wall), output })
+    Ok(Run {
+        took: Took::since(cpu_before, wall),
+        output,
+    })
 }

@@ -56,10 +56,17 @@ pub(crate) fn unpack(bundle: impl Read, folder: &Path) -> io::Result<()> {
     for entry in tar::Archive::new(bundle).entries()? {
         let mut entry = entry?;
         let path = entry.path()?.into_owned();
-        let name = [MANIFEST, WEIGHTS, LICENCE, HASHES].into_iter().find(|it| path.ends_with(it));
-        let Some(name) = name.filter(|_| entry.header().entry_type().is_file()) else { continue };
+        let name = [MANIFEST, WEIGHTS, LICENCE, HASHES]
+            .into_iter()
+            .find(|it| path.ends_with(it));
+        let Some(name) = name.filter(|_| entry.header().entry_type().is_file()) else {
+            continue;
+        };
         if entry.size() > LARGEST_FILE {
-            return Err(io::Error::other(format!("{name} is over {} GiB", LARGEST_FILE >> 30)));
+            return Err(io::Error::other(format!(
+                "{name} is over {} GiB",
+                LARGEST_FILE >> 30
+            )));
         }
         if io::copy(&mut entry, &mut File::create(folder.join(name))?)? < entry.size() {
             return Err(io::Error::other("it is cut short"));
@@ -70,17 +77,24 @@ pub(crate) fn unpack(bundle: impl Read, folder: &Path) -> io::Result<()> {
 
 /// Copies the files of a bundle that was unpacked by hand, or of another store's model.
 pub(crate) fn copy(from: &Path, folder: &Path) -> io::Result<()> {
-    let present =
-        [MANIFEST, WEIGHTS, LICENCE, HASHES].into_iter().filter(|it| from.join(it).exists());
+    let present = [MANIFEST, WEIGHTS, LICENCE, HASHES]
+        .into_iter()
+        .filter(|it| from.join(it).exists());
     for name in present {
-        io::copy(&mut File::open(from.join(name))?, &mut File::create(folder.join(name))?)?;
+        io::copy(
+            &mut File::open(from.join(name))?,
+            &mut File::create(folder.join(name))?,
+        )?;
     }
     Ok(())
 }
 
 /// The model that an unpacked bundle holds, or what is wrong with it.
 pub(crate) fn open(folder: &Path) -> Result<Installed, String> {
-    if let Some(name) = [MANIFEST, WEIGHTS].iter().find(|name| !folder.join(name).exists()) {
+    if let Some(name) = [MANIFEST, WEIGHTS]
+        .iter()
+        .find(|name| !folder.join(name).exists())
+    {
         return Err(format!("it has no {name}"));
     }
     let hashes = std::fs::read_to_string(folder.join(HASHES)).unwrap_or_default();
@@ -95,5 +109,9 @@ pub(crate) fn open(folder: &Path) -> Result<Installed, String> {
         }
     }
     let model = Installed::in_folder(folder).map_err(|cause| cause.into_cause())?;
-    if has_hash(WEIGHTS, &model.sha256) { Ok(model) } else { Err(changed(WEIGHTS)) }
+    if has_hash(WEIGHTS, &model.sha256) {
+        Ok(model)
+    } else {
+        Err(changed(WEIGHTS))
+    }
 }

@@ -74,17 +74,22 @@ impl Catalogue {
                 entry.repository.rsplit('/').next().unwrap_or_default(),
             ];
             name.is_none_or(|name| {
-                spellings.iter().any(|spelling| spelling.eq_ignore_ascii_case(name))
+                spellings
+                    .iter()
+                    .any(|spelling| spelling.eq_ignore_ascii_case(name))
             })
         };
-        self.entries.iter().find(answers).ok_or_else(|| ModelError::UnknownName {
-            name: name.unwrap_or_default().to_owned(),
-            known: self
-                .entries
-                .iter()
-                .map(|entry| entry.name.as_str())
-                .collect::<Vec<_>>()
-                .join(", "),
-        })
+        self.entries
+            .iter()
+            .find(answers)
+            .ok_or_else(|| ModelError::UnknownName {
+                name: name.unwrap_or_default().to_owned(),
+                known: self
+                    .entries
+                    .iter()
+                    .map(|entry| entry.name.as_str())
+                    .collect::<Vec<_>>()
+                    .join(", "),
+            })
     }
 }

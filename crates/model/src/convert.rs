@@ -75,7 +75,11 @@ impl Checkpoint {
     /// The checkpoint whose files are in this folder.
     pub fn in_folder(folder: &Path) -> Self {
         let [config, tokenizer, weights] = Self::FILES.map(|name| folder.join(name));
-        Self { config, tokenizer, weights }
+        Self {
+            config,
+            tokenizer,
+            weights,
+        }
     }
 
     /// The files of its weights: the one, or else its numbered parts.
@@ -104,8 +108,10 @@ impl Checkpoint {
             .map_err(|cause| ModelError::unusable(&self.weights, cause))?;
         let metadata = config.metadata(text(&self.tokenizer)?);
         let metadata: Vec<_> = metadata.iter().map(|(key, value)| (*key, value)).collect();
-        let tensors: Vec<_> =
-            tensors.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect();
+        let tensors: Vec<_> = tensors
+            .iter()
+            .map(|(name, tensor)| (name.as_str(), tensor))
+            .collect();
         let write = || {
             let mut file = BufWriter::new(File::create(out)?);
             gguf_file::write(&mut file, &metadata, &tensors).map_err(std::io::Error::other)?;
@@ -125,8 +131,9 @@ impl Checkpoint {
         let weights = unsafe { MmapedSafetensors::multi(&self.shards()) }?;
         let (names, done) = (config.tensor_names(), AtomicU64::new(0));
         let convert = |(from, to): &(String, String)| {
-            let tensor =
-                weights.load(&format!("{from}.weight"), &Device::Cpu)?.to_dtype(DType::F32)?;
+            let tensor = weights
+                .load(&format!("{from}.weight"), &Device::Cpu)?
+                .to_dtype(DType::F32)?;
             let tensor = match to.rsplit('.').next() {
                 Some("attn_q") => interleave(&tensor, config.num_attention_heads)?,
                 Some("attn_k") => interleave(&tensor, config.key_heads())?,
@@ -158,7 +165,11 @@ impl Config {
         let scales_positions = [&this.rope_scaling, &this.rope_parameters]
             .into_iter()
             .flatten()
-            .any(|rope| rope.rope_type.as_deref().is_some_and(|kind| kind != "default"));
+            .any(|rope| {
+                rope.rope_type
+                    .as_deref()
+                    .is_some_and(|kind| kind != "default")
+            });
         let is_plain = this.model_type == "llama"
             && !(scales_positions || this.attention_bias || this.mlp_bias)
             && this.num_attention_heads.min(this.key_heads()) > 0
@@ -174,34 +185,64 @@ impl Config {
     }
 
     fn rope_base(&self) -> f32 {
-        let nested = self.rope_parameters.as_ref().and_then(|rope| rope.rope_theta);
+        let nested = self
+            .rope_parameters
+            .as_ref()
+            .and_then(|rope| rope.rope_theta);
         self.rope_theta.or(nested).unwrap_or(10_000.0)
     }
 
     fn tensor_names(&self) -> Vec<(String, String)> {
         let output = (!self.tie_word_embeddings).then_some(("lm_head", "output"));
-        let outer = [("model.embed_tokens", "token_embd"), ("model.norm", "output_norm")]
-            .into_iter()
-            .chain(output);
+        let outer = [
+            ("model.embed_tokens", "token_embd"),
+            ("model.norm", "output_norm"),
+        ]
+        .into_iter()
+        .chain(output);
         let layers = (0..self.num_hidden_layers).flat_map(|layer| {
             LAYER_TENSORS.map(|(from, to)| {
-                (format!("model.layers.{layer}.{from}"), format!("blk.{layer}.{to}"))
+                (
+                    format!("model.layers.{layer}.{from}"),
+                    format!("blk.{layer}.{to}"),
+                )
             })
         });
-        outer.map(|(from, to)| (from.to_owned(), to.to_owned())).chain(layers).collect()
+        outer
+            .map(|(from, to)| (from.to_owned(), to.to_owned()))
+            .chain(layers)
+            .collect()
     }
 
     fn metadata(&self, tokenizer: String) -> Vec<(&'static str, Value)> {
         vec![
             ("general.architecture", Value::String("llama".to_owned())),
-            ("llama.context_length", Value::U32(self.max_position_embeddings)),
+            (
+                "llama.context_length",
+                Value::U32(self.max_position_embeddings),
+            ),
             ("llama.embedding_length", Value::U32(self.hidden_size)),
-            ("llama.feed_forward_length", Value::U32(self.intermediate_size)),
+            (
+                "llama.feed_forward_length",
+                Value::U32(self.intermediate_size),
+            ),
             ("llama.block_count", Value::U32(self.num_hidden_layers)),
-            ("llama.attention.head_count", Value::U32(self.num_attention_heads)),
-            ("llama.attention.head_count_kv", Value::U32(self.key_heads())),
-            ("llama.attention.layer_norm_rms_epsilon", Value::F32(self.rms_norm_eps)),
-            ("llama.rope.dimension_count", Value::U32(self.hidden_size / self.num_attention_heads)),
+            (
+                "llama.attention.head_count",
+                Value::U32(self.num_attention_heads),
+            ),
+            (
+                "llama.attention.head_count_kv",
+                Value::U32(self.key_heads()),
+            ),
+            (
+                "llama.attention.layer_norm_rms_epsilon",
+                Value::F32(self.rms_norm_eps),
+            ),
+            (
+                "llama.rope.dimension_count",
+                Value::U32(self.hidden_size / self.num_attention_heads),
+            ),
             ("llama.rope.freq_base", Value::F32(self.rope_base())),
             (TOKENIZER_KEY, Value::String(tokenizer)),
         ]
@@ -212,5 +253,8 @@ impl Config {
 /// neighbours.
 fn interleave(weight: &Tensor, heads: u32) -> candle_core::Result<Tensor> {
     let (rows, columns) = weight.dims2()?;
-    weight.reshape((heads as usize, 2, (), columns))?.transpose(1, 2)?.reshape((rows, columns))
+    weight
+        .reshape((heads as usize, 2, (), columns))?
+        .transpose(1, 2)?
+        .reshape((rows, columns))
 }

@@ -88,7 +88,9 @@ impl Decoder {
         };
         let family = find("general.architecture")?.to_string()?.as_str();
         if !matches!(family, "llama" | "qwen2" | "qwen3")
-            || content.tensor_infos.contains_key("blk.0.ffn_gate_inp.weight")
+            || content
+                .tensor_infos
+                .contains_key("blk.0.ffn_gate_inp.weight")
         {
             bail!(
                 "its architecture is {family}, and only dense llama, qwen2 and qwen3 models can be run"
@@ -106,10 +108,18 @@ impl Decoder {
             .values()
             .map(|tensor| tensor.shape.elem_count())
             .fold(0, usize::saturating_add);
-        let epsilon = setting("attention.layer_norm_rms_epsilon")?.to_f32()?.into();
+        let epsilon = setting("attention.layer_norm_rms_epsilon")?
+            .to_f32()?
+            .into();
         let device = crate::processor::device();
         let may_expand = device.is_cpu() && weights <= MOST_EXPANDED_WEIGHTS;
-        let loader = Loader { content, file: Mutex::new(file), device, epsilon, may_expand };
+        let loader = Loader {
+            content,
+            file: Mutex::new(file),
+            device,
+            epsilon,
+            may_expand,
+        };
         let Some((rows, _)) = content
             .tensor_infos
             .get("blk.0.attn_q.weight")
@@ -145,8 +155,11 @@ impl Decoder {
     pub fn states(&self, prompts: &[&[u32]]) -> Result<Tensor> {
         let device = &self.embedding.device();
         // Each prompt keeps a token of its own.
-        let is_shared =
-            |at: &usize| prompts.iter().all(|it| at + 1 < it.len() && it[*at] == prompts[0][*at]);
+        let is_shared = |at: &usize| {
+            prompts
+                .iter()
+                .all(|it| at + 1 < it.len() && it[*at] == prompts[0][*at])
+        };
         let shared = (0..prompts[0].len()).take_while(is_shared).count();
         let (mut tokens, mut sequences) = (Vec::new(), Vec::new());
         for prompt in prompts {
@@ -159,12 +172,16 @@ impl Decoder {
             )?);
             tokens.extend(&prompt[borrowed..]);
         }
-        let mut states = self.embedding.embedding(&Tensor::new::<Vec<u32>>(tokens, device)?)?;
+        let mut states = self
+            .embedding
+            .embedding(&Tensor::new::<Vec<u32>>(tokens, device)?)?;
         for layer in &self.layers {
             states = layer.forward(&states, &sequences, &self.shape)?;
         }
         let rows: Vec<_> = sequences.iter().map(|sequence| &sequence.rows).collect();
-        self.norm.forward(&states)?.index_select(&Tensor::cat(&rows, 0)?, 0)
+        self.norm
+            .forward(&states)?
+            .index_select(&Tensor::cat(&rows, 0)?, 0)
     }
 
     /// The logits that follow each of these states.
@@ -177,10 +194,14 @@ impl Layer {
     fn forward(&self, states: &Tensor, sequences: &[Sequence], shape: &Shape) -> Result<Tensor> {
         let normed = self.attention_norm.forward(states)?;
         let by_head = |projection: &Linear, heads| {
-            projection.forward(&normed)?.reshape(((), heads, shape.head_width))
+            projection
+                .forward(&normed)?
+                .reshape(((), heads, shape.head_width))
         };
-        let (mut query, mut key) =
-            (by_head(&self.query, shape.heads)?, by_head(&self.key, shape.key_heads)?);
+        let (mut query, mut key) = (
+            by_head(&self.query, shape.heads)?,
+            by_head(&self.key, shape.key_heads)?,
+        );
         if let Some((query_norm, key_norm)) = &self.head_norms {
             (query, key) = (query_norm.forward(&query)?, key_norm.forward(&key)?);
         }
@@ -211,7 +232,9 @@ impl Layer {
 impl Linear {
     fn forward(&self, input: &Tensor) -> Result<Tensor> {
         let product = self.multiply.forward(input)?;
-        self.bias.iter().try_fold(product, |product, bias| product.broadcast_add(bias))
+        self.bias
+            .iter()
+            .try_fold(product, |product, bias| product.broadcast_add(bias))
     }
 }
 
@@ -225,13 +248,17 @@ impl Shape {
         device: &Device,
     ) -> Result<Sequence> {
         let rows = Tensor::from_iter(
-            (0..borrowed).chain(start..start + length).map(|row| row as u32),
+            (0..borrowed)
+                .chain(start..start + length)
+                .map(|row| row as u32),
             device,
         )?;
         let all = borrowed + length;
         let pairs = self.head_width / 2;
-        let frequency =
-            |pair: usize| self.rope_base.powf(-2.0 * pair as f32 / self.head_width as f32);
+        let frequency = |pair: usize| {
+            self.rope_base
+                .powf(-2.0 * pair as f32 / self.head_width as f32)
+        };
         let angles = (0..all)
             .flat_map(|position| (0..pairs).map(move |pair| position as f32 * frequency(pair)));
         let angles = Tensor::from_iter(angles, device)?.reshape((all, pairs))?;
@@ -239,7 +266,14 @@ impl Shape {
             (0..all).map(move |column| if column > row { f32::NEG_INFINITY } else { 0.0 })
         });
         let mask = Tensor::from_iter(mask, device)?.reshape((length, all))?;
-        Ok(Sequence { rows, start, length, cos: angles.cos()?, sin: angles.sin()?, mask })
+        Ok(Sequence {
+            rows,
+            start,
+            length,
+            cos: angles.cos()?,
+            sin: angles.sin()?,
+            mask,
+        })
     }
 
     /// Causal attention within one prompt. The inputs are (token, head, width).
@@ -250,10 +284,21 @@ impl Shape {
         key: &Tensor,
         value: &Tensor,
     ) -> Result<Tensor> {
-        let Sequence { rows, start, length, cos, sin, mask } = sequence;
+        let Sequence {
+            rows,
+            start,
+            length,
+            cos,
+            sin,
+            mask,
+        } = sequence;
         let all = rows.dim(0)?;
         let by_head = |rows: Tensor| rows.transpose(0, 1)?.contiguous();
-        let rotate = if self.rotates_neighbours { rope_i } else { rope };
+        let rotate = if self.rotates_neighbours {
+            rope_i
+        } else {
+            rope
+        };
         let rotated = |rows: Tensor| {
             let count = rows.dim(0)?;
             let last = |angles: &Tensor| angles.narrow(0, all - count, count);
@@ -295,9 +340,14 @@ impl<R: Read + Seek> Loader<'_, R> {
     }
 
     fn linear(&self, name: &str) -> Result<Linear> {
-        let (weight, bias) = (self.tensor(&format!("{name}.weight"))?, format!("{name}.bias"));
-        let bias =
-            self.has(&bias).then(|| self.tensor(&bias)?.dequantize(&self.device)).transpose()?;
+        let (weight, bias) = (
+            self.tensor(&format!("{name}.weight"))?,
+            format!("{name}.bias"),
+        );
+        let bias = self
+            .has(&bias)
+            .then(|| self.tensor(&bias)?.dequantize(&self.device))
+            .transpose()?;
         #[cfg(target_arch = "x86_64")]
         if let Some(tiles) = tiles::Tiles::new(&weight) {
             let multiply =
@@ -309,7 +359,10 @@ impl<R: Read + Seek> Loader<'_, R> {
             _ if self.may_expand => QMatMul::Tensor(weight.dequantize(&self.device)?),
             _ => QMatMul::from_qtensor(weight)?,
         };
-        Ok(Linear { multiply: Box::new(weight), bias })
+        Ok(Linear {
+            multiply: Box::new(weight),
+            bias,
+        })
     }
 
     fn layer(&self, number: usize) -> Result<Layer> {
@@ -321,7 +374,10 @@ impl<R: Read + Seek> Loader<'_, R> {
             key: self.linear(&name("attn_k"))?,
             value: self.linear(&name("attn_v"))?,
             head_norms: if has_head_norms {
-                Some((self.norm(&name("attn_q_norm"))?, self.norm(&name("attn_k_norm"))?))
+                Some((
+                    self.norm(&name("attn_q_norm"))?,
+                    self.norm(&name("attn_k_norm"))?,
+                ))
             } else {
                 None
             },

@@ -85,7 +85,10 @@ pub enum ModelError {
 
 impl ModelError {
     pub(crate) fn io(path: &Path) -> impl Fn(std::io::Error) -> Self {
-        move |cause| Self::Io { path: path.to_owned(), cause }
+        move |cause| Self::Io {
+            path: path.to_owned(),
+            cause,
+        }
     }
 
     /// What is wrong, for a message that names the file and the next step itself.
@@ -93,7 +96,10 @@ impl ModelError {
         match self {
             Self::Unusable { cause, .. } => cause,
             Self::Io { path, cause } => {
-                format!("of {} ({cause})", path.file_name().unwrap_or_default().display())
+                format!(
+                    "of {} ({cause})",
+                    path.file_name().unwrap_or_default().display()
+                )
             }
             other => other.to_string(),
         }
@@ -103,7 +109,12 @@ impl ModelError {
     pub(crate) fn unusable(path: &Path, cause: impl ToString) -> Self {
         Self::Unusable {
             path: path.to_owned(),
-            cause: cause.to_string().lines().next().unwrap_or_default().to_owned(),
+            cause: cause
+                .to_string()
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .to_owned(),
         }
     }
 }

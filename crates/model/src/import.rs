@@ -36,7 +36,10 @@ impl Store {
     ) -> Result<Installed, ModelError> {
         let source = import.source;
         source.metadata().map_err(ModelError::io(source))?;
-        let refused = |cause| ModelError::NotImportable { path: source.to_owned(), cause };
+        let refused = |cause| ModelError::NotImportable {
+            path: source.to_owned(),
+            cause,
+        };
         let staging = self.stage()?;
         let mut model = if source.is_dir() {
             from_folder(&staging, source, import.catalogue, progress)
@@ -48,7 +51,11 @@ impl Store {
         if !is_name(&model.name) {
             return Err(ModelError::BadName(model.name));
         }
-        let other = self.get(&model.name).ok().flatten().filter(|it| it.sha256 != model.sha256);
+        let other = self
+            .get(&model.name)
+            .ok()
+            .flatten()
+            .filter(|it| it.sha256 != model.sha256);
         if !import.replace && other.is_some_and(|other| other.verify().is_ok()) {
             return Err(ModelError::NameTaken(model.name));
         }
@@ -110,8 +117,10 @@ fn from_folder(
         return bundle::open(&staging.folder());
     }
     let checkpoint = Checkpoint::in_folder(folder);
-    let is_gguf =
-        |path: &PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("gguf"));
+    let is_gguf = |path: &PathBuf| {
+        path.extension()
+            .is_some_and(|it| it.eq_ignore_ascii_case("gguf"))
+    };
     let model = match (&checkpoint.shards()[..], &entries(folder, is_gguf)[..]) {
         ([], [only]) => from_file(staging, only)?,
         ([], []) => return Err("it has no safetensors or GGUF file".to_owned()),
@@ -125,9 +134,14 @@ fn from_folder(
         }
     };
     let is_licence = |path: &PathBuf| {
-        path.file_stem().is_some_and(|it| it.eq_ignore_ascii_case(LICENCE)) && path.is_file()
+        path.file_stem()
+            .is_some_and(|it| it.eq_ignore_ascii_case(LICENCE))
+            && path.is_file()
     };
-    if let Some(text) = entries(folder, is_licence).first().and_then(|path| fs::read(path).ok()) {
+    if let Some(text) = entries(folder, is_licence)
+        .first()
+        .and_then(|path| fs::read(path).ok())
+    {
         fs::write(staging.folder().join(LICENCE), text).map_err(|cause| cause.to_string())?;
     }
     Ok(model)
@@ -142,16 +156,32 @@ fn convert(
 ) -> Result<Installed, ModelError> {
     // A fine-tuned model has its parent's configuration, so only the weights tell.
     let weights = sha256(&checkpoint.weights).unwrap_or_default();
-    if let Some(entry) = catalogue.entries().iter().find(|it| it.sha256.weights == weights) {
-        checkpoint.write_gguf(&staging.folder().join(WEIGHTS), entry.quantization, progress)?;
+    if let Some(entry) = catalogue
+        .entries()
+        .iter()
+        .find(|it| it.sha256.weights == weights)
+    {
+        checkpoint.write_gguf(
+            &staging.folder().join(WEIGHTS),
+            entry.quantization,
+            progress,
+        )?;
         return staging.describe_pinned(entry);
     }
-    checkpoint.write_gguf(&staging.folder().join(WEIGHTS), Quantization::Q8_0, progress)?;
+    checkpoint.write_gguf(
+        &staging.folder().join(WEIGHTS),
+        Quantization::Q8_0,
+        progress,
+    )?;
     let card =
         fs::read_to_string(checkpoint.config.with_file_name("README.md")).unwrap_or_default();
     let licence = card.lines().find_map(|line| line.strip_prefix("license:"));
     let model = staging.describe(&name_of(named), Quantization::Q8_0)?;
-    Ok(with_origin(licence.map(|it| it.trim().to_owned()), named, model))
+    Ok(with_origin(
+        licence.map(|it| it.trim().to_owned()),
+        named,
+        model,
+    ))
 }
 
 fn with_origin(licence: Option<String>, source: &Path, mut model: Installed) -> Installed {
@@ -169,20 +199,36 @@ fn snapshot(folder: &Path) -> Option<PathBuf> {
 }
 
 pub(crate) fn entries(folder: &Path, keep: impl Fn(&PathBuf) -> bool) -> Vec<PathBuf> {
-    let all = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let all = folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
     let mut kept: Vec<_> = all.filter(keep).collect();
     kept.sort();
     kept
 }
 
 fn file_name(path: &Path) -> String {
-    let path = if path.file_name().is_some() { Ok(path.to_owned()) } else { path.canonicalize() };
-    path.unwrap_or_default().file_name().unwrap_or_default().to_string_lossy().into_owned()
+    let path = if path.file_name().is_some() {
+        Ok(path.to_owned())
+    } else {
+        path.canonicalize()
+    };
+    path.unwrap_or_default()
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 fn name_of(path: &Path) -> String {
     let name = file_name(path).to_lowercase();
     let name = name.trim_end_matches(".gz").trim_end_matches(".gguf");
     let name = name.rsplit("--").next().unwrap_or(name);
-    name.replace(|letter: char| !letter.is_ascii_alphanumeric() && !"_.".contains(letter), "-")
+    name.replace(
+        |letter: char| !letter.is_ascii_alphanumeric() && !"_.".contains(letter),
+        "-",
+    )
 }

@@ -57,10 +57,14 @@ impl Model {
     /// Loads a GGUF file of the llama, Qwen2 or Qwen3 family.
     pub fn load(path: &Path) -> Result<Self, ModelError> {
         let (content, mut file) = open(path)?;
-        let (tokenizer, decoder) =
-            rayon::join(|| tokenizer(&content), || Decoder::load(&content, &mut file));
-        let wants_opening =
-            matches!(content.metadata.get("tokenizer.ggml.add_bos_token"), Some(Value::Bool(true)));
+        let (tokenizer, decoder) = rayon::join(
+            || tokenizer(&content),
+            || Decoder::load(&content, &mut file),
+        );
+        let wants_opening = matches!(
+            content.metadata.get("tokenizer.ggml.add_bos_token"),
+            Some(Value::Bool(true))
+        );
         Ok(Self {
             path: path.to_owned(),
             decoder: decoder.map_err(|cause| ModelError::unusable(path, cause))?,
@@ -99,7 +103,11 @@ impl Model {
                 } else {
                     usize::from(start == offset)
                 };
-                stretches.push(Stretch { start, length, scored_from: start + skipped });
+                stretches.push(Stretch {
+                    start,
+                    length,
+                    scored_from: start + skipped,
+                });
             }
             if tokens.is_empty() {
                 return Err(ModelError::unusable(&self.path, "its tokenizer drops text"));
@@ -108,8 +116,9 @@ impl Model {
             encoded.push(tokens);
         }
         let impressions = self.run(&encoded, &stretches);
-        let mut impressions =
-            impressions.map_err(|cause| ModelError::unusable(&self.path, cause))?.into_iter();
+        let mut impressions = impressions
+            .map_err(|cause| ModelError::unusable(&self.path, cause))?
+            .into_iter();
         Ok(prompts
             .iter()
             .map(|_| std::array::from_fn(|_| impressions.next().unwrap_or_default()))
@@ -124,11 +133,14 @@ impl Model {
         if prompts.is_empty() {
             return Ok(Vec::new());
         }
-        let states = self.decoder.states(&prompts.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
+        let states = self
+            .decoder
+            .states(&prompts.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
         let scored = |stretch: &Stretch| stretch.scored_from..stretch.start + stretch.length;
         let positions: Vec<_> = stretches.iter().flat_map(scored).collect();
-        let mut logarithms =
-            self.log_probabilities(&states, &prompts.concat(), &positions)?.into_iter();
+        let mut logarithms = self
+            .log_probabilities(&states, &prompts.concat(), &positions)?
+            .into_iter();
         let impression = |stretch: &Stretch| {
             let sum = states.narrow(0, stretch.start, stretch.length)?.sum(0)?;
             Ok(Impression {
@@ -159,18 +171,32 @@ impl Model {
         if chosen.iter().any(|probability| probability.is_nan()) {
             candle_core::bail!("its weights give no numbers");
         }
-        Ok(chosen.into_iter().map(|it| f64::from(it.max(f32::MIN_POSITIVE)).ln()).collect())
+        Ok(chosen
+            .into_iter()
+            .map(|it| f64::from(it.max(f32::MIN_POSITIVE)).ln())
+            .collect())
     }
 }
 
 /// The licence that a GGUF file names.
 pub(crate) fn stated_licence(path: &Path) -> Option<String> {
-    open(path).ok()?.0.metadata.get("general.license")?.to_string().ok().cloned()
+    open(path)
+        .ok()?
+        .0
+        .metadata
+        .get("general.license")?
+        .to_string()
+        .ok()
+        .cloned()
 }
 
 fn open(path: &Path) -> Result<(Content, BufReader<File>), ModelError> {
     let mut file = BufReader::new(File::open(path).map_err(ModelError::io(path))?);
-    let size = file.get_ref().metadata().map_err(ModelError::io(path))?.len();
+    let size = file
+        .get_ref()
+        .metadata()
+        .map_err(ModelError::io(path))?
+        .len();
     let content = Content::read(&mut file).map_err(|cause| ModelError::unusable(path, cause))?;
     if fits(&content, size) {
         Ok((content, file))
@@ -189,7 +215,10 @@ fn fits(content: &Content, file_bytes: u64) -> bool {
             .fold(1_u64, |product, size| product.saturating_mul(*size as u64));
         let bytes = (elements / tensor.ggml_dtype.block_size() as u64)
             .saturating_mul(tensor.ggml_dtype.type_size() as u64);
-        bytes.saturating_add(tensor.offset).saturating_add(content.tensor_data_offset) <= file_bytes
+        bytes
+            .saturating_add(tensor.offset)
+            .saturating_add(content.tensor_data_offset)
+            <= file_bytes
     })
 }
 

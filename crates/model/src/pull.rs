@@ -43,13 +43,19 @@ pub fn pull(
         file: format!("{}/{file}", entry.repository),
         cause: cause.to_string(),
     };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
     let runtime = runtime.map_err(|cause| failed("", cause.into()))?;
     std::fs::create_dir_all(&downloads).map_err(ModelError::io(&downloads))?;
 
     let mut done = 0;
     for file in Checkpoint::FILES {
-        let reporter = Reporter { progress: progress.clone(), done, total: entry.download_bytes };
+        let reporter = Reporter {
+            progress: progress.clone(),
+            done,
+            total: entry.download_bytes,
+        };
         let download = runtime.block_on(download(entry, file, &downloads, reporter));
         download.map_err(|cause| failed(file, cause))?;
         let path = downloads.join(file);
@@ -67,11 +73,22 @@ async fn download(
 ) -> Result<(), Cause> {
     let http = reqwest::Client::builder().user_agent("hotdiff").build()?;
     let hub = HFClient::builder().client(http.clone()).build()?;
-    let url = format!("{}/{}/resolve/{}/{file}", hub.endpoint(), entry.repository, entry.revision);
+    let url = format!(
+        "{}/{}/resolve/{}/{file}",
+        hub.endpoint(),
+        entry.repository,
+        entry.revision
+    );
 
     // hf-hub takes up every offer of Xet, and then talks to whichever hosts the mirror names. Such
     // a mirror serves the file at its usual address too.
-    if http.head(&url).send().await?.headers().contains_key(XET_HEADER) {
+    if http
+        .head(&url)
+        .send()
+        .await?
+        .headers()
+        .contains_key(XET_HEADER)
+    {
         let mut response = http.get(&url).send().await?.error_for_status()?;
         let (mut saved, mut bytes) = (File::create(folder.join(file))?, 0);
         while let Some(chunk) = response.chunk().await? {
@@ -84,7 +101,10 @@ async fn download(
 
     let (owner, name) = split_id(&entry.repository);
     let repository = hub.model(owner, name);
-    let request = repository.download_file().filename(file).revision(&entry.revision);
+    let request = repository
+        .download_file()
+        .filename(file)
+        .revision(&entry.revision);
     request.local_dir(folder).progress(reporter).send().await?;
     Ok(())
 }
@@ -98,7 +118,10 @@ struct Reporter {
 
 impl Reporter {
     fn report(&self, bytes_of_this_file: u64) {
-        (self.progress)(Progress::Downloading(self.done + bytes_of_this_file, self.total));
+        (self.progress)(Progress::Downloading(
+            self.done + bytes_of_this_file,
+            self.total,
+        ));
     }
 }
 

@@ -60,8 +60,11 @@ impl Store {
 
     /// `HOTDIFF_MODELS`, or else `hotdiff/models` in the user's data folder.
     pub fn for_user() -> Result<Self, ModelError> {
-        let folder =
-            |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let folder = |name| {
+            std::env::var_os(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
         let data = || {
             folder("XDG_DATA_HOME")
                 .or(folder("LOCALAPPDATA"))
@@ -76,7 +79,9 @@ impl Store {
     /// The folder `models` beside the running program, which a release archive has.
     pub fn beside_program() -> Option<Self> {
         let program = std::env::current_exe().and_then(fs::canonicalize).ok()?;
-        Some(program.with_file_name("models")).filter(|root| root.is_dir()).map(Self::at)
+        Some(program.with_file_name("models"))
+            .filter(|root| root.is_dir())
+            .map(Self::at)
     }
 
     /// Its folder.
@@ -122,7 +127,10 @@ impl Store {
             fs::create_dir_all(&self.root)?;
             let lock = File::create(self.root.join(LOCK))?;
             lock.lock()?;
-            let staging = Staging { store: self, _lock: lock };
+            let staging = Staging {
+                store: self,
+                _lock: lock,
+            };
             _ = fs::remove_dir_all(staging.path(""));
             fs::create_dir_all(staging.folder())?;
             Ok(staging)
@@ -196,7 +204,10 @@ impl Staging<'_> {
             fs::rename(self.folder(), &folder)
         };
         finish().map_err(ModelError::io(&folder))?;
-        Ok(Installed { path: folder.join(WEIGHTS), ..model })
+        Ok(Installed {
+            path: folder.join(WEIGHTS),
+            ..model
+        })
     }
 }
 
@@ -225,16 +236,25 @@ impl Installed {
         if installed.version > VERSION {
             return Err(ModelError::unusable(&path, "a newer hotdiff installed it"));
         }
-        Ok(Self { path: folder.join(WEIGHTS), ..installed })
+        Ok(Self {
+            path: folder.join(WEIGHTS),
+            ..installed
+        })
     }
 }
 
 /// The SHA-256 of a file, in hex.
 pub fn sha256(path: &Path) -> Result<String, ModelError> {
     let mut hash = Sha256::new();
-    let copy =
-        |file| std::io::copy(&mut std::io::BufReader::with_capacity(1 << 20, file), &mut hash);
-    File::open(path).and_then(copy).map_err(ModelError::io(path))?;
+    let copy = |file| {
+        std::io::copy(
+            &mut std::io::BufReader::with_capacity(1 << 20, file),
+            &mut hash,
+        )
+    };
+    File::open(path)
+        .and_then(copy)
+        .map_err(ModelError::io(path))?;
     Ok(hex::encode(hash.finalize()))
 }
 
@@ -243,7 +263,9 @@ pub(crate) fn is_name(name: &str) -> bool {
     name != "none"
         && name.len() <= 100
         && name.starts_with(|letter: char| letter.is_ascii_alphanumeric())
-        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
+        && name
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
 }
 
 fn check(path: &Path, expected: &str) -> Result<(), ModelError> {

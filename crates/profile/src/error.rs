@@ -108,15 +108,24 @@ pub enum ReadWarning {
 
 impl ReadError {
     pub(crate) fn damaged(format: Format, cause: impl ToString) -> Self {
-        Self::Damaged { format, cause: cause.to_string() }
+        Self::Damaged {
+            format,
+            cause: cause.to_string(),
+        }
     }
 
     pub(crate) fn too_many(what: &'static str, limit: usize) -> Self {
-        Self::TooLarge { what, limit: limit.to_string() }
+        Self::TooLarge {
+            what,
+            limit: limit.to_string(),
+        }
     }
 
     pub(crate) fn too_many_bytes(what: &'static str, limit: u64) -> Self {
-        Self::TooLarge { what, limit: format!("{} MiB", limit >> 20) }
+        Self::TooLarge {
+            what,
+            limit: format!("{} MiB", limit >> 20),
+        }
     }
 }
 
@@ -136,7 +145,9 @@ impl SkippedLines {
     }
 
     pub fn warning(&self) -> Option<ReadWarning> {
-        (self.count > 0)
-            .then_some(ReadWarning::SkippedLines { count: self.count, first: self.first })
+        (self.count > 0).then_some(ReadWarning::SkippedLines {
+            count: self.count,
+            first: self.first,
+        })
     }
 }

@@ -100,8 +100,11 @@ pub fn read_bytes(bytes: &[u8], options: ReadOptions<'_>) -> Result<Profile, Rea
 
 /// All of a file, or of standard input for `-`, without any gzip around it.
 pub fn read_inflated(path: &Path) -> Result<Vec<u8>, ReadError> {
-    let bytes =
-        if path == Path::new("-") { read_limited(io::stdin(), 0)? } else { read_whole(path)? };
+    let bytes = if path == Path::new("-") {
+        read_limited(io::stdin(), 0)?
+    } else {
+        read_whole(path)?
+    };
     if !bytes.starts_with(GZIP_MAGIC) {
         return Ok(bytes);
     }
@@ -112,10 +115,14 @@ pub fn read_inflated(path: &Path) -> Result<Vec<u8>, ReadError> {
 /// As much as could be inflated, and why that ended.
 fn inflate(bytes: &[u8]) -> Result<(Vec<u8>, io::Result<usize>), ReadError> {
     let mut inflated = Vec::new();
-    let outcome =
-        MultiGzDecoder::new(bytes).take(limits::INFLATED_BYTES + 1).read_to_end(&mut inflated);
+    let outcome = MultiGzDecoder::new(bytes)
+        .take(limits::INFLATED_BYTES + 1)
+        .read_to_end(&mut inflated);
     if inflated.len() as u64 > limits::INFLATED_BYTES {
-        return Err(ReadError::too_many_bytes("the inflated size", limits::INFLATED_BYTES));
+        return Err(ReadError::too_many_bytes(
+            "the inflated size",
+            limits::INFLATED_BYTES,
+        ));
     }
     Ok((inflated, outcome))
 }
@@ -161,8 +168,14 @@ fn checked(mut profile: Profile, time: Option<TimeRange>) -> Result<Profile, Rea
     profile.sum_kinds_of_core();
     // Statistics square these, so anything near the end of the range is as bad as infinity.
     let is_sane = |number: f64| number.abs() < 1e100;
-    if !profile.samples().all(|(_, weight)| is_sane(weight.value) && is_sane(weight.samples)) {
-        return Err(ReadError::damaged(format, "a weight is not a usable number"));
+    if !profile
+        .samples()
+        .all(|(_, weight)| is_sane(weight.value) && is_sane(weight.samples))
+    {
+        return Err(ReadError::damaged(
+            format,
+            "a weight is not a usable number",
+        ));
     }
     let depths = profile.tree.inherit(0_u32, |depth, _| depth + 1);
     limits::check_depth(depths.into_iter().max().unwrap_or(0) as usize)?;
@@ -179,13 +192,19 @@ pub(crate) struct Clock {
 impl Clock {
     /// `start` is the time of the earliest sample. Without it, the first one seen is taken.
     pub fn new(range: Option<TimeRange>, start: Option<f64>) -> Self {
-        Self { range, start, admitted: None }
+        Self {
+            range,
+            start,
+            admitted: None,
+        }
     }
 
     /// Whether a sample taken at this time, in seconds, is wanted.
     pub fn admits(&mut self, time: f64) -> bool {
         let since = (time - *self.start.get_or_insert(time)).max(0.0);
-        let wanted = self.range.is_none_or(|range| (range.from..range.to).contains(&since));
+        let wanted = self
+            .range
+            .is_none_or(|range| (range.from..range.to).contains(&since));
         if wanted {
             let (first, last) = self.admitted.unwrap_or((time, time));
             self.admitted = Some((first.min(time), last.max(time)));
@@ -208,6 +227,8 @@ impl Clock {
 
     /// The time that the wanted samples span.
     pub fn seconds(&self) -> Option<f64> {
-        self.admitted.map(|(first, last)| last - first).filter(|seconds| *seconds > 0.0)
+        self.admitted
+            .map(|(first, last)| last - first)
+            .filter(|seconds| *seconds > 0.0)
     }
 }

@@ -47,10 +47,17 @@ impl CallTree {
         let parts = could_hold_more
             .then(|| PATTERNS.iter().find_map(|pattern| pattern.captures(label)))
             .flatten();
-        let part =
-            |name| parts.as_ref().and_then(|parts| parts.name(name)).map(|found| found.as_str());
-        let number =
-            |name| part(name).and_then(|digits| digits.parse().ok()).filter(|line| *line > 0);
+        let part = |name| {
+            parts
+                .as_ref()
+                .and_then(|parts| parts.name(name))
+                .map(|found| found.as_str())
+        };
+        let number = |name| {
+            part(name)
+                .and_then(|digits| digits.parse().ok())
+                .filter(|line| *line > 0)
+        };
         let name = match part("name").unwrap_or(label) {
             "" => names::ANONYMOUS,
             name => name,
@@ -69,7 +76,9 @@ impl CallTree {
 
 /// The path of a `file:` URL. Anything else stays as it is.
 pub(crate) fn url_to_path(url: &str) -> Cow<'_, str> {
-    let Some(path) = url.strip_prefix("file://") else { return Cow::Borrowed(url) };
+    let Some(path) = url.strip_prefix("file://") else {
+        return Cow::Borrowed(url);
+    };
     let has_drive = matches!(path.as_bytes(), [b'/', _, b':', ..]);
     percent_encoding::percent_decode_str(&path[usize::from(has_drive)..]).decode_utf8_lossy()
 }
@@ -84,7 +93,11 @@ mod tests {
         let text = |id: Option<_>| id.map_or("", |id| tree.text(id));
         let module = frame.module.map_or("", |id| tree.module(id).name());
         let (line, start) = (frame.line.unwrap_or(0), frame.start_line.unwrap_or(0));
-        format!("{}|{}|{line}|{start}|{module}", text(frame.function), text(frame.file))
+        format!(
+            "{}|{}|{line}|{start}|{module}",
+            text(frame.function),
+            text(frame.file)
+        )
     }
 
     #[test]
@@ -92,12 +105,21 @@ mod tests {
         for (label, expected) in [
             ("JS:*parse /app/a.js:12:3", "parse|/app/a.js|0|12|"),
             ("JS:~ /app/a.js:1:1", "(anonymous)|/app/a.js|0|1|"),
-            ("JS:~go file:///C:/my%20app/a.js:1:1", "go|C:/my app/a.js|0|1|"),
+            (
+                "JS:~go file:///C:/my%20app/a.js:1:1",
+                "go|C:/my app/a.js|0|1|",
+            ),
             ("py::Cart.add:/app/a.py", "Cart.add|/app/a.py|0|0|"),
             ("read (in libc.so.6)", "read||0|0|libc.so.6"),
-            ("go (https://h:80/a.js:12:3)[7]", "go|https://h:80/a.js|0|12|"),
+            (
+                "go (https://h:80/a.js:12:3)[7]",
+                "go|https://h:80/a.js|0|12|",
+            ),
             ("parse (my app/a.py:12)", "parse|my app/a.py|12|0|"),
-            ("parse (C:\\Apps (x86)\\a.py:7)", "parse|C:\\Apps (x86)\\a.py|7|0|"),
+            (
+                "parse (C:\\Apps (x86)\\a.py:7)",
+                "parse|C:\\Apps (x86)\\a.py|7|0|",
+            ),
             ("parse (a.py)", "parse|a.py|0|0|"),
             ("block in run - lib/a.rb:9", "block in run|lib/a.rb|9|0|"),
             ("libc.so.1`memcpy+0x1f", "memcpy||0|0|libc.so.1"),

@@ -30,16 +30,24 @@ pub fn check_json_tree(text: &str) -> Result<(), ReadError> {
     // What serde_json allocates, with the spare room of a growing array and of a map's first node.
     const BYTES_OF: [(u8, u64); 3] = [(b',', 64), (b'[', 128), (b'{', 640)];
 
-    let bytes = BYTES_OF.iter().map(|(mark, bytes)| count(*mark, text) as u64 * bytes);
+    let bytes = BYTES_OF
+        .iter()
+        .map(|(mark, bytes)| count(*mark, text) as u64 * bytes);
     if bytes.sum::<u64>() > JSON_TREE_BYTES {
-        return Err(ReadError::too_many_bytes("the memory that its JSON needs", JSON_TREE_BYTES));
+        return Err(ReadError::too_many_bytes(
+            "the memory that its JSON needs",
+            JSON_TREE_BYTES,
+        ));
     }
     Ok(())
 }
 
 pub(crate) fn check_json_values(text: &str) -> Result<(), ReadError> {
     if count(b',', text) > JSON_VALUES {
-        return Err(ReadError::too_many("the number of its JSON values", JSON_VALUES));
+        return Err(ReadError::too_many(
+            "the number of its JSON values",
+            JSON_VALUES,
+        ));
     }
     Ok(())
 }

@@ -42,13 +42,24 @@ pub enum Counting {
 impl Metric {
     /// A metric whose samples are counted.
     pub fn sampled(name: &str, unit: Unit) -> Self {
-        Self { name: name.to_owned(), unit, counting: Counting::Sampled }
+        Self {
+            name: name.to_owned(),
+            unit,
+            counting: Counting::Sampled,
+        }
     }
 
     /// A perf event, whose periods are nanoseconds only if it is a clock.
     pub(crate) fn perf_event(name: &str) -> Self {
         let is_clock = matches!(event_name(name), "cpu-clock" | "task-clock");
-        Self::sampled(name, if is_clock { Unit::Nanoseconds } else { Unit::Count })
+        Self::sampled(
+            name,
+            if is_clock {
+                Unit::Nanoseconds
+            } else {
+                Unit::Count
+            },
+        )
     }
 
     /// Whether `name` asks for this metric, ignoring case, perf's modifiers and synonyms.
@@ -66,7 +77,9 @@ impl Metric {
     /// one such event for each kind of core.
     pub(crate) fn event_of_core(&self) -> Option<&str> {
         let (unit, _) = self.name.split_once('/')?;
-        let is_core = ["cpu_", "armv", "apple_"].iter().any(|start| unit.starts_with(start));
+        let is_core = ["cpu_", "armv", "apple_"]
+            .iter()
+            .any(|start| unit.starts_with(start));
         is_core.then(|| event_name(&self.name))
     }
 
@@ -128,9 +141,11 @@ fn event_name(name: &str) -> &str {
     };
     match name.split('/').collect::<Vec<_>>()[..] {
         [event, terms, _] if terms.is_empty() || (terms.contains('=') && event != "cpu") => event,
-        [_unit, event, _] => {
-            event.split(',').next().filter(|it| !it.contains('=')).unwrap_or(event)
-        }
+        [_unit, event, _] => event
+            .split(',')
+            .next()
+            .filter(|it| !it.contains('='))
+            .unwrap_or(event),
         _ => name,
     }
 }

@@ -27,21 +27,41 @@ static REWRITES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         (r" ?\+ ?0x[0-9a-f]+(/0x[0-9a-f]+)?(\]?)$", "$2"),
         (r"::h[0-9a-f]{16}$", ""),
         (r"@@?[A-Z][A-Z_]*[\d._]*$", ""),
-        (r"\{\{closure\}\}|\{closure(_env)?(:[^#}]*)?#\d+\}", "{closure}"),
-        (r"\{lambda\(.*?\)#\d+\}|'lambda\d*'|<lambda_[0-9a-f]+>|\$_\d+", "{lambda}"),
-        (r"\$\$Lambda(\$\d+)?([/.+_](0x)?[0-9a-f]*\d[0-9a-f]*\b)*", "$$$$Lambda"),
+        (
+            r"\{\{closure\}\}|\{closure(_env)?(:[^#}]*)?#\d+\}",
+            "{closure}",
+        ),
+        (
+            r"\{lambda\(.*?\)#\d+\}|'lambda\d*'|<lambda_[0-9a-f]+>|\$_\d+",
+            "{lambda}",
+        ),
+        (
+            r"\$\$Lambda(\$\d+)?([/.+_](0x)?[0-9a-f]*\d[0-9a-f]*\b)*",
+            "$$$$Lambda",
+        ),
         (r"(lambda\$[\w$]*?)(\$[0-9a-f]+)*\$\d+\b", "$1"),
         (r"\.(func|gowrap|deferwrap)\d+(\.\d+)*\b", ".$1"),
         (r"^L([\w/$]+);(::|\.)", "$1."),
-        (r"(LambdaForm\$\w+)([/.+_](0x)?[0-9a-f]*\d[0-9a-f]*\b)+", "$1"),
+        (
+            r"(LambdaForm\$\w+)([/.+_](0x)?[0-9a-f]*\d[0-9a-f]*\b)+",
+            "$1",
+        ),
         (r"(\$Proxy|Generated\w+Accessor|jdk\.proxy)\d+\b", "$1"),
         (r"(CGLIB\$\$)[0-9a-f]+\b", "$1"),
         (r"^\[CPU-\d+\]$", "[CPU]"),
         (r#"^process \d+:".*"#, "process"),
         (r"\[abi:\w+\]", ""),
-        (r"\(anonymous namespace\)|`anonymous namespace'", "{anonymous}"),
+        (
+            r"\(anonymous namespace\)|`anonymous namespace'",
+            "{anonymous}",
+        ),
     ]
-    .map(|(pattern, with)| (Regex::new(pattern).expect("a test uses every pattern"), with))
+    .map(|(pattern, with)| {
+        (
+            Regex::new(pattern).expect("a test uses every pattern"),
+            with,
+        )
+    })
     .into()
 });
 
@@ -70,15 +90,26 @@ pub fn canonical(symbol: &str) -> String {
         return symbol.to_owned();
     }
     if let Some(thread) = THREAD.captures(symbol) {
-        let name = thread.name("quoted").or(thread.name("bracketed")).map_or("", |it| it.as_str());
-        return format!("thread {}", without_numbers(name)).trim_end().to_owned();
+        let name = thread
+            .name("quoted")
+            .or(thread.name("bracketed"))
+            .map_or("", |it| it.as_str());
+        return format!("thread {}", without_numbers(name))
+            .trim_end()
+            .to_owned();
     }
-    if symbol.strip_prefix("0x").is_some_and(|rest| rest.bytes().all(|it| it.is_ascii_hexdigit())) {
+    if symbol
+        .strip_prefix("0x")
+        .is_some_and(|rest| rest.bytes().all(|it| it.is_ascii_hexdigit()))
+    {
         return UNKNOWN.to_owned();
     }
 
     let mut name = demangle(without_clone_suffixes(symbol.trim())).into_owned();
-    if !name.chars().all(|letter| letter.is_alphanumeric() || letter == '_') {
+    if !name
+        .chars()
+        .all(|letter| letter.is_alphanumeric() || letter == '_')
+    {
         for (pattern, with) in REWRITES.iter() {
             if let Cow::Owned(rewritten) = pattern.replace_all(&name, *with) {
                 name = rewritten;
@@ -86,15 +117,27 @@ pub fn canonical(symbol: &str) -> String {
         }
         name = without_signature(&without_go_type_arguments(&name));
     }
-    if name.is_empty() { symbol.to_owned() } else { name }
+    if name.is_empty() {
+        symbol.to_owned()
+    } else {
+        name
+    }
 }
 
 /// The name for code in `module` that has no symbol.
 pub fn unresolved(module: &str) -> String {
     // The files of generated code are named for their process.
     let is_generated = module.starts_with("perf-") || module.starts_with("jitted-");
-    let module = if is_generated { without_thread_ids(module) } else { module.to_owned() };
-    if module.starts_with('[') { module } else { format!("[{module}]") }
+    let module = if is_generated {
+        without_thread_ids(module)
+    } else {
+        module.to_owned()
+    };
+    if module.starts_with('[') {
+        module
+    } else {
+        format!("[{module}]")
+    }
 }
 
 /// The outermost name of a stack, without the ids that it has if it is a thread's.
@@ -104,7 +147,9 @@ pub(crate) fn without_thread_ids(name: &str) -> String {
 
 /// Which thread of a pool gets the work is a matter of chance.
 fn without_numbers(thread: &str) -> String {
-    without_thread_ids(thread).trim_end_matches(|it: char| it.is_ascii_digit() || it == '_').into()
+    without_thread_ids(thread)
+        .trim_end_matches(|it: char| it.is_ascii_digit() || it == '_')
+        .into()
 }
 
 /// Whether `name` stands for code that has no symbol.
@@ -118,11 +163,18 @@ pub fn segments(name: &str) -> Vec<&str> {
     if name.starts_with(['(', '[']) || (name.starts_with('<') && !name.contains(" as ")) {
         return Vec::new();
     }
-    let (owner, rest) = match name.strip_prefix('<').and_then(|name| name.split_once(" as ")) {
+    let (owner, rest) = match name
+        .strip_prefix('<')
+        .and_then(|name| name.split_once(" as "))
+    {
         Some((owner, rest)) => (owner, rest.rsplit_once(">::").map_or("", |(_, rest)| rest)),
         None => ("", name.split([' ', '{']).next().unwrap_or(name)),
     };
-    let rest = if name.contains("{anonymous}") { name } else { rest };
+    let rest = if name.contains("{anonymous}") {
+        name
+    } else {
+        rest
+    };
     let is_part = |letter: char| letter.is_alphanumeric() || "_{}".contains(letter);
     let is_generated = |word: &str| word.is_empty() || word.starts_with('{');
     [owner, rest]
@@ -161,7 +213,9 @@ fn without_clone_suffixes(mut symbol: &str) -> &str {
     let is_number =
         |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     loop {
-        let Some((head, last)) = symbol.rsplit_once('.') else { return symbol };
+        let Some((head, last)) = symbol.rsplit_once('.') else {
+            return symbol;
+        };
         symbol = match head.rsplit_once('.') {
             Some((stem, word)) if NUMBERED.contains(&word) && is_number(last) => stem,
             _ if matches!(last, "cold" | "localalias") => head,
@@ -179,7 +233,9 @@ fn demangle(symbol: &str) -> Cow<'_, str> {
         return unescape_rust(symbol).into();
     }
     let demangled = if symbol.starts_with("_Z") || symbol.starts_with("__Z") {
-        let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+        let options = cpp_demangle::DemangleOptions::new()
+            .no_params()
+            .no_return_type();
         cpp_demangle::Symbol::new(symbol)
             .ok()
             .and_then(|parsed| parsed.demangle_with_options(&options).ok())
@@ -187,7 +243,9 @@ fn demangle(symbol: &str) -> Cow<'_, str> {
         msvc_demangler::demangle(symbol, msvc_demangler::DemangleFlags::NAME_ONLY).ok()
     } else {
         // perf-map-agent writes `Ljava/io/File;::exists`.
-        let java = symbol.strip_prefix('L').and_then(|symbol| symbol.split_once(";::"));
+        let java = symbol
+            .strip_prefix('L')
+            .and_then(|symbol| symbol.split_once(";::"));
         java.map(|(class, method)| format!("{}.{method}", class.replace('/', ".")))
     };
     demangled.map_or(symbol.into(), Cow::Owned)
@@ -195,7 +253,10 @@ fn demangle(symbol: &str) -> Cow<'_, str> {
 
 /// A C++ demangler leaves Rust's escapes in place. Mangling its output again undoes that.
 fn unescape_rust(symbol: &str) -> String {
-    let parts: String = symbol.split("::").map(|part| format!("{}{part}", part.len())).collect();
+    let parts: String = symbol
+        .split("::")
+        .map(|part| format!("{}{part}", part.len()))
+        .collect();
     match rustc_demangle::try_demangle(&format!("_ZN{parts}E")) {
         Ok(rust) => format!("{rust:#}"),
         Err(_) => symbol.to_owned(),
@@ -242,7 +303,9 @@ fn without_signature(name: &str) -> String {
             rest = &tail[length.max(1)..];
             continue;
         }
-        let Some((inside, after)) = bracketed(tail) else { return name.to_owned() };
+        let Some((inside, after)) = bracketed(tail) else {
+            return name.to_owned();
+        };
         rest = after;
         if tail.starts_with('(') && plain.ends_with(['.', ' ']) {
             // Go's `pkg.(*Cart).Add`, or a remark in brackets.
@@ -297,7 +360,11 @@ fn owner(text: &str) -> String {
 
 /// Splits `<inside>after` or `(inside)after` at the matching bracket.
 fn bracketed(text: &str) -> Option<(&str, &str)> {
-    let (open, close) = if text.starts_with('<') { (b'<', b'>') } else { (b'(', b')') };
+    let (open, close) = if text.starts_with('<') {
+        (b'<', b'>')
+    } else {
+        (b'(', b')')
+    };
     let bytes = text.as_bytes();
     let mut depth = 0;
     for (at, &byte) in bytes.iter().enumerate() {
@@ -348,8 +415,14 @@ mod tests {
                 "_$LT$a..B$u20$as$u20$c..D$GT$::e::h00000000deadbeef",
             ],
         );
-        check("a::f::{closure}", &["a::f::{{closure}}", "a::f::<fn() -> u8>::{closure#3}"]);
-        check("core::ptr::drop_in_place", &["core::ptr::drop_in_place<alloc::vec::Vec<[u8; 4]>>"]);
+        check(
+            "a::f::{closure}",
+            &["a::f::{{closure}}", "a::f::<fn() -> u8>::{closure#3}"],
+        );
+        check(
+            "core::ptr::drop_in_place",
+            &["core::ptr::drop_in_place<alloc::vec::Vec<[u8; 4]>>"],
+        );
     }
 
     #[test]
@@ -376,13 +449,19 @@ mod tests {
         );
         check(
             "f::{lambda}::operator()",
-            &["f(int)::{lambda(int)#2}::operator()(int) const", "f()::$_1::operator()()"],
+            &[
+                "f(int)::{lambda(int)#2}::operator()(int) const",
+                "f()::$_1::operator()()",
+            ],
         );
         check("a::operator<<", &["a::operator<<(a::Out&, int)"]);
         check("operator new", &["operator new(unsigned long)", "_Znwm"]);
         check(
             "{anonymous}::step",
-            &["(anonymous namespace)::step(int)", "_ZN12_GLOBAL__N_14stepEi"],
+            &[
+                "(anonymous namespace)::step(int)",
+                "_ZN12_GLOBAL__N_14stepEi",
+            ],
         );
     }
 
@@ -399,7 +478,10 @@ mod tests {
         );
         check("A.lambda$main", &["A.lambda$main$0", "A.lambda$main$12"]);
         check("main.run.func", &["main.run.func1", "main.run.func2.1"]);
-        check("java.io.File.exists", &["Ljava/io/File;::exists", "java.io.File.exists(I)Z"]);
+        check(
+            "java.io.File.exists",
+            &["Ljava/io/File;::exists", "java.io.File.exists(I)Z"],
+        );
     }
 
     #[test]
@@ -409,21 +491,33 @@ mod tests {
         check(UNKNOWN, &["0x7f3a5c001000"]);
         check(
             "thread pool-thread",
-            &["[pool-1-thread-3 tid=41]", "thread (0x7F1): pool-2-thread-9"],
+            &[
+                "[pool-1-thread-3 tid=41]",
+                "thread (0x7F1): pool-2-thread-9",
+            ],
         );
         check("thread", &["[tid=41]", "thread (4100)"]);
         check("process", &[r#"process 41:"python3 /tmp/a/app.py""#]);
         check("[CPU]", &["[CPU-3]"]);
         check("com.sun.proxy.$Proxy.get", &["com.sun.proxy.$Proxy41.get"]);
-        check("LambdaForm$MH.invoke", &["LambdaForm$MH/0x0000000800c01400.invoke"]);
+        check(
+            "LambdaForm$MH.invoke",
+            &["LambdaForm$MH/0x0000000800c01400.invoke"],
+        );
         assert_eq!(without_thread_ids("app-4100/4102"), "app");
         assert_eq!(unresolved("perf-4100.map"), "[perf.map]");
     }
 
     #[test]
     fn go_shapes_go() {
-        check("main.Scan[...]", &["main.Scan[go.shape.struct { ID int; Tags []string }]"]);
-        check("x/list.(*List[...]).Push.func", &["x/list.(*List[go.shape.int]).Push.func1"]);
+        check(
+            "main.Scan[...]",
+            &["main.Scan[go.shape.struct { ID int; Tags []string }]"],
+        );
+        check(
+            "x/list.(*List[...]).Push.func",
+            &["x/list.(*List[go.shape.int]).Push.func1"],
+        );
         check("A.sum", &["A.sum([I)I", "A.sum(int[])"]);
     }
 
@@ -448,7 +542,10 @@ mod tests {
 
     #[test]
     fn segments_lead_to_the_function() {
-        assert_eq!(segments("<a::Cart as b::Sum>::add::{closure}"), ["a", "Cart", "add"]);
+        assert_eq!(
+            segments("<a::Cart as b::Sum>::add::{closure}"),
+            ["a", "Cart", "add"]
+        );
         assert_eq!(segments("x/shop.(*Cart).Add"), ["x", "shop", "Cart", "Add"]);
         assert_eq!(segments("a::{anonymous}::step"), ["a", "step"]);
     }

@@ -37,8 +37,12 @@ impl Narrowing {
         let all = count(profile);
         profile.samples.retain(|key, _| {
             threads[key.thread.index()]
-                && focused.as_ref().is_none_or(|stacks| stacks[key.stack.index()])
-                && ignored.as_ref().is_none_or(|stacks| !stacks[key.stack.index()])
+                && focused
+                    .as_ref()
+                    .is_none_or(|stacks| stacks[key.stack.index()])
+                && ignored
+                    .as_ref()
+                    .is_none_or(|stacks| !stacks[key.stack.index()])
         });
         let kept = count(profile);
         profile.capture.narrow_losses(kept, all);
@@ -52,10 +56,12 @@ impl Narrowing {
 
 fn is_among(wanted: &[String], name: &str, id: Option<u64>) -> bool {
     wanted.is_empty()
-        || wanted.iter().any(|wanted| match (wanted.parse::<u64>(), id) {
-            (Ok(wanted), Some(id)) => wanted == id,
-            _ => name.to_lowercase().contains(&wanted.to_lowercase()),
-        })
+        || wanted
+            .iter()
+            .any(|wanted| match (wanted.parse::<u64>(), id) {
+                (Ok(wanted), Some(id)) => wanted == id,
+                _ => name.to_lowercase().contains(&wanted.to_lowercase()),
+            })
 }
 
 #[cfg(test)]
@@ -67,7 +73,11 @@ mod tests {
     fn a_part_keeps_only_its_share_of_the_lost_samples() {
         let mut profile = read_bytes(b"main;a 100\nmain;b 900\n", ReadOptions::default()).unwrap();
         profile.capture.lost_samples = 50;
-        Narrowing { ignore: Regex::new("^b$").ok(), ..Narrowing::default() }.apply(&mut profile);
+        Narrowing {
+            ignore: Regex::new("^b$").ok(),
+            ..Narrowing::default()
+        }
+        .apply(&mut profile);
         assert_eq!(profile.capture.lost_samples, 5);
     }
 }

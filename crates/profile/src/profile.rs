@@ -155,7 +155,14 @@ impl Profile {
         stack: StackId,
         weight: Weight,
     ) {
-        *self.samples.entry(SampleKey { metric, thread, stack }).or_default() += weight;
+        *self
+            .samples
+            .entry(SampleKey {
+                metric,
+                thread,
+                stack,
+            })
+            .or_default() += weight;
     }
 
     /// Looks up a metric.
@@ -165,14 +172,19 @@ impl Profile {
 
     /// Every metric.
     pub fn metrics(&self) -> impl ExactSizeIterator<Item = (MetricId, &Metric)> {
-        self.metrics.iter().enumerate().map(|(at, metric)| (MetricId::at(at), metric))
+        self.metrics
+            .iter()
+            .enumerate()
+            .map(|(at, metric)| (MetricId::at(at), metric))
     }
 
     /// The metric of that name, or else one that answers to it. The default is preferred.
     pub fn find_metric(&self, name: &str) -> Option<MetricId> {
         let exact = self.metrics().find(|(_, metric)| metric.name == name);
         let answering = self.metrics().filter(|(_, metric)| metric.answers_to(name));
-        exact.or(answering.min_by_key(|(id, _)| *id != self.default_metric)).map(|(id, _)| id)
+        exact
+            .or(answering.min_by_key(|(id, _)| *id != self.default_metric))
+            .map(|(id, _)| id)
     }
 
     /// Looks up a thread.
@@ -200,7 +212,8 @@ impl Profile {
     /// The sum of one metric.
     pub fn weight(&self, metric: MetricId) -> Weight {
         let mut sum = Weight::default();
-        self.samples_of(metric).for_each(|(_, weight)| sum += weight);
+        self.samples_of(metric)
+            .for_each(|(_, weight)| sum += weight);
         sum
     }
 
@@ -226,8 +239,15 @@ impl Profile {
             return;
         }
         let waiting = self.add_metric(Metric::sampled("waiting", self.metric(time).unit));
-        for (key, all) in self.samples().filter(|(key, _)| key.metric == time).collect::<Vec<_>>() {
-            let ran = self.samples.get(&SampleKey { metric: running, ..key });
+        for (key, all) in self
+            .samples()
+            .filter(|(key, _)| key.metric == time)
+            .collect::<Vec<_>>()
+        {
+            let ran = self.samples.get(&SampleKey {
+                metric: running,
+                ..key
+            });
             let value = all.value - ran.map_or(0.0, |ran| ran.value);
             if value > 0.0 {
                 let samples = all.samples * value / all.value;
@@ -236,7 +256,8 @@ impl Profile {
         }
         if share > NOTABLE_SHARE && time == self.default_metric {
             let running = self.metric(running).name.clone();
-            self.warnings.push(ReadWarning::IncludesWaiting { share, running });
+            self.warnings
+                .push(ReadWarning::IncludesWaiting { share, running });
         }
     }
 
@@ -254,8 +275,13 @@ impl Profile {
             if parts.len() == 1 || self.metrics.iter().any(|metric| metric.name == name) {
                 continue;
             }
-            let sum = self.add_metric(Metric { name, ..self.metric(parts[0]).clone() });
-            let samples = self.samples().filter(|(key, _)| parts.contains(&key.metric));
+            let sum = self.add_metric(Metric {
+                name,
+                ..self.metric(parts[0]).clone()
+            });
+            let samples = self
+                .samples()
+                .filter(|(key, _)| parts.contains(&key.metric));
             for (key, weight) in samples.collect::<Vec<_>>() {
                 self.add_sample(sum, key.thread, key.stack, weight);
             }
@@ -284,7 +310,9 @@ impl Profile {
         let frames: Vec<Vec<_>> = (old.frames())
             .map(|(_, frame)| {
                 let new = replace(&mut self.tree, *frame);
-                new.into_iter().map(|frame| self.tree.add_frame(frame)).collect()
+                new.into_iter()
+                    .map(|frame| self.tree.add_frame(frame))
+                    .collect()
             })
             .collect();
         let stacks = self.tree.graft(&old, &frames);
@@ -299,14 +327,25 @@ impl Profile {
     /// Gives every frame the name that its function has in any build, and drops addresses.
     /// A frame that has no function is named for its module, in brackets.
     pub fn settle_names(&mut self) {
-        let raw: FxHashSet<_> = self.tree.frames().filter_map(|(_, it)| it.function).collect();
-        let mut canonical: FxHashMap<_, _> =
-            raw.par_iter().map(|name| (*name, names::canonical(self.tree.text(*name)))).collect();
+        let raw: FxHashSet<_> = self
+            .tree
+            .frames()
+            .filter_map(|(_, it)| it.function)
+            .collect();
+        let mut canonical: FxHashMap<_, _> = raw
+            .par_iter()
+            .map(|name| (*name, names::canonical(self.tree.text(*name))))
+            .collect();
 
         // Tools that fold stacks put the thread's name and ids where the outermost function belongs.
-        let roots = self.tree.stacks().filter(|stack| self.tree.parent(*stack).is_none());
+        let roots = self
+            .tree
+            .stacks()
+            .filter(|stack| self.tree.parent(*stack).is_none());
         for frame in roots.map(|stack| self.tree.frame(self.tree.leaf(stack))) {
-            let name = frame.function.filter(|_| frame.file.is_none() && frame.module.is_none());
+            let name = frame
+                .function
+                .filter(|_| frame.file.is_none() && frame.module.is_none());
             if let Some(name) = name.and_then(|name| canonical.get_mut(&name)) {
                 *name = names::without_thread_ids(name);
             }
@@ -324,7 +363,11 @@ impl Profile {
                 let file = frame.file.map(|file| tree.text(file));
                 tree.add_text(&names::distinguish(name, file))
             });
-            vec![Frame { function: Some(function), address: None, ..frame }]
+            vec![Frame {
+                function: Some(function),
+                address: None,
+                ..frame
+            }]
         });
     }
 }
@@ -332,7 +375,10 @@ impl Profile {
 impl Weight {
     /// One sample of this value.
     pub fn one(value: f64) -> Self {
-        Self { value, samples: 1.0 }
+        Self {
+            value,
+            samples: 1.0,
+        }
     }
 }
 

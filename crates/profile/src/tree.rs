@@ -126,7 +126,10 @@ pub enum ModuleKind {
 impl Module {
     /// A module of which only the path is known.
     pub fn at_path(path: &str) -> Self {
-        Self { path: path.to_owned(), ..Self::default() }
+        Self {
+            path: path.to_owned(),
+            ..Self::default()
+        }
     }
 
     /// The name to show for it.
@@ -163,7 +166,11 @@ impl CallTree {
     /// The stack in which `parent` calls `frame`.
     #[inline]
     pub fn push(&mut self, parent: Option<StackId>, frame: FrameId) -> StackId {
-        StackId::at(self.stacks.child(parent.map_or(0, |it| it.index() + 1), frame.index()) - 1)
+        StackId::at(
+            self.stacks
+                .child(parent.map_or(0, |it| it.index() + 1), frame.index())
+                - 1,
+        )
     }
 
     /// The stack in which `parent` calls `frames`, outermost first.
@@ -172,7 +179,9 @@ impl CallTree {
         parent: Option<StackId>,
         frames: impl IntoIterator<Item = FrameId>,
     ) -> Option<StackId> {
-        frames.into_iter().fold(parent, |parent, frame| Some(self.push(parent, frame)))
+        frames
+            .into_iter()
+            .fold(parent, |parent, frame| Some(self.push(parent, frame)))
     }
 
     /// Looks up a name or a path.
@@ -206,7 +215,11 @@ impl CallTree {
     /// A stack without its innermost frame.
     #[inline]
     pub fn parent(&self, stack: StackId) -> Option<StackId> {
-        self.stacks.get(stack.index() + 1).0.checked_sub(1).map(StackId::at)
+        self.stacks
+            .get(stack.index() + 1)
+            .0
+            .checked_sub(1)
+            .map(StackId::at)
     }
 
     /// The frames of a stack, innermost first.
@@ -216,12 +229,18 @@ impl CallTree {
 
     /// Every module.
     pub fn modules(&self) -> impl ExactSizeIterator<Item = (ModuleId, &Module)> {
-        self.modules.iter().enumerate().map(|(at, module)| (ModuleId::at(at), module))
+        self.modules
+            .iter()
+            .enumerate()
+            .map(|(at, module)| (ModuleId::at(at), module))
     }
 
     /// Every frame, in the order of their ids.
     pub fn frames(&self) -> impl ExactSizeIterator<Item = (FrameId, &Frame)> {
-        self.frames.iter().enumerate().map(|(at, frame)| (FrameId::at(at), frame))
+        self.frames
+            .iter()
+            .enumerate()
+            .map(|(at, frame)| (FrameId::at(at), frame))
     }
 
     /// Every stack, parents first.
@@ -233,7 +252,9 @@ impl CallTree {
     pub fn inherit<T: Copy>(&self, root: T, mut step: impl FnMut(T, FrameId) -> T) -> Vec<T> {
         let mut values = Vec::with_capacity(self.stacks.count());
         for stack in self.stacks() {
-            let above = self.parent(stack).map_or(root, |parent| values[parent.index()]);
+            let above = self
+                .parent(stack)
+                .map_or(root, |parent| values[parent.index()]);
             values.push(step(above, self.leaf(stack)));
         }
         values
@@ -246,12 +267,18 @@ impl CallTree {
         other: &CallTree,
         convert: impl Fn(&Module) -> Module,
     ) -> Vec<Vec<FrameId>> {
-        let modules: Vec<_> =
-            other.modules().map(|(_, module)| self.add_module(convert(module))).collect();
+        let modules: Vec<_> = other
+            .modules()
+            .map(|(_, module)| self.add_module(convert(module)))
+            .collect();
         let mut texts = rustc_hash::FxHashMap::default();
         let copy = |(_, frame): (FrameId, &Frame)| {
             let mut text = |id: Option<TextId>| {
-                id.map(|id| *texts.entry(id).or_insert_with(|| self.add_text(other.text(id))))
+                id.map(|id| {
+                    *texts
+                        .entry(id)
+                        .or_insert_with(|| self.add_text(other.text(id)))
+                })
             };
             let frame = Frame {
                 function: text(frame.function),

@@ -22,7 +22,10 @@ struct Node {
 
 impl Default for Trie {
     fn default() -> Self {
-        Self { nodes: vec![Node::default()], later_children: FxHashMap::default() }
+        Self {
+            nodes: vec![Node::default()],
+            later_children: FxHashMap::default(),
+        }
     }
 }
 
@@ -37,10 +40,17 @@ impl Trie {
                 next
             }
             first if self.nodes[first as usize].key == key => first,
-            _ => *self.later_children.entry((parent as u32, key)).or_insert(next),
+            _ => *self
+                .later_children
+                .entry((parent as u32, key))
+                .or_insert(next),
         };
         if child == next {
-            self.nodes.push(Node { parent: parent as u32, key, first_child: 0 });
+            self.nodes.push(Node {
+                parent: parent as u32,
+                key,
+                first_child: 0,
+            });
         }
         child as usize
     }
@@ -65,13 +75,21 @@ mod tests {
 
     #[test]
     fn it_numbers_as_a_hash_table_would() {
-        let (mut random, mut trie, mut plain) =
-            (fastrand::Rng::with_seed(5), Trie::default(), FxHashMap::default());
+        let (mut random, mut trie, mut plain) = (
+            fastrand::Rng::with_seed(5),
+            Trie::default(),
+            FxHashMap::default(),
+        );
         for _ in 0..10_000 {
-            let (step, next) =
-                ((random.usize(..=trie.count().min(300)), random.usize(..4)), plain.len() + 1);
+            let (step, next) = (
+                (random.usize(..=trie.count().min(300)), random.usize(..4)),
+                plain.len() + 1,
+            );
             let node = trie.child(step.0, step.1);
-            assert_eq!((node, trie.get(node)), (*plain.entry(step).or_insert(next), step));
+            assert_eq!(
+                (node, trie.get(node)),
+                (*plain.entry(step).or_insert(next), step)
+            );
         }
     }
 }

@@ -4,7 +4,13 @@ use hotdiff_profile::{ReadOptions, TimeRange, limits, read_bytes};
 
 /// Folded stacks of one metric, with `@file:line` after each name that has them.
 fn stacks_in(text: &str, metric: Option<&str>, time: Option<TimeRange>) -> String {
-    let mut profile = match read_bytes(text.as_bytes(), ReadOptions { time, unwinder: None }) {
+    let mut profile = match read_bytes(
+        text.as_bytes(),
+        ReadOptions {
+            time,
+            unwinder: None,
+        },
+    ) {
         Ok(profile) => profile,
         Err(cause) => return cause.to_string(),
     };
@@ -12,11 +18,19 @@ fn stacks_in(text: &str, metric: Option<&str>, time: Option<TimeRange>) -> Strin
     let tree = &profile.tree;
     let label = |frame| {
         let frame = tree.frame(frame);
-        let file = frame.file.map(|file| format!("@{}", tree.text(file))).unwrap_or_default();
-        let line = frame.line.map(|line| format!(":{line}")).unwrap_or_default();
+        let file = frame
+            .file
+            .map(|file| format!("@{}", tree.text(file)))
+            .unwrap_or_default();
+        let line = frame
+            .line
+            .map(|line| format!(":{line}"))
+            .unwrap_or_default();
         format!("{}{file}{line}", tree.text(frame.function.unwrap()))
     };
-    let metric = metric.map_or(profile.default_metric, |name| profile.find_metric(name).unwrap());
+    let metric = metric.map_or(profile.default_metric, |name| {
+        profile.find_metric(name).unwrap()
+    });
     let fold = |(stack, weight): (_, hotdiff_profile::Weight)| {
         let mut labels: Vec<_> = tree.walk(stack).map(label).collect();
         labels.reverse();
@@ -61,9 +75,15 @@ fn every_layout_of_the_processed_format_reads_alike() {
         firefox(75, &format!("{flagged} {STRINGS}"), ""),
     ] {
         assert_eq!(stacks(&text), "main 1000000, main;work@src/a.c:7 3000000");
-        assert_eq!(stacks_in(&text, Some("cpu"), None), "main;work@src/a.c:7 3000000");
+        assert_eq!(
+            stacks_in(&text, Some("cpu"), None),
+            "main;work@src/a.c:7 3000000"
+        );
         assert_eq!(stacks_in(&text, Some("waiting"), None), "main 1000000");
-        assert_eq!(stacks_in(&text, None, Some(TimeRange { from: 0.5, to: 2.0 })), "main 1000000");
+        assert_eq!(
+            stacks_in(&text, None, Some(TimeRange { from: 0.5, to: 2.0 })),
+            "main 1000000"
+        );
     }
 }
 
@@ -75,7 +95,10 @@ fn a_processed_profile_is_never_guessed_at() {
         &firefox(56, STRINGS, &OLD_TABLES.replace("prefix", "parent")),
         "differ in length",
     );
-    assert_refused(&firefox(56, STRINGS, &OLD_TABLES.replace("[null, 0]", "[1, 0]")), "precedes");
+    assert_refused(
+        &firefox(56, STRINGS, &OLD_TABLES.replace("[null, 0]", "[1, 0]")),
+        "precedes",
+    );
 }
 
 #[test]
@@ -105,7 +128,11 @@ fn speedscope_events_become_stacks() {
         format!(r#"{{"shared": {{"frames": {frames}}}, "profiles": [{track}]}}"#)
     };
     assert_eq!(
-        stacks(&file(&[event('O', 0, 0), event('O', 1, 2), event('C', 1, 7)])),
+        stacks(&file(&[
+            event('O', 0, 0),
+            event('O', 1, 2),
+            event('C', 1, 7)
+        ])),
         "a 4000, a;b@b.js 5000"
     );
     assert_refused(&file(&[event('O', 0, 0), event('C', 1, 2)]), "not open");
@@ -117,7 +144,10 @@ fn v8_samples_last_until_the_next_and_idling_is_waiting() {
         {"id": 1, "callFrame": {"functionName": "(root)"}, "children": [2, 3]},
         {"id": 2, "callFrame": {"functionName": "f", "url": "file:///a%20b.js"}, "positionTicks": [{"line": 4, "ticks": 1}, {"line": 5, "ticks": 1}]},
         {"id": 3, "callFrame": {"functionName": "(idle)"}}]}"#;
-    assert_eq!(stacks_in(text, Some("cpu"), None), "f@/a b.js:4 1000, f@/a b.js:5 1000");
+    assert_eq!(
+        stacks_in(text, Some("cpu"), None),
+        "f@/a b.js:4 1000, f@/a b.js:5 1000"
+    );
     assert_eq!(stacks_in(text, Some("waiting"), None), "(idle) 2000");
     assert_refused(&text.replace("[2, 3]", "[1, 2, 3]"), "cycle");
 }
@@ -150,7 +180,10 @@ java 7 1.1: 70 instructions:
 
 #[test]
 fn a_count_without_a_stack_does_not_make_folded_stacks_perf_script() {
-    assert_eq!(stacks("main (a.py:1) 7\n 143\nmain (a.py:2) 1\n"), "main@a.py:1 7, main@a.py:2 1");
+    assert_eq!(
+        stacks("main (a.py:1) 7\n 143\nmain (a.py:2) 1\n"),
+        "main@a.py:1 7, main@a.py:2 1"
+    );
 }
 
 #[test]
@@ -158,13 +191,22 @@ fn other_files_are_not_taken_for_profiles() {
     assert_refused(r#"{"name": "package"}"#, "other JSON");
     assert_refused(r#"{"traceEvents": []}"#, "Chrome trace");
     assert_refused("main;work 10 20\nmain 5 5", "two counts");
-    assert_refused("Build 12 failed: see the log\nand try again", "not a profile");
+    assert_refused(
+        "Build 12 failed: see the log\nand try again",
+        "not a profile",
+    );
 }
 
 #[test]
 fn limits_are_refused_by_name() {
-    assert_refused(&format!("{}f 1", "f;".repeat(limits::STACK_DEPTH)), "depth is over the limit");
+    assert_refused(
+        &format!("{}f 1", "f;".repeat(limits::STACK_DEPTH)),
+        "depth is over the limit",
+    );
     let node = r#"{"id": 1, "functionName": "f", "children": ["#;
     let head = node.repeat(100_000) + &"]}".repeat(100_000);
-    assert_refused(&format!(r#"{{"startTime": 0, "endTime": 1, "head": {head}}}"#), "nesting");
+    assert_refused(
+        &format!(r#"{{"startTime": 0, "endTime": 1, "head": {head}}}"#),
+        "nesting",
+    );
 }

@@ -52,11 +52,16 @@ impl Blame {
     pub fn of(function: &InFunction, scale: Scale) -> Self {
         let total = function.total;
         if total.after <= total.before.max(0.0) || (function.is_newcomer && total.before == 0.0) {
-            return Self { fault: Self::MOST, ..Self::default() };
+            return Self {
+                fault: Self::MOST,
+                ..Self::default()
+            };
         }
         let mut changed = Pair::default();
-        let on_changes =
-            function.pieces.iter().filter(|(piece, _)| matches!(piece, Piece::Changed(_)));
+        let on_changes = function
+            .pieces
+            .iter()
+            .filter(|(piece, _)| matches!(piece, Piece::Changed(_)));
         on_changes.for_each(|(_, cost)| changed += *cost);
         let rest = less(total, changed);
         let woke = function.has_lines
@@ -74,14 +79,26 @@ impl Blame {
         let moved = moved(function, scale).max(function.vacated - chance);
         let unseen = if function.has_lines { 0.0 } else { 0.5 };
         // New work in one place takes its share from the others, so from less if that place was large.
-        let grown =
-            function.pieces.values().max_by(|one, other| one.growth().total_cmp(&other.growth()));
-        let others = grown.map_or(1.0, |piece| 1.0 - piece.before / total.before).max(LEAST_OTHERS);
+        let grown = function
+            .pieces
+            .values()
+            .max_by(|one, other| one.growth().total_cmp(&other.growth()));
+        let others = grown
+            .map_or(1.0, |piece| 1.0 - piece.before / total.before)
+            .max(LEAST_OTHERS);
         let most_moved = others * total.growth() / total.after;
-        let inside =
-            if woke { 0.0 } else { on_lines.max(moved / most_moved + rewritten).max(unseen) };
+        let inside = if woke {
+            0.0
+        } else {
+            on_lines.max(moved / most_moved + rewritten).max(unseen)
+        };
         let fault = (inside.min(1.0) * (1.0 - carried * carried)).clamp(Self::LEAST, Self::MOST);
-        Self { fault, carried, moved, woke }
+        Self {
+            fault,
+            carried,
+            moved,
+            woke,
+        }
     }
 
     /// The share of the growth that starts here, with no allowance for a change that samples miss.

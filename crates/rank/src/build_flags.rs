@@ -26,7 +26,9 @@ pub(crate) fn relevance(findings: &Findings<'_>, candidate: &Candidate<'_>) -> f
 /// How far a change to the build is about settings that decide how fast code runs.
 fn optimization_flags(findings: &Findings<'_>, candidate: &Candidate<'_>) -> f64 {
     let (changes, change) = (findings.code.changes, candidate.change);
-    let setting = changes.subject(change).filter(|it| it.kind == DefinitionKind::Setting);
+    let setting = changes
+        .subject(change)
+        .filter(|it| it.kind == DefinitionKind::Setting);
     let mut text = Vec::from_iter(candidate.gist.terms());
     text.extend(setting.map(|it| it.name.rsplit('.').next().unwrap_or_default()));
     // Where only a value changed, the line says of what.
@@ -42,7 +44,10 @@ fn optimization_flags(findings: &Findings<'_>, candidate: &Candidate<'_>) -> f64
         .filter(|word| !word.is_empty())
         .collect();
     density(
-        words.iter().filter(|word| OPTIMIZATION.contains(&word.to_lowercase().as_str())).count(),
+        words
+            .iter()
+            .filter(|word| OPTIMIZATION.contains(&word.to_lowercase().as_str()))
+            .count(),
         words.len(),
     )
 }
@@ -54,10 +59,22 @@ fn growth_below(findings: &Findings<'_>, change: &Change) -> f64 {
     folders.pop();
     folders.pop_if(|folder| matches!(*folder, ".cargo" | "cmake" | "mk" | "build" | "gradle"));
     let is_below = |subject: &Subject| match subject {
-        Subject::Defined(_, at) => path(at.file).take(folders.len()).eq(folders.iter().copied()),
+        Subject::Defined(_, at) => path(at.file)
+            .take(folders.len())
+            .eq(folders.iter().copied()),
         Subject::Named(_) => false,
     };
-    let below = findings.measurements.functions.iter().filter(|(subject, _)| is_below(subject));
-    let growth = below.map(|(_, function)| function.own.excess(findings.drift)).sum();
-    if folders.is_empty() { 1.0 } else { findings.fraction(growth) }
+    let below = findings
+        .measurements
+        .functions
+        .iter()
+        .filter(|(subject, _)| is_below(subject));
+    let growth = below
+        .map(|(_, function)| function.own.excess(findings.drift))
+        .sum();
+    if folders.is_empty() {
+        1.0
+    } else {
+        findings.fraction(growth)
+    }
 }

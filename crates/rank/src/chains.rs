@@ -46,14 +46,18 @@ pub(crate) struct Uses<'a> {
 
 impl<'a> Uses<'a> {
     pub fn new(code: &'a Code<'a>, measurements: &'a Measurements, drift: f64) -> Self {
-        let (mut users, mut defined) =
-            (FxHashMap::<_, Vec<_>>::default(), FxHashMap::<_, Vec<_>>::default());
+        let (mut users, mut defined) = (
+            FxHashMap::<_, Vec<_>>::default(),
+            FxHashMap::<_, Vec<_>>::default(),
+        );
         let definitions = code.definitions(Side::After);
         for (at, definition) in
             definitions.filter(|(_, it)| !it.is_test && it.kind != DefinitionKind::Container)
         {
-            let mut words: FxHashSet<_> =
-                code.source(Side::After, at.file).words_of(at.definition).collect();
+            let mut words: FxHashSet<_> = code
+                .source(Side::After, at.file)
+                .words_of(at.definition)
+                .collect();
             // A method uses its own type without naming it.
             words.extend(
                 definition
@@ -65,10 +69,19 @@ impl<'a> Uses<'a> {
                     .filter(|owner| owner.starts_with(char::is_uppercase)),
             );
             words.remove(definition.short_name());
-            words.into_iter().for_each(|word| users.entry(word).or_default().push(at));
+            words
+                .into_iter()
+                .for_each(|word| users.entry(word).or_default().push(at));
             defined.entry(definition.short_name()).or_default().push(at);
         }
-        Self { code, measurements, drift, users, defined, closest: RefCell::default() }
+        Self {
+            code,
+            measurements,
+            drift,
+            users,
+            defined,
+            closest: RefCell::default(),
+        }
     }
 
     /// Follows the names that a change defines to the functions that use them.
@@ -109,18 +122,29 @@ impl<'a> Uses<'a> {
             let users = self.users.get(word)?.len();
             let chain = self.follow(vec![word], change.new, None, 1);
             let rarity = (3.0 / users as f64).min(1.0);
-            let on_lines =
-                if chain.reached > 0.0 { self.on_lines_with(word, change.new) } else { 0.0 };
-            Some(Chain { reached: chain.reached * rarity, on_lines: on_lines * rarity, ..chain })
+            let on_lines = if chain.reached > 0.0 {
+                self.on_lines_with(word, change.new)
+            } else {
+                0.0
+            };
+            Some(Chain {
+                reached: chain.reached * rarity,
+                on_lines: on_lines * rarity,
+                ..chain
+            })
         });
         let strength = |chain: &Chain| chain.reached + chain.on_lines;
-        chains.max_by(|one, other| strength(one).total_cmp(&strength(other))).unwrap_or_default()
+        chains
+            .max_by(|one, other| strength(one).total_cmp(&strength(other)))
+            .unwrap_or_default()
     }
 
     /// The growth that starts on unchanged lines with this word, outside of the change's `own` definition.
     fn on_lines_with(&self, word: &str, own: Option<DefinitionRef>) -> f64 {
         let in_user = |at: &DefinitionRef| {
-            let function = self.measurements.function(Some(Subject::Defined(Side::After, *at)));
+            let function = self
+                .measurements
+                .function(Some(Subject::Defined(Side::After, *at)));
             let has_word = |line: &Line| tokens(&line.code).any(|token| token == word);
             let source = self.code.source(Side::After, at.file);
             let growth = function.pieces.iter().map(|(piece, cost)| match piece {
@@ -129,9 +153,18 @@ impl<'a> Uses<'a> {
                 }
                 _ => 0.0,
             });
-            growth.sum::<f64>().min(function.originated.excess(self.drift)).max(0.0)
+            growth
+                .sum::<f64>()
+                .min(function.originated.excess(self.drift))
+                .max(0.0)
         };
-        self.users.get(word).into_iter().flatten().filter(|at| Some(**at) != own).map(in_user).sum()
+        self.users
+            .get(word)
+            .into_iter()
+            .flatten()
+            .filter(|at| Some(**at) != own)
+            .map(in_user)
+            .sum()
     }
 
     /// A C prototype has its function's name, and does nothing itself.
@@ -150,20 +183,32 @@ impl<'a> Uses<'a> {
         let mut seen: FxHashSet<DefinitionRef> = start.into_iter().collect();
         let is_of_values = start
             .is_some_and(|at| self.code.definition(Side::After, at).kind == DefinitionKind::Value);
-        let first = |name| Link { path: vec![name], from: start, strength: 1.0, is_of_values };
+        let first = |name| Link {
+            path: vec![name],
+            from: start,
+            strength: 1.0,
+            is_of_values,
+        };
         let mut frontier: Vec<_> = names.into_iter().map(first).collect();
         let (mut chain, mut own, mut strongest) = (Chain::default(), 0.0, 0.0);
         for hop in 0..hops {
             for link in std::mem::take(&mut frontier) {
                 let is_in_reach =
                     |at: &DefinitionRef| only_file.is_none_or(|file| hop > 0 || at.file == file);
-                for at in self.users_of(&link).filter(is_in_reach).filter(|at| seen.insert(*at)) {
+                for at in self
+                    .users_of(&link)
+                    .filter(is_in_reach)
+                    .filter(|at| seen.insert(*at))
+                {
                     let user = self.code.definition(Side::After, at);
-                    let function =
-                        self.measurements.function(Some(Subject::Defined(Side::After, at)));
+                    let function = self
+                        .measurements
+                        .function(Some(Subject::Defined(Side::After, at)));
                     // A function can make its callees grow, as a cache does that misses.
-                    let (in_itself, started) =
-                        (function.own.excess(self.drift), function.originated.excess(self.drift));
+                    let (in_itself, started) = (
+                        function.own.excess(self.drift),
+                        function.originated.excess(self.drift),
+                    );
                     own += link.strength * in_itself;
                     // A constant can also set how often they are called, which moves nothing inside it.
                     let is_direct_use = link.is_of_values && user.kind == DefinitionKind::Function;
@@ -173,8 +218,11 @@ impl<'a> Uses<'a> {
                     let growth = link.strength * in_itself.max(started);
                     if growth > strongest {
                         strongest = growth;
-                        chain.cost =
-                            if in_itself >= started { function.own } else { function.total };
+                        chain.cost = if in_itself >= started {
+                            function.own
+                        } else {
+                            function.total
+                        };
                         chain.through = link
                             .path
                             .iter()
@@ -200,17 +248,30 @@ impl<'a> Uses<'a> {
                 }
             }
         }
-        Chain { reached: own.max(strongest), ..chain }
+        Chain {
+            reached: own.max(strongest),
+            ..chain
+        }
     }
 
     /// Those that use a name, unless a namesake is defined closer to them.
     fn users_of(&self, link: &Link<'a>) -> impl Iterator<Item = DefinitionRef> {
         let name = link.path[link.path.len() - 1];
-        let users = self.users.get(name).filter(|users| users.len() <= MOST_USERS);
+        let users = self
+            .users
+            .get(name)
+            .filter(|users| users.len() <= MOST_USERS);
         let namesakes = self.defined.get(name).map_or(&[][..], Vec::as_slice);
-        let from = link.from.filter(|from| namesakes.len() > 1 && namesakes.contains(from));
+        let from = link
+            .from
+            .filter(|from| namesakes.len() > 1 && namesakes.contains(from));
         let is_meant = move |user: &DefinitionRef, from: DefinitionRef| {
-            let closest = || namesakes.iter().map(|other| self.closeness(*other, *user)).max();
+            let closest = || {
+                namesakes
+                    .iter()
+                    .map(|other| self.closeness(*other, *user))
+                    .max()
+            };
             let mut known = self.closest.borrow_mut();
             *known.entry((name, user.file)).or_insert_with(closest)
                 <= Some(self.closeness(from, *user))
@@ -225,7 +286,10 @@ impl<'a> Uses<'a> {
     /// How many parts their paths start with alike.
     fn closeness(&self, one: DefinitionRef, other: DefinitionRef) -> usize {
         let path = |at: DefinitionRef| self.code.source(Side::After, at.file).path.split('/');
-        path(one).zip(path(other)).take_while(|(one, other)| one == other).count()
+        path(one)
+            .zip(path(other))
+            .take_while(|(one, other)| one == other)
+            .count()
     }
 }
 
@@ -242,12 +306,22 @@ struct Link<'a> {
 
 /// The fields and constants on some lines: a local variable's name ties nothing together.
 fn shared_names(line: &Line) -> impl Iterator<Item = &str> {
-    let tokens: Vec<_> = [""].into_iter().chain(tokens(&line.code)).chain(["", ""]).collect();
+    let tokens: Vec<_> = [""]
+        .into_iter()
+        .chain(tokens(&line.code))
+        .chain(["", ""])
+        .collect();
     let is_shared = |around: &&[&str]| match **around {
         [_, _, "(", _] => false,
         ["." | ">", ..] | ["", _, ":", _] => around[3] != ":",
         _ => !around[1].contains(char::is_lowercase),
     };
-    let shared: Vec<_> = tokens.windows(4).filter(is_shared).map(|around| around[1]).collect();
-    shared.into_iter().filter(|name| is_word(name) && name.len() > 3)
+    let shared: Vec<_> = tokens
+        .windows(4)
+        .filter(is_shared)
+        .map(|around| around[1])
+        .collect();
+    shared
+        .into_iter()
+        .filter(|name| is_word(name) && name.len() > 3)
 }

@@ -23,7 +23,14 @@ const CAPACITIES: [&str; 16] = [
     "pool", "conn", "conns", "connection", "connections", "thread", "threads", "worker", "workers", "permits",
     "semaphore", "concurrency", "concurrent", "parallelism", "slots", "sockets",
 ];
-const BLOCKS: [&str; 6] = ["lock", "mutex", "synchronized", "semaphore", "acquire", "sleep"];
+const BLOCKS: [&str; 6] = [
+    "lock",
+    "mutex",
+    "synchronized",
+    "semaphore",
+    "acquire",
+    "sleep",
+];
 const LOOPS: [&str; 7] = ["for", "while", "loop", "each", "map", "range", "retry"];
 
 /// Where a trace lost its time.
@@ -63,7 +70,14 @@ pub enum Growth {
 impl Clue {
     /// With no method, route or query.
     pub fn new(growth: Growth, span: String) -> Self {
-        Self { growth, span, method: None, route: None, query: None, is_alone: false }
+        Self {
+            growth,
+            span,
+            method: None,
+            route: None,
+            query: None,
+            is_alone: false,
+        }
     }
 }
 
@@ -86,7 +100,12 @@ impl<'a> Trail<'a> {
         };
         let segments = names::segments(clue.method.as_deref().unwrap_or_default());
         let is_method = |own: &[String]| {
-            segments.iter().rev().zip(own.iter().rev()).take(2).all(|(one, other)| one == other)
+            segments
+                .iter()
+                .rev()
+                .zip(own.iter().rev())
+                .take(2)
+                .all(|(one, other)| one == other)
         };
         let mut homes: Vec<_> = functions()
             .filter(|(_, it)| !segments.is_empty() && is_method(&it.segments))
@@ -102,8 +121,9 @@ impl<'a> Trail<'a> {
             let routing = (0..code.file_count())
                 .flat_map(|file| &code.source(Side::After, file).lines)
                 .filter(is_routing);
-            let handlers: FxHashSet<_> =
-                routing.flat_map(|line| hotdiff_change::tokens::words(&line.text)).collect();
+            let handlers: FxHashSet<_> = routing
+                .flat_map(|line| hotdiff_change::tokens::words(&line.text))
+                .collect();
             let is_home = |at: DefinitionRef, name: &str| {
                 let mut lines = source(at).own_lines(Some(at.definition));
                 handlers.contains(name)
@@ -116,8 +136,16 @@ impl<'a> Trail<'a> {
                 .map(|it| it.0)
                 .collect();
         }
-        let uses = homes.iter().flat_map(|at| source(*at).words_of(at.definition)).collect();
-        Self { clue, code, homes, uses }
+        let uses = homes
+            .iter()
+            .flat_map(|at| source(*at).words_of(at.definition))
+            .collect();
+        Self {
+            clue,
+            code,
+            homes,
+            uses,
+        }
     }
 
     /// A change's score, from its fit and its score by the delta.
@@ -141,7 +169,9 @@ impl<'a> Trail<'a> {
             |all: &FxHashSet<String>, words: &[&str]| words.iter().any(|word| all.contains(*word));
         let sets_number = gist.has_number();
         let is_inside = change.new.is_some_and(|at| self.homes.contains(&at));
-        let is_used = changes.subject(change).is_some_and(|it| self.uses.contains(it.short_name()));
+        let is_used = changes
+            .subject(change)
+            .is_some_and(|it| self.uses.contains(it.short_name()));
         let Clue { span, growth, .. } = self.clue;
         let home = self
             .clue
@@ -152,9 +182,10 @@ impl<'a> Trail<'a> {
             Growth::Waiting if sets_number && has(&written, &CAPACITIES) => {
                 (1.0, "it changes a capacity".to_owned())
             }
-            Growth::Waiting if has(&came, &BLOCKS) => {
-                (if is_inside { 1.0 } else { 0.6 }, "it adds a lock or a pause".to_owned())
-            }
+            Growth::Waiting if has(&came, &BLOCKS) => (
+                if is_inside { 1.0 } else { 0.6 },
+                "it adds a lock or a pause".to_owned(),
+            ),
             Growth::Waiting if is_inside || is_used => (0.4, format!("it is in or used by {home}")),
             Growth::Waiting => return None,
             Growth::SlowerCall | Growth::MoreCalls if has_query(self.clue, added()) => {
@@ -182,10 +213,14 @@ impl<'a> Trail<'a> {
 
 /// Whether some lines have most of the words of the clue's query.
 fn has_query<'a>(clue: &Clue, lines: impl Iterator<Item = &'a Line>) -> bool {
-    let Some(query) = &clue.query else { return false };
+    let Some(query) = &clue.query else {
+        return false;
+    };
     let wanted: FxHashSet<_> = pieces(query).collect();
-    let found: FxHashSet<_> =
-        lines.flat_map(|line| pieces(&line.text)).filter(|it| wanted.contains(it)).collect();
+    let found: FxHashSet<_> = lines
+        .flat_map(|line| pieces(&line.text))
+        .filter(|it| wanted.contains(it))
+        .collect();
     found.len() >= 3 && found.len() * 5 >= wanted.len() * 4
 }
 

@@ -40,13 +40,25 @@ impl<'a> Code<'a> {
                 ((Side::After, file.new.path.clone()), at),
             ]);
         }
-        Self { changes, sources, untouched: Vec::new(), numbers }
+        Self {
+            changes,
+            sources,
+            untouched: Vec::new(),
+            numbers,
+        }
     }
 
     /// Every path of either side, loaded or not, in order and once each.
     pub fn paths(&self) -> Vec<&'a str> {
-        let changed = self.changes.files.iter().flat_map(|file| [&file.old.path, &file.new.path]);
-        let mut paths: Vec<_> = changed.chain(self.sources.paths()).map(String::as_str).collect();
+        let changed = self
+            .changes
+            .files
+            .iter()
+            .flat_map(|file| [&file.old.path, &file.new.path]);
+        let mut paths: Vec<_> = changed
+            .chain(self.sources.paths())
+            .map(String::as_str)
+            .collect();
         paths.sort_unstable();
         paths.dedup();
         paths
@@ -55,7 +67,11 @@ impl<'a> Code<'a> {
     /// Parses those of these files that are not here yet.
     pub fn load<'p>(&mut self, paths: impl Iterator<Item = &'p str>) {
         let mut wanted: Vec<_> = paths
-            .filter(|path| Side::BOTH.iter().all(|side| self.find(*side, path).is_none()))
+            .filter(|path| {
+                Side::BOTH
+                    .iter()
+                    .all(|side| self.find(*side, path).is_none())
+            })
             .collect();
         wanted.sort_unstable();
         wanted.dedup();
@@ -67,7 +83,8 @@ impl<'a> Code<'a> {
             .collect();
         for source in parsed {
             let number = self.file_count();
-            self.numbers.extend(Side::BOTH.map(|side| ((side, source.path.clone()), number)));
+            self.numbers
+                .extend(Side::BOTH.map(|side| ((side, source.path.clone()), number)));
             self.untouched.push(source);
         }
     }
@@ -80,7 +97,9 @@ impl<'a> Code<'a> {
             .flat_map(|name| names::segments(name).into_iter().rev().skip(1).take(2))
             .collect();
         let is_home = |path: &&str| {
-            base_name(path).split_once('.').is_some_and(|(stem, _)| owners.contains(&stem))
+            base_name(path)
+                .split_once('.')
+                .is_some_and(|(stem, _)| owners.contains(&stem))
                 && Source::has_grammar(path)
         };
         if !owners.is_empty() {
@@ -121,7 +140,9 @@ impl<'a> Code<'a> {
             Side::Before if at.file < self.changes.files.len() => self
                 .changes
                 .successor(at)
-                .map_or(Subject::Defined(side, at), |new| Subject::Defined(Side::After, new)),
+                .map_or(Subject::Defined(side, at), |new| {
+                    Subject::Defined(Side::After, new)
+                }),
             _ => Subject::Defined(Side::After, at),
         }
     }
@@ -135,8 +156,18 @@ impl<'a> Code<'a> {
 
     /// The definition that holds the first of some lines.
     pub fn owner(&self, side: Side, span: Span) -> Option<Subject> {
-        let definition = self.source(side, span.file).lines_in(span.numbers()).first()?.owner?;
-        Some(self.subject(side, DefinitionRef { file: span.file, definition }))
+        let definition = self
+            .source(side, span.file)
+            .lines_in(span.numbers())
+            .first()?
+            .owner?;
+        Some(self.subject(
+            side,
+            DefinitionRef {
+                file: span.file,
+                definition,
+            },
+        ))
     }
 
     /// Where an unchanged line of the before side is on the after side.

@@ -29,16 +29,25 @@ pub fn compare(delta: &Delta, judgement: Judgement, doubts: Vec<Doubt>) -> Repor
     };
     let stands_out = |cost: &Pair<f64>| {
         cost.excess(drift)
-            > (0.01 * totals.after).max(noise_of(delta, *cost)).max(0.2 * cost.before)
+            > (0.01 * totals.after)
+                .max(noise_of(delta, *cost))
+                .max(0.2 * cost.before)
             && cost.growth() > 0.0
     };
     let mut grown: Vec<_> = own
         .into_iter()
         .filter(|(_, cost)| stands_out(cost))
-        .map(|(function, cost)| Named { name: name(function), cost })
+        .map(|(function, cost)| Named {
+            name: name(function),
+            cost,
+        })
         .collect();
     grown.sort_by(|one, other| {
-        other.cost.growth().total_cmp(&one.cost.growth()).then_with(|| one.name.cmp(&other.name))
+        other
+            .cost
+            .growth()
+            .total_cmp(&one.cost.growth())
+            .then_with(|| one.name.cmp(&other.name))
     });
     grown.truncate(MOST_GROWN);
 
@@ -50,7 +59,9 @@ pub fn compare(delta: &Delta, judgement: Judgement, doubts: Vec<Doubt>) -> Repor
     let start = path.iter().rposition(|((function, _), _)| {
         names::segments(delta.tree.text(*function)).last() == Some(&"main")
     });
-    let start = start.or(path.iter().position(|((_, frame), _)| !is_start_up(*frame))).unwrap_or(0);
+    let start = start
+        .or(path.iter().position(|((_, frame), _)| !is_start_up(*frame)))
+        .unwrap_or(0);
 
     let mut report = Report {
         schema: SCHEMA,
@@ -69,7 +80,10 @@ pub fn compare(delta: &Delta, judgement: Judgement, doubts: Vec<Doubt>) -> Repor
             interval: judgement.interval,
             path: path[start..]
                 .iter()
-                .map(|((function, _), cost)| Named { name: name(*function), cost: *cost })
+                .map(|((function, _), cost)| Named {
+                    name: name(*function),
+                    cost: *cost,
+                })
                 .collect(),
             grown,
         },
@@ -80,7 +94,10 @@ pub fn compare(delta: &Delta, judgement: Judgement, doubts: Vec<Doubt>) -> Repor
         provenance: None,
         tree: None,
         functions,
-        noise: Noise { note: String::new(), judgement },
+        noise: Noise {
+            note: String::new(),
+            judgement,
+        },
     };
     conclude(&mut report);
     report
@@ -89,12 +106,22 @@ pub fn compare(delta: &Delta, judgement: Judgement, doubts: Vec<Doubt>) -> Repor
 /// Lets timed runs decide the verdict: there are more of them, and they see waiting too. The
 /// profiles add only what a clock cannot see.
 pub fn add_experiment(report: &mut Report, experiment: Experiment) {
-    let Judgement { reason, shape, shape_threshold, threshold, .. } = report.noise.judgement;
+    let Judgement {
+        reason,
+        shape,
+        shape_threshold,
+        threshold,
+        ..
+    } = report.noise.judgement;
     let timing = &experiment.timing;
-    let has_equal_times = [&timing.wall, &timing.cpu].iter().any(|it| it.change.abs() <= threshold)
+    let has_equal_times = [&timing.wall, &timing.cpu]
+        .iter()
+        .any(|it| it.change.abs() <= threshold)
         && timing.verdict == Verdict::Pass;
 
-    report.doubts.retain(|doubt| matches!(doubt, Doubt::Harness { .. }));
+    report
+        .doubts
+        .retain(|doubt| matches!(doubt, Doubt::Harness { .. }));
     report.doubts.extend(timing.doubts.iter().cloned());
     let is_reshaped = shape > shape_threshold.max(threshold)
         && !matches!(reason, Reason::TooFewSamples | Reason::CouldBeStalls);
@@ -115,15 +142,25 @@ pub fn add_doubt(report: &mut Report, doubt: Doubt) {
 fn conclude(report: &mut Report) {
     let judgement = &report.noise.judgement;
     let (measurements, mut note) = match &report.experiment {
-        None => (vec![judgement.measurement()], wording::noise_note(judgement, report.delta.unit)),
+        None => (
+            vec![judgement.measurement()],
+            wording::noise_note(judgement, report.delta.unit),
+        ),
         Some(Experiment { timing, .. }) => {
             // Where the clock nearly shows a regression, a change of shape settles it.
             let is_borne_out = timing.cpu.verdict.is_none()
                 && timing.cpu.change > judgement.threshold
                 && timing.cpu.interval[0] > 0.0
                 && judgement.reason == Reason::ShapeMoved;
-            let cpu = if is_borne_out { Measurement::Worse } else { timing.cpu.measurement() };
-            (vec![timing.wall.measurement(), cpu], wording::timing_note(timing, judgement))
+            let cpu = if is_borne_out {
+                Measurement::Worse
+            } else {
+                timing.cpu.measurement()
+            };
+            (
+                vec![timing.wall.measurement(), cpu],
+                wording::timing_note(timing, judgement),
+            )
         }
     };
 
@@ -144,16 +181,18 @@ pub fn list(input: Input<'_>, alone: &Delta) -> Listing {
         .map(|(_, metric)| metric.name.clone());
     let text = |id| alone.tree.text(id).to_owned();
     let least = alone.totals().after.abs() / 1000.0;
-    let mut lines: Vec<_> =
-        (alone.lines().into_iter().filter(|it| it.cost.total.after.abs() >= least))
-            .map(|it| ListedLine {
-                file: text(it.file),
-                line: it.line,
-                function: text(it.function),
-                own: it.cost.own.after,
-                total: it.cost.total.after,
-            })
-            .collect();
+    let mut lines: Vec<_> = (alone
+        .lines()
+        .into_iter()
+        .filter(|it| it.cost.total.after.abs() >= least))
+    .map(|it| ListedLine {
+        file: text(it.file),
+        line: it.line,
+        function: text(it.function),
+        own: it.cost.own.after,
+        total: it.cost.total.after,
+    })
+    .collect();
     lines.sort_by(|one, other| other.total.total_cmp(&one.total));
     Listing {
         lines,
@@ -183,18 +222,30 @@ pub(crate) fn growth(delta: &Delta, drift: f64) -> f64 {
             .map(|node| node.cost.own.excess(drift).max(0.0))
             .sum()
     };
-    if delta.mode == Mode::Share { gained() } else { delta.totals().excess(drift) }
-        .max(f64::MIN_POSITIVE)
+    if delta.mode == Mode::Share {
+        gained()
+    } else {
+        delta.totals().excess(drift)
+    }
+    .max(f64::MIN_POSITIVE)
 }
 
 /// The cost of each function's own code, with the library code that is inlined there.
 fn own_costs(delta: &Delta) -> FxHashMap<TextId, Pair<f64>> {
-    let shown: Vec<_> =
-        delta.tree.frames().map(|(id, it)| it.function.filter(|_| is_shown(delta, id))).collect();
+    let shown: Vec<_> = delta
+        .tree
+        .frames()
+        .map(|(id, it)| it.function.filter(|_| is_shown(delta, id)))
+        .collect();
     let mut costs = FxHashMap::default();
     for (stack, own) in delta.leaves() {
-        let function = delta.tree.walk(stack).find_map(|frame| shown[frame.index()]);
-        function.into_iter().for_each(|function| *costs.entry(function).or_default() += own);
+        let function = delta
+            .tree
+            .walk(stack)
+            .find_map(|frame| shown[frame.index()]);
+        function
+            .into_iter()
+            .for_each(|function| *costs.entry(function).or_default() += own);
     }
     costs
 }
@@ -207,10 +258,16 @@ fn hottest_path(
     drift: f64,
 ) -> Vec<((TextId, FrameId), Pair<f64>)> {
     let least = PATH_SHARE * growth(delta, drift);
-    let large =
-        functions.iter().filter(|it| it.total.after.abs() + drift * it.total.before.abs() >= least);
-    let large: FxHashSet<_> = large.filter_map(|it| delta.tree.find_text(&it.name)).collect();
-    let paths = delta.paths_until(|frame| is_shown(delta, frame), |name| !large.contains(&name));
+    let large = functions
+        .iter()
+        .filter(|it| it.total.after.abs() + drift * it.total.before.abs() >= least);
+    let large: FxHashSet<_> = large
+        .filter_map(|it| delta.tree.find_text(&it.name))
+        .collect();
+    let paths = delta.paths_until(
+        |frame| is_shown(delta, frame),
+        |name| !large.contains(&name),
+    );
     paths
         .hottest(drift, least)
         .iter()
@@ -229,22 +286,29 @@ fn coverage(delta: &Delta) -> Vec<ModuleCoverage> {
     let mut sums = vec![(0.0, 0.0); tree.modules().len()];
     let mut all = 0.0;
     for (stack, own) in delta.leaves() {
-        let (frame, weight) = (tree.frame(tree.leaf(stack)), own.before.abs() + own.after.abs());
+        let (frame, weight) = (
+            tree.frame(tree.leaf(stack)),
+            own.before.abs() + own.after.abs(),
+        );
         all += weight;
         if let Some(module) = frame.module {
-            let is_named =
-                frame.function.is_some_and(|name| !names::is_unresolved(tree.text(name)));
+            let is_named = frame
+                .function
+                .is_some_and(|name| !names::is_unresolved(tree.text(name)));
             sums[module.index()].0 += weight;
             sums[module.index()].1 += if is_named { weight } else { 0.0 };
         }
     }
-    let mut modules: Vec<_> = (tree.modules().zip(sums).filter(|(_, (weight, _))| *weight > 0.0))
-        .map(|((_, module), (weight, named))| ModuleCoverage {
-            name: module.name().to_owned(),
-            share: weight / all,
-            symbolized: named / weight,
-        })
-        .collect();
+    let mut modules: Vec<_> = (tree
+        .modules()
+        .zip(sums)
+        .filter(|(_, (weight, _))| *weight > 0.0))
+    .map(|((_, module), (weight, named))| ModuleCoverage {
+        name: module.name().to_owned(),
+        share: weight / all,
+        symbolized: named / weight,
+    })
+    .collect();
     modules.sort_by(|one, other| other.share.total_cmp(&one.share));
     modules
 }

@@ -12,11 +12,17 @@ use crate::roots::normalize;
 /// For each frame, the manifest's entry for its code.
 pub(crate) fn by_frame(delta: &Delta, code: &Code<'_>, places: &Places) -> Vec<Option<Subject>> {
     let tree = &delta.tree;
-    let changed =
-        code.changes.changes.iter().filter(|change| change.kind == ChangeKind::Dependency);
+    let changed = code
+        .changes
+        .changes
+        .iter()
+        .filter(|change| change.kind == ChangeKind::Dependency);
     let entries: Vec<_> = changed
         .filter_map(|change| {
-            Some((plain(&code.changes.subject(change)?.name), code.subject_of(change)?))
+            Some((
+                plain(&code.changes.subject(change)?.name),
+                code.subject_of(change)?,
+            ))
         })
         .collect();
     let mut known = FxHashMap::default();
@@ -30,7 +36,10 @@ pub(crate) fn by_frame(delta: &Delta, code: &Code<'_>, places: &Places) -> Vec<O
                 Some(_) => (plain(&normalize(tree.text(text))), holds_path),
                 None => (plain(tree.text(text)), holds_function),
             };
-            entries.iter().find(|(name, _)| is_its(name, &text)).map(|(_, subject)| *subject)
+            entries
+                .iter()
+                .find(|(name, _)| is_its(name, &text))
+                .map(|(_, subject)| *subject)
         })
     };
     tree.frames().map(entry).collect()
@@ -55,7 +64,9 @@ fn holds_path(name: &str, path: &str) -> bool {
 
 fn holds_function(name: &str, function: &str) -> bool {
     let segments = names::segments(function);
-    function.strip_prefix(name).is_some_and(|rest| rest.starts_with('.'))
+    function
+        .strip_prefix(name)
+        .is_some_and(|rest| rest.starts_with('.'))
         || segments.first() == Some(&name)
         || name.split('_').all(|word| segments.contains(&word))
 }

@@ -16,11 +16,17 @@ pub fn cause_of(doubt: &Doubt) -> String {
             format!("a run of the {} side ends early or has gaps", side.name())
         }
         Doubt::EarlierRuns { side } => {
-            format!("a log of the {} side holds several runs, and its last is worse", side.name())
+            format!(
+                "a log of the {} side holds several runs, and its last is worse",
+                side.name()
+            )
         }
         Doubt::LessWork { name } => format!("{name} all but vanished"),
         Doubt::OtherLoad { users } => {
-            format!("the tests had {} and {} virtual users", users.before, users.after)
+            format!(
+                "the tests had {} and {} virtual users",
+                users.before, users.after
+            )
         }
         Doubt::UnequalWindows { seconds } => format!(
             "the recordings look like windows of {:.0} s and {:.0} s",
@@ -32,8 +38,14 @@ pub fn cause_of(doubt: &Doubt) -> String {
         }
         Doubt::OverlappingRuns => "some runs were recorded at the same time".to_owned(),
         Doubt::ShapeMoved => "some functions grew against the others".to_owned(),
-        Doubt::Unjudged { name, function: None } => format!("{name} got clearly worse"),
-        Doubt::Unjudged { name, function: Some(function) } => {
+        Doubt::Unjudged {
+            name,
+            function: None,
+        } => format!("{name} got clearly worse"),
+        Doubt::Unjudged {
+            name,
+            function: Some(function),
+        } => {
             format!("the metric {name} grew, most of all in {function}")
         }
         Doubt::UnknownDirection { name } => {
@@ -50,8 +62,13 @@ pub fn explain_doubts(doubts: &[Doubt]) -> String {
     /// A load test can have one doubt for each of a thousand endpoints.
     const MOST_EXPLAINED: usize = 3;
 
-    let explain =
-        |doubt| format!(" It cannot tell, because {}. {}", cause_of(doubt), remedy(doubt));
+    let explain = |doubt| {
+        format!(
+            " It cannot tell, because {}. {}",
+            cause_of(doubt),
+            remedy(doubt)
+        )
+    };
     let mut text: String = doubts.iter().take(MOST_EXPLAINED).map(explain).collect();
     if doubts.len() > MOST_EXPLAINED {
         text += &format!(" The JSON has all {} doubts.", doubts.len());
@@ -87,7 +104,10 @@ fn remedy(doubt: &Doubt) -> String {
         Doubt::ShapeMoved => {
             "A fixed time, or a faster machine, makes totals equal. Record a fixed amount of work on one machine, and say so with --mode total or --operations."
         }
-        Doubt::Unjudged { name, function: Some(_) } => {
+        Doubt::Unjudged {
+            name,
+            function: Some(_),
+        } => {
             return format!(
                 "Pass --metric {name} to judge it, or another --metric to leave it out."
             );

@@ -38,8 +38,11 @@ fn look_at(
     let (mut callers, mut callees) = (FxHashMap::default(), FxHashMap::default());
     let paths = delta.paths(|_| true);
     let name_at = |node: usize| paths.nodes[node].function.map(|(name, _)| name);
-    for (at, node) in
-        paths.nodes.iter().enumerate().filter(|(at, _)| name_at(*at) == Some(function))
+    for (at, node) in paths
+        .nodes
+        .iter()
+        .enumerate()
+        .filter(|(at, _)| name_at(*at) == Some(function))
     {
         let mut above =
             std::iter::successors(Some(node.parent), |at| Some(paths.nodes[*at].parent))
@@ -58,16 +61,28 @@ fn look_at(
     let sorted = |costs: FxHashMap<TextId, Pair<f64>>| {
         let mut named: Vec<_> = costs
             .into_iter()
-            .map(|(name, cost)| Named { name: delta.tree.text(name).to_owned(), cost })
+            .map(|(name, cost)| Named {
+                name: delta.tree.text(name).to_owned(),
+                cost,
+            })
             .collect();
         named.retain(|it| it.cost != Pair::default());
         named.sort_by(|one, other| {
-            other.cost.after.total_cmp(&one.cost.after).then_with(|| one.name.cmp(&other.name))
+            other
+                .cost
+                .after
+                .total_cmp(&one.cost.after)
+                .then_with(|| one.name.cmp(&other.name))
         });
         named
     };
     let (file, lines) = annotate(delta, function, code, places).map_or_else(
-        || (found.file.clone(), bare_lines(delta, function, found.file.as_deref())),
+        || {
+            (
+                found.file.clone(),
+                bare_lines(delta, function, found.file.as_deref()),
+            )
+        },
         |(file, lines)| (Some(file), lines),
     );
     Ok(Drill {
@@ -91,9 +106,13 @@ pub fn drill_into_source(
     let mut code = Code::new(changes, sources);
     code.load_homes(wanted.iter().copied());
     let places = Places::new(delta, &mut code);
-    let placed = delta.tree.frames().filter(|(id, _)| places.of(Side::After, *id).is_some());
-    let placed: FxHashSet<_> =
-        placed.filter_map(|(_, frame)| Some(delta.tree.text(frame.function?))).collect();
+    let placed = delta
+        .tree
+        .frames()
+        .filter(|(id, _)| places.of(Side::After, *id).is_some());
+    let placed: FxHashSet<_> = placed
+        .filter_map(|(_, frame)| Some(delta.tree.text(frame.function?)))
+        .collect();
     let with_source = wanted.iter().filter(|name| placed.contains(**name));
     with_source
         .chain(wanted)
@@ -113,7 +132,11 @@ fn find(delta: &Delta, wanted: &str) -> Result<FunctionDelta, Vec<String>> {
         &|name| name.to_lowercase().contains(&lower),
     ];
     for test in tests {
-        match functions.iter().filter(|function| test(&function.name)).collect::<Vec<_>>()[..] {
+        match functions
+            .iter()
+            .filter(|function| test(&function.name))
+            .collect::<Vec<_>>()[..]
+        {
             [] => {}
             [only] => return Ok(only.clone()),
             ref several => {
@@ -131,13 +154,20 @@ fn find(delta: &Delta, wanted: &str) -> Result<FunctionDelta, Vec<String>> {
 /// The recorded lines, for a function whose source is not here.
 fn bare_lines(delta: &Delta, function: TextId, file: Option<&str>) -> Vec<AnnotatedLine> {
     let mut costs: BTreeMap<u32, Pair<f64>> = BTreeMap::new();
-    for line in delta.lines().into_iter().filter(|line| line.function == function) {
+    for line in delta
+        .lines()
+        .into_iter()
+        .filter(|line| line.function == function)
+    {
         if Some(base_name(delta.tree.text(line.file))) == file.map(base_name) {
             *costs.entry(line.line).or_default() += line.cost.total;
         }
     }
-    let row =
-        |(line, cost)| AnnotatedLine { number: Pair::from_fn(|_| Some(line)), text: None, cost };
+    let row = |(line, cost)| AnnotatedLine {
+        number: Pair::from_fn(|_| Some(line)),
+        text: None,
+        cost,
+    };
     costs.into_iter().map(row).collect()
 }
 
@@ -149,29 +179,42 @@ fn annotate(
     places: &Places,
 ) -> Option<(String, Vec<AnnotatedLine>)> {
     let frames = || {
-        delta.tree.frames().filter(|(_, frame)| frame.function == Some(function)).map(|(id, _)| id)
+        delta
+            .tree
+            .frames()
+            .filter(|(_, frame)| frame.function == Some(function))
+            .map(|(id, _)| id)
     };
     let subject = [Side::After, Side::Before]
         .into_iter()
         .find_map(|side| frames().find_map(|frame| places.of(side, frame)))?
         .subject;
-    let Subject::Defined(..) = subject else { return None };
+    let Subject::Defined(..) = subject else {
+        return None;
+    };
 
     let mut costs: FxHashMap<(Side, u32), f64> = FxHashMap::default();
     for (stack, own) in delta.leaves() {
         for side in Side::BOTH {
-            let places = delta.tree.walk(stack).filter_map(|frame| places.of(side, frame));
+            let places = delta
+                .tree
+                .walk(stack)
+                .filter_map(|frame| places.of(side, frame));
             let mut lines: Vec<_> = places
                 .filter(|place| place.subject == subject)
                 .filter_map(|place| place.line)
                 .collect();
             lines.sort_unstable();
             lines.dedup();
-            lines.into_iter().for_each(|line| *costs.entry((side, line)).or_default() += own[side]);
+            lines
+                .into_iter()
+                .for_each(|line| *costs.entry((side, line)).or_default() += own[side]);
         }
     }
     let versions = Pair::from_fn(|side| {
-        code.definitions(side).find(|(at, _)| code.subject(side, *at) == subject).map(|(at, _)| at)
+        code.definitions(side)
+            .find(|(at, _)| code.subject(side, *at) == subject)
+            .map(|(at, _)| at)
     });
     let lines_of = |side| {
         versions[side]
@@ -182,26 +225,46 @@ fn annotate(
         number,
         text: Some(text.to_owned()),
         cost: Pair::from_fn(|side| {
-            number[side].and_then(|line| costs.get(&(side, line))).copied().unwrap_or(0.0)
+            number[side]
+                .and_then(|line| costs.get(&(side, line)))
+                .copied()
+                .unwrap_or(0.0)
         }),
     };
     let mut new_lines = lines_of(Side::After).peekable();
     let mut rows = Vec::new();
     for old in lines_of(Side::Before) {
-        let kept = versions.before.and_then(|at| code.follow_line(at.file, old.number));
+        let kept = versions
+            .before
+            .and_then(|at| code.follow_line(at.file, old.number));
         while let Some(added) = new_lines.next_if(|new| kept.is_some_and(|kept| new.number < kept))
         {
-            rows.push(row(Pair { before: None, after: Some(added.number) }, &added.text));
+            rows.push(row(
+                Pair {
+                    before: None,
+                    after: Some(added.number),
+                },
+                &added.text,
+            ));
         }
         let new = new_lines.next_if(|new| kept == Some(new.number));
         rows.push(row(
-            Pair { before: Some(old.number), after: new.map(|new| new.number) },
+            Pair {
+                before: Some(old.number),
+                after: new.map(|new| new.number),
+            },
             &new.unwrap_or(old).text,
         ));
     }
-    rows.extend(
-        new_lines.map(|added| row(Pair { before: None, after: Some(added.number) }, &added.text)),
-    );
+    rows.extend(new_lines.map(|added| {
+        row(
+            Pair {
+                before: None,
+                after: Some(added.number),
+            },
+            &added.text,
+        )
+    }));
     let (side, at) = versions
         .after
         .map(|at| (Side::After, at))

@@ -64,13 +64,18 @@ impl<'a> Findings<'a> {
                 *most = Pair::from_fn(|side| most[side].max(function.total[side]));
             }
         }
-        let on_lines =
-            measurements.changes.iter().zip(gists).filter(|(_, gist)| !gist.is_rewording());
+        let on_lines = measurements
+            .changes
+            .iter()
+            .zip(gists)
+            .filter(|(_, gist)| !gist.is_rewording());
         let claim = |change: &OnChange| match measurements.function(change.subject) {
             function if function.is_newcomer => function.claimed,
             _ => change.claimed,
         };
-        let most = on_lines.map(|(change, _)| claim(change).excess(drift)).fold(0.0, f64::max);
+        let most = on_lines
+            .map(|(change, _)| claim(change).excess(drift))
+            .fold(0.0, f64::max);
         let most_in_one_change = (most / growth).min(1.0);
         Self {
             delta,
@@ -99,7 +104,10 @@ impl<'a> Findings<'a> {
             let measured = &self.measurements.changes[position];
             let (chain, mention) = match change.kind {
                 ChangeKind::Test | ChangeKind::Build | ChangeKind::Dependency => Default::default(),
-                _ => (uses.through_definition(change), uses.through_mentions(change)),
+                _ => (
+                    uses.through_definition(change),
+                    uses.through_mentions(change),
+                ),
             };
             Candidate {
                 position,
@@ -109,17 +117,25 @@ impl<'a> Findings<'a> {
                 function: self.measurements.function(measured.subject),
                 chain,
                 mention,
-                nearby: by_file.get(&change.parts[0].new.file).copied().unwrap_or(0.0),
+                nearby: by_file
+                    .get(&change.parts[0].new.file)
+                    .copied()
+                    .unwrap_or(0.0),
             }
         };
         let changes = self.code.changes.changes.iter().enumerate();
-        changes.filter(|(_, change)| change.kind != ChangeKind::Inert).map(candidate).collect()
+        changes
+            .filter(|(_, change)| change.kind != ChangeKind::Inert)
+            .map(candidate)
+            .collect()
     }
 
     /// The function that holds a part's lines.
     pub fn function_at(&self, part: &Part) -> &'a InFunction {
-        let owner =
-            self.code.owner(Side::After, part.new).or(self.code.owner(Side::Before, part.old));
+        let owner = self
+            .code
+            .owner(Side::After, part.new)
+            .or(self.code.owner(Side::Before, part.old));
         self.measurements.function(owner)
     }
 

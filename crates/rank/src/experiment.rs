@@ -198,14 +198,22 @@ impl Experiment {
 impl Bisection {
     /// From its fields.
     pub fn new(first_slow: Commit, undecided: Vec<Commit>, commits: usize) -> Self {
-        Self { first_slow, undecided, commits }
+        Self {
+            first_slow,
+            undecided,
+            commits,
+        }
     }
 }
 
 impl Verification {
     /// From its fields.
     pub fn new(builds: usize, conclusion: String) -> Self {
-        Self { builds, conclusion, narrowed: None }
+        Self {
+            builds,
+            conclusion,
+            narrowed: None,
+        }
     }
 }
 
@@ -218,7 +226,11 @@ impl Timing {
 
     /// The clock that shows the regression best, and its name.
     pub fn telling(&self) -> (&'static str, &Timed) {
-        if self.is_waiting() { ("wall time", &self.wall) } else { ("CPU time", &self.cpu) }
+        if self.is_waiting() {
+            ("wall time", &self.wall)
+        } else {
+            ("CPU time", &self.cpu)
+        }
     }
 }
 
@@ -232,7 +244,12 @@ impl Verified {
 
     /// With no figures.
     pub fn unmeasured(outcome: Outcome) -> Self {
-        Self { outcome, recovered: None, interval: None, with: Vec::new() }
+        Self {
+            outcome,
+            recovered: None,
+            interval: None,
+            with: Vec::new(),
+        }
     }
 
     /// Judges a measured share. Without an interval, it is taken to be exact.
@@ -244,7 +261,12 @@ impl Verified {
             ..Self::LITTLE if high < Self::HALF => Outcome::RuledOut,
             _ => Outcome::Inconclusive,
         };
-        Self { outcome, recovered: Some(recovered), interval, with: Vec::new() }
+        Self {
+            outcome,
+            recovered: Some(recovered),
+            interval,
+            with: Vec::new(),
+        }
     }
 
     /// The share of the regression that it is known to account for.
@@ -265,6 +287,9 @@ impl Narrowed {
 impl Member {
     /// For one change of a diff.
     pub fn of(changes: &ChangeSet, change: &Change) -> Self {
-        Self { id: change.id.clone(), place: Location::of(changes, &change.parts[0]) }
+        Self {
+            id: change.id.clone(),
+            place: Location::of(changes, &change.parts[0]),
+        }
     }
 }

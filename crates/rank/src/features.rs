@@ -24,8 +24,14 @@ const ALLOCATIONS: [&str; 25] = [
     "realloc", "strdup", "memcpy", "memset", "copy", "deepcopy", "concat", "join", "list",
 ];
 const EXITS: [&str; 3] = ["return", "break", "continue"];
-const INLINE_HINTS: [&str; 6] =
-    ["inline", "cold", "noinline", "always_inline", "__forceinline", "never"];
+const INLINE_HINTS: [&str; 6] = [
+    "inline",
+    "cold",
+    "noinline",
+    "always_inline",
+    "__forceinline",
+    "never",
+];
 
 /// The largest of the features that are growth on a change's lines or in its function.
 pub(crate) const EXIT_LOST: &str = "exit_lost";
@@ -44,7 +50,13 @@ const CHAINS: [&str; 10] = [
 pub(crate) type Features = BTreeMap<&'static str, f64>;
 
 pub(crate) fn features(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Features {
-    let Candidate { change, gist, measured, function, .. } = *candidate;
+    let Candidate {
+        change,
+        gist,
+        measured,
+        function,
+        ..
+    } = *candidate;
     let words = Words::of(findings, candidate);
     let is = |kind| f64::from(change.kind == kind);
     let total = findings.share(function.total);
@@ -60,7 +72,11 @@ pub(crate) fn features(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Fe
     let new_calls =
         named_callees(findings, candidate, &words.came).map(|cost| cost.excess(findings.drift));
     let steered = f64::from(words.branches()) * growth_below(findings, candidate);
-    let allocating = gist.came.iter().filter(|term| ALLOCATIONS.contains(&term.as_str())).count();
+    let allocating = gist
+        .came
+        .iter()
+        .filter(|term| ALLOCATIONS.contains(&term.as_str()))
+        .count();
     let allocating = density(allocating, gist.came.len());
     let flags = if change.kind == ChangeKind::Build {
         build_flags::relevance(findings, candidate)
@@ -75,7 +91,11 @@ pub(crate) fn features(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Fe
         (
             "lines_beyond",
             findings
-                .fraction(beyond(measured.lines, function, findings.measurements.scale))
+                .fraction(beyond(
+                    measured.lines,
+                    function,
+                    findings.measurements.scale,
+                ))
                 .min(findings.share(measured.deepest)),
         ),
         ("function", total),
@@ -86,8 +106,14 @@ pub(crate) fn features(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Fe
         ("carried", function.blame.carried * total),
         ("woke", f64::from(function.blame.woke) * total),
         ("vanished", vanished(candidate) * total),
-        ("new_calls", findings.fraction(new_calls.fold(0.0, f64::max))),
-        ("lost_calls", lost_calls(findings, candidate, &words) * total),
+        (
+            "new_calls",
+            findings.fraction(new_calls.fold(0.0, f64::max)),
+        ),
+        (
+            "lost_calls",
+            lost_calls(findings, candidate, &words) * total,
+        ),
         (
             "branch",
             steered
@@ -103,10 +129,19 @@ pub(crate) fn features(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Fe
         ),
         ("definition_chain", chain * defines),
         ("definition_unclaimed", chain * defines * unclaimed),
-        ("names_swapped_code", defines.ceil() * swapped_code(findings, candidate)),
+        (
+            "names_swapped_code",
+            defines.ceil() * swapped_code(findings, candidate),
+        ),
         ("caller_chain", chain * is(ChangeKind::Function) * unclaimed),
-        ("mention", findings.fraction(candidate.mention.reached) * unclaimed),
-        ("mention_lines", findings.fraction(candidate.mention.on_lines)),
+        (
+            "mention",
+            findings.fraction(candidate.mention.reached) * unclaimed,
+        ),
+        (
+            "mention_lines",
+            findings.fraction(candidate.mention.on_lines),
+        ),
         ("nearby", findings.fraction(candidate.nearby) * unclaimed),
         ("dependency", is(ChangeKind::Dependency) * total),
         ("build_flag", flags * (1.0 - findings.most_in_one_change)),
@@ -116,15 +151,27 @@ pub(crate) fn features(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Fe
             allocating * f64::from(is_sampled) * findings.share(findings.measurements.outside),
         ),
         ("reworded", f64::from(gist.is_rewording())),
-        (EXIT_LOST, exit_lost(candidate, &words, total) * is(ChangeKind::Function)),
-        ("number", f64::from(!gist.went.is_empty() && gist.terms().all(is_number)) * unclaimed),
+        (
+            EXIT_LOST,
+            exit_lost(candidate, &words, total) * is(ChangeKind::Function),
+        ),
+        (
+            "number",
+            f64::from(!gist.went.is_empty() && gist.terms().all(is_number)) * unclaimed,
+        ),
         ("sampled", f64::from(is_sampled)),
-        ("lines_sampled", f64::from(measured.lines != Pair::default())),
+        (
+            "lines_sampled",
+            f64::from(measured.lines != Pair::default()),
+        ),
         ("test", is(ChangeKind::Test)),
     ];
     let mut features: Features = all.into_iter().collect();
     for (summary, names) in [(MOST_GROWTH, &GROWTH[..]), (BEST_CHAIN, &CHAINS[..])] {
-        features.insert(summary, names.iter().map(|name| features[name]).fold(0.0, f64::max));
+        features.insert(
+            summary,
+            names.iter().map(|name| features[name]).fold(0.0, f64::max),
+        );
     }
     if gist.is_rewording() {
         // Only growth that starts on its own lines shows that it does not say the same after all.
@@ -139,8 +186,11 @@ pub(crate) fn innocence(findings: &Findings<'_>, shape: f64) -> Features {
     const PLAINLY_MOVED: f64 = 0.15;
     let unclaimed = findings.share(findings.measurements.unclaimed);
     let all = findings.delta.totals().after;
-    let inside =
-        findings.measurements.functions.values().map(|it| it.blame.moved * it.total.after / all);
+    let inside = findings
+        .measurements
+        .functions
+        .values()
+        .map(|it| it.blame.moved * it.total.after / all);
     let alike = (1.0 - inside.fold(shape, f64::max) / PLAINLY_MOVED).max(0.0);
     Features::from([
         ("innocent", 1.0),
@@ -168,7 +218,10 @@ pub(crate) fn density(found: usize, words: usize) -> f64 {
 /// Whether the types that a definition stops naming stopped running, or those that it starts naming grew.
 fn swapped_code(findings: &Findings<'_>, candidate: &Candidate<'_>) -> f64 {
     let cost = |term: &String| {
-        findings.by_word.get(term.as_str()).filter(|_| term.starts_with(char::is_uppercase))
+        findings
+            .by_word
+            .get(term.as_str())
+            .filter(|_| term.starts_with(char::is_uppercase))
     };
     let few = 5.0 * findings.measurements.scale.per_sample.before;
     let stopped = candidate
@@ -177,9 +230,15 @@ fn swapped_code(findings: &Findings<'_>, candidate: &Candidate<'_>) -> f64 {
         .iter()
         .filter_map(cost)
         .any(|it| it.before >= few && it.after < 0.1 * it.before);
-    let started =
-        candidate.gist.came.iter().filter_map(cost).filter(|it| it.before < 0.1 * it.after);
-    let started = started.map(|cost| findings.share(*cost).sqrt()).fold(0.0, f64::max);
+    let started = candidate
+        .gist
+        .came
+        .iter()
+        .filter_map(cost)
+        .filter(|it| it.before < 0.1 * it.after);
+    let started = started
+        .map(|cost| findings.share(*cost).sqrt())
+        .fold(0.0, f64::max);
     (f64::from(stopped) * 0.7 + started).min(1.0)
 }
 
@@ -228,7 +287,9 @@ impl<'a> Words<'a> {
     }
 
     pub fn hints_inlining(&self) -> bool {
-        INLINE_HINTS.iter().any(|word| self.came.contains(word) || self.went.contains(word))
+        INLINE_HINTS
+            .iter()
+            .any(|word| self.came.contains(word) || self.went.contains(word))
     }
 }
 
@@ -236,7 +297,9 @@ impl<'a> Words<'a> {
 pub(crate) fn vanished(candidate: &Candidate<'_>) -> f64 {
     let (lines, total) = (candidate.measured.lines, candidate.function.total);
     if total.before > 0.0 {
-        ((lines.before - lines.after) / total.before).clamp(0.0, 1.0).sqrt()
+        ((lines.before - lines.after) / total.before)
+            .clamp(0.0, 1.0)
+            .sqrt()
     } else {
         0.0
     }
@@ -245,20 +308,34 @@ pub(crate) fn vanished(candidate: &Candidate<'_>) -> f64 {
 /// How much of its function's time was inlined before, and is not after.
 pub(crate) fn lost_inlining(candidate: &Candidate<'_>) -> f64 {
     let (inlined, total) = (candidate.function.inlined, candidate.function.total);
-    let before = if total.before > 0.0 { inlined.before / total.before } else { 1.0 };
-    if total.after > 0.0 { (before - inlined.after / total.after).max(0.0) } else { 0.0 }
+    let before = if total.before > 0.0 {
+        inlined.before / total.before
+    } else {
+        1.0
+    };
+    if total.after > 0.0 {
+        (before - inlined.after / total.after).max(0.0)
+    } else {
+        0.0
+    }
 }
 
 /// The share of the regression on unchanged lines of its function that a branch here can steer:
 /// those below it in full, and those above, which only a loop reaches, by half.
 pub(crate) fn growth_below(findings: &Findings<'_>, candidate: &Candidate<'_>) -> f64 {
     let first = candidate.change.parts[0].new.above;
-    let steered = candidate.function.pieces.iter().map(|(piece, cost)| match *piece {
-        Piece::Changed(other) if other == candidate.position => 0.0,
-        Piece::Line(line) if line <= first => 0.5 * cost.excess(findings.drift),
-        Piece::Changed(other) if other < candidate.position => 0.5 * cost.excess(findings.drift),
-        _ => cost.excess(findings.drift),
-    });
+    let steered = candidate
+        .function
+        .pieces
+        .iter()
+        .map(|(piece, cost)| match *piece {
+            Piece::Changed(other) if other == candidate.position => 0.0,
+            Piece::Line(line) if line <= first => 0.5 * cost.excess(findings.drift),
+            Piece::Changed(other) if other < candidate.position => {
+                0.5 * cost.excess(findings.drift)
+            }
+            _ => cost.excess(findings.drift),
+        });
     findings.fraction(steered.sum())
 }
 
@@ -268,9 +345,16 @@ fn named_callees<'a>(
     candidate: &'a Candidate<'_>,
     words: &'a FxHashSet<&str>,
 ) -> impl Iterator<Item = Pair<f64>> {
-    let is_named =
-        |name: &str| names::segments(name).last().is_some_and(|name| words.contains(name));
-    let callees = candidate.function.callees.iter().filter(move |_| !words.is_empty());
+    let is_named = |name: &str| {
+        names::segments(name)
+            .last()
+            .is_some_and(|name| words.contains(name))
+    };
+    let callees = candidate
+        .function
+        .callees
+        .iter()
+        .filter(move |_| !words.is_empty());
     callees
         .filter(move |(callee, _)| is_named(findings.delta.tree.text(**callee)))
         .map(|(_, cost)| *cost)
@@ -281,5 +365,9 @@ fn lost_calls(findings: &Findings<'_>, candidate: &Candidate<'_>, words: &Words<
     let lost = named_callees(findings, candidate, &words.went)
         .map(|cost| -cost.growth())
         .fold(0.0, f64::max);
-    if lost > 0.0 { (lost / candidate.function.total.before).min(1.0).sqrt() } else { 0.0 }
+    if lost > 0.0 {
+        (lost / candidate.function.total.before).min(1.0).sqrt()
+    } else {
+        0.0
+    }
 }

@@ -31,10 +31,17 @@ pub(crate) struct Links<'a> {
 
 impl<'a> Links<'a> {
     pub fn new(findings: &'a Findings<'a>, suspects: &[&Candidate<'_>]) -> Self {
-        let Findings { delta, code, places, .. } = *findings;
+        let Findings {
+            delta,
+            code,
+            places,
+            ..
+        } = *findings;
         let mut frames: FxHashMap<_, BTreeSet<_>> = FxHashMap::default();
-        for ((id, frame), dependency) in
-            delta.tree.frames().zip(dependencies::by_frame(delta, code, places))
+        for ((id, frame), dependency) in delta
+            .tree
+            .frames()
+            .zip(dependencies::by_frame(delta, code, places))
         {
             let own = Side::BOTH.map(|side| places.of(side, id).map(|place| place.subject));
             for subject in own.into_iter().chain([dependency]).flatten() {
@@ -46,7 +53,9 @@ impl<'a> Links<'a> {
         }
         // A compiler may give a function one of its neighbour's lines.
         for (subject, names) in &mut frames {
-            let Subject::Defined(side, at) = *subject else { continue };
+            let Subject::Defined(side, at) = *subject else {
+                continue;
+            };
             let own = code.definition(side, at).short_name();
             let is_named = |name: &&str| names::segments(name).contains(&own);
             if code.definition(side, at).kind == DefinitionKind::Function
@@ -56,12 +65,17 @@ impl<'a> Links<'a> {
             }
         }
         let parts = suspects.iter().flat_map(|it| it.change.all_parts());
-        let files: FxHashSet<_> = parts.flat_map(|part| [part.old.file, part.new.file]).collect();
+        let files: FxHashSet<_> = parts
+            .flat_map(|part| [part.old.file, part.new.file])
+            .collect();
         let (mut costs, mut seen) = (FxHashMap::default(), FxHashSet::default());
         for (stack, own) in delta.leaves() {
             for side in Side::BOTH.into_iter().filter(|side| own[*side] != 0.0) {
                 seen.clear();
-                let places = delta.tree.walk(stack).filter_map(|frame| places.of(side, frame));
+                let places = delta
+                    .tree
+                    .walk(stack)
+                    .filter_map(|frame| places.of(side, frame));
                 let lines = places.filter(|it| files.contains(&it.file));
                 for line in lines.filter_map(|it| Some((side, it.file, it.line?))) {
                     *costs.entry(line).or_default() +=
@@ -69,17 +83,27 @@ impl<'a> Links<'a> {
                 }
             }
         }
-        Self { findings, frames, costs }
+        Self {
+            findings,
+            frames,
+            costs,
+        }
     }
 
     /// The changes in functions that ran, the costliest first.
     pub fn touches(&self) -> Vec<Touch> {
-        let Findings { code, measurements, .. } = *self.findings;
+        let Findings {
+            code, measurements, ..
+        } = *self.findings;
         let mut ran: Vec<_> = (code.changes.changes.iter().zip(&measurements.changes))
             .filter(|(change, _)| change.kind != ChangeKind::Inert)
             .filter_map(|(change, measured)| {
                 let total = measurements.function(measured.subject).total;
-                Some((total.before + total.after, change, self.frames.get(&measured.subject?)?))
+                Some((
+                    total.before + total.after,
+                    change,
+                    self.frames.get(&measured.subject?)?,
+                ))
             })
             .collect();
         ran.sort_by(|one, other| other.0.total_cmp(&one.0));
@@ -103,7 +127,11 @@ impl<'a> Links<'a> {
             }
             Subject::Named(_) => false,
         };
-        let names = self.frames.iter().filter(|(subject, _)| is_its(subject)).flat_map(|it| it.1);
+        let names = self
+            .frames
+            .iter()
+            .filter(|(subject, _)| is_its(subject))
+            .flat_map(|it| it.1);
         owned(names.copied().collect::<BTreeSet<_>>().into_iter())
     }
 
@@ -114,8 +142,9 @@ impl<'a> Links<'a> {
         let mut others: Vec<_> = parts.filter(|(part, _)| *part != telling).collect();
         others.sort_by(|one, other| other.1.growth().abs().total_cmp(&one.1.growth().abs()));
         let mut files: Vec<(usize, Rows)> = Vec::new();
-        for part in
-            std::iter::once(telling).chain(others.into_iter().map(|it| it.0)).take(MOST_PARTS)
+        for part in std::iter::once(telling)
+            .chain(others.into_iter().map(|it| it.0))
+            .take(MOST_PARTS)
         {
             let known = files.iter().position(|(file, _)| *file == part.new.file);
             let at = known.unwrap_or_else(|| {
@@ -134,7 +163,8 @@ impl<'a> Links<'a> {
                     && self.findings.share(*cost) >= NOTABLE
                     && let Some(line) = code.source(Side::After, *file).line(*number)
                 {
-                    rows.entry((*number, 0)).or_insert_with(|| row(' ', line, *cost));
+                    rows.entry((*number, 0))
+                        .or_insert_with(|| row(' ', line, *cost));
                 }
             }
         }
@@ -148,15 +178,21 @@ impl<'a> Links<'a> {
     fn add_part(&self, part: &Part, rows: &mut Rows) {
         let (code, Part { old, new }) = (self.findings.code, *part);
         let cost = |side, file, line: u32| *self.costs.get(&(side, file, line)).unwrap_or(&0.0);
-        for (line, before) in
-            telling(code.changes.removed(part), |line| cost(Side::Before, old.file, line))
-        {
-            rows.insert((new.above, line.number), row('-', line, Pair { before, after: 0.0 }));
+        for (line, before) in telling(code.changes.removed(part), |line| {
+            cost(Side::Before, old.file, line)
+        }) {
+            rows.insert(
+                (new.above, line.number),
+                row('-', line, Pair { before, after: 0.0 }),
+            );
         }
-        for (line, after) in
-            telling(code.changes.added(part), |line| cost(Side::After, new.file, line))
-        {
-            rows.insert((line.number, 0), row('+', line, Pair { before: 0.0, after }));
+        for (line, after) in telling(code.changes.added(part), |line| {
+            cost(Side::After, new.file, line)
+        }) {
+            rows.insert(
+                (line.number, 0),
+                row('+', line, Pair { before: 0.0, after }),
+            );
         }
         // The surroundings end where another change begins.
         let unchanged = |(was, is): (u32, u32)| {
@@ -164,8 +200,10 @@ impl<'a> Links<'a> {
             code.source(Side::Before, old.file)
                 .line(was)
                 .filter(|it| it.text.trim() == line.text.trim())?;
-            let (before, after) =
-                (cost(Side::Before, old.file, was), cost(Side::After, new.file, is));
+            let (before, after) = (
+                cost(Side::Before, old.file, was),
+                cost(Side::After, new.file, is),
+            );
             Some(row(' ', line, Pair { before, after }))
         };
         let above =
@@ -187,13 +225,22 @@ fn telling(lines: &[Line], cost: impl Fn(u32) -> f64) -> Vec<(&Line, f64)> {
     if lines.len() > 2 * LINES_A_SIDE {
         let mut rest = costed.split_off(LINES_A_SIDE);
         rest.sort_by(|one, other| other.1.total_cmp(&one.1));
-        costed.extend(rest.into_iter().take(LINES_A_SIDE).filter(|(_, cost)| *cost > 0.0));
+        costed.extend(
+            rest.into_iter()
+                .take(LINES_A_SIDE)
+                .filter(|(_, cost)| *cost > 0.0),
+        );
     }
     costed
 }
 
 fn row(mark: char, line: &Line, cost: Pair<f64>) -> CostedLine {
-    CostedLine { mark, line: line.number, text: line.text.clone(), cost }
+    CostedLine {
+        mark,
+        line: line.number,
+        text: line.text.clone(),
+        cost,
+    }
 }
 
 fn with_gaps(rows: Rows) -> Vec<CostedLine> {

@@ -100,7 +100,9 @@ impl Measurements {
         let changes = &code.changes.changes;
         let spans = sampled_spans(delta, places);
         let on_change = |change: &Change| OnChange {
-            subject: code.subject_of(change).or_else(|| surrounding(change, &spans)),
+            subject: code
+                .subject_of(change)
+                .or_else(|| surrounding(change, &spans)),
             parts: vec![Pair::default(); change.all_parts().count()],
             ..OnChange::default()
         };
@@ -109,19 +111,27 @@ impl Measurements {
             functions: FxHashMap::default(),
             outside: Pair::default(),
             unclaimed: Pair::default(),
-            scale: Scale { per_sample: delta.sample_weight(), drift },
+            scale: Scale {
+                per_sample: delta.sample_weight(),
+                drift,
+            },
             unsampled: InFunction::default(),
         };
         let mut walker = Walker::new(delta, code, places);
         // Whether any change of a function may do harm.
         let mut changed: FxHashMap<Subject, bool> = FxHashMap::default();
-        for (at, change) in
-            changes.iter().enumerate().filter(|(_, it)| it.kind != ChangeKind::Inert)
+        for (at, change) in changes
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.kind != ChangeKind::Inert)
         {
             if let Some(subject) = this.changes[at].subject {
                 *changed.entry(subject).or_default() |= !is_harmless[at];
             }
-            let parts = change.all_parts().enumerate().filter(|(_, part)| !is_shared(change, part));
+            let parts = change
+                .all_parts()
+                .enumerate()
+                .filter(|(_, part)| !is_shared(change, part));
             parts.for_each(|(position, part)| walker.watch(part, (at, position)));
         }
         // A loop with another bound or step grows evenly, just as if it were called more often.
@@ -142,28 +152,39 @@ impl Measurements {
             this.tally_functions(sample, steps, &changed, &helpers, delta);
         });
         for (change, measured) in changes.iter().zip(&this.changes) {
-            let function = measured.subject.and_then(|subject| this.functions.get_mut(&subject));
-            let is_newcomer =
-                change.new.is_some_and(|new| change.old.is_none_or(|old| old.file != new.file));
+            let function = measured
+                .subject
+                .and_then(|subject| this.functions.get_mut(&subject));
+            let is_newcomer = change
+                .new
+                .is_some_and(|new| change.old.is_none_or(|old| old.file != new.file));
             if let Some(function) = function {
                 let share = |side: Side| measured.lines[side] / function.total[side];
-                function.vacated = function.vacated.max(share(Side::Before) - share(Side::After));
+                function.vacated = function
+                    .vacated
+                    .max(share(Side::Before) - share(Side::After));
                 function.is_newcomer |= is_newcomer;
             }
         }
         for subject in changed.keys() {
             let callers = this.main_callers(*subject);
-            this.functions.entry(*subject).and_modify(|function| function.surroundings = callers);
+            this.functions
+                .entry(*subject)
+                .and_modify(|function| function.surroundings = callers);
         }
         walker.each_stack(|sample, steps| this.leave_out_of_surroundings(sample, steps));
-        this.functions.values_mut().for_each(|it| it.blame = Blame::of(it, this.scale));
+        this.functions
+            .values_mut()
+            .for_each(|it| it.blame = Blame::of(it, this.scale));
         walker.each_stack(|sample, steps| this.hand_up(sample, steps, &changed));
         this
     }
 
     /// All zeros for a function that has no samples.
     pub fn function(&self, subject: Option<Subject>) -> &InFunction {
-        subject.and_then(|subject| self.functions.get(&subject)).unwrap_or(&self.unsampled)
+        subject
+            .and_then(|subject| self.functions.get(&subject))
+            .unwrap_or(&self.unsampled)
     }
 
     fn tally_changes(
@@ -175,21 +196,32 @@ impl Measurements {
         let mut hits: Vec<_> = steps.iter().flat_map(|step| step.hits).copied().collect();
         // A harmless change hides nothing from the changes above it.
         let hiding = hits.iter().position(|(change, _)| !is_harmless[*change]);
-        let mut deepest: Vec<_> =
-            hits.first().into_iter().chain(hiding.map(|at| &hits[at])).collect();
+        let mut deepest: Vec<_> = hits
+            .first()
+            .into_iter()
+            .chain(hiding.map(|at| &hits[at]))
+            .collect();
         deepest.dedup();
-        deepest.iter().for_each(|(change, _)| self.changes[*change].deepest[side] += weight);
+        deepest
+            .iter()
+            .for_each(|(change, _)| self.changes[*change].deepest[side] += weight);
         hits.sort_unstable();
         hits.dedup();
-        hits.iter().for_each(|(change, part)| self.changes[*change].parts[*part][side] += weight);
+        hits.iter()
+            .for_each(|(change, part)| self.changes[*change].parts[*part][side] += weight);
         hits.dedup_by_key(|(change, _)| *change);
-        hits.iter().for_each(|(change, _)| self.changes[*change].lines[side] += weight);
+        hits.iter()
+            .for_each(|(change, _)| self.changes[*change].lines[side] += weight);
         self.outside[side] += if steps.is_empty() { weight } else { 0.0 };
     }
 
     fn tally_functions(
         &mut self,
-        Sample { side, weight, stack }: Sample,
+        Sample {
+            side,
+            weight,
+            stack,
+        }: Sample,
         steps: &[Step<'_>],
         changed: &FxHashMap<Subject, bool>,
         helpers: &FxHashSet<Subject>,
@@ -201,7 +233,11 @@ impl Measurements {
         while let Some(step) = firsts.next() {
             let function = self.functions.entry(step.subject).or_default();
             function.total[side] += weight;
-            function.inlined[side] += if tree.frame(step.frame).inlined { weight } else { 0.0 };
+            function.inlined[side] += if tree.frame(step.frame).inlined {
+                weight
+            } else {
+                0.0
+            };
             function.has_lines |= step.is_located;
             function.pieces.entry(step.piece).or_default()[side] += weight;
             if let Some(caller) = firsts.peek() {
@@ -211,12 +247,15 @@ impl Measurements {
                 function.own[side] += weight;
                 needs_owner = step.is_dependency;
             }
-            let Some(matters) = changed.get(&step.subject) else { continue };
+            let Some(matters) = changed.get(&step.subject) else {
+                continue;
+            };
             function.deepest[side] += if is_deepest { weight } else { 0.0 };
             is_deepest &= !matters;
             let below = tree.walk(stack).take(step.height);
-            let below: FxHashSet<_> =
-                below.filter_map(|frame| tree.frame(frame).function).collect();
+            let below: FxHashSet<_> = below
+                .filter_map(|frame| tree.frame(frame).function)
+                .collect();
             below
                 .into_iter()
                 .for_each(|callee| function.callees.entry(callee).or_default()[side] += weight);
@@ -228,20 +267,28 @@ impl Measurements {
         let main_caller = |subject: &Subject| {
             let callers = self.function(Some(*subject)).callers.iter();
             let main = callers.max_by(|one, other| {
-                one.1.growth().total_cmp(&other.1.growth()).then(one.0.cmp(other.0))
+                one.1
+                    .growth()
+                    .total_cmp(&other.1.growth())
+                    .then(one.0.cmp(other.0))
             });
             main.map(|(caller, _)| *caller)
         };
         let callers =
             std::iter::successors(main_caller(&subject), main_caller).take(MOST_CALLERS_CLIMBED);
-        callers.map(|caller| (caller, self.function(Some(caller)).total)).collect()
+        callers
+            .map(|caller| (caller, self.function(Some(caller)).total))
+            .collect()
     }
 
     fn leave_out_of_surroundings(&mut self, sample: Sample, steps: &[Step<'_>]) {
         let subjects: FxHashSet<_> = steps.iter().map(|step| step.subject).collect();
         for subject in &subjects {
-            let callers =
-                self.functions.get_mut(subject).into_iter().flat_map(|it| &mut it.surroundings);
+            let callers = self
+                .functions
+                .get_mut(subject)
+                .into_iter()
+                .flat_map(|it| &mut it.surroundings);
             callers
                 .filter(|(caller, _)| subjects.contains(caller))
                 .for_each(|(_, cost)| cost[sample.side] -= sample.weight);
@@ -253,13 +300,20 @@ impl Measurements {
         let (side, mut unclaimed, mut unexplained) = (sample.side, sample.weight, sample.weight);
         let mut firsts = steps.iter().filter(|step| step.is_first).peekable();
         while let Some(step) = firsts.next() {
-            let caller = self.function(firsts.peek().map(|caller| caller.subject)).blame;
+            let caller = self
+                .function(firsts.peek().map(|caller| caller.subject))
+                .blame;
             let function = self.functions.entry(step.subject).or_default();
             let started = unexplained * function.blame.origin(caller);
             function.originated[side] += started;
             unexplained -= started;
             if let Some(&matters) = changed.get(&step.subject) {
-                let kept = unclaimed * if matters { function.blame.fault } else { Blame::LEAST };
+                let kept = unclaimed
+                    * if matters {
+                        function.blame.fault
+                    } else {
+                        Blame::LEAST
+                    };
                 function.claimed[side] += kept;
                 step.hits
                     .iter()
@@ -273,7 +327,10 @@ impl Measurements {
 
 /// Time in a helper that several changes call says nothing about which of them to blame.
 fn is_shared(change: &Change, part: &Part) -> bool {
-    change.support.iter().any(|support| support.is_shared && support.parts.contains(part))
+    change
+        .support
+        .iter()
+        .any(|support| support.is_shared && support.parts.contains(part))
 }
 
 /// The functions that came or went with some change, whose time is their callers'.
@@ -285,7 +342,12 @@ fn helpers(code: &Code<'_>) -> FxHashSet<Subject> {
         .flat_map(|change| &change.support)
         .flat_map(|support| &support.parts);
     parts
-        .flat_map(|part| [code.owner(Side::Before, part.old), code.owner(Side::After, part.new)])
+        .flat_map(|part| {
+            [
+                code.owner(Side::Before, part.old),
+                code.owner(Side::After, part.new),
+            ]
+        })
         .flatten()
         .collect()
 }
@@ -294,8 +356,11 @@ fn helpers(code: &Code<'_>) -> FxHashSet<Subject> {
 fn sampled_spans(delta: &Delta, places: &Places) -> FxHashMap<(usize, Subject), (u32, u32)> {
     let mut spans = FxHashMap::default();
     for (id, frame) in delta.tree.frames() {
-        if let Some(Place { file, line, subject: subject @ Subject::Named(_) }) =
-            places.of(Side::After, id)
+        if let Some(Place {
+            file,
+            line,
+            subject: subject @ Subject::Named(_),
+        }) = places.of(Side::After, id)
         {
             for line in line.into_iter().chain(frame.start_line) {
                 let span = spans.entry((file, subject)).or_insert((line, line));
@@ -314,5 +379,8 @@ fn surrounding(
     let around = spans
         .iter()
         .filter(|((own, _), span)| *own == file && span.0 <= last + 1 && first <= span.1);
-    around.map(|((_, subject), span)| (span.1 - span.0, *subject)).min().map(|(_, subject)| subject)
+    around
+        .map(|((_, subject), span)| (span.1 - span.0, *subject))
+        .min()
+        .map(|(_, subject)| subject)
 }

@@ -56,10 +56,18 @@ pub(crate) fn votes(
     model: &ModelIdentity,
     parameters: &Parameters,
 ) -> Vec<f64> {
-    let head = parameters.head.as_ref().filter(|head| head.model == model.name);
+    let head = parameters
+        .head
+        .as_ref()
+        .filter(|head| head.model == model.name);
     let along = |opinion: &Opinion| {
-        let products = head.iter().flat_map(|head| &head.direction).zip(&opinion.state);
-        products.map(|(weight, value)| f64::from(weight * value)).sum()
+        let products = head
+            .iter()
+            .flat_map(|head| &head.direction)
+            .zip(&opinion.state);
+        products
+            .map(|(weight, value)| f64::from(weight * value))
+            .sum()
     };
     let centred = |signal: &dyn Fn(&Opinion) -> f64, opinion| {
         let mean = opinions.iter().map(signal).sum::<f64>() / opinions.len() as f64;
@@ -68,10 +76,16 @@ pub(crate) fn votes(
     let vote = |opinion| {
         let signals = BTreeMap::from([
             ("names", centred(&|it| it.names / NAMES_SPREAD, opinion)),
-            ("surprise", centred(&|it| it.surprise / SURPRISE_SPREAD, opinion)),
+            (
+                "surprise",
+                centred(&|it| it.surprise / SURPRISE_SPREAD, opinion),
+            ),
             ("head", centred(&along, opinion)),
         ]);
-        weigh(head.map_or(&parameters.signals, |head| &head.signals), &signals)
+        weigh(
+            head.map_or(&parameters.signals, |head| &head.signals),
+            &signals,
+        )
     };
     opinions.iter().map(vote).collect()
 }

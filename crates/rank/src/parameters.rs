@@ -49,5 +49,7 @@ pub struct Head {
 }
 
 pub(crate) fn weigh(weights: &Weights, values: &BTreeMap<&str, f64>) -> f64 {
-    values.iter().fold(0.0, |sum, (name, value)| sum + value * weights.get(*name).unwrap_or(&0.0))
+    values.iter().fold(0.0, |sum, (name, value)| {
+        sum + value * weights.get(*name).unwrap_or(&0.0)
+    })
 }

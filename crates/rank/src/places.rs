@@ -32,14 +32,19 @@ impl Places {
             match_files(
                 code,
                 tree,
-                &present[side].iter().map(|id| tree.frame(*id)).collect::<Vec<_>>(),
+                &present[side]
+                    .iter()
+                    .map(|id| tree.frame(*id))
+                    .collect::<Vec<_>>(),
                 side,
             )
         });
         load_neighbours(code);
         let by_frame = Pair::from_fn(|side| {
-            let fileless =
-                present[side].iter().map(|id| tree.frame(*id)).filter(|frame| frame.file.is_none());
+            let fileless = present[side]
+                .iter()
+                .map(|id| tree.frame(*id))
+                .filter(|frame| frame.file.is_none());
             let finder = Finder::new(
                 code,
                 side,
@@ -80,15 +85,22 @@ impl Places {
 
 fn frames_of(delta: &Delta, side: Side) -> Vec<FrameId> {
     let tree = &delta.tree;
-    let (mut is_used, mut has_frame) =
-        (vec![false; tree.stacks().len()], vec![false; tree.frames().len()]);
+    let (mut is_used, mut has_frame) = (
+        vec![false; tree.stacks().len()],
+        vec![false; tree.frames().len()],
+    );
     for stack in tree.stacks().rev() {
         if is_used[stack.index()] || delta.own(stack)[side] != 0.0 {
             has_frame[tree.leaf(stack).index()] = true;
-            tree.parent(stack).iter().for_each(|parent| is_used[parent.index()] = true);
+            tree.parent(stack)
+                .iter()
+                .for_each(|parent| is_used[parent.index()] = true);
         }
     }
-    tree.frames().map(|(id, _)| id).filter(|id| has_frame[id.index()]).collect()
+    tree.frames()
+        .map(|(id, _)| id)
+        .filter(|id| has_frame[id.index()])
+        .collect()
 }
 
 /// Chains of names run through files that neither changed nor ran, and frames without a file
@@ -126,11 +138,15 @@ impl<'a> Finder<'a> {
             .definitions(side)
             .filter(|(_, it)| it.kind == DefinitionKind::Function && !it.is_test)
         {
-            functions.entry(definition.short_name()).or_default().push(at);
+            functions
+                .entry(definition.short_name())
+                .or_default()
+                .push(at);
         }
         let mut popularity = FxHashMap::default();
-        for name in
-            fileless.filter_map(|name| names::segments(name).pop()).collect::<FxHashSet<_>>()
+        for name in fileless
+            .filter_map(|name| names::segments(name).pop())
+            .collect::<FxHashSet<_>>()
         {
             let homes = functions
                 .get(name)
@@ -142,7 +158,12 @@ impl<'a> Finder<'a> {
                 .into_iter()
                 .for_each(|home| *popularity.entry(home).or_default() += 1);
         }
-        Self { code, side, functions, popularity }
+        Self {
+            code,
+            side,
+            functions,
+            popularity,
+        }
     }
 
     fn place(
@@ -161,9 +182,16 @@ impl<'a> Finder<'a> {
             let line = frame.line.filter(|line| {
                 !is_whole || self.code.definition(self.side, at).lines.contains(line)
             });
-            return Some(Place { file: at.file, line, subject: self.code.subject(self.side, at) });
+            return Some(Place {
+                file: at.file,
+                line,
+                subject: self.code.subject(self.side, at),
+            });
         };
-        let Match { file, has_right_lines } = *files.get(&recorded)?;
+        let Match {
+            file,
+            has_right_lines,
+        } = *files.get(&recorded)?;
         let source = self.code.source(self.side, file);
         let owner = frame
             .line
@@ -173,8 +201,14 @@ impl<'a> Finder<'a> {
         let at = owner
             .map(|definition| DefinitionRef { file, definition })
             .or_else(|| self.by_name(name, Some(file), None));
-        let subject = at.map_or(Subject::Named(function), |at| self.code.subject(self.side, at));
-        Some(Place { file, line: frame.line.filter(|_| has_right_lines), subject })
+        let subject = at.map_or(Subject::Named(function), |at| {
+            self.code.subject(self.side, at)
+        });
+        Some(Place {
+            file,
+            line: frame.line.filter(|_| has_right_lines),
+            subject,
+        })
     }
 
     /// The function whose name fits best. Without a file, whatever qualifies the frame's name
@@ -189,11 +223,16 @@ impl<'a> Finder<'a> {
         segments.retain(|segment| *segment != "lambda");
         let (last, qualifiers) = segments.split_last()?;
         let fit = |at: &DefinitionRef| {
-            let (source, definition) =
-                (self.code.source(self.side, at.file), self.code.definition(self.side, *at));
+            let (source, definition) = (
+                self.code.source(self.side, at.file),
+                self.code.definition(self.side, *at),
+            );
             let is_known = |word: &&&str| {
                 definition.segments.iter().any(|own| own == *word)
-                    || source.path.split(['/', '.']).any(|part| part.replace('-', "_") == **word)
+                    || source
+                        .path
+                        .split(['/', '.'])
+                        .any(|part| part.replace('-', "_") == **word)
             };
             let known = qualifiers.iter().rev().take_while(is_known).count();
             let owner = definition.segments.iter().rev().nth(1);
@@ -214,6 +253,11 @@ impl<'a> Finder<'a> {
                 std::cmp::Reverse(*at),
             ))
         };
-        self.functions.get(last)?.iter().filter_map(fit).max().map(|(.., at)| at.0)
+        self.functions
+            .get(last)?
+            .iter()
+            .filter_map(fit)
+            .max()
+            .map(|(.., at)| at.0)
     }
 }

@@ -23,16 +23,24 @@ pub(crate) fn prompt(
 ) -> Prompt {
     let (changes, parts) = (findings.code.changes, &candidate.change.parts);
     let side = |lines: &mut dyn Iterator<Item = &Line>| {
-        let lines =
-            lines.filter(|line| line.has_code()).take(MOST_LINES_A_SIDE).map(without_strings);
+        let lines = lines
+            .filter(|line| line.has_code())
+            .take(MOST_LINES_A_SIDE)
+            .map(without_strings);
         Some(lines.collect::<Vec<_>>().join("\n"))
             .filter(|text| !text.is_empty())
             .unwrap_or("(nothing)".to_owned())
     };
     let old = side(&mut parts.iter().flat_map(|part| changes.removed(part)));
-    let workload = report.workload.as_deref().unwrap_or("runs the program").chars();
-    let workload: String =
-        workload.filter(|letter| !letter.is_control()).take(MOST_WORKLOAD_LETTERS).collect();
+    let workload = report
+        .workload
+        .as_deref()
+        .unwrap_or("runs the program")
+        .chars();
+    let workload: String = workload
+        .filter(|letter| !letter.is_control())
+        .take(MOST_WORKLOAD_LETTERS)
+        .collect();
     let name = name_of(findings, candidate)
         .unwrap_or_else(|| changes.files[parts[0].new.file].new.path.clone());
     // One pass, so that a field's text is never taken for another field.
@@ -42,7 +50,10 @@ pub(crate) fn prompt(
         Some(("workload", rest)) => format!("{workload}{rest}"),
         _ => piece.to_owned(),
     };
-    let (opening, closing) = template.trim_end().split_once("{new}").unwrap_or((template, ""));
+    let (opening, closing) = template
+        .trim_end()
+        .split_once("{new}")
+        .unwrap_or((template, ""));
     Prompt {
         opening: opening.split('{').map(fill).collect(),
         new_lines: side(&mut parts.iter().flat_map(|part| changes.added(part))),

@@ -45,21 +45,35 @@ impl Provenance {
         settings: impl IntoIterator<Item = (&'static str, String)>,
         inputs: Vec<InputRecord>,
     ) -> Self {
-        let mut this =
-            Self { version: env!("CARGO_PKG_VERSION").to_owned(), inputs, ..Self::default() };
-        settings.into_iter().for_each(|(name, value)| this.set(name, value));
+        let mut this = Self {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            inputs,
+            ..Self::default()
+        };
+        settings
+            .into_iter()
+            .for_each(|(name, value)| this.set(name, value));
         this
     }
 
     /// Adds a value to a setting.
     pub fn set(&mut self, name: &str, value: String) {
-        self.settings.entry(name.to_owned()).or_default().push(value);
+        self.settings
+            .entry(name.to_owned())
+            .or_default()
+            .push(value);
     }
 }
 
 impl InputRecord {
     /// With no revision and no builds.
     pub fn new(role: &str, path: String, sha256: String) -> Self {
-        Self { role: role.to_owned(), path, sha256, revision: None, builds: BTreeMap::new() }
+        Self {
+            role: role.to_owned(),
+            path,
+            sha256,
+            revision: None,
+            builds: BTreeMap::new(),
+        }
     }
 }

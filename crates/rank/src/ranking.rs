@@ -31,7 +31,9 @@ pub(crate) struct Ranked<'a> {
 /// A change adds its cost in one place, so nearly all of the growth shows as a change of shape. More
 /// or longer input makes most of the program grow together, and less than half of that shows.
 pub(crate) fn looks_like_more_input(judgement: &Judgement) -> bool {
-    let added_share = judgement.change.map_or(0.0, |change| change / (1.0 + change));
+    let added_share = judgement
+        .change
+        .map_or(0.0, |change| change / (1.0 + change));
     judgement.shape < added_share / 2.0
 }
 
@@ -44,8 +46,10 @@ pub(crate) fn rank<'a>(
     could_be_input: bool,
     parameters: &Parameters,
 ) -> (Vec<Ranked<'a>>, f64) {
-    let mut ranked: Vec<_> =
-        candidates.into_iter().map(|it| Ranked::new(findings, it, parameters)).collect();
+    let mut ranked: Vec<_> = candidates
+        .into_iter()
+        .map(|it| Ranked::new(findings, it, parameters))
+        .collect();
     ranked.sort_by(|one, other| other.score.total_cmp(&one.score));
     // A thousand changes without evidence are no more guilty together than a few of them.
     let odds = ranked.iter().take(RIVALS).map(|it| it.score.exp());
@@ -53,13 +57,24 @@ pub(crate) fn rank<'a>(
     let belief = odds.sum::<f64>() + innocent;
     let first = ranked.first().map_or(0.0, |it| it.score.exp() / belief);
     let thresholds = &parameters.thresholds;
-    let is_only_traced = findings.trail.as_ref().is_some_and(|trail| trail.clue.is_alone);
-    let surest = if is_only_traced { Confidence::Medium } else { Confidence::High };
+    let is_only_traced = findings
+        .trail
+        .as_ref()
+        .is_some_and(|trail| trail.clue.is_alone);
+    let surest = if is_only_traced {
+        Confidence::Medium
+    } else {
+        Confidence::High
+    };
 
     // A loop that has lost its exit runs longer just as it would on more input.
     let has_lost_exit = |it: &Ranked| it.features.get(EXIT_LOST).is_some_and(|it| *it >= MOSTLY);
     let could_be_input = could_be_input && !ranked.first().is_some_and(has_lost_exit);
-    let most_innocence = if could_be_input { MOST_INNOCENCE_OF_INPUT } else { 1.0 };
+    let most_innocence = if could_be_input {
+        MOST_INNOCENCE_OF_INPUT
+    } else {
+        1.0
+    };
     let most_innocence = most_innocence.min(thresholds.innocent * first);
     for it in &mut ranked {
         it.share = it.score.exp() / belief;
@@ -67,7 +82,9 @@ pub(crate) fn rank<'a>(
             it.confidence = it.earned(first, thresholds).min(surest);
         }
     }
-    let is_settled = ranked.first().is_some_and(|it| it.confidence == Confidence::High);
+    let is_settled = ranked
+        .first()
+        .is_some_and(|it| it.confidence == Confidence::High);
     let is_listed = |it: &Ranked| {
         let is_idle_test =
             it.candidate.change.kind == ChangeKind::Test && it.confidence == Confidence::Low;
@@ -87,7 +104,14 @@ impl<'a> Ranked<'a> {
             features.extend(fit.map(|fit| (clue::FEATURE, fit)));
             score = trail.score(fit.unwrap_or(0.0), score);
         }
-        Self { candidate, features, score, share: 0.0, confidence: Confidence::Low, opinion: None }
+        Self {
+            candidate,
+            features,
+            score,
+            share: 0.0,
+            confidence: Confidence::Low,
+            opinion: None,
+        }
     }
 
     /// The share of the regression that growth in it, or a chain from it, reaches.

@@ -30,9 +30,14 @@ pub(crate) fn why(
     candidate: &Candidate<'_>,
     features: &Features,
 ) -> String {
-    let is_measured =
-        [MOST_GROWTH, BEST_CHAIN].iter().any(|it| features.get(it) >= Some(&WORTH_SAYING));
-    match findings.trail.as_ref().and_then(|trail| trail.fit(candidate)) {
+    let is_measured = [MOST_GROWTH, BEST_CHAIN]
+        .iter()
+        .any(|it| features.get(it) >= Some(&WORTH_SAYING));
+    match findings
+        .trail
+        .as_ref()
+        .and_then(|trail| trail.fit(candidate))
+    {
         Some((_, traced)) if is_measured => {
             format!("{} {traced}", by_delta(findings, candidate, features))
         }
@@ -42,12 +47,27 @@ pub(crate) fn why(
 }
 
 fn by_delta(findings: &Findings<'_>, candidate: &Candidate<'_>, features: &Features) -> String {
-    let Candidate { change, measured, function, chain, mention, .. } = candidate;
-    let has = |feature: &str| features.get(feature).is_some_and(|value| *value >= WORTH_SAYING);
+    let Candidate {
+        change,
+        measured,
+        function,
+        chain,
+        mention,
+        ..
+    } = candidate;
+    let has = |feature: &str| {
+        features
+            .get(feature)
+            .is_some_and(|value| *value >= WORTH_SAYING)
+    };
     let went = |cost| from_to(cost, findings.delta.metric.unit);
     let grew = |cost: Pair<f64>| match cost.growth() / findings.delta.totals().growth() {
         share @ 0.005..1.05 => {
-            format!("{} ({:.0}% of the growth)", went(cost), (share * 100.0).min(100.0))
+            format!(
+                "{} ({:.0}% of the growth)",
+                went(cost),
+                (share * 100.0).min(100.0)
+            )
         }
         _ => went(cost),
     };
@@ -70,7 +90,10 @@ fn by_delta(findings: &Findings<'_>, candidate: &Candidate<'_>, features: &Featu
         _ if has("lines")
             && findings.share(measured.lines) >= 0.5 * findings.share(function.total) =>
         {
-            format!("These lines, with what they call, went {}.", grew(measured.lines))
+            format!(
+                "These lines, with what they call, went {}.",
+                grew(measured.lines)
+            )
         }
         _ if has("function") && vanished(candidate) > 0.3 => format!(
             "These lines fell {} while {name} went {}: its work takes another path now.",
@@ -78,7 +101,10 @@ fn by_delta(findings: &Findings<'_>, candidate: &Candidate<'_>, features: &Featu
             grew(function.total)
         ),
         _ if has("function") && words.branches() => {
-            format!("It changes a branch or loop in {name}, which went {}.", grew(function.total))
+            format!(
+                "It changes a branch or loop in {name}, which went {}.",
+                grew(function.total)
+            )
         }
         _ if has("function") => format!("It is in {name}, which went {}.", grew(function.total)),
         _ if has("definition_chain") || has("caller_chain") => {
@@ -133,18 +159,28 @@ pub(crate) fn reaches(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Vec
     let chain = [&candidate.chain, &candidate.mention]
         .into_iter()
         .find(|chain| findings.fraction(chain.reached) >= WORTH_SAYING);
-    let reach =
-        |chain: &Chain| Reach { through: chain.through.clone(), by_calls: false, cost: chain.cost };
+    let reach = |chain: &Chain| Reach {
+        through: chain.through.clone(),
+        by_calls: false,
+        cost: chain.cost,
+    };
     chain.map(reach).into_iter().collect()
 }
 
 fn inside_dependency(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Option<Reach> {
-    let functions = candidate.function.pieces.iter().filter_map(|(piece, cost)| match piece {
-        Piece::Call(function) => Some((findings.delta.tree.text((*function)?), *cost)),
-        _ => None,
-    });
+    let functions = candidate
+        .function
+        .pieces
+        .iter()
+        .filter_map(|(piece, cost)| match piece {
+            Piece::Call(function) => Some((findings.delta.tree.text((*function)?), *cost)),
+            _ => None,
+        });
     let (name, cost) = functions.max_by(|one, other| {
-        one.1.growth().total_cmp(&other.1.growth()).then(one.0.cmp(other.0))
+        one.1
+            .growth()
+            .total_cmp(&other.1.growth())
+            .then(one.0.cmp(other.0))
     })?;
     Some(Reach {
         through: vec![name_of(findings, candidate)?, name.to_owned()],
@@ -163,9 +199,13 @@ fn by_calls(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Vec<Reach> {
                     == candidate.measured.subject
             };
             if let Some(height) = tree.walk(stack).position(is_subject) {
-                let shown = tree.walk(stack).take(height).filter(|frame| is_shown(delta, *frame));
-                let mut below: Vec<_> =
-                    shown.filter_map(|frame| tree.frame(frame).function).collect();
+                let shown = tree
+                    .walk(stack)
+                    .take(height)
+                    .filter(|frame| is_shown(delta, *frame));
+                let mut below: Vec<_> = shown
+                    .filter_map(|frame| tree.frame(frame).function)
+                    .collect();
                 below.dedup();
                 paths.entry(below).or_default()[side] += own[side];
             }
@@ -173,13 +213,23 @@ fn by_calls(findings: &Findings<'_>, candidate: &Candidate<'_>) -> Vec<Reach> {
     }
     let mut paths: Vec<_> = paths.into_iter().collect();
     paths.sort_by(|one, other| {
-        other.1.growth().total_cmp(&one.1.growth()).then_with(|| one.0.cmp(&other.0))
+        other
+            .1
+            .growth()
+            .total_cmp(&one.1.growth())
+            .then_with(|| one.0.cmp(&other.0))
     });
     let most = paths.first().map_or(0.0, |(_, cost)| cost.growth());
     let reach = |(below, cost): (Vec<TextId>, Pair<f64>)| {
-        let callees = below.into_iter().rev().map(|name| tree.text(name).to_owned());
+        let callees = below
+            .into_iter()
+            .rev()
+            .map(|name| tree.text(name).to_owned());
         Reach {
-            through: name_of(findings, candidate).into_iter().chain(callees).collect(),
+            through: name_of(findings, candidate)
+                .into_iter()
+                .chain(callees)
+                .collect(),
             by_calls: true,
             cost,
         }

@@ -371,24 +371,30 @@ pub struct AnnotatedLine {
 impl Report {
     /// Whether timed runs show a regression that the profiles do not, as when a program sleeps.
     pub fn is_blind(&self) -> bool {
-        self.experiment.as_ref().is_some_and(|Experiment { profiles, timing, .. }| {
-            let seen = self.delta.change.unwrap_or(0.0) * timing.cpu.means().before;
-            let seen = if self.delta.unit == Unit::Nanoseconds {
-                self.delta.after - self.delta.before
-            } else {
-                seen
-            };
-            profiles.before.is_empty()
-                || seen <= 0.0
-                || (timing.is_waiting() && seen < timing.wall.means().growth() / 3.0)
-        })
+        self.experiment.as_ref().is_some_and(
+            |Experiment {
+                 profiles, timing, ..
+             }| {
+                let seen = self.delta.change.unwrap_or(0.0) * timing.cpu.means().before;
+                let seen = if self.delta.unit == Unit::Nanoseconds {
+                    self.delta.after - self.delta.before
+                } else {
+                    seen
+                };
+                profiles.before.is_empty()
+                    || seen <= 0.0
+                    || (timing.is_waiting() && seen < timing.wall.means().growth() / 3.0)
+            },
+        )
     }
 }
 
 impl Triage {
     /// The first suspect, if the measurements support it.
     pub fn lead(&self) -> Option<&Suspect> {
-        self.suspects.first().filter(|it| it.confidence > Confidence::Low)
+        self.suspects
+            .first()
+            .filter(|it| it.confidence > Confidence::Low)
     }
 }
 
@@ -405,7 +411,10 @@ impl Confidence {
 
 impl Location {
     pub(crate) fn of(changes: &ChangeSet, part: &Part) -> Self {
-        Self { file: changes.files[part.new.file].new.path.clone(), lines: part.new.bounds() }
+        Self {
+            file: changes.files[part.new.file].new.path.clone(),
+            lines: part.new.bounds(),
+        }
     }
 }
 

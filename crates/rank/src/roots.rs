@@ -51,7 +51,10 @@ pub(crate) fn match_files(
 ) -> FxHashMap<TextId, Match> {
     let mut recorded: BTreeMap<TextId, Vec<&Frame>> = BTreeMap::new();
     frames.iter().for_each(|frame| {
-        frame.file.iter().for_each(|file| recorded.entry(*file).or_default().push(frame))
+        frame
+            .file
+            .iter()
+            .for_each(|file| recorded.entry(*file).or_default().push(frame))
     });
     let mut by_name: FxHashMap<&str, Vec<&str>> = FxHashMap::default();
     code.paths()
@@ -74,7 +77,9 @@ pub(crate) fn match_files(
     let mut roots: FxHashMap<&(String, String), Agreement> = FxHashMap::default();
     let mut found = Vec::new();
     for (file, root, own) in &candidates {
-        let Some(number) = code.find(side, own) else { continue };
+        let Some(number) = code.find(side, own) else {
+            continue;
+        };
         let agreement = Agreement::of(code.source(side, number), &recorded[file], tree);
         let sum = roots.entry(root).or_default();
         *sum = Agreement {
@@ -109,7 +114,13 @@ pub(crate) fn match_files(
             }
             _ => return None,
         };
-        Some((file, Match { file: number, has_right_lines }))
+        Some((
+            file,
+            Match {
+                file: number,
+                has_right_lines,
+            },
+        ))
     };
     found.into_iter().filter_map(accept).collect()
 }
@@ -118,9 +129,13 @@ impl Agreement {
     /// Counts each function once: whether the file defines it, and whether at the recorded lines.
     fn of(source: &Source, frames: &[&Frame], tree: &CallTree) -> Self {
         let mut functions: FxHashMap<TextId, (f64, f64)> = FxHashMap::default();
-        for frame in frames.iter().filter(|_| source.is_whole && !source.definitions.is_empty()) {
-            let Some(function) =
-                frame.function.filter(|name| !names::segments(tree.text(*name)).is_empty())
+        for frame in frames
+            .iter()
+            .filter(|_| source.is_whole && !source.definitions.is_empty())
+        {
+            let Some(function) = frame
+                .function
+                .filter(|name| !names::segments(tree.text(*name)).is_empty())
             else {
                 continue;
             };
@@ -156,19 +171,29 @@ impl Agreement {
         Self {
             checked: functions.len() as f64,
             named: named.count() as f64,
-            placed: functions.values().filter(|(seen, placed)| 2.0 * placed > *seen).count() as f64,
+            placed: functions
+                .values()
+                .filter(|(seen, placed)| 2.0 * placed > *seen)
+                .count() as f64,
         }
     }
 }
 
 fn defines(source: &Source, segments: &[&str]) -> bool {
-    source.definitions.iter().any(|it| segments.last() == Some(&it.short_name()))
+    source
+        .definitions
+        .iter()
+        .any(|it| segments.last() == Some(&it.short_name()))
 }
 
 /// Forward slashes, no `.` or `..`, and no URL around it.
 pub(crate) fn normalize(recorded: &str) -> String {
     let path = match recorded.split_once("://") {
-        Some((_, url)) => url.split(['?', '#']).next().unwrap_or(url).replace("%20", " "),
+        Some((_, url)) => url
+            .split(['?', '#'])
+            .next()
+            .unwrap_or(url)
+            .replace("%20", " "),
         None => recorded.replace('\\', "/"),
     };
     let mut parts = Vec::new();
@@ -185,11 +210,20 @@ pub(crate) fn normalize(recorded: &str) -> String {
 
 /// The length of the whole components that two paths end with.
 fn shared_ending(one: &str, other: &str) -> usize {
-    let shared = one.rsplit('/').zip(other.rsplit('/')).take_while(|(one, other)| one == other);
-    shared.map(|(part, _)| part.len() + 1).sum::<usize>().saturating_sub(1)
+    let shared = one
+        .rsplit('/')
+        .zip(other.rsplit('/'))
+        .take_while(|(one, other)| one == other);
+    shared
+        .map(|(part, _)| part.len() + 1)
+        .sum::<usize>()
+        .saturating_sub(1)
 }
 
 fn prefixes(recorded: &str, own: &str) -> (String, String) {
     let shared = shared_ending(recorded, own);
-    (recorded[..recorded.len() - shared].to_owned(), own[..own.len() - shared].to_owned())
+    (
+        recorded[..recorded.len() - shared].to_owned(),
+        own[..own.len() - shared].to_owned(),
+    )
 }

@@ -64,7 +64,10 @@ pub fn triage_with<S: Scorer>(
     clue: Option<&Clue>,
     scorer: &S,
 ) -> Result<(), S::Error> {
-    let mut triage = Triage { changes: case.changes.changes.len(), ..Triage::default() };
+    let mut triage = Triage {
+        changes: case.changes.changes.len(),
+        ..Triage::default()
+    };
     if report.verdict == Verdict::Regression && !report.is_blind() {
         let mut code = Code::new(case.changes, case.sources);
         code.load_homes(clue.and_then(|clue| clue.method.as_deref()));
@@ -73,7 +76,10 @@ pub fn triage_with<S: Scorer>(
         let changes = &case.changes.changes;
         let gists: Vec<_> = changes.par_iter().map(|it| case.changes.gist(it)).collect();
         let tried = |change: &Change| {
-            case.trials.iter().rfind(|(id, _)| *id == change.id).map(|(_, it)| it)
+            case.trials
+                .iter()
+                .rfind(|(id, _)| *id == change.id)
+                .map(|(_, it)| it)
         };
         // A change that was ruled out no longer takes the growth from the others.
         let is_cleared = |change| tried(change).is_some_and(|it| it.outcome == Outcome::RuledOut);
@@ -84,11 +90,25 @@ pub fn triage_with<S: Scorer>(
             .collect();
         let measurements =
             Measurements::new(case.delta, &code, &places, &gists, &is_harmless, drift);
-        let mut findings =
-            Findings::new(case.delta, &code, &places, &measurements, &gists, &report.functions);
+        let mut findings = Findings::new(
+            case.delta,
+            &code,
+            &places,
+            &measurements,
+            &gists,
+            &report.functions,
+        );
         findings.trail = clue.map(|clue| Trail::new(clue, &code));
-        let accounted: f64 = changes.iter().filter_map(tried).map(Verified::accounts_for).sum();
-        findings.growth *= if accounted < Verified::MOST { 1.0 - accounted } else { 1.0 };
+        let accounted: f64 = changes
+            .iter()
+            .filter_map(tried)
+            .map(Verified::accounts_for)
+            .sum();
+        findings.growth *= if accounted < Verified::MOST {
+            1.0 - accounted
+        } else {
+            1.0
+        };
 
         let innocence = features::innocence(&findings, report.noise.judgement.shape);
         let (done, open): (Vec<_>, Vec<_>) = findings.candidates().into_iter().partition(|it| {
@@ -100,25 +120,42 @@ pub fn triage_with<S: Scorer>(
             && looks_like_more_input(&report.noise.judgement);
         let (mut ranked, share) =
             rank(&findings, open, &innocence, could_be_input, case.parameters);
-        triage.innocence = Some(Innocence { share, features: owned(&innocence) });
+        triage.innocence = Some(Innocence {
+            share,
+            features: owned(&innocence),
+        });
         if !ranked.is_empty() {
             let shortlist = ranked.len().min(SHORTLIST);
-            triage.model =
-                consult(scorer, &mut ranked[..shortlist], &findings, report, case.parameters)?;
+            triage.model = consult(
+                scorer,
+                &mut ranked[..shortlist],
+                &findings,
+                report,
+                case.parameters,
+            )?;
             triage.recheck = Some(case.commands.recheck());
         }
         // So the model moves no suspect past one that has earned more confidence.
         ranked.sort_by(|one, other| {
-            other.confidence.cmp(&one.confidence).then(other.score.total_cmp(&one.score))
+            other
+                .confidence
+                .cmp(&one.confidence)
+                .then(other.score.total_cmp(&one.score))
         });
         ranked.truncate(case.most_suspects);
         ranked.extend(
-            done.into_iter().map(|candidate| Ranked::new(&findings, candidate, case.parameters)),
+            done.into_iter()
+                .map(|candidate| Ranked::new(&findings, candidate, case.parameters)),
         );
-        let links =
-            Links::new(&findings, &ranked.iter().map(|it| &it.candidate).collect::<Vec<_>>());
+        let links = Links::new(
+            &findings,
+            &ranked.iter().map(|it| &it.candidate).collect::<Vec<_>>(),
+        );
         triage.touches = links.touches();
-        triage.suspects = ranked.iter().map(|it| suspect(&findings, &links, it, case)).collect();
+        triage.suspects = ranked
+            .iter()
+            .map(|it| suspect(&findings, &links, it, case))
+            .collect();
         // Spans are not expected to be functions of the source.
         if clue.is_none_or(|clue| !clue.is_alone) {
             report.warnings.extend(places.warnings.iter().cloned());
@@ -126,7 +163,9 @@ pub fn triage_with<S: Scorer>(
     }
     report.triage = Some(triage);
     report.summary = wording::summary(report);
-    settle(report, case.changes, case.trials, &|id| case.commands.revert(id));
+    settle(report, case.changes, case.trials, &|id| {
+        case.commands.revert(id)
+    });
     Ok(())
 }
 
@@ -150,7 +189,10 @@ fn consult<S: Scorer>(
 }
 
 fn owned(features: &Features) -> crate::Weights {
-    features.iter().map(|(name, value)| ((*name).to_owned(), *value)).collect()
+    features
+        .iter()
+        .map(|(name, value)| ((*name).to_owned(), *value))
+        .collect()
 }
 
 fn suspect(
@@ -159,7 +201,12 @@ fn suspect(
     ranked: &Ranked<'_>,
     case: Case<'_>,
 ) -> Suspect {
-    let Ranked { candidate, features, opinion, .. } = ranked;
+    let Ranked {
+        candidate,
+        features,
+        opinion,
+        ..
+    } = ranked;
     let (changes, change) = (findings.code.changes, candidate.change);
     // Its own part whose time moved most, or else the first.
     let own_parts = change.parts.iter().zip(&candidate.measured.parts).rev();
@@ -169,9 +216,15 @@ fn suspect(
     // What other changes need too is no part of this one, unless time went into it.
     let support = change.support.iter().filter(|support| {
         !support.is_shared
-            || support.parts.iter().any(|part| findings.function_at(part).total != Pair::default())
+            || support
+                .parts
+                .iter()
+                .any(|part| findings.function_at(part).total != Pair::default())
     });
-    let parts = change.parts.iter().chain(support.flat_map(|support| &support.parts));
+    let parts = change
+        .parts
+        .iter()
+        .chain(support.flat_map(|support| &support.parts));
     let suspect = Suspect {
         excerpts: links.excerpts(candidate, telling),
         function: reasons::name_of(findings, candidate),
@@ -184,18 +237,36 @@ fn suspect(
             share: ranked.share,
             model: opinion.as_ref().map(|it| it.names),
             surprise: opinion.as_ref().map(|it| it.surprise),
-            state: opinion.as_ref().filter(|_| case.keeps_states).map(|it| it.state.clone()),
+            state: opinion
+                .as_ref()
+                .filter(|_| case.keeps_states)
+                .map(|it| it.state.clone()),
             score: ranked.score,
             features: owned(features),
         },
-        ..placed(changes, change, telling, parts, case.commands.revert(&change.id))
+        ..placed(
+            changes,
+            change,
+            telling,
+            parts,
+            case.commands.revert(&change.id),
+        )
     };
-    Suspect { frames: links.frames(candidate, &suspect), ..suspect }
+    Suspect {
+        frames: links.frames(candidate, &suspect),
+        ..suspect
+    }
 }
 
 /// A change that only a revert has made a suspect.
 pub(crate) fn without_evidence(changes: &ChangeSet, change: &Change, verify: String) -> Suspect {
-    placed(changes, change, &change.parts[0], change.all_parts(), verify)
+    placed(
+        changes,
+        change,
+        &change.parts[0],
+        change.all_parts(),
+        verify,
+    )
 }
 
 fn placed<'a>(
@@ -230,8 +301,10 @@ fn placed<'a>(
 
 /// Comments and blank lines are quoted only if there is room for all.
 fn quote(mark: char, lines: &[Line]) -> impl Iterator<Item = QuotedLine> {
-    let shown: Vec<_> =
-        lines.iter().filter(|line| line.has_code() || lines.len() <= MOST_QUOTED_A_SIDE).collect();
+    let shown: Vec<_> = lines
+        .iter()
+        .filter(|line| line.has_code() || lines.len() <= MOST_QUOTED_A_SIDE)
+        .collect();
     let left_out = shown.get(MOST_QUOTED_A_SIDE).map(|next| QuotedLine {
         mark: '…',
         line: next.number,
@@ -240,6 +313,10 @@ fn quote(mark: char, lines: &[Line]) -> impl Iterator<Item = QuotedLine> {
     shown
         .into_iter()
         .take(MOST_QUOTED_A_SIDE)
-        .map(move |line| QuotedLine { mark, line: line.number, text: line.text.clone() })
+        .map(move |line| QuotedLine {
+            mark,
+            line: line.number,
+            text: line.text.clone(),
+        })
         .chain(left_out)
 }

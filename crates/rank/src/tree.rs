@@ -85,16 +85,35 @@ impl Tree {
                 names.push(str::to_owned(name));
                 names.len() - 1
             });
-            paths.push(TreePath(parent, name, own.before, own.after, is_inlined_library));
+            paths.push(TreePath(
+                parent,
+                name,
+                own.before,
+                own.after,
+                is_inlined_library,
+            ));
             paths.len() - 1
         };
-        let mut pruned = Pruned { paths: 0, largest: 0.0, share: 0.0 };
+        let mut pruned = Pruned {
+            paths: 0,
+            largest: 0.0,
+            share: 0.0,
+        };
         let (mut positions, mut remainders) = (vec![0; nodes.len()], FxHashMap::default());
-        for (at, node) in nodes.iter().enumerate().filter(|(at, it)| *at == 0 || it.size > 0.0) {
+        for (at, node) in nodes
+            .iter()
+            .enumerate()
+            .filter(|(at, it)| *at == 0 || it.size > 0.0)
+        {
             let parent = positions[node.parent];
             if is_kept[at] {
-                positions[at] =
-                    add(&mut paths, parent, name(node), node.own, node.is_inlined_library);
+                positions[at] = add(
+                    &mut paths,
+                    parent,
+                    name(node),
+                    node.own,
+                    node.is_inlined_library,
+                );
                 continue;
             }
             positions[at] = parent;
@@ -110,7 +129,12 @@ impl Tree {
             paths[positions[at]].3 += node.own.after;
         }
         let pruned = Some(pruned).filter(|it| it.paths > 0);
-        Some(Self { names, paths, pruned, scatter: delta.scatter() })
+        Some(Self {
+            names,
+            paths,
+            pruned,
+            scatter: delta.scatter(),
+        })
     }
 
     /// Whether every position in it points where it may. A saved tree can have been edited.
@@ -124,18 +148,28 @@ impl Tree {
 
 fn by_function(delta: &Delta) -> Vec<Node> {
     let (mut nodes, mut known) = (vec![Node::default()], Trie::default());
-    let steps: Vec<_> =
-        delta.tree.frames().map(|(id, frame)| (frame.function, !is_shown(delta, id))).collect();
+    let steps: Vec<_> = delta
+        .tree
+        .frames()
+        .map(|(id, frame)| (frame.function, !is_shown(delta, id)))
+        .collect();
     let node_of_stack = delta.tree.inherit(0, |parent, frame| {
         let (function, is_inlined_library) = steps[frame.index()];
         let key = function.map_or(0, TextId::index) * 2 + usize::from(is_inlined_library);
         let node = known.child(parent, key);
         if node == nodes.len() {
-            nodes.push(Node { parent, function, is_inlined_library, ..Node::default() });
+            nodes.push(Node {
+                parent,
+                function,
+                is_inlined_library,
+                ..Node::default()
+            });
         }
         node
     });
-    delta.leaves().for_each(|(stack, own)| nodes[node_of_stack[stack.index()]].own += own);
+    delta
+        .leaves()
+        .for_each(|(stack, own)| nodes[node_of_stack[stack.index()]].own += own);
     for at in (0..nodes.len()).rev() {
         nodes[at].size += nodes[at].own.before.abs() + nodes[at].own.after.abs();
         let Node { parent, size, .. } = nodes[at];
@@ -148,7 +182,10 @@ fn by_function(delta: &Delta) -> Vec<Node> {
 fn largest(nodes: &[Node], budget: usize, name_bytes: impl Fn(&Node) -> usize) -> Vec<bool> {
     let mut order: Vec<_> = (0..nodes.len()).collect();
     let by_size = |one: &usize, other: &usize| {
-        nodes[*other].size.total_cmp(&nodes[*one].size).then(one.cmp(other))
+        nodes[*other]
+            .size
+            .total_cmp(&nodes[*one].size)
+            .then(one.cmp(other))
     };
     let most = budget / BYTES_PER_PATH;
     if most < order.len() {
@@ -160,7 +197,9 @@ fn largest(nodes: &[Node], budget: usize, name_bytes: impl Fn(&Node) -> usize) -
     for at in order {
         is_kept[at] = true;
         used += BYTES_PER_PATH;
-        named.entry(nodes[at].function).or_insert_with(|| used += name_bytes(&nodes[at]));
+        named
+            .entry(nodes[at].function)
+            .or_insert_with(|| used += name_bytes(&nodes[at]));
         if used > budget {
             break;
         }

@@ -18,8 +18,14 @@ pub fn settle(
     revert: &dyn Fn(&str) -> String,
 ) {
     let growth = (report.delta.after - report.delta.before).max(f64::MIN_POSITIVE);
-    let slowdown = report.experiment.as_ref().map(|it| it.timing.telling().1.change);
-    let Some(triage) = report.triage.as_mut().filter(|_| report.verdict == Verdict::Regression)
+    let slowdown = report
+        .experiment
+        .as_ref()
+        .map(|it| it.timing.telling().1.change);
+    let Some(triage) = report
+        .triage
+        .as_mut()
+        .filter(|_| report.verdict == Verdict::Regression)
     else {
         return;
     };
@@ -32,7 +38,11 @@ pub fn settle(
                 change.map(|change| suspects::without_evidence(changes, change, revert(id))),
             );
         }
-        for suspect in triage.suspects.iter_mut().filter(|suspect| suspect.id == *id) {
+        for suspect in triage
+            .suspects
+            .iter_mut()
+            .filter(|suspect| suspect.id == *id)
+        {
             let has_grown = suspect.evidence.in_function.growth() >= Verified::LITTLE * growth;
             let is_pointed_to = has_grown || suspect.confidence > Confidence::Low;
             let could_be_layout = !is_pointed_to && is_within_layout_effect(verified, slowdown);
@@ -56,13 +66,24 @@ pub fn settle(
         }
     }
 
-    let accounted =
-        |suspect: &Suspect| suspect.verified.as_ref().map_or(0.0, Verified::accounts_for);
-    for suspect in triage.suspects.iter_mut().filter(|it| is_closed && accounted(it) == 0.0) {
+    let accounted = |suspect: &Suspect| {
+        suspect
+            .verified
+            .as_ref()
+            .map_or(0.0, Verified::accounts_for)
+    };
+    for suspect in triage
+        .suspects
+        .iter_mut()
+        .filter(|it| is_closed && accounted(it) == 0.0)
+    {
         suspect.confidence = Confidence::Low;
     }
     let is_cleared = |suspect: &Suspect| {
-        suspect.verified.as_ref().is_some_and(|it| it.outcome == Outcome::RuledOut)
+        suspect
+            .verified
+            .as_ref()
+            .is_some_and(|it| it.outcome == Outcome::RuledOut)
     };
     triage.suspects.sort_by(|one, other| {
         let is_sure = |it: &Suspect| it.confidence == Confidence::High && accounted(it) > 0.0;
@@ -70,8 +91,12 @@ pub fn settle(
             .then(accounted(other).total_cmp(&accounted(one)))
             .then(is_cleared(one).cmp(&is_cleared(other)))
     });
-    triage.explained =
-        Some(triage.suspects.iter().any(|suspect| suspect.confidence > Confidence::Low));
+    triage.explained = Some(
+        triage
+            .suspects
+            .iter()
+            .any(|suspect| suspect.confidence > Confidence::Low),
+    );
     report.summary = wording::summary(report);
 }
 
@@ -83,8 +108,15 @@ fn is_within_layout_effect(verified: &Verified, slowdown: Option<f64>) -> bool {
 
 /// Records that the regression is still there without the whole diff, or is not there with it.
 pub fn acquit(report: &mut Report) {
-    if let Some(triage) = report.triage.as_mut().filter(|triage| triage.explained.is_some()) {
-        triage.suspects.iter_mut().for_each(|suspect| suspect.confidence = Confidence::Low);
+    if let Some(triage) = report
+        .triage
+        .as_mut()
+        .filter(|triage| triage.explained.is_some())
+    {
+        triage
+            .suspects
+            .iter_mut()
+            .for_each(|suspect| suspect.confidence = Confidence::Low);
         triage.explained = Some(false);
     }
     report.summary = wording::summary(report);
@@ -92,11 +124,24 @@ pub fn acquit(report: &mut Report) {
 
 /// Lowers every suspect that no revert has tried to this confidence at most.
 pub fn cap(report: &mut Report, surest: Confidence) {
-    if let Some(triage) = report.triage.as_mut().filter(|triage| triage.explained.is_some()) {
-        for suspect in triage.suspects.iter_mut().filter(|suspect| suspect.verified.is_none()) {
+    if let Some(triage) = report
+        .triage
+        .as_mut()
+        .filter(|triage| triage.explained.is_some())
+    {
+        for suspect in triage
+            .suspects
+            .iter_mut()
+            .filter(|suspect| suspect.verified.is_none())
+        {
             suspect.confidence = suspect.confidence.min(surest);
         }
-        triage.explained = Some(triage.suspects.iter().any(|it| it.confidence > Confidence::Low));
+        triage.explained = Some(
+            triage
+                .suspects
+                .iter()
+                .any(|it| it.confidence > Confidence::Low),
+        );
     }
     report.summary = wording::summary(report);
 }
@@ -104,7 +149,10 @@ pub fn cap(report: &mut Report, surest: Confidence) {
 /// Lowers every suspect that no revert has tried by one step. This is for sides that did different
 /// work, where code grows through no fault of its own.
 pub fn demote(report: &mut Report) {
-    let suspects = report.triage.iter_mut().flat_map(|triage| &mut triage.suspects);
+    let suspects = report
+        .triage
+        .iter_mut()
+        .flat_map(|triage| &mut triage.suspects);
     for suspect in suspects.filter(|suspect| suspect.verified.is_none()) {
         suspect.confidence = match suspect.confidence {
             Confidence::High => Confidence::Medium,
@@ -118,10 +166,16 @@ pub fn demote(report: &mut Report) {
 /// evidence, and all others are low. The report must have its verification.
 pub fn narrow(report: &mut Report, narrowed: Narrowed) {
     if let Some(triage) = &mut report.triage {
-        for suspect in triage.suspects.iter_mut().filter(|it| !narrowed.holds(&it.id)) {
+        for suspect in triage
+            .suspects
+            .iter_mut()
+            .filter(|it| !narrowed.holds(&it.id))
+        {
             suspect.confidence = Confidence::Low;
         }
-        triage.suspects.sort_by_key(|suspect| !narrowed.holds(&suspect.id));
+        triage
+            .suspects
+            .sort_by_key(|suspect| !narrowed.holds(&suspect.id));
         triage.explained = Some(true);
         if let Some(verification) = &mut triage.verification {
             verification.narrowed = Some(narrowed);
@@ -138,6 +192,9 @@ mod tests {
     fn only_a_small_gain_that_was_timed_here_could_be_layout() {
         let cure = Verified::measured(0.8, Some([0.6, 1.0]));
         let slowdowns = [Some(0.06), Some(0.5), None];
-        assert_eq!(slowdowns.map(|it| is_within_layout_effect(&cure, it)), [true, false, false]);
+        assert_eq!(
+            slowdowns.map(|it| is_within_layout_effect(&cure, it)),
+            [true, false, false]
+        );
     }
 }

@@ -52,34 +52,56 @@ impl<'a> Walker<'a> {
             .frames()
             .flat_map(|(frame, _)| Side::BOTH.map(|side| places.of(side, frame)))
             .flatten();
-        let lineless =
-            placed.filter(|place| place.line.is_none()).map(|place| place.subject).collect();
+        let lineless = placed
+            .filter(|place| place.line.is_none())
+            .map(|place| place.subject)
+            .collect();
         let (hits, calls) = Default::default();
-        Self { delta, code, places, dependencies, hits, lineless, calls }
+        Self {
+            delta,
+            code,
+            places,
+            dependencies,
+            hits,
+            lineless,
+            calls,
+        }
     }
 
     /// Steps on the lines of this part will have this hit.
     pub fn watch(&mut self, part: &Part, hit: Hit) {
         for (side, span) in [(Side::Before, part.old), (Side::After, part.new)] {
-            span.numbers()
-                .for_each(|line| self.hits.entry((side, span.file, line)).or_default().push(hit));
-            let Some(subject) = self.code.owner(side, span).filter(|it| self.lineless.contains(it))
+            span.numbers().for_each(|line| {
+                self.hits
+                    .entry((side, span.file, line))
+                    .or_default()
+                    .push(hit)
+            });
+            let Some(subject) = self
+                .code
+                .owner(side, span)
+                .filter(|it| self.lineless.contains(it))
             else {
                 continue;
             };
             let source = self.code.source(side, span.file);
             let lines = source.lines_in(span.numbers());
-            let mut only_here: FxHashSet<_> =
-                lines.iter().flat_map(|line| tokens::words(&line.code)).collect();
+            let mut only_here: FxHashSet<_> = lines
+                .iter()
+                .flat_map(|line| tokens::words(&line.code))
+                .collect();
             let others = source
                 .own_lines(lines[0].owner)
                 .filter(|line| !span.numbers().contains(&line.number));
             others
                 .flat_map(|line| tokens::words(&line.code))
                 .for_each(|word| _ = only_here.remove(word));
-            only_here
-                .into_iter()
-                .for_each(|word| self.calls.entry((side, subject, word)).or_default().push(hit));
+            only_here.into_iter().for_each(|word| {
+                self.calls
+                    .entry((side, subject, word))
+                    .or_default()
+                    .push(hit)
+            });
         }
     }
 
@@ -89,15 +111,18 @@ impl<'a> Walker<'a> {
             let source = self.code.source(side, span.file);
             let header = source.line(span.above + 1).filter(|_| span.length == 1)?;
             let indent = |line: &Line| line.text.len() - line.text.trim_start().len();
-            let below =
-                source.lines_in(header.number + 1..=u32::MAX).iter().filter(|line| line.has_code());
+            let below = source
+                .lines_in(header.number + 1..=u32::MAX)
+                .iter()
+                .filter(|line| line.has_code());
             let inside = below
                 .take_while(move |line| indent(line) > indent(header) || line.code.trim() == "{");
             matches!(tokens::words(&header.code).next(), Some("for" | "while"))
                 .then(|| inside.map(move |line| (side, span.file, line.number)))
         };
         if let Some((old, new)) = body(Side::Before, part.old).zip(body(Side::After, part.new)) {
-            old.chain(new).for_each(|line| _ = self.hits.entry(line).or_insert_with(|| vec![hit]));
+            old.chain(new)
+                .for_each(|line| _ = self.hits.entry(line).or_insert_with(|| vec![hit]));
         }
     }
 
@@ -112,12 +137,23 @@ impl<'a> Walker<'a> {
                 let mut callee = None;
                 for (height, frame) in tree.walk(stack).enumerate() {
                     if let Some(step) = self.step(side, frame, callee) {
-                        steps.push(Step { height, is_first: seen.insert(step.subject), ..step });
+                        steps.push(Step {
+                            height,
+                            is_first: seen.insert(step.subject),
+                            ..step
+                        });
                     }
                     let function = tree.frame(frame).function;
                     callee = function.filter(|_| is_shown(self.delta, frame)).or(callee);
                 }
-                visit(Sample { side, weight: own[side], stack }, &steps);
+                visit(
+                    Sample {
+                        side,
+                        weight: own[side],
+                        stack,
+                    },
+                    &steps,
+                );
             }
         }
     }
@@ -151,8 +187,15 @@ impl<'a> Walker<'a> {
             Side::Before => self.code.follow_line(place.file, line),
             Side::After => Some(line),
         });
-        let piece =
-            hits.first().map(|(change, _)| Piece::Changed(*change)).or(line.map(Piece::Line));
-        step(place.subject, piece.unwrap_or(Piece::Call(callee)), place.line.is_some(), hits)
+        let piece = hits
+            .first()
+            .map(|(change, _)| Piece::Changed(*change))
+            .or(line.map(Piece::Line));
+        step(
+            place.subject,
+            piece.unwrap_or(Piece::Call(callee)),
+            place.line.is_some(),
+            hits,
+        )
     }
 }

@@ -28,7 +28,10 @@ pub fn amount(value: f64, unit: Unit) -> String {
     while scaled.abs() >= 999.5 && at + 1 < names.len() {
         (scaled, at) = (scaled / step, at + 1);
     }
-    let decimals = [99.95, 9.995].iter().filter(|bound| scaled.abs() < **bound).count();
+    let decimals = [99.95, 9.995]
+        .iter()
+        .filter(|bound| scaled.abs() < **bound)
+        .count();
     format!("{scaled:.decimals$}{}", names[at])
 }
 
@@ -36,27 +39,46 @@ pub fn amount(value: f64, unit: Unit) -> String {
 pub fn percent(change: f64) -> String {
     match change {
         1000.0.. => "+∞".to_owned(),
-        _ => format!("{:+.*}%", usize::from(change.abs() < 0.0995), change * 100.0),
+        _ => format!(
+            "{:+.*}%",
+            usize::from(change.abs() < 0.0995),
+            change * 100.0
+        ),
     }
 }
 
 pub(crate) fn from_to(cost: Pair<f64>, unit: Unit) -> String {
-    format!("from {} to {}", amount(cost.before, unit), amount(cost.after, unit))
+    format!(
+        "from {} to {}",
+        amount(cost.before, unit),
+        amount(cost.after, unit)
+    )
 }
 
 pub(crate) fn noise_note(judgement: &Judgement, unit: Unit) -> String {
-    let Judgement { shape, shape_threshold, samples, runs, .. } = judgement;
+    let Judgement {
+        shape,
+        shape_threshold,
+        samples,
+        runs,
+        ..
+    } = judgement;
     let threshold = format!("{}%", (judgement.threshold * 1e4).round() / 100.0);
-    let moved = format!("{:.0}% of the samples moved between functions", shape * 100.0);
+    let moved = format!(
+        "{:.0}% of the samples moved between functions",
+        shape * 100.0
+    );
     let counted = match (runs.before.len(), runs.after.len()) {
         (1, 1) => "One run a side".to_owned(),
         (before, after) if before == after => format!("{before} runs a side"),
         (before, after) => format!("{before} and {after} runs"),
     };
     let range = |totals: &Vec<f64>| {
-        let (least, most) = totals.iter().fold((f64::MAX, f64::MIN), |(least, most), total| {
-            (least.min(*total), most.max(*total))
-        });
+        let (least, most) = totals
+            .iter()
+            .fold((f64::MAX, f64::MIN), |(least, most), total| {
+                (least.min(*total), most.max(*total))
+            });
         if totals.len() == 1 {
             amount(least, unit)
         } else {
@@ -65,7 +87,11 @@ pub(crate) fn noise_note(judgement: &Judgement, unit: Unit) -> String {
     };
     let spread = match judgement.interval {
         Some(interval) if interval.basis == Basis::Runs => {
-            format!(" Runs took {} before, and {} after.", range(&runs.before), range(&runs.after))
+            format!(
+                " Runs took {} before, and {} after.",
+                range(&runs.before),
+                range(&runs.after)
+            )
         }
         Some(_) => " The interval covers sampling only, not a busy machine.".to_owned(),
         None => String::new(),
@@ -143,8 +169,9 @@ pub fn recovery(verified: &Verified) -> String {
     };
     // Rounding must not leave a sign on a zero.
     let whole = |share: f64| (share * 100.0).round() as i64;
-    let interval =
-        verified.interval.map(|[low, high]| format!(" ({}% to {}%)", whole(low), whole(high)));
+    let interval = verified
+        .interval
+        .map(|[low, high]| format!(" ({}% to {}%)", whole(low), whole(high)));
     let with = match verified.with.len() {
         0 => String::new(),
         count if verified.accounts_for() > 0.0 => {
@@ -231,22 +258,48 @@ pub fn obstacle(report: &Report) -> String {
 
 fn most_grown(report: &Report) -> String {
     let function = report.delta.grown.first();
-    function.map(|function| format!(", most of all in {}", function.name)).unwrap_or_default()
+    function
+        .map(|function| format!(", most of all in {}", function.name))
+        .unwrap_or_default()
 }
 
 /// The most that the reverts and the evidence say of the cause.
 fn blame(triage: &Triage) -> Option<String> {
-    let share = |suspect: &Suspect| suspect.verified.as_ref().map_or(0.0, Verified::accounts_for);
-    let sure = triage.suspects.iter().filter(|it| it.confidence == Confidence::High);
-    let causes: Vec<_> = sure.clone().filter(|it| share(it) > 0.0).map(named).collect();
+    let share = |suspect: &Suspect| {
+        suspect
+            .verified
+            .as_ref()
+            .map_or(0.0, Verified::accounts_for)
+    };
+    let sure = triage
+        .suspects
+        .iter()
+        .filter(|it| it.confidence == Confidence::High);
+    let causes: Vec<_> = sure
+        .clone()
+        .filter(|it| share(it) > 0.0)
+        .map(named)
+        .collect();
     let is_whole = sure.map(share).sum::<f64>() >= Verified::MOST;
-    let lead = triage.suspects.iter().find(|it| it.confidence > Confidence::Low).map(named);
+    let lead = triage
+        .suspects
+        .iter()
+        .find(|it| it.confidence > Confidence::Low)
+        .map(named);
 
-    match triage.verification.as_ref().and_then(|it| it.narrowed.as_ref()) {
+    match triage
+        .verification
+        .as_ref()
+        .and_then(|it| it.narrowed.as_ref())
+    {
         _ if is_whole => Some(format!("caused by {}", causes.join(" and by "))),
         Some(narrowed) => {
             let lead = lead.map(|lead| format!(", among them suspect {lead}"));
-            Some(format!("narrowed to {}{}", narrowed_set(narrowed), lead.unwrap_or_default()))
+            Some(format!(
+                "narrowed to {}{}",
+                narrowed_set(narrowed),
+                lead.unwrap_or_default()
+            ))
         }
         None if causes.is_empty() => lead.map(|lead| format!("suspect {lead}")),
         None => Some(format!("partly caused by {}", causes.join(" and by "))),
@@ -255,7 +308,10 @@ fn blame(triage: &Triage) -> Option<String> {
 
 /// The size and the commit of a set, and what its revert recovers.
 pub fn narrowed_set(narrowed: &Narrowed) -> String {
-    let commit = narrowed.commit.as_ref().map(|it| format!(" of commit {:.12}", it.hash));
+    let commit = narrowed
+        .commit
+        .as_ref()
+        .map(|it| format!(" of commit {:.12}", it.hash));
     format!(
         "{} changes{} (reverting them all recovers {:.0}%)",
         narrowed.changes.len(),
@@ -265,7 +321,11 @@ pub fn narrowed_set(narrowed: &Narrowed) -> String {
 }
 
 fn named(suspect: &Suspect) -> String {
-    let function = suspect.function.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
+    let function = suspect
+        .function
+        .as_ref()
+        .map(|name| format!(" in {name}"))
+        .unwrap_or_default();
     let sureness = match suspect.verified.as_ref().map(Verified::accounts_for) {
         Some(share) if share > 0.0 => format!("reverting it recovers {:.0}%", share * 100.0),
         Some(_) => format!("{} confidence, not confirmed", suspect.confidence.name()),

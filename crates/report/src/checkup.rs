@@ -38,7 +38,13 @@ pub(crate) fn layout(checks: &[Check]) -> Vec<Block> {
         };
         Block::Entry(vec![
             Span::Strong(word.to_owned(), tone),
-            plain(format!("{:1$}{2}: {3}", "", 8 - word.len(), check.name, check.detail)),
+            plain(format!(
+                "{:1$}{2}: {3}",
+                "",
+                8 - word.len(),
+                check.name,
+                check.detail
+            )),
         ])
     };
     checks.iter().map(line).collect()

@@ -21,7 +21,12 @@ impl<'a> Stacks<'a> {
         unit: Unit,
         has_sides: bool,
     ) -> Option<Self> {
-        tree.filter(|tree| tree.is_sound()).map(|tree| Self { tree, metric, unit, has_sides })
+        tree.filter(|tree| tree.is_sound()).map(|tree| Self {
+            tree,
+            metric,
+            unit,
+            has_sides,
+        })
     }
 
     /// Whether its smallest paths were merged.
@@ -33,7 +38,10 @@ impl<'a> Stacks<'a> {
     /// profile has one count.
     pub fn folded(&self) -> String {
         let Tree { names, paths, .. } = self.tree;
-        let names: Vec<_> = names.iter().map(|name| printable(name).replace(';', ",")).collect();
+        let names: Vec<_> = names
+            .iter()
+            .map(|name| printable(name).replace(';', ","))
+            .collect();
         let mut lines = String::new();
         for (at, &TreePath(_, _, before, after, _)) in paths.iter().enumerate().skip(1) {
             if (before, after) != (0.0, 0.0) {
@@ -56,21 +64,33 @@ impl<'a> Stacks<'a> {
     /// Gzipped pprof, with the sample types `before`, `after` and `delta`, which is the default.
     pub fn write_pprof(&self, out: impl std::io::Write) -> std::io::Result<()> {
         let mut profile = Profile::new(Format::Pprof);
-        let names = if self.has_sides { &["before", "after", "delta"][..] } else { &[self.metric] };
+        let names = if self.has_sides {
+            &["before", "after", "delta"][..]
+        } else {
+            &[self.metric]
+        };
         let metric = |name: &str| Metric {
             name: printable(name),
             unit: self.unit,
             counting: Counting::Unknown,
         };
-        let metrics: Vec<_> = names.iter().map(|name| profile.add_metric(metric(name))).collect();
+        let metrics: Vec<_> = names
+            .iter()
+            .map(|name| profile.add_metric(metric(name)))
+            .collect();
         profile.default_metric = metrics[metrics.len() - 1];
         let (thread, mut stacks) = (profile.add_thread(Thread::default()), vec![None]);
         for &TreePath(parent, name, before, after, _) in &self.tree.paths[1..] {
             let function = Some(profile.tree.add_text(&printable(&self.tree.names[name])));
-            let frame = profile.tree.add_frame(Frame { function, ..Frame::default() });
+            let frame = profile.tree.add_frame(Frame {
+                function,
+                ..Frame::default()
+            });
             let stack = profile.tree.push(stacks[parent], frame);
             stacks.push(Some(stack));
-            let values = metrics.iter().zip([before, after, after.round() - before.round()]);
+            let values = metrics
+                .iter()
+                .zip([before, after, after.round() - before.round()]);
             for (metric, value) in values.filter(|(_, value)| *value != 0.0) {
                 profile.add_sample(*metric, thread, stack, Weight::one(value));
             }

@@ -78,7 +78,11 @@ pub fn render_listing(listing: &Listing, format: Format, rows: usize) -> String 
 /// The JSON Schema of what `compare`, `triage`, `top`, `review`, `alert` and the commands that build write.
 pub fn schema() -> String {
     #[derive(schemars::JsonSchema)]
-    #[schemars(untagged, title = "hotdiff report", description = "Later releases may add fields.")]
+    #[schemars(
+        untagged,
+        title = "hotdiff report",
+        description = "Later releases may add fields."
+    )]
     #[expect(dead_code, reason = "only its schema is used")]
     enum Any {
         Report(Box<Report>),
@@ -157,9 +161,12 @@ impl<'a> Finding<'a> {
     fn names(self) -> Vec<&'a str> {
         match self {
             Self::Listing(listing, _) => listing.top.functions.iter().map(|it| &*it.name).collect(),
-            _ => {
-                self.comparison().iter().flat_map(|it| &it.functions).map(|it| &*it.name).collect()
-            }
+            _ => self
+                .comparison()
+                .iter()
+                .flat_map(|it| &it.functions)
+                .map(|it| &*it.name)
+                .collect(),
         }
     }
 }
@@ -173,7 +180,11 @@ fn json(data: &impl Serialize) -> String {
         return text;
     }
     let spell = |it: char| {
-        if is_unescaped(it) { format!("\\u{:04x}", u32::from(it)) } else { it.to_string() }
+        if is_unescaped(it) {
+            format!("\\u{:04x}", u32::from(it))
+        } else {
+            it.to_string()
+        }
     };
     text.chars().map(spell).collect()
 }

@@ -14,8 +14,11 @@ pub(crate) fn write(blocks: &[Block]) -> String {
     let is_run_of_commands = |first: &Block, second: &Block| {
         matches!((first, second), (Block::Command(_), Block::Command(_)))
     };
-    let mut parts: Vec<_> =
-        blocks.chunk_by(is_run_of_commands).map(part).filter(|part| !part.is_empty()).collect();
+    let mut parts: Vec<_> = blocks
+        .chunk_by(is_run_of_commands)
+        .map(part)
+        .filter(|part| !part.is_empty())
+        .collect();
     // The longest parts go, so that the verdict and every heading stay.
     while parts.iter().map(|part| part.len() + 2).sum::<usize>() > MOST_BYTES {
         match (0..parts.len()).max_by_key(|at| parts[*at].len()) {
@@ -34,13 +37,20 @@ fn part(blocks: &[Block]) -> String {
         Block::Paragraph(spans) | Block::Entry(spans) => inline(spans),
         Block::Table { header, rows } => table(header, rows),
         Block::Diff(quote) if quote.is_empty() => String::new(),
-        Block::Diff(quote) => {
-            fenced("diff", diff_lines(quote, LONGEST_CODE).into_iter().map(|(_, line)| line))
-        }
+        Block::Diff(quote) => fenced(
+            "diff",
+            diff_lines(quote, LONGEST_CODE)
+                .into_iter()
+                .map(|(_, line)| line),
+        ),
         Block::Command(_) => fenced(
             "sh",
             blocks.iter().filter_map(|block| {
-                if let Block::Command(command) = block { Some(printable(command)) } else { None }
+                if let Block::Command(command) = block {
+                    Some(printable(command))
+                } else {
+                    None
+                }
             }),
         ),
         Block::Warnings(warnings) => warnings
@@ -50,7 +60,10 @@ fn part(blocks: &[Block]) -> String {
             .join("\n>\n"),
         Block::Summary(text) => format!("> {}", escaped(text)),
         Block::Details(label, blocks) => {
-            format!("<details><summary>{label}</summary>\n\n{}\n</details>", write(blocks))
+            format!(
+                "<details><summary>{label}</summary>\n\n{}\n</details>",
+                write(blocks)
+            )
         }
         Block::Figure(_) => String::new(),
     }
@@ -80,7 +93,8 @@ fn escaped(text: &str) -> String {
             _ => safe.push(letter),
         }
     }
-    safe.replace("//", "/&#8288;/").replace("www.", "www&#8288;.")
+    safe.replace("//", "/&#8288;/")
+        .replace("www.", "www&#8288;.")
 }
 
 fn code(text: &str) -> String {
@@ -100,7 +114,10 @@ fn fenced(language: &str, lines: impl Iterator<Item = String>) -> String {
 }
 
 fn longest_ticks(text: &str) -> usize {
-    text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0)
+    text.split(|letter| letter != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or(0)
 }
 
 fn table(header: &[&str], rows: &[Vec<String>]) -> String {
@@ -109,7 +126,11 @@ fn table(header: &[&str], rows: &[Vec<String>]) -> String {
     let row = |row: &Vec<String>| {
         format!(
             "\n| {} | {} |",
-            row[..figures].iter().map(|cell| escaped(cell)).collect::<Vec<_>>().join(" | "),
+            row[..figures]
+                .iter()
+                .map(|cell| escaped(cell))
+                .collect::<Vec<_>>()
+                .join(" | "),
             code(&row[figures]).replace('|', "\\|")
         )
     };

@@ -24,13 +24,29 @@ pub fn printable(text: &str) -> String {
 
 /// Each with its mark, and without the indentation that all share.
 pub(crate) fn diff_lines(quote: &[QuotedLine], width: usize) -> Vec<(char, String)> {
-    let source =
-        |line: &QuotedLine| if line.mark == '…' { String::new() } else { printable(&line.text) };
+    let source = |line: &QuotedLine| {
+        if line.mark == '…' {
+            String::new()
+        } else {
+            printable(&line.text)
+        }
+    };
     let shared = shared_indent(&quote.iter().map(source).collect::<Vec<_>>());
     let line = |line: &QuotedLine| {
         let text = printable(&line.text);
-        let text = if line.mark == '…' { &text } else { text.get(shared..).unwrap_or("") };
-        (line.mark, format!("{} {}", printable(&line.mark.to_string()), shortened(text, width)))
+        let text = if line.mark == '…' {
+            &text
+        } else {
+            text.get(shared..).unwrap_or("")
+        };
+        (
+            line.mark,
+            format!(
+                "{} {}",
+                printable(&line.mark.to_string()),
+                shortened(text, width)
+            ),
+        )
     };
     quote.iter().map(line).collect()
 }

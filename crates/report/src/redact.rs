@@ -84,8 +84,12 @@ impl Aliases {
         if !self.known.contains_key(path) {
             self.count += 1;
             for spelling in [path, base_name(path)] {
-                self.known.entry(spelling.to_owned()).or_insert(format!("file-{}", self.count));
-                let is_spaced = WORD.captures(spelling).is_some_and(|word| word[1] != *spelling);
+                self.known
+                    .entry(spelling.to_owned())
+                    .or_insert(format!("file-{}", self.count));
+                let is_spaced = WORD
+                    .captures(spelling)
+                    .is_some_and(|word| word[1] != *spelling);
                 self.spaced.extend(is_spaced.then(|| spelling.to_owned()));
             }
         }
@@ -120,10 +124,16 @@ impl Aliases {
     }
 
     fn scrub_all(&mut self, value: &mut Value) {
-        self.spaced.sort_by_key(|path| std::cmp::Reverse(path.len()));
+        self.spaced
+            .sort_by_key(|path| std::cmp::Reverse(path.len()));
         each_string(value, &mut |text| *text = self.scrub(text));
         // These maps are keyed by the user's text, such as a benchmark's command.
-        for file in value.get_mut("files").and_then(Value::as_array_mut).into_iter().flatten() {
+        for file in value
+            .get_mut("files")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+        {
             for key in ["names", "services"] {
                 if let Some(Value::Object(counts)) = file.get_mut(key) {
                     let given = std::mem::take(counts).into_iter();
@@ -138,8 +148,10 @@ impl Aliases {
         let text = text
             .split_once("RegExp: ")
             .map_or(text.to_owned(), |(head, _)| format!("{head}RegExp"));
-        let text =
-            self.spaced.iter().fold(text, |text, path| text.replace(path, &self.known[path]));
+        let text = self
+            .spaced
+            .iter()
+            .fold(text, |text, path| text.replace(path, &self.known[path]));
         let text = LABEL.replace_all(&text, |found: &Captures<'_>| {
             format!("{}{}", &found[1], self.of(&found[2]))
         });
@@ -148,7 +160,11 @@ impl Aliases {
             // A file called `main` is not meant by every `main`.
             let is_marked = word.contains(['.', '/']) || found[2].len() > 1 || rest.ends_with(']');
             let is_path = (is_marked && self.known.contains_key(word)) || PATH.is_match(word);
-            if is_path && word != PER_SECOND { self.of(word) + rest } else { found[0].to_owned() }
+            if is_path && word != PER_SECOND {
+                self.of(word) + rest
+            } else {
+                found[0].to_owned()
+            }
         };
         WORD.replace_all(&text, replace).into_owned()
     }
@@ -158,7 +174,9 @@ fn each_string(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
     match value {
         Value::String(text) => visit(text),
         Value::Array(items) => items.iter_mut().for_each(|item| each_string(item, visit)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| each_string(field, visit)),
+        Value::Object(fields) => fields
+            .values_mut()
+            .for_each(|field| each_string(field, visit)),
         _ => {}
     }
 }
@@ -174,16 +192,27 @@ mod tests {
     #[test]
     fn paths_go_and_names_stay() {
         let mut aliases = Aliases::default();
-        ["src/my app/x y.txt", "Makefile", "main"].iter().for_each(|path| _ = aliases.of(path));
+        ["src/my app/x y.txt", "Makefile", "main"]
+            .iter()
+            .for_each(|path| _ = aliases.of(path));
         for (text, expected) in [
-            ("suspect src/my app/x y.txt:3-4 in main.", "suspect file-1:3-4 in main."),
+            (
+                "suspect src/my app/x y.txt:3-4 in main.",
+                "suspect file-1:3-4 in main.",
+            ),
             ("suspect Makefile:7 (low)", "suspect file-2:7 (low)"),
             ("[main]", "[file-3]"),
             ("<module> tool.py", "<module> file-4"),
             (r"run (C:\work\a:1:2) /opt/b", "run (file-5:1:2) file-6"),
             ("load{path:/home/pay/x}", "load{path:file-7}"),
-            (r#"hits{code="200",uri="users/{id}/pay slips"}"#, r#"hits{code="200",uri="file-8"}"#),
-            ("GET route:/users|/teams at 5 /s", "GET file-9|file-10 at 5 /s"),
+            (
+                r#"hits{code="200",uri="users/{id}/pay slips"}"#,
+                r#"hits{code="200",uri="file-8"}"#,
+            ),
+            (
+                "GET route:/users|/teams at 5 /s",
+                "GET file-9|file-10 at 5 /s",
+            ),
             ("RegExp: ^secret$", "RegExp"),
             (
                 "net/http.(*conn).serve com/acme/A.parse a::b",

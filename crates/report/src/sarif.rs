@@ -9,27 +9,59 @@ use crate::Finding;
 use crate::printable::printable;
 
 const RULE: &str = "performance-regression";
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_');
 /// GitHub takes no more.
 const MOST_RELATED: usize = 100;
 
 pub(crate) fn write(finding: Finding<'_>) -> Value {
     let (verdict, summary, warnings, provenance) = match finding {
-        Finding::Report(it) => {
-            (Some(it.verdict), &it.summary, &it.warnings, it.provenance.as_ref())
-        }
-        Finding::Review(it) => (Some(it.verdict), &it.summary, &it.warnings, Some(&it.provenance)),
-        Finding::Alert(it) => {
-            (it.verdict, &it.summary, &it.warnings, it.review.as_ref().map(|it| &it.provenance))
-        }
+        Finding::Report(it) => (
+            Some(it.verdict),
+            &it.summary,
+            &it.warnings,
+            it.provenance.as_ref(),
+        ),
+        Finding::Review(it) => (
+            Some(it.verdict),
+            &it.summary,
+            &it.warnings,
+            Some(&it.provenance),
+        ),
+        Finding::Alert(it) => (
+            it.verdict,
+            &it.summary,
+            &it.warnings,
+            it.review.as_ref().map(|it| &it.provenance),
+        ),
         _ => {
-            return log(Verdict::Pass, "This command has no suspects.", &[], Vec::new(), json!({}));
+            return log(
+                Verdict::Pass,
+                "This command has no suspects.",
+                &[],
+                Vec::new(),
+                json!({}),
+            );
         }
     };
-    let suspects = finding.triage().into_iter().flat_map(|triage| &triage.suspects);
-    let results = suspects.filter_map(|suspect| result(suspect, summary)).collect();
+    let suspects = finding
+        .triage()
+        .into_iter()
+        .flat_map(|triage| &triage.suspects);
+    let results = suspects
+        .filter_map(|suspect| result(suspect, summary))
+        .collect();
     let properties = json!({"verdict": verdict, "provenance": provenance});
-    log(verdict.unwrap_or(Verdict::Pass), summary, warnings, results, properties)
+    log(
+        verdict.unwrap_or(Verdict::Pass),
+        summary,
+        warnings,
+        results,
+        properties,
+    )
 }
 
 /// A result needs a line, so the verdict and the warnings are notifications.
@@ -40,10 +72,17 @@ fn log(
     results: Vec<Value>,
     properties: Value,
 ) -> Value {
-    let level = if verdict == Verdict::Pass { "note" } else { "warning" };
-    let notes = [(level, summary)].into_iter().chain(warnings.iter().map(|it| ("warning", &**it)));
-    let notes: Vec<_> =
-        notes.map(|(level, text)| json!({"level": level, "message": message(text)})).collect();
+    let level = if verdict == Verdict::Pass {
+        "note"
+    } else {
+        "warning"
+    };
+    let notes = [(level, summary)]
+        .into_iter()
+        .chain(warnings.iter().map(|it| ("warning", &**it)));
+    let notes: Vec<_> = notes
+        .map(|(level, text)| json!({"level": level, "message": message(text)}))
+        .collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -67,7 +106,11 @@ fn log(
 
 /// None for a suspect that a revert has ruled out.
 fn result(suspect: &Suspect, summary: &str) -> Option<Value> {
-    if suspect.verified.as_ref().is_some_and(|it| it.outcome == Outcome::RuledOut) {
+    if suspect
+        .verified
+        .as_ref()
+        .is_some_and(|it| it.outcome == Outcome::RuledOut)
+    {
         return None;
     }
     let level = match suspect.confidence {
@@ -75,16 +118,28 @@ fn result(suspect: &Suspect, summary: &str) -> Option<Value> {
         Confidence::Medium => "warning",
         Confidence::Low => "note",
     };
-    let proof = suspect.verified.as_ref().map(|it| format!(" It is {}.", recovery(it)));
+    let proof = suspect
+        .verified
+        .as_ref()
+        .map(|it| format!(" It is {}.", recovery(it)));
     let (confidence, why) = (suspect.confidence.name(), &suspect.why);
-    let measured = summary.split(';').next().unwrap_or(summary).trim_end_matches('.');
+    let measured = summary
+        .split(';')
+        .next()
+        .unwrap_or(summary)
+        .trim_end_matches('.');
     let text = format!(
         "{measured}. This is a suspect of {confidence} confidence. {why}{}",
         proof.unwrap_or_default()
     );
-    let others = suspect.locations.iter().filter(|it| **it != suspect.place).take(MOST_RELATED);
-    let related =
-        others.zip(1..).map(|(it, id)| json!({"id": id, "physicalLocation": physical(it)}));
+    let others = suspect
+        .locations
+        .iter()
+        .filter(|it| **it != suspect.place)
+        .take(MOST_RELATED);
+    let related = others
+        .zip(1..)
+        .map(|(it, id)| json!({"id": id, "physicalLocation": physical(it)}));
     Some(json!({
         "ruleId": RULE,
         "level": level,
@@ -107,6 +162,12 @@ fn physical(Location { file, lines }: &Location) -> Value {
 
 /// Even in plain text, braces are placeholders and brackets are links (sections 3.11.5 and 3.11.6).
 fn message(text: &str) -> Value {
-    let escapes = [("\\", r"\\"), ("[", r"\["), ("]", r"\]"), ("{", "{{"), ("}", "}}")];
+    let escapes = [
+        ("\\", r"\\"),
+        ("[", r"\["),
+        ("]", r"\]"),
+        ("{", "{{"),
+        ("}", "}}"),
+    ];
     json!({"text": escapes.iter().fold(printable(text), |text, (from, to)| text.replace(from, to))})
 }

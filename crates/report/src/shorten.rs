@@ -41,7 +41,10 @@ pub(crate) fn shorten(name: &str, room: usize, names: &[&str]) -> String {
         is_own.then(|| format!("{head}…{tail}"))
     };
     let kept = room.saturating_sub(1).min(letters.len());
-    [kept / 3, 0, kept].into_iter().find_map(|head| cut(kept, head)).unwrap_or(best)
+    [kept / 3, 0, kept]
+        .into_iter()
+        .find_map(|head| cut(kept, head))
+        .unwrap_or(best)
 }
 
 #[cfg(test)]
@@ -51,7 +54,10 @@ mod tests {
     #[test]
     fn qualifiers_go_first() {
         let name = "<app::text::words::Split as core::iter::traits::Iterator>::next";
-        assert_eq!(shorten(name, 60, &[name]), "<…words::Split as …traits::Iterator>::next");
+        assert_eq!(
+            shorten(name, 60, &[name]),
+            "<…words::Split as …traits::Iterator>::next"
+        );
         assert_eq!(shorten(name, 30, &[name]), "<…Split as …Iterator>::next");
         let go = "github.com/acme/shop/cart.(*Cart).Add";
         assert_eq!(shorten(go, 20, &[go]), "…cart.(*Cart).Add");
@@ -62,11 +68,15 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(3);
         for _ in 0..100 {
             let mut part = || ["alpha", "beta", "gamma_delta"][random.usize(..3)];
-            let mut names: Vec<_> = (0..8).map(|_| [(); 5].map(|()| part()).join("::")).collect();
+            let mut names: Vec<_> = (0..8)
+                .map(|_| [(); 5].map(|()| part()).join("::"))
+                .collect();
             names.sort();
             names.dedup();
-            let (names, room): (Vec<_>, _) =
-                (names.iter().map(String::as_str).collect(), random.usize(0..40));
+            let (names, room): (Vec<_>, _) = (
+                names.iter().map(String::as_str).collect(),
+                random.usize(0..40),
+            );
             let short: std::collections::HashSet<_> =
                 names.iter().map(|it| shorten(it, room, &names)).collect();
             assert_eq!(short.len(), names.len(), "{names:?} {short:?}");

@@ -48,7 +48,10 @@ pub(crate) fn write(blocks: &[Block], width: usize, names: &[&str]) -> String {
         }
         follows_table = matches!(block, Block::Table { .. });
     }
-    lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
+    lines
+        .iter()
+        .map(|line| format!("{}\n", line.trim_end()))
+        .collect()
 }
 
 fn mark_style(mark: char) -> Style {
@@ -76,7 +79,10 @@ fn wrap(
             .map(|word| (word.to_owned(), Style::new()))
             .collect(),
         Span::Code(text) => {
-            vec![(printable(&shorten(text, width * 2 / 3, names)), AnsiColor::Cyan.on_default())]
+            vec![(
+                printable(&shorten(text, width * 2 / 3, names)),
+                AnsiColor::Cyan.on_default(),
+            )]
         }
         Span::Strong(text, tone) => {
             let colour = match tone {
@@ -85,7 +91,10 @@ fn wrap(
                 Tone::Bad => Some(AnsiColor::Red),
                 Tone::Neutral => None,
             };
-            vec![(printable(text), Style::new().bold().fg_color(colour.map(Into::into)))]
+            vec![(
+                printable(text),
+                Style::new().bold().fg_color(colour.map(Into::into)),
+            )]
         }
     });
     let (mut lines, mut line) = (Vec::new(), first_indent.to_owned());
@@ -105,17 +114,27 @@ fn wrap(
 fn table(header: &[&str], rows: &[Vec<String>], width: usize, names: &[&str]) -> Vec<String> {
     let header: Vec<String> = header.iter().map(|name| (*name).to_owned()).collect();
     let widest = |column: usize| {
-        rows.iter().chain([&header]).map(|row| printable(&row[column]).width()).max().unwrap_or(0)
+        rows.iter()
+            .chain([&header])
+            .map(|row| printable(&row[column]).width())
+            .max()
+            .unwrap_or(0)
     };
     let widths: Vec<_> = (0..header.len() - 1).map(widest).collect();
     let line = |row: &Vec<String>| {
         let padded =
             |(cell, width): (String, &usize)| " ".repeat(width - cell.width()) + &cell + "  ";
-        let figures: String =
-            row.iter().map(|cell| printable(cell)).zip(&widths).map(padded).collect();
+        let figures: String = row
+            .iter()
+            .map(|cell| printable(cell))
+            .zip(&widths)
+            .map(padded)
+            .collect();
         let (last, room) = (
             &row[widths.len()],
-            width.saturating_sub(INDENT.len() + figures.width()).max(NARROWEST / 2),
+            width
+                .saturating_sub(INDENT.len() + figures.width())
+                .max(NARROWEST / 2),
         );
         let last = match names.contains(&last.as_str()) {
             true => printable(&shorten(last, room, names)),

@@ -63,7 +63,14 @@ impl Baseline {
     /// Stored now, and not yet numbered.
     pub fn new(name: &str, accepted: Option<Acceptance>, files: Vec<StoredFile>) -> Self {
         let stored = format!("{:.0}", jiff::Timestamp::now());
-        Self { version: VERSION, name: name.to_owned(), number: 0, stored, accepted, files }
+        Self {
+            version: VERSION,
+            name: name.to_owned(),
+            number: 0,
+            stored,
+            accepted,
+            files,
+        }
     }
 
     /// Reads its JSON, or says why that cannot be done.

@@ -43,7 +43,12 @@ impl Direction {
         }
 
         let is_cost = names_a_time(name) || has_word(name, COSTS);
-        match (names_a_failure(name), is_cost, has_word(name, GAINS), has_word(name, SPARES)) {
+        match (
+            names_a_failure(name),
+            is_cost,
+            has_word(name, GAINS),
+            has_word(name, SPARES),
+        ) {
             (false, _, _, true) | (false, false, true, _) => Some(Self::Higher),
             (true, _, false, false) | (_, true, false, false) => Some(Self::Lower),
             _ => None,
@@ -77,7 +82,8 @@ pub(crate) fn has_word(name: &str, wanted: &str) -> bool {
 
 /// In lower case.
 pub(crate) fn words(name: &str) -> impl Iterator<Item = String> {
-    WORD.find_iter(name).map(|word| word.as_str().to_lowercase())
+    WORD.find_iter(name)
+        .map(|word| word.as_str().to_lowercase())
 }
 
 #[cfg(test)]
@@ -99,8 +105,19 @@ mod tests {
             assert_eq!(Direction::of_name(name), better, "{name}");
         }
 
-        let units = ["MB/s", "errors/s", "hits/op", "queries/op", "p99-ns", "ops/ms", "widgets"];
+        let units = [
+            "MB/s",
+            "errors/s",
+            "hits/op",
+            "queries/op",
+            "p99-ns",
+            "ops/ms",
+            "widgets",
+        ];
         let expected = [Higher, Lower, Higher, Lower, Lower, Higher].map(Some);
-        assert_eq!(units.map(Direction::of_unit)[..], [&expected[..], &[None]].concat());
+        assert_eq!(
+            units.map(Direction::of_unit)[..],
+            [&expected[..], &[None]].concat()
+        );
     }
 }

@@ -3,7 +3,10 @@
 /// Each message has the cause and the next step.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "each message says what its variant and fields mean")]
+#[expect(
+    missing_docs,
+    reason = "each message says what its variant and fields mean"
+)]
 pub enum ResultsError {
     #[error(
         "not a results or trace file; hotdiff reads JMeter, k6, hyperfine, criterion, Google Benchmark, go test -bench, JMH, pytest-benchmark, PERFHERDER_DATA, Prometheus range queries, OTLP JSON, Tempo and Jaeger"
@@ -27,10 +30,16 @@ pub enum ResultsError {
 
 impl ResultsError {
     pub(crate) fn damaged(format: &'static str, cause: impl ToString) -> Self {
-        Self::Damaged { format, cause: cause.to_string() }
+        Self::Damaged {
+            format,
+            cause: cause.to_string(),
+        }
     }
 
     pub(crate) fn unsupported(what: impl ToString, advice: &'static str) -> Self {
-        Self::Unsupported { what: what.to_string(), advice }
+        Self::Unsupported {
+            what: what.to_string(),
+            advice,
+        }
     }
 }

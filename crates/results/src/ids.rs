@@ -19,7 +19,8 @@ pub(crate) fn without_ids(name: &str) -> String {
         true => "/{id}".to_owned(),
         false => found[0].to_owned(),
     };
-    STEP.replace_all(&QUERY.replace_all(name, ""), step).into_owned()
+    STEP.replace_all(&QUERY.replace_all(name, ""), step)
+        .into_owned()
 }
 
 /// `Open order 17` as `Open order {id}`. It does the same to `Step 2`, so it takes more evidence.

@@ -65,11 +65,17 @@ impl Contents {
     /// Lists it under a file's name.
     pub fn listed(&self, file: String) -> ListedFile {
         let mut services = BTreeMap::new();
-        self.spans.iter().for_each(|span| *services.entry(span.service.clone()).or_default() += 1);
+        self.spans
+            .iter()
+            .for_each(|span| *services.entry(span.service.clone()).or_default() += 1);
         ListedFile {
             file,
             format: self.format.to_owned(),
-            counts: self.counts.iter().map(|(name, count)| ((*name).to_owned(), *count)).collect(),
+            counts: self
+                .counts
+                .iter()
+                .map(|(name, count)| ((*name).to_owned(), *count))
+                .collect(),
             names: self.names.clone(),
             services,
             series: self.series.iter().map(listed).collect(),
@@ -79,12 +85,18 @@ impl Contents {
 
 fn listed(series: &Series) -> ListedSeries {
     let means = series.by_run(Statistic::Mean);
-    let values = series.runs.iter().map(|run| run.values().len() as u64).sum();
+    let values = series
+        .runs
+        .iter()
+        .map(|run| run.values().len() as u64)
+        .sum();
     ListedSeries {
         name: series.name.clone(),
         measure: series.measure.clone(),
         unit: series.unit.clone(),
-        better: series.better.filter(|_| series.importance != Importance::Listed),
+        better: series
+            .better
+            .filter(|_| series.importance != Importance::Listed),
         runs: series.runs.len(),
         values: series.failed_of().map_or(values, |(_, of)| of),
         mean: (!means.is_empty()).then(|| mean(&means)),

@@ -36,17 +36,27 @@ pub struct Judged {
 pub fn judge(sides: &Pair<Results>, threshold: f64, warnings: &mut Vec<String>) -> Judged {
     let mut doubts = wholeness::doubts(sides);
     let pairs = pairs(sides, warnings, &mut doubts);
-    doubts.extend(pairs.iter().filter_map(|pair| wholeness::less_work(pair.map(|it| &**it))));
+    doubts.extend(
+        pairs
+            .iter()
+            .filter_map(|pair| wholeness::less_work(pair.map(|it| &**it))),
+    );
 
     let mut all = measure_all(&pairs, &mut doubts);
     for is_secondary in [false, true] {
-        correct(all.iter_mut().map(|it| &mut it.metric).filter(|it| it.secondary == is_secondary));
+        correct(
+            all.iter_mut()
+                .map(|it| &mut it.metric)
+                .filter(|it| it.secondary == is_secondary),
+        );
     }
 
     for measured in &mut all {
         measured.metric.outcome = measured.decide(threshold);
         if !measured.is_directed && measured.metric.outcome == Outcome::Inconclusive {
-            doubts.push(Doubt::UnknownDirection { name: measured.metric.title() });
+            doubts.push(Doubt::UnknownDirection {
+                name: measured.metric.title(),
+            });
         }
     }
 
@@ -56,16 +66,29 @@ pub fn judge(sides: &Pair<Results>, threshold: f64, warnings: &mut Vec<String>) 
     let mut metrics: Vec<_> = all.into_iter().map(|it| it.metric).collect();
     metrics.sort_by(|one, other| {
         let order = |it: &MetricChange| (it.outcome, it.secondary, it.is_tail());
-        order(one).cmp(&order(other)).then(other.worsening().total_cmp(&one.worsening()))
+        order(one)
+            .cmp(&order(other))
+            .then(other.worsening().total_cmp(&one.worsening()))
     });
-    Judged { metrics, failures: wholeness::new_failures(sides), doubts }
+    Judged {
+        metrics,
+        failures: wholeness::new_failures(sides),
+        doubts,
+    }
 }
 
 /// What the after side shows by itself, for a review that has only objectives to hold it to.
 pub fn judge_alone(after: &Results) -> Judged {
-    let sides = Pair { before: Results::default(), after: after.clone() };
+    let sides = Pair {
+        before: Results::default(),
+        after: after.clone(),
+    };
     let (failures, doubts) = (wholeness::new_failures(&sides), wholeness::doubts(&sides));
-    Judged { metrics: Vec::new(), failures, doubts }
+    Judged {
+        metrics: Vec::new(),
+        failures,
+        doubts,
+    }
 }
 
 /// Corrects the p-values of a family of metrics for their number.
@@ -73,7 +96,10 @@ fn correct<'a>(family: impl Iterator<Item = &'a mut MetricChange>) {
     // What cannot have raised an alarm, such as no failure on either side, is no reason for caution.
     let family: Vec<_> = family.filter(|it| it.before != it.after).collect();
     let adjusted = stats::adjusted(&family.iter().map(|it| it.p).collect::<Vec<_>>());
-    family.into_iter().zip(adjusted).for_each(|(metric, p)| metric.adjusted_p = p);
+    family
+        .into_iter()
+        .zip(adjusted)
+        .for_each(|(metric, p)| metric.adjusted_p = p);
 }
 
 impl Measured {
@@ -81,8 +107,16 @@ impl Measured {
         let metric = &self.metric;
         // A tail moves with every hiccup of the machine.
         let is_noisy = metric.is_tail() || metric.secondary;
-        let threshold = if is_noisy { threshold.max(PERCENT_BAND) } else { threshold };
-        let least = if metric.test == Test::Failures { LEAST_RATE } else { self.resolution };
+        let threshold = if is_noisy {
+            threshold.max(PERCENT_BAND)
+        } else {
+            threshold
+        };
+        let least = if metric.test == Test::Failures {
+            LEAST_RATE
+        } else {
+            self.resolution
+        };
         let threshold = threshold.max(least / metric.before.abs());
 
         let worsening = metric.worsening();
@@ -95,10 +129,18 @@ impl Measured {
         }
         if !self.is_directed {
             let has_changed = is_large && (self.is_clear() || self.is_striking());
-            return if has_changed { Outcome::Inconclusive } else { Outcome::Unchanged };
+            return if has_changed {
+                Outcome::Inconclusive
+            } else {
+                Outcome::Unchanged
+            };
         }
         if is_large && self.is_clear() && (!metric.secondary || self.is_borne_out()) {
-            return if is_worse { Outcome::Regression } else { Outcome::Improvement };
+            return if is_worse {
+                Outcome::Regression
+            } else {
+                Outcome::Improvement
+            };
         }
 
         let is_fine = if metric.secondary {
@@ -107,7 +149,11 @@ impl Measured {
             let worst_case = self.worst_case.unwrap_or(worsening);
             !is_worse && !self.has_first_failures() && is_bounded(worsening, worst_case, threshold)
         };
-        if is_fine { Outcome::Unchanged } else { Outcome::Inconclusive }
+        if is_fine {
+            Outcome::Unchanged
+        } else {
+            Outcome::Inconclusive
+        }
     }
 
     /// Whether noise does not explain its change.
@@ -119,8 +165,14 @@ impl Measured {
             _ => metric.bands.percent && metric.bands.iqr != Some(false),
         };
         let sign = (metric.after - metric.before).signum();
-        let is_sizeable = metric.cliffs_delta.is_none_or(|delta| delta * sign >= NEGLIGIBLE);
-        let level = if metric.secondary { SECONDARY_LEVEL } else { LEVEL };
+        let is_sizeable = metric
+            .cliffs_delta
+            .is_none_or(|delta| delta * sign >= NEGLIGIBLE);
+        let level = if metric.secondary {
+            SECONDARY_LEVEL
+        } else {
+            LEVEL
+        };
         metric.adjusted_p <= level && leaves_bands && is_sizeable
     }
 

@@ -21,8 +21,17 @@ const LEVELS: [&str; 13] = [
     "levelname", "level_name", "level", "@l", "lvl", "severity", "severitytext", "severity_text",
     "log.level", "loglevel", "@level", "s", "status",
 ];
-const MESSAGES: [&str; 9] =
-    ["@mt", "messagetemplate", "message", "msg", "@m", "body", "event", "@message", "err.message"];
+const MESSAGES: [&str; 9] = [
+    "@mt",
+    "messagetemplate",
+    "message",
+    "msg",
+    "@m",
+    "body",
+    "event",
+    "@message",
+    "err.message",
+];
 
 /// A word for an error in a line of text. klog and .NET have theirs at the start of the line.
 static ERROR: LazyLock<Regex> = LazyLock::new(|| {
@@ -59,7 +68,9 @@ impl ErrorCounts {
         if lines.is_empty() {
             log.lines().for_each(|line| self.add_line(line, ""));
         }
-        lines.into_iter().for_each(|(line, level)| self.add_line(line, level));
+        lines
+            .into_iter()
+            .for_each(|(line, level)| self.add_line(line, level));
     }
 
     fn add_line(&mut self, line: &str, level: &str) {
@@ -67,9 +78,13 @@ impl ErrorCounts {
         let line = &*line;
 
         // Docker Compose and Kubernetes put the name of a container, or a time, before the JSON.
-        let object =
-            line.find('{').filter(|_| line.len() <= LONGEST_JSON_LINE).map(|at| &line[at..]);
-        let fields: Value = object.and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
+        let object = line
+            .find('{')
+            .filter(|_| line.len() <= LONGEST_JSON_LINE)
+            .map(|at| &line[at..]);
+        let fields: Value = object
+            .and_then(|it| serde_json::from_str(it).ok())
+            .unwrap_or_default();
 
         // Docker wraps each line of a container's output.
         if let (Some(inner), true) = (fields["log"].as_str(), fields["stream"].is_string()) {
@@ -78,12 +93,22 @@ impl ErrorCounts {
 
         // Text that is an error by itself only quotes the JSON after it.
         let prefix = &line[..line.len() - object.map_or(line.len(), str::len)];
-        let fields = if ERROR.is_match(prefix) { Value::Null } else { fields };
+        let fields = if ERROR.is_match(prefix) {
+            Value::Null
+        } else {
+            fields
+        };
 
         let level = field(&fields, &LEVELS).map_or(level, level_of);
-        let message = field(&fields, &MESSAGES).and_then(Value::as_str).unwrap_or(line);
+        let message = field(&fields, &MESSAGES)
+            .and_then(Value::as_str)
+            .unwrap_or(line);
         if ERROR.is_match(message) || ERROR.is_match(&format!("level={level}")) {
-            let kind = VARYING.replace_all(message, "#").chars().take(LONGEST_MESSAGE).collect();
+            let kind = VARYING
+                .replace_all(message, "#")
+                .chars()
+                .take(LONGEST_MESSAGE)
+                .collect();
             *self.0.entry(kind).or_default() += 1;
         }
     }
@@ -112,7 +137,10 @@ fn level_of(level: &Value) -> &str {
 /// Each with the level that its stream is labelled with.
 fn exported_lines(document: &Value) -> Vec<(&str, &str)> {
     fn level(labels: &Value) -> &str {
-        labels["level"].as_str().or(labels["detected_level"].as_str()).unwrap_or_default()
+        labels["level"]
+            .as_str()
+            .or(labels["detected_level"].as_str())
+            .unwrap_or_default()
     }
     let streams = items(&document["data"]["result"]).chain(items(&document["streams"]));
     let streamed = streams.flat_map(|stream| {
@@ -127,9 +155,16 @@ fn exported_lines(document: &Value) -> Vec<(&str, &str)> {
 
 /// The most frequent first.
 pub fn new_errors(before: &ErrorCounts, after: &ErrorCounts) -> Vec<NewError> {
-    let new = after.0.iter().filter(|(kind, _)| !before.0.contains_key(*kind));
-    let mut errors: Vec<_> =
-        new.map(|(text, count)| NewError { text: text.clone(), count: *count }).collect();
+    let new = after
+        .0
+        .iter()
+        .filter(|(kind, _)| !before.0.contains_key(*kind));
+    let mut errors: Vec<_> = new
+        .map(|(text, count)| NewError {
+            text: text.clone(),
+            count: *count,
+        })
+        .collect();
     errors.sort_by_key(|error| std::cmp::Reverse(error.count));
     errors
 }

@@ -45,12 +45,20 @@ pub(crate) fn measure_all(
         let importance = pair.before.importance.min(pair.after.importance);
         let (chosen, others) = statistics(pair);
         if importance == Importance::Main && chosen.is_empty() {
-            doubts.push(Doubt::NotMeasured { name: pair.before.title() });
+            doubts.push(Doubt::NotMeasured {
+                name: pair.before.title(),
+            });
         }
 
         if importance != Importance::Listed {
             let is_secondary = importance == Importance::Secondary;
-            let want = |is_secondary| move |statistic| Wanted { pair, statistic, is_secondary };
+            let want = |is_secondary| {
+                move |statistic| Wanted {
+                    pair,
+                    statistic,
+                    is_secondary,
+                }
+            };
             wanted.extend(chosen.into_iter().map(want(is_secondary)));
             wanted.extend(others.into_iter().map(want(true)));
         }
@@ -59,22 +67,30 @@ pub(crate) fn measure_all(
     let spread = Spread::among(&wanted);
     let main = wanted.iter().filter(|it| !it.is_secondary).count();
     let family = |it: &Wanted<'_>| if it.is_secondary { usize::MAX } else { main };
-    wanted.iter().filter_map(|it| measure(it, noise::of(it, family(it), spread)?)).collect()
+    wanted
+        .iter()
+        .filter_map(|it| measure(it, noise::of(it, family(it), spread)?))
+        .collect()
 }
 
 /// The statistics that stand for a pair, and the others that both sides have. A summary may lack
 /// the usual ones, and then the nearest stand in.
 fn statistics(pair: Pair<&Series>) -> (Vec<Statistic>, Vec<Statistic>) {
     let is_shared = |statistic: &Statistic| {
-        pair.iter().all(|it| it.figure(*statistic).is_some() && !is_thin(it, *statistic))
+        pair.iter()
+            .all(|it| it.figure(*statistic).is_some() && !is_thin(it, *statistic))
     };
     let usual = pair.after.statistics;
     let mut tails = pair.after.stated();
     tails.retain(|it| it.is_tail() && !it.is_extreme() && is_shared(it));
 
-    let centre = [usual[0], Statistic::Mean, Statistic::MEDIAN].into_iter().find(is_shared);
+    let centre = [usual[0], Statistic::Mean, Statistic::MEDIAN]
+        .into_iter()
+        .find(is_shared);
     let has_tail = usual.contains(&Statistic::TAIL);
-    let tail = Some(Statistic::TAIL).filter(is_shared).or(tails.first().copied());
+    let tail = Some(Statistic::TAIL)
+        .filter(is_shared)
+        .or(tails.first().copied());
     let tail = tail.filter(|_| has_tail || centre.is_none());
     let mut chosen: Vec<_> = centre.into_iter().chain(tail).collect();
     if chosen.is_empty() {
@@ -83,7 +99,9 @@ fn statistics(pair: Pair<&Series>) -> (Vec<Statistic>, Vec<Statistic>) {
 
     // The least and the greatest value are those of one request, so they are left out.
     let mut others = Vec::new();
-    let all = [Statistic::Mean, Statistic::MEDIAN, FAR_TAIL].into_iter().chain(pair.after.stated());
+    let all = [Statistic::Mean, Statistic::MEDIAN, FAR_TAIL]
+        .into_iter()
+        .chain(pair.after.stated());
     for statistic in all.filter(|it| has_tail && tail.is_some() && !it.is_extreme()) {
         if is_shared(&statistic) && !chosen.contains(&statistic) && !others.contains(&statistic) {
             others.push(statistic);
@@ -93,36 +111,56 @@ fn statistics(pair: Pair<&Series>) -> (Vec<Statistic>, Vec<Statistic>) {
 }
 
 fn is_thin(series: &Series, statistic: Statistic) -> bool {
-    let Statistic::Percentile(rank) = statistic else { return false };
+    let Statistic::Percentile(rank) = statistic else {
+        return false;
+    };
     let is_few = |count: usize| count > 0 && count as f64 * (100.0 - rank) < FEWEST_IN_TAIL * 100.0;
     statistic.is_tail() && series.runs.iter().any(|run| is_few(run.values().len()))
 }
 
 fn measure(
-    &Wanted { pair, statistic, is_secondary }: &Wanted<'_>,
+    &Wanted {
+        pair,
+        statistic,
+        is_secondary,
+    }: &Wanted<'_>,
     noise: Noise,
 ) -> Option<Measured> {
-    let (before, after) = (pair.before.figure(statistic)?, pair.after.figure(statistic)?);
+    let (before, after) = (
+        pair.before.figure(statistic)?,
+        pair.after.figure(statistic)?,
+    );
     let runs = pair.map(|it| it.by_run(statistic));
     let better = pair.after.better.or(pair.before.better);
 
     // The runs' interval is around their means, and is widened to hold the change of their medians.
     let ratio = Some(after / before).filter(|ratio| ratio.is_finite() && *ratio > 0.0);
     let centre = ratio.map(|ratio| match noise.test {
-        Test::RanksOfRuns | Test::StudentOfRuns => {
-            runs.map(|all| mean(&all.iter().map(|it| it.ln()).collect::<Vec<_>>())).growth().exp()
-        }
+        Test::RanksOfRuns | Test::StudentOfRuns => runs
+            .map(|all| mean(&all.iter().map(|it| it.ln()).collect::<Vec<_>>()))
+            .growth()
+            .exp(),
         _ => ratio,
     });
-    let interval = ratio.zip(centre).zip(noise.reach).map(|((ratio, centre), reach)| {
-        [(centre / reach.exp()).min(ratio) - 1.0, (centre * reach.exp()).max(ratio) - 1.0]
-    });
+    let interval = ratio
+        .zip(centre)
+        .zip(noise.reach)
+        .map(|((ratio, centre), reach)| {
+            [
+                (centre / reach.exp()).min(ratio) - 1.0,
+                (centre * reach.exp()).max(ratio) - 1.0,
+            ]
+        });
 
     let is_rate = noise.test == Test::Failures;
     let metric = MetricChange {
         name: pair.after.name.clone(),
         measure: pair.after.measure.clone(),
-        statistic: if is_rate { "rate".to_owned() } else { statistic.to_string() },
+        statistic: if is_rate {
+            "rate".to_owned()
+        } else {
+            statistic.to_string()
+        },
         unit: pair.after.unit.clone(),
         better: better.unwrap_or(Direction::Lower),
         secondary: is_secondary,
@@ -140,7 +178,9 @@ fn measure(
     };
 
     // With a single value a side nothing is known of the noise, and the report says so.
-    let reach = noise.reach.filter(|it| it.is_normal() && noise.test != Test::Assumed && !is_rate);
+    let reach = noise
+        .reach
+        .filter(|it| it.is_normal() && noise.test != Test::Assumed && !is_rate);
     let worst_case = reach.zip(centre).map(|(reach, centre)| {
         let margin = (reach * noise.one_sided).exp();
         match metric.better {
@@ -149,8 +189,11 @@ fn measure(
         }
     });
 
-    let [lower, higher] =
-        if after > before { [&runs.before, &runs.after] } else { [&runs.after, &runs.before] };
+    let [lower, higher] = if after > before {
+        [&runs.before, &runs.after]
+    } else {
+        [&runs.after, &runs.before]
+    };
     Some(Measured {
         metric,
         worst_case,

@@ -92,10 +92,17 @@ pub struct Bands {
 impl MetricChange {
     /// Its name, measure and statistic.
     pub fn title(&self) -> String {
-        let statistic =
-            if self.test == Test::Failures || self.unit == "/s" { "" } else { &self.statistic };
+        let statistic = if self.test == Test::Failures || self.unit == "/s" {
+            ""
+        } else {
+            &self.statistic
+        };
         let words = [&self.name, &self.measure, statistic];
-        words.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join(" ")
+        words
+            .into_iter()
+            .filter(|it| !it.is_empty())
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// Whether a side has a single run.
@@ -105,8 +112,16 @@ impl MetricChange {
 
     /// The change, positive if it is for the worse.
     pub(crate) fn worsening(&self) -> f64 {
-        let sign = if self.better == Direction::Lower { 1.0 } else { -1.0 };
-        let from_zero = if self.after == self.before { 0.0 } else { f64::MAX.copysign(self.after) };
+        let sign = if self.better == Direction::Lower {
+            1.0
+        } else {
+            -1.0
+        };
+        let from_zero = if self.after == self.before {
+            0.0
+        } else {
+            f64::MAX.copysign(self.after)
+        };
         sign * self.change.unwrap_or(from_zero)
     }
 

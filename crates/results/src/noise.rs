@@ -54,8 +54,10 @@ impl Spread {
         let change = |it: &Wanted<'_>| {
             Some((it.pair.after.figure(it.statistic)? / it.pair.before.figure(it.statistic)?).ln())
         };
-        let changes: Vec<_> =
-            single.filter_map(change).filter(|it| it.is_finite() && *it != 0.0).collect();
+        let changes: Vec<_> = single
+            .filter_map(change)
+            .filter(|it| it.is_finite() && *it != 0.0)
+            .collect();
 
         let centre = median(changes.clone());
         let deviation = median(changes.iter().map(|it| (it - centre).abs()).collect());
@@ -84,10 +86,15 @@ fn median(mut values: Vec<f64>) -> f64 {
 
 /// `family` is the number of metrics that are corrected together.
 pub(crate) fn of(wanted: &Wanted<'_>, family: usize, spread: Spread) -> Option<Noise> {
-    let Wanted { pair, statistic, .. } = *wanted;
+    let Wanted {
+        pair, statistic, ..
+    } = *wanted;
     let runs = pair.map(|it| it.by_run(statistic));
     match test_for(wanted) {
-        Test::Failures => Some(of_failures(pair.before.failed_of()?, pair.after.failed_of()?)),
+        Test::Failures => Some(of_failures(
+            pair.before.failed_of()?,
+            pair.after.failed_of()?,
+        )),
         Test::WithinRuns => Some(within_runs(&pair.map(|it| it.pooled()), statistic)),
         Test::Assumed if is_steady(pair) => Some(assumed(&runs, Spread::Assumed(STEADY_SPREAD))),
         Test::Assumed => Some(assumed(&runs, spread)),
@@ -96,7 +103,11 @@ pub(crate) fn of(wanted: &Wanted<'_>, family: usize, spread: Spread) -> Option<N
 }
 
 /// Which of the two tests of runs is used depends on the family too.
-fn test_for(&Wanted { pair, statistic, .. }: &Wanted<'_>) -> Test {
+fn test_for(
+    &Wanted {
+        pair, statistic, ..
+    }: &Wanted<'_>,
+) -> Test {
     let runs = pair.map(|it| it.by_run(statistic).len());
     let values = pair.map(|it| it.runs.iter().map(|run| run.values().len()).sum::<usize>());
     let has_values = values.before > runs.before && values.iter().all(|it| *it >= ENOUGH_VALUES);
@@ -115,12 +126,18 @@ fn test_for(&Wanted { pair, statistic, .. }: &Wanted<'_>) -> Test {
 fn of_runs(runs: &Pair<Vec<f64>>, family: usize, resolution: f64) -> Option<Noise> {
     let is_positive = runs.iter().flatten().all(|it| *it > 0.0);
     let scaled = runs.map(|all| {
-        all.iter().map(|it| if is_positive { it.ln() } else { *it }).collect::<Vec<_>>()
+        all.iter()
+            .map(|it| if is_positive { it.ln() } else { *it })
+            .collect::<Vec<_>>()
     });
 
     // Rounded runs can agree exactly, and still each is off by up to half a step.
     let rounding = resolution / 12_f64.sqrt();
-    let rounding = if is_positive { (rounding / mean(&runs.before)).ln_1p() } else { rounding };
+    let rounding = if is_positive {
+        (rounding / mean(&runs.before)).ln_1p()
+    } else {
+        rounding
+    };
     let student = stats::student(&scaled.before, &scaled.after, rounding)?;
 
     let ranks = stats::mann_whitney(&runs.before, &runs.after);
@@ -154,8 +171,12 @@ fn within_runs(values: &Pair<Vec<f64>>, statistic: Statistic) -> Noise {
         let mut all = [&values.before[..], &values.after].concat();
         all.sort_by(f64::total_cmp);
         let edge = quantile(&all, rank / 100.0);
-        let inside = values
-            .map(|all| (all.iter().filter(|it| **it >= edge).count() as u64, all.len() as u64));
+        let inside = values.map(|all| {
+            (
+                all.iter().filter(|it| **it >= edge).count() as u64,
+                all.len() as u64,
+            )
+        });
         (stats::fisher(inside.before, inside.after), None)
     } else {
         let ranks = stats::mann_whitney(&values.before, &values.after);
@@ -172,8 +193,10 @@ fn within_runs(values: &Pair<Vec<f64>>, statistic: Statistic) -> Noise {
 
 /// The interval is that of Katz and others (1978).
 fn of_failures(before: (u64, u64), after: (u64, u64)) -> Noise {
-    let variance: f64 =
-        [before, after].iter().map(|(failed, of)| 1.0 / *failed as f64 - 1.0 / *of as f64).sum();
+    let variance: f64 = [before, after]
+        .iter()
+        .map(|(failed, of)| 1.0 / *failed as f64 - 1.0 / *of as f64)
+        .sum();
     let reach = Some(NORMAL_REACH * variance.sqrt());
     Noise {
         test: Test::Failures,
@@ -186,7 +209,12 @@ fn of_failures(before: (u64, u64), after: (u64, u64)) -> Noise {
 
 fn assumed(runs: &Pair<Vec<f64>>, spread: Spread) -> Noise {
     let (Spread::Assumed(deviation) | Spread::Seen(deviation)) = spread;
-    let error = deviation * runs.iter().map(|all| 1.0 / all.len() as f64).sum::<f64>().sqrt();
+    let error = deviation
+        * runs
+            .iter()
+            .map(|all| 1.0 / all.len() as f64)
+            .sum::<f64>()
+            .sqrt();
     let distance = (mean(&runs.after) / mean(&runs.before)).ln() / error;
     let p = match spread {
         Spread::Assumed(_) => two_sided_p(distance),

@@ -79,7 +79,9 @@ impl FromStr for Objective {
             statistic,
             is_upper: parts[2].starts_with(['<', '≤']),
             is_inclusive: !matches!(&parts[2], "<" | ">"),
-            limit: parts[3].parse::<f64>().map_err(|_| refused("its number cannot be read"))?
+            limit: parts[3]
+                .parse::<f64>()
+                .map_err(|_| refused("its number cannot be read"))?
                 * factor,
             unit,
         })
@@ -95,12 +97,17 @@ impl Objective {
     /// If it fits several series, the one nearest to failing counts.
     pub fn check(&self, all: &[Series], warnings: &mut Vec<String>) -> ObjectiveResult {
         let is_named = |it: &&Series| {
-            [&it.name, &it.title()].iter().any(|name| name.to_lowercase() == self.name)
+            [&it.name, &it.title()]
+                .iter()
+                .any(|name| name.to_lowercase() == self.name)
         };
         let mut named: Vec<_> = all.iter().filter(is_named).collect();
         if named.is_empty() {
             let grouped = without_ids(&self.name);
-            named = all.iter().filter(|it| it.name.to_lowercase() == grouped).collect();
+            named = all
+                .iter()
+                .filter(|it| it.name.to_lowercase() == grouped)
+                .collect();
         }
         if named.is_empty() && self.name.is_empty() {
             named = all.iter().collect();
@@ -123,7 +130,10 @@ impl Objective {
                 (_, []) => "nothing of that name is measured in that unit",
                 _ => "the summary lacks that statistic",
             };
-            warnings.push(format!("the objective `{}` is not checked: {cause}", self.text));
+            warnings.push(format!(
+                "the objective `{}` is not checked: {cause}",
+                self.text
+            ));
         }
         let is_met = |value: f64| {
             if value == self.limit {
@@ -133,7 +143,12 @@ impl Objective {
             }
         };
         let unit = fitting.first().map_or(&self.unit, |it| &it.unit).clone();
-        ObjectiveResult { objective: self.text.clone(), met: value.map(is_met), value, unit }
+        ObjectiveResult {
+            objective: self.text.clone(),
+            met: value.map(is_met),
+            value,
+            unit,
+        }
     }
 
     /// A bare number fits any unit but time, where it could mean seconds or milliseconds.

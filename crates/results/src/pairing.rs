@@ -22,9 +22,14 @@ pub(crate) fn pairs<'a>(
 ) -> Vec<Pair<Cow<'a, Series>>> {
     let mut open = sides.map(|side| side.series.iter().collect::<Vec<_>>());
     let mut found = take(&mut open, &|it| [it.name.clone(), it.measure.clone()]);
-    found.extend(take(&mut open, &|it| [it.name.to_lowercase(), it.measure.to_lowercase()]));
+    found.extend(take(&mut open, &|it| {
+        [it.name.to_lowercase(), it.measure.to_lowercase()]
+    }));
     found.extend(take_renamed(sides, &mut open, warnings, doubts));
-    let mut found: Vec<_> = found.iter().map(|pair| pair.map(|it| Cow::Borrowed(*it))).collect();
+    let mut found: Vec<_> = found
+        .iter()
+        .map(|pair| pair.map(|it| Cow::Borrowed(*it)))
+        .collect();
 
     for (side, other) in [(Side::Before, &sides.after), (Side::After, &sides.before)] {
         let metrics: HashSet<_> = other.series.iter().map(metric_of).collect();
@@ -33,7 +38,13 @@ pub(crate) fn pairs<'a>(
             it.is_count && (it.is_failure || has_stopped || metrics.contains(&metric_of(it)))
         };
         found.extend(open[side].extract_if(.., is_zero_there).map(|it| {
-            Pair::from_fn(|at| if at == side { Cow::Borrowed(it) } else { Cow::Owned(it.zeroed()) })
+            Pair::from_fn(|at| {
+                if at == side {
+                    Cow::Borrowed(it)
+                } else {
+                    Cow::Owned(it.zeroed())
+                }
+            })
         }));
     }
 
@@ -45,11 +56,19 @@ pub(crate) fn pairs<'a>(
 fn take<'a>(open: &mut Open<'a>, identity: Identity<'_>) -> Vec<Pair<&'a Series>> {
     let key = |it: &'a Series| (identity(it), &it.unit);
     let mut before: HashMap<_, _> = open.before.iter().map(|it| (key(it), *it)).collect();
-    let pair =
-        |after: &&'a Series| Some(Pair { before: before.remove(&key(after))?, after: *after });
+    let pair = |after: &&'a Series| {
+        Some(Pair {
+            before: before.remove(&key(after))?,
+            after: *after,
+        })
+    };
     let found: Vec<_> = open.after.iter().filter_map(pair).collect();
 
-    let taken: HashSet<_> = found.iter().flat_map(Pair::iter).map(|it| &raw const **it).collect();
+    let taken: HashSet<_> = found
+        .iter()
+        .flat_map(Pair::iter)
+        .map(|it| &raw const **it)
+        .collect();
     for side in Side::BOTH {
         open[side].retain(|it| !taken.contains(&&raw const **it));
     }
@@ -70,29 +89,41 @@ fn take_renamed<'a>(
     }
 
     let is_one_benchmark = |side: &Results| {
-        let names = side.series.iter().map(|it| &it.name).filter(|name| !name.is_empty());
+        let names = side
+            .series
+            .iter()
+            .map(|it| &it.name)
+            .filter(|name| !name.is_empty());
         names.collect::<HashSet<_>>().len() == 1 && side.series.iter().all(|it| !it.is_count)
     };
     if !sides.iter().all(is_one_benchmark) {
         return Vec::new();
     }
 
-    let found = take(open, &|it| [it.name.is_empty().to_string(), it.measure.to_lowercase()]);
+    let found = take(open, &|it| {
+        [it.name.is_empty().to_string(), it.measure.to_lowercase()]
+    });
     if let Some(Pair { before, after }) = found.first() {
         let (before, after) = (&before.name, &after.name);
-        warnings
-            .push(format!("`{before}` is compared with `{after}`, as each is alone on its side"));
+        warnings.push(format!(
+            "`{before}` is compared with `{after}`, as each is alone on its side"
+        ));
 
         // Commands such as `./old` and `./new` are meant to differ. Any other name has vanished.
         let is_command = sides.before.courses.iter().all(|it| it.0 == "hyperfine");
-        doubts.extend((!is_command).then(|| Doubt::NotMeasured { name: before.clone() }));
+        doubts.extend((!is_command).then(|| Doubt::NotMeasured {
+            name: before.clone(),
+        }));
     }
     found
 }
 
 /// What a series has in common with those that differ from it only in their labels.
 fn metric_of(series: &Series) -> (&str, &str) {
-    (series.name.split('{').next().unwrap_or_default(), &series.measure)
+    (
+        series.name.split('{').next().unwrap_or_default(),
+        &series.measure,
+    )
 }
 
 fn report_unpaired(
@@ -113,17 +144,30 @@ fn report_unpaired(
 
     // What a query did not find before may be a new kind of failure.
     if sides.before.courses.iter().any(|it| it.1.is_empty_answer) {
-        doubts.extend(open.after.drain(..).map(|it| Doubt::NoBaseline { name: it.title() }));
+        doubts.extend(
+            open.after
+                .drain(..)
+                .map(|it| Doubt::NoBaseline { name: it.title() }),
+        );
     }
 
-    for side in Side::BOTH.into_iter().filter(|side| !open[*side].is_empty()) {
+    for side in Side::BOTH
+        .into_iter()
+        .filter(|side| !open[*side].is_empty())
+    {
         let (side, titles) = (side.name(), titles(&open[side]));
-        warnings.push(format!("only the {side} side has {titles}, so that is not compared"));
+        warnings.push(format!(
+            "only the {side} side has {titles}, so that is not compared"
+        ));
     }
 }
 
 fn titles(all: &[&Series]) -> String {
-    let named: Vec<_> = all.iter().take(MOST_NAMED).map(|it| format!("`{}`", it.title())).collect();
+    let named: Vec<_> = all
+        .iter()
+        .take(MOST_NAMED)
+        .map(|it| format!("`{}`", it.title()))
+        .collect();
     match all.len() - named.len() {
         0 => named.join(", "),
         more => format!("{} and {more} more", named.join(", ")),

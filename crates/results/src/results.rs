@@ -62,7 +62,9 @@ impl Results {
         }
 
         let mut seen = std::collections::HashSet::new();
-        results.failures.retain(|failure| seen.insert(failure.name.clone()));
+        results
+            .failures
+            .retain(|failure| seen.insert(failure.name.clone()));
         results.series = merge(by_format.values().flat_map(|files| joined(files)));
         results
     }
@@ -82,7 +84,8 @@ impl Results {
     #[must_use]
     pub fn beside(mut self, traces: &Self, failures: Vec<Series>) -> Self {
         self.series.extend(failures);
-        self.courses.extend(traces.courses.iter().filter(|it| it.1.is_cut_short));
+        self.courses
+            .extend(traces.courses.iter().filter(|it| it.1.is_cut_short));
         self
     }
 
@@ -117,11 +120,16 @@ fn kept_apart(file: &Contents, earlier: &[&Contents]) -> Vec<Series> {
 
     let is_rival = |other: &&&Contents| {
         other.series.iter().any(|it| it.measure == first.measure)
-            && other.course.window.is_some_and(|window| window.0 < end && start < window.1)
+            && other
+                .course
+                .window
+                .is_some_and(|window| window.0 < end && start < window.1)
     };
     let rivals = earlier.iter().filter(is_rival).count();
     for series in series.iter_mut().filter(|_| rivals > 0) {
-        series.measure = format!("{} #{}", series.measure, rivals + 1).trim().to_owned();
+        series.measure = format!("{} #{}", series.measure, rivals + 1)
+            .trim()
+            .to_owned();
     }
     series
 }

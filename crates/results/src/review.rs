@@ -118,7 +118,9 @@ impl Method {
         let telling = (0..lines.len()).rev().max_by(|one, other| {
             let weight =
                 |at: &usize| (lines[*at].number.before.is_none(), lines[*at].cost.growth());
-            weight(one).partial_cmp(&weight(other)).unwrap_or(std::cmp::Ordering::Equal)
+            weight(one)
+                .partial_cmp(&weight(other))
+                .unwrap_or(std::cmp::Ordering::Equal)
         });
         let first = telling
             .unwrap_or(0)
@@ -126,7 +128,11 @@ impl Method {
             .min(lines.len().saturating_sub(MOST_QUOTED));
         let quote = lines.iter().skip(first).take(MOST_QUOTED).filter_map(|it| {
             let mark = if it.number.before.is_none() { '+' } else { ' ' };
-            Some(QuotedLine { mark, line: it.number.after?, text: it.text.clone()? })
+            Some(QuotedLine {
+                mark,
+                line: it.number.after?,
+                text: it.text.clone()?,
+            })
         });
         drill.callers.truncate(MOST_CALLERS);
         Self {
@@ -145,7 +151,11 @@ impl Method {
 impl Review {
     /// Decides the verdict. Beside metrics, the profiles' `comparison` only explains them.
     pub fn new(
-        Judged { metrics, failures, mut doubts }: Judged,
+        Judged {
+            metrics,
+            failures,
+            mut doubts,
+        }: Judged,
         objectives: Vec<ObjectiveResult>,
         comparison: Option<Report>,
     ) -> Self {
@@ -174,7 +184,10 @@ impl Review {
             summary: String::new(),
             workload: None,
             warnings: Vec::new(),
-            decision: Decision { action: Action::Accept, reason: String::new() },
+            decision: Decision {
+                action: Action::Accept,
+                reason: String::new(),
+            },
             doubts,
             noise_note,
             metrics,
@@ -198,7 +211,10 @@ impl Review {
             Some(worst) => {
                 worst.outcome == Outcome::Regression && self.verdict == Verdict::Regression
             }
-            None => self.comparison.as_ref().is_some_and(|it| it.verdict == Verdict::Regression),
+            None => self
+                .comparison
+                .as_ref()
+                .is_some_and(|it| it.verdict == Verdict::Regression),
         }
     }
 
@@ -241,7 +257,11 @@ impl Review {
     fn finding(&self) -> String {
         let objective = |met| self.objectives.iter().find(|it| it.met == met);
         let worst = |outcome| self.metrics.first().filter(|it| it.outcome == outcome);
-        if let Some(doubt) = self.doubts.first().filter(|_| self.verdict == Verdict::Inconclusive) {
+        if let Some(doubt) = self
+            .doubts
+            .first()
+            .filter(|_| self.verdict == Verdict::Inconclusive)
+        {
             return cause_of(doubt);
         }
         if let [Failure { name, .. }, others @ ..] = &self.failures[..] {
@@ -249,29 +269,55 @@ impl Review {
             return format!("{name} failed{}", others.unwrap_or_default());
         }
         if let Some(metric) = worst(Outcome::Regression) {
-            let others =
-                self.metrics.iter().filter(|it| it.outcome == Outcome::Regression).count() - 1;
+            let others = self
+                .metrics
+                .iter()
+                .filter(|it| it.outcome == Outcome::Regression)
+                .count()
+                - 1;
             let others =
                 (others > 0).then(|| format!(", and {} regressed", counted(others, "more metric")));
             return format!("{}{}", metric.went(), others.unwrap_or_default());
         }
-        if let Some(ObjectiveResult { objective, value, unit, .. }) = objective(Some(false)) {
+        if let Some(ObjectiveResult {
+            objective,
+            value,
+            unit,
+            ..
+        }) = objective(Some(false))
+        {
             let value = value.map(|value| format!(" at {}", figure(value, unit)));
-            return format!("the objective `{objective}` failed{}", value.unwrap_or_default());
+            return format!(
+                "the objective `{objective}` failed{}",
+                value.unwrap_or_default()
+            );
         }
-        match (worst(Outcome::Inconclusive), objective(None), &self.comparison) {
+        match (
+            worst(Outcome::Inconclusive),
+            objective(None),
+            &self.comparison,
+        ) {
             (Some(metric), ..) => {
-                format!("{}, and noise could hide or explain a slowdown", metric.went())
+                format!(
+                    "{}, and noise could hide or explain a slowdown",
+                    metric.went()
+                )
             }
             (_, Some(unchecked), _) => {
-                format!("the objective `{}` could not be checked", unchecked.objective)
+                format!(
+                    "the objective `{}` could not be checked",
+                    unchecked.objective
+                )
             }
             (_, _, Some(report)) if self.metrics.is_empty() => match report.verdict {
                 Verdict::Inconclusive => format!("{}, {}", measured(report), obstacle(report)),
                 Verdict::Pass | Verdict::Regression => measured(report),
             },
             _ if self.metrics.is_empty() => "every objective is met".to_owned(),
-            _ => format!("nothing got worse in {}", counted(self.metrics.len(), "metric")),
+            _ => format!(
+                "nothing got worse in {}",
+                counted(self.metrics.len(), "metric")
+            ),
         }
     }
 }
@@ -279,7 +325,10 @@ impl Review {
 impl MetricChange {
     /// Its title and its change, as a phrase.
     pub fn went(&self) -> String {
-        let change = self.change.map(|change| format!(" {}", percent(change))).unwrap_or_default();
+        let change = self
+            .change
+            .map(|change| format!(" {}", percent(change)))
+            .unwrap_or_default();
         format!(
             "{}{change} ({} → {})",
             self.title(),
@@ -295,7 +344,9 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
 
 fn noise_note(metrics: &[MetricChange], comparison: Option<&Report>) -> String {
     let Some(first) = metrics.first() else {
-        return comparison.map_or("No metric is compared.".to_owned(), |it| it.noise.note.clone());
+        return comparison.map_or("No metric is compared.".to_owned(), |it| {
+            it.noise.note.clone()
+        });
     };
     let test = match first.test {
         Test::RanksOfRuns => "the Mann-Whitney test of the runs",
@@ -304,7 +355,9 @@ fn noise_note(metrics: &[MetricChange], comparison: Option<&Report>) -> String {
         Test::Failures => "Fisher's test of the failures",
         Test::Assumed => "an assumed spread, because there is no replicate",
     };
-    let delta = first.cliffs_delta.map(|delta| format!(", and Cliff's delta is {delta:.2}"));
+    let delta = first
+        .cliffs_delta
+        .map(|delta| format!(", and Cliff's delta is {delta:.2}"));
     let p = if first.adjusted_p < 0.001 {
         "under 0.001".to_owned()
     } else {

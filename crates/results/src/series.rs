@@ -99,8 +99,14 @@ impl Statistic {
             "min" => Self::Percentile(0.0),
             "max" => Self::Percentile(100.0),
             word => {
-                let rank = word.strip_prefix('p')?.trim_matches(['(', ')']).parse().ok()?;
-                (0.0..=100.0).contains(&rank).then_some(Self::Percentile(rank))?
+                let rank = word
+                    .strip_prefix('p')?
+                    .trim_matches(['(', ')'])
+                    .parse()
+                    .ok()?;
+                (0.0..=100.0)
+                    .contains(&rank)
+                    .then_some(Self::Percentile(rank))?
             }
         })
     }
@@ -140,7 +146,11 @@ impl Run {
     }
 
     pub fn values(&self) -> &[f64] {
-        if let Self::Values(values) = self { values } else { &[] }
+        if let Self::Values(values) = self {
+            values
+        } else {
+            &[]
+        }
     }
 
     /// A run as long as this one, in which nothing was counted.
@@ -175,7 +185,9 @@ impl Series {
         runs: impl IntoIterator<Item = impl IntoIterator<Item = f64>>,
     ) -> Self {
         let (unit, factor) = standard(unit);
-        let runs = runs.into_iter().map(|values| values.into_iter().map(|it| it * factor));
+        let runs = runs
+            .into_iter()
+            .map(|values| values.into_iter().map(|it| it * factor));
         Self {
             name: name.to_owned(),
             measure: measure.to_owned(),
@@ -201,7 +213,10 @@ impl Series {
     }
 
     pub(crate) fn failures(name: &str, measure: &str, failed: u64, of: u64) -> Self {
-        let runs = (of > 0).then_some(Run::Failures { failed: failed.min(of), of });
+        let runs = (of > 0).then_some(Run::Failures {
+            failed: failed.min(of),
+            of,
+        });
         Self {
             statistics: &[Statistic::Mean],
             is_failure: true,
@@ -215,12 +230,19 @@ impl Series {
     }
 
     pub(crate) fn higher_if(self, is_higher: bool) -> Self {
-        self.better(Some(if is_higher { Direction::Higher } else { Direction::Lower }))
+        self.better(Some(if is_higher {
+            Direction::Higher
+        } else {
+            Direction::Lower
+        }))
     }
 
     /// Its mean is judged, which a burst moves and its median need not.
     pub(crate) fn by_mean(self) -> Self {
-        Self { statistics: &[Statistic::Mean], ..self }
+        Self {
+            statistics: &[Statistic::Mean],
+            ..self
+        }
     }
 
     pub(crate) fn with_resolution(self, resolution: f64) -> Self {
@@ -228,16 +250,25 @@ impl Series {
     }
 
     pub(crate) fn secondary(self) -> Self {
-        Self { importance: Importance::Secondary, ..self }
+        Self {
+            importance: Importance::Secondary,
+            ..self
+        }
     }
 
     pub(crate) fn listed(self) -> Self {
-        Self { importance: Importance::Listed, ..self }
+        Self {
+            importance: Importance::Listed,
+            ..self
+        }
     }
 
     /// The same runs, with nothing counted in them.
     pub(crate) fn zeroed(&self) -> Self {
-        Self { runs: self.runs.iter().map(Run::zeroed).collect(), ..self.clone() }
+        Self {
+            runs: self.runs.iter().map(Run::zeroed).collect(),
+            ..self.clone()
+        }
     }
 
     /// Its name and its measure.
@@ -255,8 +286,16 @@ impl Series {
 
     /// The statistics that a summary of its first run gives, with the percentiles in rising order.
     pub(crate) fn stated(&self) -> Vec<Statistic> {
-        let Some(Run::Stated(figures)) = self.runs.first() else { return Vec::new() };
-        let rank = |it: &Statistic| if let Statistic::Percentile(rank) = it { *rank } else { -1.0 };
+        let Some(Run::Stated(figures)) = self.runs.first() else {
+            return Vec::new();
+        };
+        let rank = |it: &Statistic| {
+            if let Statistic::Percentile(rank) = it {
+                *rank
+            } else {
+                -1.0
+            }
+        };
 
         let mut all: Vec<_> = figures.iter().map(|it| it.0).collect();
         all.sort_by(|one, other| rank(one).total_cmp(&rank(other)));
@@ -265,8 +304,11 @@ impl Series {
 
     /// Each run's figure, in rising order.
     pub(crate) fn by_run(&self, statistic: Statistic) -> Vec<f64> {
-        let mut figures: Vec<_> =
-            self.runs.iter().filter_map(|it| it.statistic(statistic)).collect();
+        let mut figures: Vec<_> = self
+            .runs
+            .iter()
+            .filter_map(|it| it.statistic(statistic))
+            .collect();
         figures.sort_by(f64::total_cmp);
         figures
     }
@@ -274,7 +316,9 @@ impl Series {
     /// The median run's figure, or the rate of failures in all runs.
     pub(crate) fn figure(&self, statistic: Statistic) -> Option<f64> {
         let figures = self.by_run(statistic);
-        let rate = self.failed_of().map(|(failed, of)| failed as f64 / of as f64);
+        let rate = self
+            .failed_of()
+            .map(|(failed, of)| failed as f64 / of as f64);
         rate.or((!figures.is_empty()).then(|| quantile(&figures, 0.5)))
     }
 
@@ -298,7 +342,11 @@ impl Series {
 pub fn merge(all: impl IntoIterator<Item = Series>) -> Vec<Series> {
     let mut merged: IndexMap<_, Series> = IndexMap::new();
     for series in all.into_iter().filter(|it| !it.runs.is_empty()) {
-        match merged.entry((series.name.clone(), series.measure.clone(), series.unit.clone())) {
+        match merged.entry((
+            series.name.clone(),
+            series.measure.clone(),
+            series.unit.clone(),
+        )) {
             Entry::Occupied(known) => {
                 let known = known.into_mut();
                 known.importance = known.importance.min(series.importance);
@@ -312,7 +360,11 @@ pub fn merge(all: impl IntoIterator<Item = Series>) -> Vec<Series> {
 
 /// The unit that a file's unit converts to, and the factor.
 pub(crate) fn standard(unit: &str) -> (String, f64) {
-    let (standard, factor) = match unit.strip_suffix("/op").unwrap_or(unit).to_lowercase().as_str()
+    let (standard, factor) = match unit
+        .strip_suffix("/op")
+        .unwrap_or(unit)
+        .to_lowercase()
+        .as_str()
     {
         "ns" | "nanoseconds" => (NANOSECONDS, 1.0),
         "us" | "µs" | "μs" | "microseconds" => (NANOSECONDS, 1e3),

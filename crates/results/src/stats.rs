@@ -73,7 +73,10 @@ pub(crate) fn mann_whitney(first: &[f64], second: &[f64]) -> Ranks {
         let variance = pairs / 12.0 * (count + 1.0 - ties / (count * (count - 1.0)));
         two_sided_p(((u - pairs / 2.0).abs() - 0.5).max(0.0) / variance.sqrt())
     };
-    Ranks { p: p.min(1.0), delta: 2.0 * u / pairs - 1.0 }
+    Ranks {
+        p: p.min(1.0),
+        delta: 2.0 * u / pairs - 1.0,
+    }
 }
 
 /// The p-value of two samples that do not overlap.
@@ -86,7 +89,9 @@ fn orderings(fewer: usize, more: usize, most: usize) -> f64 {
     let mut ways = vec![0.0; most + 1];
     ways[0] = 1.0;
     for step in 1..=fewer {
-        (more + step..=most).rev().for_each(|u| ways[u] -= ways[u - more - step]);
+        (more + step..=most)
+            .rev()
+            .for_each(|u| ways[u] -= ways[u - more - step]);
         (step..=most).for_each(|u| ways[u] += ways[u - step]);
     }
     ways.iter().sum()
@@ -98,7 +103,9 @@ pub(crate) fn student(first: &[f64], second: &[f64], least_deviation: f64) -> Op
     let freedom = (first.len() + second.len()) as f64 - 2.0;
     let distribution = StudentsT::new(0.0, 1.0, freedom).ok()?;
     let sizes = 1.0 / first.len() as f64 + 1.0 / second.len() as f64;
-    let deviation = ((squares(first) + squares(second)) / freedom).sqrt().max(least_deviation);
+    let deviation = ((squares(first) + squares(second)) / freedom)
+        .sqrt()
+        .max(least_deviation);
     let error = deviation * sizes.sqrt();
     let p = student_p((mean(second) - mean(first)) / error, freedom);
     let [reach, bound] =
@@ -108,16 +115,24 @@ pub(crate) fn student(first: &[f64], second: &[f64], least_deviation: f64) -> Op
 
 /// Two-sided.
 pub(crate) fn student_p(t: f64, freedom: f64) -> f64 {
-    let distribution = StudentsT::new(0.0, 1.0, freedom).ok().filter(|_| !t.is_nan());
+    let distribution = StudentsT::new(0.0, 1.0, freedom)
+        .ok()
+        .filter(|_| !t.is_nan());
     distribution.map_or(1.0, |it| 2.0 * it.sf(t.abs().min(1e100)))
 }
 
 /// Fisher's exact test, two-sided, of two counts of hits with the number of tries of each.
 pub(crate) fn fisher(first: (u64, u64), second: (u64, u64)) -> f64 {
     const MOST_TABLES: u64 = 1_000_000;
-    let (hits, tries) = (first.0.saturating_add(second.0), first.1.saturating_add(second.1));
+    let (hits, tries) = (
+        first.0.saturating_add(second.0),
+        first.1.saturating_add(second.1),
+    );
     if hits > MOST_TABLES || tries == u64::MAX {
-        let (rate, pooled) = (|(hits, of)| hits as f64 / of as f64, hits as f64 / tries as f64);
+        let (rate, pooled) = (
+            |(hits, of)| hits as f64 / of as f64,
+            hits as f64 / tries as f64,
+        );
         let variance = pooled * (1.0 - pooled) * (1.0 / first.1 as f64 + 1.0 / second.1 as f64);
         return two_sided_p((rate(second) - rate(first)) / variance.sqrt());
     }
@@ -126,7 +141,11 @@ pub(crate) fn fisher(first: (u64, u64), second: (u64, u64)) -> f64 {
     };
     let seen = chance(first.0) + 1e-7;
     let tables = (hits.saturating_sub(second.1)..=hits.min(first.1)).map(chance);
-    tables.filter(|it| *it <= seen).map(f64::exp).sum::<f64>().min(1.0)
+    tables
+        .filter(|it| *it <= seen)
+        .map(f64::exp)
+        .sum::<f64>()
+        .min(1.0)
 }
 
 /// The p-values, adjusted for their number after Benjamini and Hochberg (1995).
@@ -163,9 +182,14 @@ mod tests {
         };
         for case in cases("samples") {
             let (first, second) = (numbers(&case["first"]), numbers(&case["second"]));
-            let (ranks, t) =
-                (mann_whitney(&first, &second), student(&first, &second, 0.0).unwrap());
-            check(&[ranks.p, ranks.delta, t.p, t.reach, quantile(&first, 0.95)], case);
+            let (ranks, t) = (
+                mann_whitney(&first, &second),
+                student(&first, &second, 0.0).unwrap(),
+            );
+            check(
+                &[ranks.p, ranks.delta, t.p, t.reach, quantile(&first, 0.95)],
+                case,
+            );
         }
         for case in cases("rates") {
             let count = |at: usize| case["counts"][at].as_u64().unwrap();

@@ -19,7 +19,13 @@ const NEXT_TO_NOTHING: f64 = 0.05;
 /// The after side's failures that the before side does not share.
 pub(crate) fn new_failures(sides: &Pair<Results>) -> Vec<Failure> {
     let is_new = |it: &&Failure| sides.before.failures.iter().all(|old| old.name != it.name);
-    sides.after.failures.iter().filter(is_new).cloned().collect()
+    sides
+        .after
+        .failures
+        .iter()
+        .filter(is_new)
+        .cloned()
+        .collect()
 }
 
 pub(crate) fn doubts(sides: &Pair<Results>) -> Vec<Doubt> {
@@ -35,7 +41,11 @@ pub(crate) fn doubts(sides: &Pair<Results>) -> Vec<Doubt> {
     formats.dedup();
     for format in formats {
         let courses = sides.map(|side| {
-            side.courses.iter().filter(|it| it.0 == format).map(|it| it.1).collect::<Vec<_>>()
+            side.courses
+                .iter()
+                .filter(|it| it.0 == format)
+                .map(|it| it.1)
+                .collect::<Vec<_>>()
         });
         doubts.extend(other_load(&courses).or_else(|| shorter_run(&courses)));
     }
@@ -51,15 +61,23 @@ pub(crate) fn less_work(pair: Pair<&Series>) -> Option<Doubt> {
     let is_main_time =
         pair.before.importance == Importance::Main && pair.before.unit == NANOSECONDS;
 
-    let left = if pair.before.shows_work { NEXT_TO_NOTHING * before } else { 0.0 };
+    let left = if pair.before.shows_work {
+        NEXT_TO_NOTHING * before
+    } else {
+        0.0
+    };
     let has_vanished = after <= left && before > pair.before.resolution / NEXT_TO_NOTHING;
-    (has_vanished && (is_main_time || pair.before.shows_work))
-        .then(|| Doubt::LessWork { name: pair.before.title() })
+    (has_vanished && (is_main_time || pair.before.shows_work)).then(|| Doubt::LessWork {
+        name: pair.before.title(),
+    })
 }
 
 fn other_load(courses: &Pair<Vec<Course>>) -> Option<Doubt> {
     let most = courses.map(|all| all.iter().filter_map(|it| it.users).max());
-    let users = Pair { before: most.before?, after: most.after? };
+    let users = Pair {
+        before: most.before?,
+        after: most.after?,
+    };
     let (fewer, more) = (users.before.min(users.after), users.before.max(users.after));
     (more as f64 > fewer as f64 * SAME_USERS).then_some(Doubt::OtherLoad { users })
 }
@@ -79,7 +97,9 @@ fn shorter_run(courses: &Pair<Vec<Course>>) -> Option<Doubt> {
 /// Only a run that was stopped loses both.
 fn is_shorter(run: &Course, other: &Course, side: Side) -> bool {
     let has_fewer = |share: f64| {
-        run.records.zip(other.records).is_some_and(|(own, all)| (own as f64) < all as f64 * share)
+        run.records
+            .zip(other.records)
+            .is_some_and(|(own, all)| (own as f64) < all as f64 * share)
     };
     match run.seconds.zip(other.seconds) {
         Some((own, all)) => has_fewer(AS_LONG) && own < (all * AS_LONG).min(all - other.slack),
@@ -91,9 +111,14 @@ fn is_shorter(run: &Course, other: &Course, side: Side) -> bool {
 
 fn failed_runs(sides: &Pair<Results>) -> Vec<Doubt> {
     let rates = sides.map(|side| {
-        let main = side.series.iter().filter(|it| it.importance == Importance::Main);
+        let main = side
+            .series
+            .iter()
+            .filter(|it| it.importance == Importance::Main);
         let counts = main.filter_map(Series::failed_of);
-        counts.map(|(failed, of)| failed as f64 / of as f64).fold(0.0, f64::max)
+        counts
+            .map(|(failed, of)| failed as f64 / of as f64)
+            .fold(0.0, f64::max)
     });
     let mut doubts = Vec::new();
 
@@ -102,12 +127,18 @@ fn failed_runs(sides: &Pair<Results>) -> Vec<Doubt> {
         doubts.push(Doubt::RunFailed { side: Side::Before });
     }
 
-    let broke_a_threshold = sides.after.objectives.iter().any(|it| it.met == Some(false));
+    let broke_a_threshold = sides
+        .after
+        .objectives
+        .iter()
+        .any(|it| it.met == Some(false));
     if rates.after >= MOSTLY || broke_a_threshold || !sides.after.failures.is_empty() {
         doubts.push(Doubt::RunFailed { side: Side::After });
     }
 
     let unmeasured = sides.before.failures.iter();
-    doubts.extend(unmeasured.map(|it| Doubt::NoBaseline { name: it.name.clone() }));
+    doubts.extend(unmeasured.map(|it| Doubt::NoBaseline {
+        name: it.name.clone(),
+    }));
     doubts
 }

@@ -14,14 +14,25 @@ fn judged(before: &[String], after: &[String]) -> Vec<MetricChange> {
     let side = |files: &[String]| {
         Results::of(&files.iter().map(|it| read(it).unwrap()).collect::<Vec<_>>())
     };
-    judge(&Pair { before: side(before), after: side(after) }, 0.05, &mut Vec::new()).metrics
+    judge(
+        &Pair {
+            before: side(before),
+            after: side(after),
+        },
+        0.05,
+        &mut Vec::new(),
+    )
+    .metrics
 }
 
 /// A JMeter log of 200 requests to each of two pages.
 fn jmeter(checkout: u32, failing: u32) -> String {
     let row = |at: u32| {
-        let (label, elapsed) =
-            if at.is_multiple_of(2) { ("Checkout", checkout) } else { ("Home", 40) };
+        let (label, elapsed) = if at.is_multiple_of(2) {
+            ("Checkout", checkout)
+        } else {
+            ("Home", 40)
+        };
         format!(
             "{},{},{label},200,OK,users 1-1,text,{}\n",
             1_700_000_000_000 + u64::from(at),
@@ -43,7 +54,12 @@ fn each_format_gives_its_name_its_unit_and_its_direction() {
         (first.name, first.before.round(), first.outcome)
     };
     for (template, to, name, before) in [
-        (r#"{"results":[{"command":"a b","times":[$]}]}"#, 150.0, "a b", 102e9),
+        (
+            r#"{"results":[{"command":"a b","times":[$]}]}"#,
+            150.0,
+            "a b",
+            102e9,
+        ),
         (r#"{"iters":[2.0],"times":[$]}"#, 150.0, "benchmark", 51.0),
         (
             r#"{"benchmarks":[{"name":"BM","run_type":"iteration","real_time":$,"cpu_time":1,"time_unit":"us"}]}"#,
@@ -76,14 +92,24 @@ fn each_format_gives_its_name_its_unit_and_its_direction() {
             "wait_seconds",
             102e9,
         ),
-        (r#"{"metrics":{"http_req_duration":{"avg":$,"p(95)":1}}}"#, 150.0, "", 102e6),
+        (
+            r#"{"metrics":{"http_req_duration":{"avg":$,"p(95)":1}}}"#,
+            150.0,
+            "",
+            102e6,
+        ),
         (
             "{\"type\":\"Metric\",\"metric\":\"http_req_duration\",\"data\":{\"type\":\"trend\",\"contains\":\"time\"}}\n{\"type\":\"Point\",\"metric\":\"http_req_duration\",\"data\":{\"value\":$,\"tags\":{\"name\":\"/a/17\"}}}",
             150.0,
             "/a/{id}",
             102e6,
         ),
-        (r#"<testResults><httpSample t="$" lb="a" s="true"/></testResults>"#, 150.0, "a", 102e6),
+        (
+            r#"<testResults><httpSample t="$" lb="a" s="true"/></testResults>"#,
+            150.0,
+            "a",
+            102e6,
+        ),
     ] {
         assert_eq!(
             hundred_to(template, to),
@@ -98,7 +124,9 @@ fn a_spreadsheet_does_not_change_a_jmeter_log() {
     let clean = jmeter(1200, 3);
     let each_row = |change: &dyn Fn(Vec<&str>) -> String| {
         let (header, rows) = clean.split_once('\n').unwrap();
-        let rows = rows.lines().map(|row| change(row.split(',').collect()) + "\r\n");
+        let rows = rows
+            .lines()
+            .map(|row| change(row.split(',').collect()) + "\r\n");
         header.replace(',', ";") + "\r\n" + &rows.collect::<String>()
     };
     let with = |stamp: &str, elapsed: &dyn Fn(&str) -> String| {
@@ -112,16 +140,24 @@ fn a_spreadsheet_does_not_change_a_jmeter_log() {
             .replace("true", "TRUE")
             .replace("false", "FALSE")
             .replace("elapsed,label", "Elapsed,LABEL"),
-        clean.replace(',', ";").replace("true", "WAHR").replace("false", "FALSCH"),
+        clean
+            .replace(',', ";")
+            .replace("true", "WAHR")
+            .replace("false", "FALSCH"),
         with("1,7E+12", &|it| format!("{it},00")),
         with("14.11.2023 22:13", &|it| {
-            if it.len() > 3 { format!("{}.{}", &it[..1], &it[1..]) } else { it.to_owned() }
+            if it.len() > 3 {
+                format!("{}.{}", &it[..1], &it[1..])
+            } else {
+                it.to_owned()
+            }
         }),
     ] {
         // A rounded time stamp gives no throughput.
         let series = |text: &str| {
             let all = read(text).unwrap().series.into_iter();
-            all.filter(|it| it.measure != "throughput").collect::<Vec<_>>()
+            all.filter(|it| it.measure != "throughput")
+                .collect::<Vec<_>>()
         };
         assert_eq!(series(&saved), series(&clean), "{saved:.200}");
     }
@@ -136,7 +172,11 @@ fn one_run_must_clear_the_band_and_errors_count() {
         |checkout, failing| judged(&[jmeter(100, 0)], &[jmeter(checkout, failing)]).remove(0);
     assert_eq!(
         [100, 110, 140].map(|it| first(it, 0).outcome),
-        [Outcome::Unchanged, Outcome::Inconclusive, Outcome::Regression]
+        [
+            Outcome::Unchanged,
+            Outcome::Inconclusive,
+            Outcome::Regression
+        ]
     );
     assert!(first(140, 0).rests_on_one_run());
     assert_eq!(
@@ -150,23 +190,43 @@ fn many_metrics_of_one_build_seldom_raise_an_alarm() {
     let mut chance = fastrand::Rng::with_seed(1);
     let mut side = || {
         [(0..40 * 6)
-            .map(|at| format!("Benchmark{} 1 {} ns/op\n", at % 40, 100.0 + 40.0 * chance.f64()))
+            .map(|at| {
+                format!(
+                    "Benchmark{} 1 {} ns/op\n",
+                    at % 40,
+                    100.0 + 40.0 * chance.f64()
+                )
+            })
             .collect::<String>()]
     };
-    let alarms =
-        (0..100).filter(|_| judged(&side(), &side())[0].outcome == Outcome::Regression).count();
+    let alarms = (0..100)
+        .filter(|_| judged(&side(), &side())[0].outcome == Outcome::Regression)
+        .count();
     assert!(alarms <= 5, "{alarms}");
 }
 
 #[test]
 fn objectives_are_met_failed_or_said_to_be_unchecked() {
     let series = read(&jmeter(100, 8)).unwrap().series;
-    let met = |text: &str| text.parse::<Objective>().unwrap().check(&series, &mut Vec::new()).met;
+    let met = |text: &str| {
+        text.parse::<Objective>()
+            .unwrap()
+            .check(&series, &mut Vec::new())
+            .met
+    };
     assert_eq!(
-        ["checkout p95 < 0.2s", "Home median <= 60 ms", "error rate < 3%"].map(met),
+        [
+            "checkout p95 < 0.2s",
+            "Home median <= 60 ms",
+            "error rate < 3%"
+        ]
+        .map(met),
         [Some(true); 3]
     );
-    assert_eq!(["Checkout p95 < 100ms", "Checkout errors < 1%"].map(met), [Some(false); 2]);
+    assert_eq!(
+        ["Checkout p95 < 100ms", "Checkout errors < 1%"].map(met),
+        [Some(false); 2]
+    );
     assert_eq!(["Cart p95 < 1s", "Checkout p95 < 100"].map(met), [None; 2]);
     assert!("Checkout is fast".parse::<Objective>().is_err());
 }
@@ -179,10 +239,14 @@ fn an_error_is_new_only_if_its_words_are() {
         counts
     };
     let loki = r#"{"data":{"resultType":"streams","result":[{"stream":{"level":"error"},"values":[["1","pool empty for 31 ms"],["2","pool empty for 7 ms"],["3","2026-01-02T10:00:09Z ERROR no user 8"]]}]}}"#;
-    let new =
-        new_errors(&counts("2026-01-01T09:00:00Z ERROR no user 17\nINFO fine"), &counts(loki));
+    let new = new_errors(
+        &counts("2026-01-01T09:00:00Z ERROR no user 17\nINFO fine"),
+        &counts(loki),
+    );
     assert_eq!(
-        new.iter().map(|it| (&*it.text, it.count)).collect::<Vec<_>>(),
+        new.iter()
+            .map(|it| (&*it.text, it.count))
+            .collect::<Vec<_>>(),
         [("pool empty for # ms", 2)]
     );
 }
@@ -204,7 +268,17 @@ fn damaged_files_never_panic() {
             text.replace_range(
                 at..=at,
                 chance
-                    .choice(["", "0", "2", "-", "e99", "\n", "\"", "é", "99999999999999999999"])
+                    .choice([
+                        "",
+                        "0",
+                        "2",
+                        "-",
+                        "e99",
+                        "\n",
+                        "\"",
+                        "é",
+                        "99999999999999999999",
+                    ])
                     .unwrap(),
             );
             if let Ok(contents) = read(&text) {
@@ -227,38 +301,76 @@ fn damaged_files_never_panic() {
 fn review(before: &[(&str, String)], after: &[(&str, String)]) -> Review {
     let side = |files: &[(&str, String)]| {
         let read = |(name, text): &(&str, String)| {
-            hotdiff_results::read(text, Source { name, description: None }).unwrap()
+            hotdiff_results::read(
+                text,
+                Source {
+                    name,
+                    description: None,
+                },
+            )
+            .unwrap()
         };
         Results::of(&files.iter().map(read).collect::<Vec<_>>())
     };
-    let sides = Pair { before: side(before), after: side(after) };
-    Review::new(judge(&sides, 0.05, &mut Vec::new()), sides.after.own_objectives(), None)
+    let sides = Pair {
+        before: side(before),
+        after: side(after),
+    };
+    Review::new(
+        judge(&sides, 0.05, &mut Vec::new()),
+        sides.after.own_objectives(),
+        None,
+    )
 }
 
 /// An answer with 20 points for each set of labels, which rise by a step or stay at it.
 fn answer(series: &[(&str, f64)]) -> String {
     let result = |(labels, step): &(&str, f64)| {
         let rises = labels.contains("_total");
-        let value =
-            |at: u32| step * if rises { f64::from(at) } else { 1.0 + f64::from(at % 3) / 100.0 };
-        let points: Vec<_> = (0..20).map(|at| format!(r#"[{at},"{}"]"#, value(at))).collect();
-        format!(r#"{{"metric":{{{labels}}},"values":[{}]}}"#, points.join(","))
+        let value = |at: u32| {
+            step * if rises {
+                f64::from(at)
+            } else {
+                1.0 + f64::from(at % 3) / 100.0
+            }
+        };
+        let points: Vec<_> = (0..20)
+            .map(|at| format!(r#"[{at},"{}"]"#, value(at)))
+            .collect();
+        format!(
+            r#"{{"metric":{{{labels}}},"values":[{}]}}"#,
+            points.join(",")
+        )
     };
     let all: Vec<_> = series.iter().map(result).collect();
-    format!(r#"{{"data":{{"resultType":"matrix","result":[{}]}}}}"#, all.join(","))
+    format!(
+        r#"{{"data":{{"resultType":"matrix","result":[{}]}}}}"#,
+        all.join(",")
+    )
 }
 
 #[test]
 fn queries_without_names_stay_apart() {
     let side = |names: [&'static str; 2], second: f64| {
-        [(names[0], answer(&[("", 500.0)])), (names[1], answer(&[("", second)]))]
+        [
+            (names[0], answer(&[("", 500.0)])),
+            (names[1], answer(&[("", second)])),
+        ]
     };
-    let named =
-        review(&side(["rps.json", "p95-old.json"], 1.0), &side(["rps.json", "p95-new.json"], 3.0));
-    assert_eq!((named.verdict, &*named.metrics[0].measure), (Verdict::Regression, "p95"));
+    let named = review(
+        &side(["rps.json", "p95-old.json"], 1.0),
+        &side(["rps.json", "p95-new.json"], 3.0),
+    );
+    assert_eq!(
+        (named.verdict, &*named.metrics[0].measure),
+        (Verdict::Regression, "p95")
+    );
 
     let numbered = |second| review(&side(["1", "2"], 1.0), &side(["1", "2"], second)).verdict;
-    assert_eq!([1.0, 3.0].map(numbered), [Verdict::Pass, Verdict::Inconclusive]);
+    assert_eq!(
+        [1.0, 3.0].map(numbered),
+        [Verdict::Pass, Verdict::Inconclusive]
+    );
 }
 
 #[test]
@@ -267,8 +379,11 @@ fn instances_add_up_unless_they_are_times() {
         let labels: Vec<_> = (0..values.len())
             .map(|pod| format!(r#""__name__":"{metric}","pod":"{pod}""#))
             .collect();
-        let series: Vec<_> =
-            labels.iter().map(String::as_str).zip(values.iter().copied()).collect();
+        let series: Vec<_> = labels
+            .iter()
+            .map(String::as_str)
+            .zip(values.iter().copied())
+            .collect();
         [("", answer(&series))]
     };
     let verdict =
@@ -293,15 +408,24 @@ fn only_its_ending_makes_a_metric_no_cost() {
 fn an_empty_answer_is_zero_only_for_failures_and_a_partial_one_never_passes() {
     let load = || ("rps", answer(&[("", 9.0)]));
     let verdict = |name, before: &[_], after: &[_]| {
-        review(&[load(), (name, answer(before))], &[load(), (name, answer(after))]).verdict
+        review(
+            &[load(), (name, answer(before))],
+            &[load(), (name, answer(after))],
+        )
+        .verdict
     };
     assert_eq!(verdict("errors", &[("", 2.0)], &[]), Verdict::Pass);
     assert_eq!(verdict("errors", &[], &[("", 2.0)]), Verdict::Regression);
     assert_eq!(verdict("latency", &[("", 2.0)], &[]), Verdict::Inconclusive);
     assert_eq!(verdict("other", &[], &[("", 2.0)]), Verdict::Inconclusive);
 
-    let partial = load().1.replacen('{', r#"{"warnings":["a store timed out"],"#, 1);
-    assert_eq!(review(&[load()], &[("rps", partial)]).verdict, Verdict::Inconclusive);
+    let partial = load()
+        .1
+        .replacen('{', r#"{"warnings":["a store timed out"],"#, 1);
+    assert_eq!(
+        review(&[load()], &[("rps", partial)]).verdict,
+        Verdict::Inconclusive
+    );
 }
 
 #[test]
@@ -314,15 +438,26 @@ fn jmeters_ids_are_grouped_and_its_sub_results_are_no_requests() {
     };
     let log =
         "timeStamp,elapsed,label,success\n".to_owned() + &(0..50).map(page).collect::<String>();
-    let series = read(&log).unwrap().series.into_iter().filter(|it| it.measure == "latency");
-    assert_eq!(series.map(|it| it.name).collect::<Vec<_>>(), ["Open order {id}", ""]);
+    let series = read(&log)
+        .unwrap()
+        .series
+        .into_iter()
+        .filter(|it| it.measure == "latency");
+    assert_eq!(
+        series.map(|it| it.name).collect::<Vec<_>>(),
+        ["Open order {id}", ""]
+    );
 }
 
 #[test]
 fn only_the_last_night_of_a_log_counts() {
-    let (header, today) =
-        jmeter(300, 0).split_once('\n').map(|(a, b)| (a.to_owned(), b.to_owned())).unwrap();
-    let earlier = jmeter(100, 0).replace(&header, "").replace("\n1700000", "\n1600000");
+    let (header, today) = jmeter(300, 0)
+        .split_once('\n')
+        .map(|(a, b)| (a.to_owned(), b.to_owned()))
+        .unwrap();
+    let earlier = jmeter(100, 0)
+        .replace(&header, "")
+        .replace("\n1700000", "\n1600000");
     let appended = read(&format!("{header}{earlier}{today}")).unwrap();
     assert_eq!(appended.series, read(&jmeter(300, 0)).unwrap().series);
     assert!(appended.warnings[0].contains("2 runs"));
@@ -332,31 +467,71 @@ fn only_the_last_night_of_a_log_counts() {
 fn a_sampled_benchmarks_percentile_is_one_of_its_calls() {
     let file = r#"[{"benchmark":"get","mode":"sample","primaryMetric":{"scoreUnit":"ms/op","rawDataHistogram":[[[[1,95],[100,5]]]]}}]"#;
     let series = read(file).unwrap().series;
-    let value =
-        |text: &str| text.parse::<Objective>().unwrap().check(&series, &mut Vec::new()).value;
-    assert_eq!(["get p99 < 9ms", "get p90 < 9ms"].map(value), [Some(100e6), Some(1e6)]);
+    let value = |text: &str| {
+        text.parse::<Objective>()
+            .unwrap()
+            .check(&series, &mut Vec::new())
+            .value
+    };
+    assert_eq!(
+        ["get p99 < 9ms", "get p90 < 9ms"].map(value),
+        [Some(100e6), Some(1e6)]
+    );
 }
 
 #[test]
 fn each_loggers_errors_are_seen_and_its_other_lines_are_not() {
     for [error, other] in [
-        [r#"{"level":50,"msg":"no pool"}"#, r#"{"level":30,"msg":"up"}"#],
-        [r#"{"levelname":"ERROR","message":"no pool"}"#, r#"{"levelname":"INFO","message":"up"}"#],
+        [
+            r#"{"level":50,"msg":"no pool"}"#,
+            r#"{"level":30,"msg":"up"}"#,
+        ],
+        [
+            r#"{"levelname":"ERROR","message":"no pool"}"#,
+            r#"{"levelname":"INFO","message":"up"}"#,
+        ],
         [r#"{"@mt":"no pool","@l":"Error"}"#, r#"{"@mt":"up"}"#],
-        [r#"{"level":400,"message":"no pool"}"#, r#"{"level":200,"message":"up"}"#],
-        [r#"{"log":{"level":"error"},"message":"no pool"}"#, r#"{"log":{"level":"info"}}"#],
-        [r#"{"log":"{\"level\":60,\"msg\":\"no pool\"}\n","stream":"stdout"}"#, "{}"],
-        [r#"api-1  | {"level":50,"msg":"no pool"}"#, r#"api-1  | {"level":30,"msg":"up"}"#],
-        [r#"ERROR no pool {"msg":"hello"}"#, r#"INFO up {"status":200}"#],
-        ["10:00AM \x1b[31mERR\x1b[0m no pool", "10:00AM \x1b[32mINF\x1b[0m up"],
+        [
+            r#"{"level":400,"message":"no pool"}"#,
+            r#"{"level":200,"message":"up"}"#,
+        ],
+        [
+            r#"{"log":{"level":"error"},"message":"no pool"}"#,
+            r#"{"log":{"level":"info"}}"#,
+        ],
+        [
+            r#"{"log":"{\"level\":60,\"msg\":\"no pool\"}\n","stream":"stdout"}"#,
+            "{}",
+        ],
+        [
+            r#"api-1  | {"level":50,"msg":"no pool"}"#,
+            r#"api-1  | {"level":30,"msg":"up"}"#,
+        ],
+        [
+            r#"ERROR no pool {"msg":"hello"}"#,
+            r#"INFO up {"status":200}"#,
+        ],
+        [
+            "10:00AM \x1b[31mERR\x1b[0m no pool",
+            "10:00AM \x1b[32mINF\x1b[0m up",
+        ],
         ["[10:00:00 ERR] no pool", "[10:00:00 INF] up"],
-        ["E0102 10:00:00.000001 7 a.go:1] no pool", "I0102 10:00:00.000001 7 a.go:1] up"],
-        [r#"ts=1 level=error msg="no pool""#, "ts=1 level=info msg=up errors=0"],
+        [
+            "E0102 10:00:00.000001 7 a.go:1] no pool",
+            "I0102 10:00:00.000001 7 a.go:1] up",
+        ],
+        [
+            r#"ts=1 level=error msg="no pool""#,
+            "ts=1 level=info msg=up errors=0",
+        ],
     ] {
         let mut counts = ErrorCounts::default();
         counts.add(&format!("{other}\n{error}\n"));
         let new = new_errors(&ErrorCounts::default(), &counts);
-        assert!(new.len() == 1 && new[0].text.contains("no pool"), "{error}: {new:?}");
+        assert!(
+            new.len() == 1 && new[0].text.contains("no pool"),
+            "{error}: {new:?}"
+        );
     }
 }
 
@@ -367,7 +542,10 @@ fn a_build_that_is_quick_because_it_does_no_work_does_not_pass() {
             let (label, status, bytes) = row(at);
             format!("9,{label},{status},true,{bytes}\n")
         });
-        [("", "elapsed,label,responseCode,success,bytes\n".to_owned() + &rows.collect::<String>())]
+        [(
+            "",
+            "elapsed,label,responseCode,success,bytes\n".to_owned() + &rows.collect::<String>(),
+        )]
     };
     let page = |at: u32| if at.is_multiple_of(2) { "Home" } else { "Pay" };
     let verdict =
@@ -386,5 +564,8 @@ fn a_build_that_is_quick_because_it_does_no_work_does_not_pass() {
 fn a_query_whose_points_stop_being_numbers_does_not_pass() {
     let whole = answer(&[("", 100.0)]);
     let endless = whole.replace(r#""102""#, r#""+Inf""#);
-    assert_eq!(review(&[("p95", whole)], &[("p95", endless)]).verdict, Verdict::Inconclusive);
+    assert_eq!(
+        review(&[("p95", whole)], &[("p95", endless)]).verdict,
+        Verdict::Inconclusive
+    );
 }

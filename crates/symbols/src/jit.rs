@@ -32,9 +32,13 @@ pub(crate) fn look_up(
     };
     let code = (dump.and_then(locate).and_then(|path| read_dump(&path)))
         .or_else(|| read_perf_map(&locate(&module.path)?))
-        .ok_or_else(|| Problem::NoJitSymbols { map: module.path.clone() })?;
+        .ok_or_else(|| Problem::NoJitSymbols {
+            map: module.path.clone(),
+        })?;
     let symbol = |address: &Address| {
-        let Address::Absolute(address) = *address else { return None };
+        let Address::Absolute(address) = *address else {
+            return None;
+        };
         let Code { name, lines } = code.get(address)?;
         let place = lines[..lines.partition_point(|(from, ..)| *from <= address)].last();
         Some(Symbol {
@@ -43,7 +47,10 @@ pub(crate) fn look_up(
             line: place.map(|place| place.2),
         })
     };
-    Ok(addresses.iter().map(|address| symbol(address).into_iter().collect()).collect())
+    Ok(addresses
+        .iter()
+        .map(|address| symbol(address).into_iter().collect())
+        .collect())
 }
 
 /// Lines of `START SIZE name`, with numbers in hex.
@@ -54,7 +61,14 @@ fn read_perf_map(path: &Path) -> Option<Ranges<Code>> {
         if let [start, size, name] = line.splitn(3, ' ').collect::<Vec<_>>()[..]
             && let Some((start, size)) = hex(start).zip(hex(size))
         {
-            code.insert(start, size, Code { name: name.to_owned(), lines: Vec::new() });
+            code.insert(
+                start,
+                size,
+                Code {
+                    name: name.to_owned(),
+                    lines: Vec::new(),
+                },
+            );
         }
     }
     Some(code)
@@ -69,10 +83,13 @@ fn read_dump(path: &Path) -> Option<Ranges<Code>> {
     while let Ok(Some(record)) = reader.next_record() {
         match record.parse() {
             Ok(JitDumpRecord::CodeDebugInfo(info)) => {
-                let lines = info
-                    .entries
-                    .iter()
-                    .map(|entry| (entry.code_addr, text(&entry.file_path.as_slice()), entry.line));
+                let lines = info.entries.iter().map(|entry| {
+                    (
+                        entry.code_addr,
+                        text(&entry.file_path.as_slice()),
+                        entry.line,
+                    )
+                });
                 pending = Some((info.code_addr, lines.collect::<Vec<_>>()));
             }
             Ok(JitDumpRecord::CodeLoad(load)) => {
@@ -83,14 +100,21 @@ fn read_dump(path: &Path) -> Option<Ranges<Code>> {
                     .1;
                 lines.sort_by_key(|(from, ..)| *from);
                 let name = text(&load.function_name.as_slice());
-                code.insert(load.code_addr, load.code_bytes.len() as u64, Code { name, lines });
+                code.insert(
+                    load.code_addr,
+                    load.code_bytes.len() as u64,
+                    Code { name, lines },
+                );
             }
             Ok(JitDumpRecord::CodeMove(moved)) => {
                 if let Some(name) = code.get(moved.old_code_addr).map(|old| old.name.clone()) {
                     code.insert(
                         moved.new_code_addr,
                         moved.code_size,
-                        Code { name, lines: Vec::new() },
+                        Code {
+                            name,
+                            lines: Vec::new(),
+                        },
                     );
                 }
             }

@@ -16,9 +16,15 @@ pub(crate) fn look_up(
     addresses: &[Address],
     places: &Places,
 ) -> Result<Vec<Symbols>, Problem> {
-    let (id, (anchor, recorded_at)) =
-        module.build_id.as_deref().zip(anchor).ok_or(Problem::NoKernelSymbols)?;
-    let cached = places.by_build_id(id).into_iter().filter(|path| path.ends_with("kallsyms"));
+    let (id, (anchor, recorded_at)) = module
+        .build_id
+        .as_deref()
+        .zip(anchor)
+        .ok_or(Problem::NoKernelSymbols)?;
+    let cached = places
+        .by_build_id(id)
+        .into_iter()
+        .filter(|path| path.ends_with("kallsyms"));
     // perf's cache can be carried along, and keeps each list in a folder named for its build id.
     let carried = places
         .named("kallsyms")
@@ -29,25 +35,43 @@ pub(crate) fn look_up(
         let text = std::fs::read_to_string(list).ok()?;
         let mut symbols: Vec<_> = text.lines().filter_map(parse_line).collect();
         // The kernel is loaded at another address at every boot.
-        let slide = symbols.iter().find(|(_, name)| name == anchor)?.0.wrapping_sub(*recorded_at);
+        let slide = symbols
+            .iter()
+            .find(|(_, name)| name == anchor)?
+            .0
+            .wrapping_sub(*recorded_at);
         symbols.sort_by_key(|(start, _)| *start);
         let function = |address: &Address| {
-            let Address::Absolute(address) = *address else { return None };
+            let Address::Absolute(address) = *address else {
+                return None;
+            };
             let address = address.wrapping_add(slide);
             let (start, name) =
                 symbols[..symbols.partition_point(|(start, _)| *start <= address)].last()?;
-            (address - start < LARGEST_FUNCTION)
-                .then(|| Symbol { function: Some((*name).into()), ..Symbol::default() })
+            (address - start < LARGEST_FUNCTION).then(|| Symbol {
+                function: Some((*name).into()),
+                ..Symbol::default()
+            })
         };
-        Some(addresses.iter().map(|address| function(address).into_iter().collect()).collect())
+        Some(
+            addresses
+                .iter()
+                .map(|address| function(address).into_iter().collect())
+                .collect(),
+        )
     };
-    lists.iter().find_map(resolve).ok_or(Problem::NoKernelSymbols)
+    lists
+        .iter()
+        .find_map(resolve)
+        .ok_or(Problem::NoKernelSymbols)
 }
 
 /// Users who may not see kernel addresses are shown zeros.
 fn parse_line(line: &str) -> Option<(u64, &str)> {
     let mut fields = line.split_ascii_whitespace();
-    let address = u64::from_str_radix(fields.next()?, 16).ok().filter(|address| *address != 0)?;
+    let address = u64::from_str_radix(fields.next()?, 16)
+        .ok()
+        .filter(|address| *address != 0)?;
     matches!(fields.next()?, "t" | "T" | "w" | "W").then_some((address, fields.next()?))
 }
 

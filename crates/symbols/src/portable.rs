@@ -18,8 +18,12 @@ use crate::{Symbol, Symbols};
 
 const BREAKPAD_MAGIC: &[u8] = b"MODULE ";
 const PDB_MAGIC: &[u8] = b"Microsoft C/C++";
-const BINARY_MAGIC: [&[u8]; 4] =
-    [b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe\0\0\0", b"MZ"];
+const BINARY_MAGIC: [&[u8]; 4] = [
+    b"\xcf\xfa\xed\xfe",
+    b"\xce\xfa\xed\xfe",
+    b"\xca\xfe\xba\xbe\0\0\0",
+    b"MZ",
+];
 
 pub(crate) fn recognizes(path: &Path) -> bool {
     map(path).is_some_and(|data| {
@@ -38,13 +42,17 @@ pub(crate) fn look_up(
 ) -> Option<Vec<Symbols>> {
     let id = debug_id(module)?;
     let manager = SymbolManager::with_helper(LocalFiles);
-    let symbols = candidates(module, id, places).into_iter().find_map(|path| {
-        let loading = manager.load_symbol_map_from_location(
-            LocalFile(path),
-            Some(MultiArchDisambiguator::DebugId(id)),
-        );
-        pollster::block_on(loading).ok().filter(|symbols| symbols.debug_id() == id)
-    })?;
+    let symbols = candidates(module, id, places)
+        .into_iter()
+        .find_map(|path| {
+            let loading = manager.load_symbol_map_from_location(
+                LocalFile(path),
+                Some(MultiArchDisambiguator::DebugId(id)),
+            );
+            pollster::block_on(loading)
+                .ok()
+                .filter(|symbols| symbols.debug_id() == id)
+        })?;
     let resolve = |address: &Address| {
         let address = match *address {
             Address::Relative(address) => LookupAddress::Relative(address.try_into().ok()?),
@@ -53,24 +61,44 @@ pub(crate) fn look_up(
         };
         pollster::block_on(symbols.lookup(address)).map(convert)
     };
-    Some(addresses.iter().map(|address| resolve(address).unwrap_or_default()).collect())
+    Some(
+        addresses
+            .iter()
+            .map(|address| resolve(address).unwrap_or_default())
+            .collect(),
+    )
 }
 
 /// pprof gives a Mach-O file's UUID as its build id.
 fn debug_id(module: &Module) -> Option<DebugId> {
-    let from_uuid = || Some(format!("{}0", module.build_id.as_ref().filter(|id| id.len() == 32)?));
+    let from_uuid = || {
+        Some(format!(
+            "{}0",
+            module.build_id.as_ref().filter(|id| id.len() == 32)?
+        ))
+    };
     DebugId::from_breakpad(&module.debug_id.clone().or_else(from_uuid)?).ok()
 }
 
 /// Debug files come before binaries, and those with a likely name before the rest.
 fn candidates(module: &Module, id: DebugId, places: &Places) -> Vec<PathBuf> {
-    let bundle = format!("{}.dSYM/Contents/Resources/DWARF/{}", module.path, module.name());
+    let bundle = format!(
+        "{}.dSYM/Contents/Resources/DWARF/{}",
+        module.path,
+        module.name()
+    );
     let recorded = module
         .debug_path
         .iter()
         .chain([&bundle, &module.path])
         .filter_map(|path| places.outside(path));
-    let stem = Path::new(module.debug_path.as_deref().map_or(module.name(), base_name)).file_stem();
+    let stem = Path::new(
+        module
+            .debug_path
+            .as_deref()
+            .map_or(module.name(), base_name),
+    )
+    .file_stem();
     let id = id.breakpad().to_string();
     let rank = |path: PathBuf| {
         let data = map(&path)?;
@@ -88,18 +116,28 @@ fn candidates(module: &Module, id: DebugId, places: &Places) -> Vec<PathBuf> {
         Some((!is_debug_file, path.file_stem() != stem, path))
     };
     let recorded = recorded.filter(|path| recognizes(path));
-    let mut ranked: Vec<_> =
-        places.portable.iter().cloned().chain(recorded).filter_map(rank).collect();
+    let mut ranked: Vec<_> = places
+        .portable
+        .iter()
+        .cloned()
+        .chain(recorded)
+        .filter_map(rank)
+        .collect();
     ranked.sort();
     ranked.into_iter().map(|(.., path)| path).collect()
 }
 
 fn convert(found: AddressInfo) -> Symbols {
-    let frames = found.frames.unwrap_or_default().into_iter().rev().map(|frame| Symbol {
-        function: frame.function.map(Into::into),
-        file: frame.file_path.map(|path| path.raw_path().into()),
-        line: frame.line_number.filter(|line| *line > 0),
-    });
+    let frames = found
+        .frames
+        .unwrap_or_default()
+        .into_iter()
+        .rev()
+        .map(|frame| Symbol {
+            function: frame.function.map(Into::into),
+            file: frame.file_path.map(|path| path.raw_path().into()),
+            line: frame.line_number.filter(|line| *line > 0),
+        });
     let mut symbols: Symbols = frames.collect();
     if symbols.is_empty() {
         symbols.push(Symbol::default());

@@ -12,8 +12,11 @@ impl<T> Ranges<T> {
 
     pub fn insert(&mut self, start: u64, length: u64, value: T) {
         let end = start.saturating_add(length);
-        while let Some((&old, _)) =
-            self.0.range(..end).next_back().filter(|(_, (old_end, _))| *old_end > start)
+        while let Some((&old, _)) = self
+            .0
+            .range(..end)
+            .next_back()
+            .filter(|(_, (old_end, _))| *old_end > start)
         {
             self.0.remove(&old);
         }

@@ -30,19 +30,40 @@ const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
 impl Places {
     pub fn new(search: SymbolSearch) -> Self {
         let walk = |folder| {
-            WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().flatten()
+            WalkDir::new(folder)
+                .follow_links(true)
+                .sort_by_file_name()
+                .into_iter()
+                .flatten()
         };
-        let files =
-            search.folders.iter().flat_map(walk).filter(|entry| entry.file_type().is_file());
+        let files = search
+            .folders
+            .iter()
+            .flat_map(walk)
+            .filter(|entry| entry.file_type().is_file());
         let all: Vec<PathBuf> = files.map(walkdir::DirEntry::into_path).collect();
-        let elf = all.par_iter().filter_map(|path| ElfFile::open(path)).collect();
-        let portable = all.par_iter().filter(|path| portable::recognizes(path)).cloned().collect();
-        Self { search, all, elf, portable }
+        let elf = all
+            .par_iter()
+            .filter_map(|path| ElfFile::open(path))
+            .collect();
+        let portable = all
+            .par_iter()
+            .filter(|path| portable::recognizes(path))
+            .cloned()
+            .collect();
+        Self {
+            search,
+            all,
+            elf,
+            portable,
+        }
     }
 
     /// The files of this name in the folders.
     pub fn named(&self, name: &str) -> impl Iterator<Item = &PathBuf> {
-        self.all.iter().filter(move |path| path.file_name().is_some_and(|found| found == name))
+        self.all
+            .iter()
+            .filter(move |path| path.file_name().is_some_and(|found| found == name))
     }
 
     /// A path outside the folders, if those are allowed.
@@ -71,8 +92,9 @@ impl Places {
         );
         let debuginfod = home.join(".cache/debuginfod_client").join(id);
         let system = in_store(Path::new(SYSTEM_DEBUG_FOLDER));
-        let mut paths: Vec<_> =
-            ["elf", "debug", "vdso", "kallsyms"].map(|name| perf.join(name)).into();
+        let mut paths: Vec<_> = ["elf", "debug", "vdso", "kallsyms"]
+            .map(|name| perf.join(name))
+            .into();
         paths.extend([
             perf,
             system.with_extension("debug"),

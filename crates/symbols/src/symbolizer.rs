@@ -114,7 +114,9 @@ struct Resolved {
 impl Symbolizer {
     /// Lists the folders of `search`.
     pub fn new(search: SymbolSearch) -> Self {
-        Self { places: Places::new(search) }
+        Self {
+            places: Places::new(search),
+        }
     }
 
     /// An unwinder for a recording that was saved at this time.
@@ -128,27 +130,36 @@ impl Symbolizer {
         let mut wanted: FxHashMap<Build, BTreeSet<Address>> = FxHashMap::default();
         for recording in recordings.iter() {
             let mut by_module: FxHashMap<ModuleId, Vec<Address>> = FxHashMap::default();
-            for (module, address) in
-                recording.profile.tree.frames().filter_map(|(_, frame)| unresolved(frame))
+            for (module, address) in recording
+                .profile
+                .tree
+                .frames()
+                .filter_map(|(_, frame)| unresolved(frame))
             {
                 by_module.entry(module).or_default().push(address);
             }
             for (module, addresses) in by_module {
-                wanted.entry(recording.build(module)).or_default().extend(addresses);
+                wanted
+                    .entry(recording.build(module))
+                    .or_default()
+                    .extend(addresses);
             }
         }
         let resolve = |(build, addresses): (Build, BTreeSet<Address>)| {
             let resolved = self.resolve(&build, &addresses.into_iter().collect::<Vec<_>>());
             (build, resolved)
         };
-        let (large, small): (Vec<_>, Vec<_>) =
-            wanted.into_iter().partition(|it| it.1.len() > MANY_ADDRESSES);
+        let (large, small): (Vec<_>, Vec<_>) = wanted
+            .into_iter()
+            .partition(|it| it.1.len() > MANY_ADDRESSES);
         let (mut resolved, others): (FxHashMap<_, _>, Vec<_>) = rayon::join(
             || large.into_iter().map(resolve).collect(),
             || small.into_par_iter().with_max_len(1).map(resolve).collect(),
         );
         resolved.extend(others);
-        recordings.par_iter_mut().for_each(|recording| recording.apply(&resolved));
+        recordings
+            .par_iter_mut()
+            .for_each(|recording| recording.apply(&resolved));
     }
 
     fn resolve(&self, (module, saved_at): &Build, addresses: &[Address]) -> Resolved {
@@ -163,16 +174,17 @@ impl Symbolizer {
             }
             ModuleKind::Binary => match elf::find(module, *saved_at, places) {
                 Ok(binary) if binary.debug.has_dwarf => {
-                    doubt = (!binary.is_verified)
-                        .then(|| Problem::Unverified { at: binary.main.path.clone() });
+                    doubt = (!binary.is_verified).then(|| Problem::Unverified {
+                        at: binary.main.path.clone(),
+                    });
                     elf::look_up(&binary, module, addresses)
                 }
-                Ok(binary) => {
-                    portable::look_up(module, addresses, places).map(Ok).unwrap_or_else(|| {
+                Ok(binary) => portable::look_up(module, addresses, places)
+                    .map(Ok)
+                    .unwrap_or_else(|| {
                         doubt = Some(Problem::NoDebugInfo);
                         elf::look_up(&binary, module, addresses)
-                    })
-                }
+                    }),
                 Err(problem) => portable::look_up(module, addresses, places).ok_or(problem),
             },
         };
@@ -181,7 +193,10 @@ impl Symbolizer {
                 symbols: addresses.iter().copied().zip(symbols).collect(),
                 problem: doubt,
             },
-            Err(problem) => Resolved { problem: Some(problem), ..Resolved::default() },
+            Err(problem) => Resolved {
+                problem: Some(problem),
+                ..Resolved::default()
+            },
         }
     }
 }
@@ -210,7 +225,9 @@ impl Recording {
         // A text that is shared is known by its address, which saves hashing it again.
         let mut known = FxHashMap::default();
         let mut add_text = |tree: &mut CallTree, text: &str| {
-            *known.entry((text.as_ptr(), text.len())).or_insert_with(|| tree.add_text(text))
+            *known
+                .entry((text.as_ptr(), text.len()))
+                .or_insert_with(|| tree.add_text(text))
         };
         self.profile.replace_frames(|tree, frame| {
             let symbols = unresolved(&frame)
@@ -228,7 +245,10 @@ impl Recording {
 }
 
 fn unresolved(frame: &Frame) -> Option<(ModuleId, Address)> {
-    frame.module.zip(frame.address).filter(|_| frame.function.is_none())
+    frame
+        .module
+        .zip(frame.address)
+        .filter(|_| frame.function.is_none())
 }
 
 fn named(
@@ -238,13 +258,27 @@ fn named(
     tree: &mut CallTree,
     add_text: &mut impl FnMut(&mut CallTree, &str) -> TextId,
 ) -> Frame {
-    let is_generated =
-        raw.module.is_some_and(|module| matches!(tree.module(module).kind, ModuleKind::Jit { .. }));
+    let is_generated = raw
+        .module
+        .is_some_and(|module| matches!(tree.module(module).kind, ModuleKind::Jit { .. }));
     let labelled = match symbol.function.as_deref() {
         // Runtimes put the file and line into the name.
         Some(label) if is_generated => tree.parse_label(label),
-        name => Frame { function: name.map(|name| add_text(tree, name)), ..Frame::default() },
+        name => Frame {
+            function: name.map(|name| add_text(tree, name)),
+            ..Frame::default()
+        },
     };
-    let file = symbol.file.as_deref().map(|file| add_text(tree, file)).or(labelled.file);
-    Frame { file, line: symbol.line.or(labelled.line), inlined, module: raw.module, ..labelled }
+    let file = symbol
+        .file
+        .as_deref()
+        .map(|file| add_text(tree, file))
+        .or(labelled.file);
+    Frame {
+        file,
+        line: symbol.line.or(labelled.line),
+        inlined,
+        module: raw.module,
+        ..labelled
+    }
 }

@@ -48,7 +48,10 @@ impl<'a> StackUnwinder<'a> {
         let binary = (module.kind == ModuleKind::Binary)
             .then(|| elf::find(module, self.recorded_at, self.places).ok())
             .flatten();
-        let mut tables = Tables { binary, ..Tables::default() };
+        let mut tables = Tables {
+            binary,
+            ..Tables::default()
+        };
         if let Some(sections) = tables.binary.as_ref().and_then(sections) {
             let module = framehop::Module::new(module.path.clone(), 0..u64::MAX, 0, sections);
             match architecture {
@@ -70,7 +73,8 @@ impl Unwinder for StackUnwinder<'_> {
         stack: StackCopy<'_>,
     ) -> Option<u64> {
         if !self.modules.contains_key(module) {
-            self.modules.insert(module.clone(), self.load(module, registers.architecture));
+            self.modules
+                .insert(module.clone(), self.load(module, registers.architecture));
         }
         let tables = &self.modules[module];
         let own = match &tables.binary {
@@ -88,7 +92,9 @@ impl Unwinder for StackUnwinder<'_> {
                 let mut state =
                     UnwindRegsX86_64::new(address.address(), registers.stack, registers.frame);
                 let caller =
-                    tables.x86_64.unwind_frame(address, &mut state, &mut self.x86_64, &mut read);
+                    tables
+                        .x86_64
+                        .unwind_frame(address, &mut state, &mut self.x86_64, &mut read);
                 (registers.stack, registers.frame) = (state.sp(), state.bp());
                 caller
             }
@@ -101,7 +107,9 @@ impl Unwinder for StackUnwinder<'_> {
                     registers.frame,
                 );
                 let caller =
-                    tables.aarch64.unwind_frame(address, &mut state, &mut self.aarch64, &mut read);
+                    tables
+                        .aarch64
+                        .unwind_frame(address, &mut state, &mut self.aarch64, &mut read);
                 (registers.stack, registers.frame, registers.link) =
                     (state.sp(), state.fp(), state.lr());
                 caller

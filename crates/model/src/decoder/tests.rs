@@ -20,7 +20,11 @@ fn tiny_gguf(family: &str) -> Cursor<Vec<u8>> {
         let mut add = |name: &str, shape: &[usize]| {
             shapes.push((format!("blk.{layer}.{name}"), shape.to_vec()))
         };
-        for (name, rows) in [("attn_q", WIDTH), ("attn_k", KEY_WIDTH), ("attn_v", KEY_WIDTH)] {
+        for (name, rows) in [
+            ("attn_q", WIDTH),
+            ("attn_k", KEY_WIDTH),
+            ("attn_v", KEY_WIDTH),
+        ] {
             add(&format!("{name}.weight"), &[rows, WIDTH]);
             match family {
                 "qwen2" => add(&format!("{name}.bias"), &[rows]),
@@ -31,14 +35,17 @@ fn tiny_gguf(family: &str) -> Cursor<Vec<u8>> {
         ["attn_output", "ffn_gate", "ffn_up", "ffn_down"]
             .iter()
             .for_each(|name| add(&format!("{name}.weight"), &[WIDTH, WIDTH]));
-        ["attn_norm", "ffn_norm"].iter().for_each(|name| add(&format!("{name}.weight"), &[WIDTH]));
+        ["attn_norm", "ffn_norm"]
+            .iter()
+            .for_each(|name| add(&format!("{name}.weight"), &[WIDTH]));
     }
     let mut random = fastrand::Rng::with_seed(7);
     let tensors: Vec<_> = (shapes.into_iter())
         .map(|(name, shape)| {
             let centre = if name.contains("norm") { 1.0 } else { 0.0 };
-            let values =
-                (0..shape.iter().product()).map(|_| centre + (random.f32() - 0.5) / 2.0).collect();
+            let values = (0..shape.iter().product())
+                .map(|_| centre + (random.f32() - 0.5) / 2.0)
+                .collect();
             (
                 name,
                 QTensor::quantize(
@@ -58,18 +65,32 @@ fn tiny_gguf(family: &str) -> Cursor<Vec<u8>> {
         ("attention.key_length", 16),
         ("rope.dimension_count", 16),
     ];
-    let mut metadata: Vec<_> =
-        sizes.iter().map(|(key, size)| (format!("{family}.{key}"), Value::U32(*size))).collect();
+    let mut metadata: Vec<_> = sizes
+        .iter()
+        .map(|(key, size)| (format!("{family}.{key}"), Value::U32(*size)))
+        .collect();
     metadata.extend([
-        (format!("{family}.attention.layer_norm_rms_epsilon"), Value::F32(1e-5)),
+        (
+            format!("{family}.attention.layer_norm_rms_epsilon"),
+            Value::F32(1e-5),
+        ),
         (format!("{family}.rope.freq_base"), Value::F32(1000.0)),
-        ("general.architecture".to_owned(), Value::String(family.to_owned())),
+        (
+            "general.architecture".to_owned(),
+            Value::String(family.to_owned()),
+        ),
         // Or candle's Qwen3 computes its angles in 16 bits.
         ("general.dtype".to_owned(), Value::U32(0)),
     ]);
     let mut file = Cursor::new(Vec::new());
-    let metadata: Vec<_> = metadata.iter().map(|(key, value)| (key.as_str(), value)).collect();
-    let tensors: Vec<_> = tensors.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect();
+    let metadata: Vec<_> = metadata
+        .iter()
+        .map(|(key, value)| (key.as_str(), value))
+        .collect();
+    let tensors: Vec<_> = tensors
+        .iter()
+        .map(|(name, tensor)| (name.as_str(), tensor))
+        .collect();
     gguf_file::write(&mut file, &metadata, &tensors).unwrap();
     file.set_position(0);
     file
@@ -77,7 +98,10 @@ fn tiny_gguf(family: &str) -> Cursor<Vec<u8>> {
 
 fn stock_logits(family: &str, prompt: &[u32]) -> Result<Tensor> {
     let (file, device) = (&mut tiny_gguf(family), &Device::Cpu);
-    let (content, prompt) = (Content::read(file)?, Tensor::new(prompt, device)?.unsqueeze(0)?);
+    let (content, prompt) = (
+        Content::read(file)?,
+        Tensor::new(prompt, device)?.unsqueeze(0)?,
+    );
     match family {
         "llama" => {
             quantized_llama::ModelWeights::from_gguf(content, file, device)?.forward(&prompt, 0)
@@ -96,9 +120,12 @@ fn every_position_of_a_batch_agrees_with_the_stock_models() -> Result<()> {
         let file = &mut tiny_gguf(family);
         let decoder = Decoder::load(&Content::read(file)?, file)?;
         let logits = decoder.logits(&decoder.states(&prompts)?)?;
-        for (row, prefix) in
-            [(2, &prompts[0][..3]), (4, prompts[0]), (6, &prompts[1][..2]), (11, prompts[1])]
-        {
+        for (row, prefix) in [
+            (2, &prompts[0][..3]),
+            (4, prompts[0]),
+            (6, &prompts[1][..2]),
+            (11, prompts[1]),
+        ] {
             let error: f32 = (logits.narrow(0, row, 1)? - stock_logits(family, prefix)?)?
                 .abs()?
                 .max_all()?

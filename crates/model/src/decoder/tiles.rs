@@ -59,14 +59,21 @@ impl Tiles {
         let mut tiles = vec![Tile::default(); outputs / OUTPUTS * blocks];
         for (at, stored) in bytes.as_chunks::<STORED_BLOCK>().0.iter().enumerate() {
             let (output, block) = (at / blocks, at % blocks);
-            let (tile, half, lane) =
-                (&mut tiles[output / OUTPUTS * blocks + block], output / 8 % 2, output % 8);
+            let (tile, half, lane) = (
+                &mut tiles[output / OUTPUTS * blocks + block],
+                output / 8 % 2,
+                output % 8,
+            );
             tile.scales[half][lane] = half::f16::from_le_bytes([stored[0], stored[1]]).to_f32();
             for (weights, pair) in tile.weights.iter_mut().zip(stored[2..].as_chunks::<2>().0) {
                 weights[half][2 * lane..][..2].copy_from_slice(&pair.map(|byte| byte as i8));
             }
         }
-        Some(Self { outputs, blocks, tiles })
+        Some(Self {
+            outputs,
+            blocks,
+            tiles,
+        })
     }
 
     #[target_feature(enable = "avx2,fma")]
@@ -77,7 +84,9 @@ impl Tiles {
             .collect();
         for (column, tiles) in self.tiles.chunks(self.blocks).enumerate() {
             for (inputs, rows) in groups.iter().zip(output.chunks_mut(ROWS * self.outputs)) {
-                for (sums, row) in product(tiles, inputs).iter().zip(rows.chunks_mut(self.outputs))
+                for (sums, row) in product(tiles, inputs)
+                    .iter()
+                    .zip(rows.chunks_mut(self.outputs))
                 {
                     row[column * OUTPUTS..][..OUTPUTS].copy_from_slice(sums);
                 }
@@ -94,19 +103,20 @@ impl CustomOp1 for Tiles {
     #[expect(unsafe_code)]
     fn cpu_fwd(&self, storage: &CpuStorage, layout: &Layout) -> Result<(CpuStorage, Shape)> {
         let (rows, width) = layout.shape().dims2()?;
-        let Some((start, end)) =
-            layout.contiguous_offsets().filter(|_| width == self.blocks * BLOCK)
+        let Some((start, end)) = layout
+            .contiguous_offsets()
+            .filter(|_| width == self.blocks * BLOCK)
         else {
             bail!("its matrices do not fit each other");
         };
         let mut output = vec![0.0; rows * self.outputs];
         let inputs = storage.as_slice::<f32>()?[start..end].par_chunks(ROWS_PER_TASK * width);
-        inputs.zip(output.par_chunks_mut(ROWS_PER_TASK * self.outputs)).for_each(
-            |(input, output)| {
+        inputs
+            .zip(output.par_chunks_mut(ROWS_PER_TASK * self.outputs))
+            .for_each(|(input, output)| {
                 // SAFETY: `new` has found AVX2 and FMA.
                 unsafe { self.multiply(input, output) }
-            },
-        );
+            });
         Ok((CpuStorage::F32(output), (rows, self.outputs).into()))
     }
 }
@@ -119,10 +129,17 @@ fn quantize(rows: &[f32], blocks: usize) -> Vec<Inputs> {
     for (at, values) in rows.as_chunks::<BLOCK>().0.iter().enumerate() {
         let (row, inputs) = (at / blocks, &mut all[at % blocks]);
         // Sizes order as their bits do, and a value that is no number stays one.
-        let largest =
-            f32::from_bits(values.iter().fold(0, |most, it| most.max(it.abs().to_bits())));
+        let largest = f32::from_bits(
+            values
+                .iter()
+                .fold(0, |most, it| most.max(it.abs().to_bits())),
+        );
         inputs.scales[row] = largest / f32::from(i16::MAX);
-        let factor = if inputs.scales[row].is_normal() { inputs.scales[row].recip() } else { 0.0 };
+        let factor = if inputs.scales[row].is_normal() {
+            inputs.scales[row].recip()
+        } else {
+            0.0
+        };
         for (pair, [low, high]) in inputs.pairs[row].iter_mut().zip(values.as_chunks().0) {
             let (low, high) = (low.mul_add(factor, ROUNDER), high.mul_add(factor, ROUNDER));
             *pair = (low.to_bits() & 0xffff | high.to_bits() << 16) as i32;
@@ -137,7 +154,10 @@ fn product(tiles: &[Tile], inputs: &[Inputs]) -> [[f32; OUTPUTS]; ROWS] {
     for (tile, inputs) in tiles.iter().zip(inputs) {
         let mut sums = [[_mm256_setzero_si256(); 2]; ROWS];
         for (pair, [low, high]) in tile.weights.iter().enumerate() {
-            let weights = [_mm256_cvtepi8_epi16(cast(*low)), _mm256_cvtepi8_epi16(cast(*high))];
+            let weights = [
+                _mm256_cvtepi8_epi16(cast(*low)),
+                _mm256_cvtepi8_epi16(cast(*high)),
+            ];
             for (sums, pairs) in sums.iter_mut().zip(&inputs.pairs) {
                 let both = _mm256_set1_epi32(pairs[pair]);
                 for (sum, weights) in sums.iter_mut().zip(weights) {
@@ -170,16 +190,23 @@ mod tests {
                 Tensor::from_iter((0..rows * inputs).map(value), &Device::Cpu)?
                     .reshape((rows, inputs))
             };
-            let (weight, input) =
-                (QTensor::quantize(&matrix(outputs, 1.0)?, GgmlDType::Q8_0)?, matrix(rows, 100.0)?);
+            let (weight, input) = (
+                QTensor::quantize(&matrix(outputs, 1.0)?, GgmlDType::Q8_0)?,
+                matrix(rows, 100.0)?,
+            );
             let Some(tiles) = Tiles::new(&weight) else {
                 assert!(!is_x86_feature_detected!("avx2"));
                 continue;
             };
             let exact = input.matmul(&weight.dequantize(&Device::Cpu)?.t()?)?;
-            let error: f32 =
-                (input.apply_op1_no_bwd(&tiles)? - &exact)?.abs()?.max_all()?.to_scalar()?;
-            assert!(error < 2e-4 * exact.abs()?.max_all()?.to_scalar::<f32>()?, "{error}");
+            let error: f32 = (input.apply_op1_no_bwd(&tiles)? - &exact)?
+                .abs()?
+                .max_all()?
+                .to_scalar()?;
+            assert!(
+                error < 2e-4 * exact.abs()?.max_all()?.to_scalar::<f32>()?,
+                "{error}"
+            );
         }
         Ok(())
     }

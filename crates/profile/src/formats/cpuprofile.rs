@@ -23,9 +23,18 @@ pub(super) fn read(text: &str, time: Option<TimeRange>) -> Result<Profile, ReadE
         file.nodes = unnest(head)?;
         (file.start_time, file.end_time) = (file.start_time * 1e6, file.end_time * 1e6);
     }
-    let positions: FxHashMap<_, _> =
-        file.nodes.iter().zip(0..).map(|(node, at)| (node.id, at)).collect();
-    let position = |id| positions.get(&id).copied().ok_or_else(|| damaged("a node is missing"));
+    let positions: FxHashMap<_, _> = file
+        .nodes
+        .iter()
+        .zip(0..)
+        .map(|(node, at)| (node.id, at))
+        .collect();
+    let position = |id| {
+        positions
+            .get(&id)
+            .copied()
+            .ok_or_else(|| damaged("a node is missing"))
+    };
 
     let mut clock = Clock::new(time, None);
     let mut weights = vec![Weight::default(); file.nodes.len()];
@@ -42,7 +51,10 @@ pub(super) fn read(text: &str, time: Option<TimeRange>) -> Result<Profile, ReadE
     for (at, callers) in walk(&file.nodes, position, &mut profile.tree)? {
         let node = &file.nodes[at];
         for (line, weight) in node.by_line(weights[at]) {
-            let frame = Frame { line, ..node.call_frame.frame(&mut profile.tree) };
+            let frame = Frame {
+                line,
+                ..node.call_frame.frame(&mut profile.tree)
+            };
             let frame = profile.tree.add_frame(frame);
             let stack = profile.tree.push(callers, frame);
             profile.add_sample(time, thread, stack, weight);
@@ -131,8 +143,11 @@ impl File<'_> {
             };
             deltas.iter().scan(self.start_time, add).collect()
         };
-        let times: Option<Vec<f64>> =
-            self.time_deltas.as_ref().map(after_start).or_else(|| self.timestamps.clone());
+        let times: Option<Vec<f64>> = self
+            .time_deltas
+            .as_ref()
+            .map(after_start)
+            .or_else(|| self.timestamps.clone());
         let Some(times) = times.filter(|_| !self.samples.is_empty()) else {
             return Ok(self.spread_evenly());
         };
@@ -140,7 +155,10 @@ impl File<'_> {
             return Err(damaged("it has more samples than times"));
         }
         // V8 sometimes logs a sample late.
-        let mut timed: Vec<_> = times.into_iter().zip(self.samples.iter().copied()).collect();
+        let mut timed: Vec<_> = times
+            .into_iter()
+            .zip(self.samples.iter().copied())
+            .collect();
         timed.sort_by(|a, b| a.0.total_cmp(&b.0));
         let mut lengths: Vec<_> = timed.windows(2).map(|pair| pair[1].0 - pair[0].0).collect();
         let mut sorted = lengths.clone();
@@ -150,7 +168,11 @@ impl File<'_> {
             .copied()
             .unwrap_or((self.end_time - self.start_time).max(0.0));
         lengths.push(usual);
-        let longest = if usual > 0.0 { LONGEST_SAMPLE * usual } else { f64::INFINITY };
+        let longest = if usual > 0.0 {
+            LONGEST_SAMPLE * usual
+        } else {
+            f64::INFINITY
+        };
         let weigh = |((time, id), length): (_, f64)| {
             (id, Some(time), Weight::one(length.min(longest) * 1e3))
         };
@@ -159,12 +181,25 @@ impl File<'_> {
 
     fn spread_evenly(&self) -> Vec<(i64, Option<f64>, Weight)> {
         let hits: Vec<_> = match self.samples[..] {
-            [] => self.nodes.iter().map(|node| (node.id, node.hit_count)).collect(),
+            [] => self
+                .nodes
+                .iter()
+                .map(|node| (node.id, node.hit_count))
+                .collect(),
             _ => self.samples.iter().map(|id| (*id, 1.0)).collect(),
         };
         let count: f64 = hits.iter().map(|(_, hits)| hits).sum();
         let nanos = (self.end_time - self.start_time).max(0.0) * 1e3 / count.max(1.0);
-        let weigh = |(id, samples)| (id, None, Weight { value: samples * nanos, samples });
+        let weigh = |(id, samples)| {
+            (
+                id,
+                None,
+                Weight {
+                    value: samples * nanos,
+                    samples,
+                },
+            )
+        };
         hits.into_iter().map(weigh).collect()
     }
 }
@@ -182,8 +217,11 @@ impl Node {
             let value = weight.value * samples / weight.samples;
             (line_number(line.line), Weight { value, samples })
         };
-        let mut shares =
-            if ticks > 0.0 { lines.map(share).collect() } else { vec![(None, weight)] };
+        let mut shares = if ticks > 0.0 {
+            lines.map(share).collect()
+        } else {
+            vec![(None, weight)]
+        };
         shares.retain(|(_, weight)| weight.samples > 0.0);
         shares
     }
@@ -246,7 +284,10 @@ fn walk(
 
 fn unnest(head: &RawValue) -> Result<Vec<Node>, ReadError> {
     if json::nesting(head.get()) > limits::NESTING {
-        return Err(ReadError::too_many("the nesting of its tree", limits::NESTING));
+        return Err(ReadError::too_many(
+            "the nesting of its tree",
+            limits::NESTING,
+        ));
     }
     let (mut nodes, mut pending) = (Vec::new(), vec![(head, None)]);
     while let Some((text, parent)) = pending.pop() {

@@ -53,7 +53,10 @@ pub(crate) fn read(text: Text<'_>) -> Result<Profile, ReadError> {
                     let time = profile.add_metric(Metric::sampled("time", Unit::Nanoseconds));
                     profile.add_sample(time, thread, leaf, Weight::one(count * 1e3));
                 } else {
-                    let weight = Weight { value: count, samples: count.abs() };
+                    let weight = Weight {
+                        value: count,
+                        samples: count.abs(),
+                    };
                     profile.add_sample(metric, thread, leaf, weight);
                 }
             }
@@ -74,7 +77,9 @@ pub(crate) fn read(text: Text<'_>) -> Result<Profile, ReadError> {
         }
         Ok(text.len())
     })?;
-    profile.warnings.extend(skipped.warning().into_iter().chain(unread_stack));
+    profile
+        .warnings
+        .extend(skipped.warning().into_iter().chain(unread_stack));
     Ok(profile)
 }
 
@@ -91,14 +96,21 @@ impl Stacks {
     fn add(&mut self, text: &str, tree: &mut CallTree) -> Result<Option<StackId>, ReadError> {
         // Whether a semicolon ends a label depends on the two bytes after it.
         let shared = shared_length(self.above.as_bytes(), text.as_bytes());
-        self.ends.truncate(self.ends.partition_point(|(end, _)| end + 3 <= shared));
+        self.ends
+            .truncate(self.ends.partition_point(|(end, _)| end + 3 <= shared));
         let start = self.ends.last().map_or(0, |(end, _)| end + 1);
         for (label, end) in labels(&text[start..]) {
             let frame = self.frames.get(label).copied().unwrap_or_else(|| {
                 let frame = tree.parse_label(label);
-                *self.frames.entry(label.into()).or_insert(tree.add_frame(frame))
+                *self
+                    .frames
+                    .entry(label.into())
+                    .or_insert(tree.add_frame(frame))
             });
-            self.ends.push((start + end, tree.push(self.ends.last().map(|it| it.1), frame)));
+            self.ends.push((
+                start + end,
+                tree.push(self.ends.last().map(|it| it.1), frame),
+            ));
             limits::check_depth(self.ends.len())?;
         }
         text.clone_into(&mut self.above);
@@ -115,16 +127,25 @@ fn shared_length(one: &[u8], other: &[u8]) -> usize {
 
 fn split_count(line: &str) -> Option<(&str, f64)> {
     // py-spy writes a bare count for samples that have no stack.
-    let (stack, count) = line.rsplit_once([' ', '\t', '\u{a0}']).unwrap_or(("", line));
+    let (stack, count) = line
+        .rsplit_once([' ', '\t', '\u{a0}'])
+        .unwrap_or(("", line));
     let count: f64 = count.parse().ok()?;
     count.is_finite().then_some((stack.trim_end(), count))
 }
 
 fn refuse_localized(line: &str, index: usize) -> Result<(), ReadError> {
     let is_localized = |count: &str| {
-        count.contains(',') && count.chars().all(|it| it.is_ascii_digit() || ",.".contains(it))
+        count.contains(',')
+            && count
+                .chars()
+                .all(|it| it.is_ascii_digit() || ",.".contains(it))
     };
-    if line.contains(';') && line.rsplit_once(' ').is_some_and(|(_, count)| is_localized(count)) {
+    if line.contains(';')
+        && line
+            .rsplit_once(' ')
+            .is_some_and(|(_, count)| is_localized(count))
+    {
         return Err(ReadError::Unsupported {
             what: format!(
                 "the count on line {} has a comma, which could mean two things",

@@ -21,12 +21,19 @@ const EARLY_KEYS: [(&str, Format); 6] = [
 /// A folded stack can start with a bracket or a brace too, but not with these.
 pub(super) fn recognizes(text: &str) -> bool {
     let mut marks = text.chars().filter(|letter| !letter.is_whitespace());
-    matches!((marks.next(), marks.next()), (Some('{'), Some('"' | '}')) | (Some('['), Some('{')))
+    matches!(
+        (marks.next(), marks.next()),
+        (Some('{'), Some('"' | '}')) | (Some('['), Some('{'))
+    )
 }
 
 pub(super) fn read(text: &str, time: Option<TimeRange>) -> Result<Profile, ReadError> {
     limits::check_json_values(text)?;
-    let something_else = |kind| Err(ReadError::NotAProfile { looks_like: Some(kind) });
+    let something_else = |kind| {
+        Err(ReadError::NotAProfile {
+            looks_like: Some(kind),
+        })
+    };
     let keys: HashMap<String, &RawValue> = match serde_json::from_str(text) {
         Ok(keys) => keys,
         Err(cause) => {

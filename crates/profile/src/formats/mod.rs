@@ -19,17 +19,32 @@ use crate::{Profile, ReadError, ReadOptions, decode_text};
 
 /// The first bytes of files that people mistake for profiles.
 const LOOK_ALIKES: [(&[u8], &str); 11] = [
-    (b"\x7fELF", "a program or library, which belongs in a --symbols folder"),
+    (
+        b"\x7fELF",
+        "a program or library, which belongs in a --symbols folder",
+    ),
     (b"\x89PNG", "a picture"),
     (b"PK\x03\x04", "a zip archive; unpack it"),
     (b"\x28\xb5\x2f\xfd", "a zstd file; decompress it"),
     (b"\xfd7zXZ", "an xz file; decompress it"),
-    (b"\xdc\xdfJSLB", "the Firefox Profiler's binary container; save it as .json.gz"),
-    (b"SIMPLEPERF", "simpleperf's own report; convert perf.data with its report_sample.py"),
+    (
+        b"\xdc\xdfJSLB",
+        "the Firefox Profiler's binary container; save it as .json.gz",
+    ),
+    (
+        b"SIMPLEPERF",
+        "simpleperf's own report; convert perf.data with its report_sample.py",
+    ),
     (b"BZh9", "a bzip2 file; decompress it"),
     (b"diff --git", "a patch, which belongs after --diff"),
-    (b"<?xml", "XML or a flame graph's picture; pass the data that it was drawn from"),
-    (b"<!DOCTYPE", "a web page or a flame graph; pass the data that it was drawn from"),
+    (
+        b"<?xml",
+        "XML or a flame graph's picture; pass the data that it was drawn from",
+    ),
+    (
+        b"<!DOCTYPE",
+        "a web page or a flame graph; pass the data that it was drawn from",
+    ),
 ];
 
 /// The formats, as far as their first bytes tell them apart.
@@ -84,8 +99,13 @@ pub(crate) fn stream(
 }
 
 fn binary_kind(bytes: &[u8]) -> Result<Option<Kind>, ReadError> {
-    if let Some((_, kind)) = LOOK_ALIKES.iter().find(|(start, _)| bytes.starts_with(start)) {
-        return Err(ReadError::NotAProfile { looks_like: Some(kind) });
+    if let Some((_, kind)) = LOOK_ALIKES
+        .iter()
+        .find(|(start, _)| bytes.starts_with(start))
+    {
+        return Err(ReadError::NotAProfile {
+            looks_like: Some(kind),
+        });
     }
     Ok(match bytes {
         _ if perf_data::recognizes(bytes) => Some(Kind::PerfData),
@@ -95,10 +115,16 @@ fn binary_kind(bytes: &[u8]) -> Result<Option<Kind>, ReadError> {
 }
 
 fn text_kind(text: &str) -> Result<Kind, ReadError> {
-    let mistaken = |kind| Err(ReadError::NotAProfile { looks_like: Some(kind) });
+    let mistaken = |kind| {
+        Err(ReadError::NotAProfile {
+            looks_like: Some(kind),
+        })
+    };
     let is_wrapped_json = || {
         text.starts_with(['`', '/'])
-            && text.split_once('\n').is_some_and(|(_, rest)| json::recognizes(rest))
+            && text
+                .split_once('\n')
+                .is_some_and(|(_, rest)| json::recognizes(rest))
     };
     match text {
         _ if text.trim_start().is_empty() => Err(ReadError::Empty),

@@ -15,29 +15,54 @@ pub(super) fn read(text: &str, time: Option<TimeRange>) -> Result<Profile, ReadE
     let file: File = json::parse(text, Format::Speedscope)?;
     let mut profile = Profile::new(Format::Speedscope);
     let frames = add_frames(&file.shared.frames, &mut profile.tree);
-    let start =
-        file.profiles.iter().map(|track| track.start_value * track.seconds_each().unwrap_or(0.0));
+    let start = file
+        .profiles
+        .iter()
+        .map(|track| track.start_value * track.seconds_each().unwrap_or(0.0));
     let mut clock = Clock::new(time, start.reduce(f64::min));
-    let is_sampled = file.profiles.iter().all(|track| matches!(track.kind, Kind::Sampled));
-    let counting = if is_sampled { Counting::Sampled } else { Counting::Unknown };
+    let is_sampled = file
+        .profiles
+        .iter()
+        .all(|track| matches!(track.kind, Kind::Sampled));
+    let counting = if is_sampled {
+        Counting::Sampled
+    } else {
+        Counting::Unknown
+    };
     for track in &file.profiles {
         let (unit, factor) = Unit::parse(&track.unit);
         let spans = match track.kind {
             Kind::Sampled => track.sampled(&frames, &mut profile.tree)?,
             Kind::Evented => track.evented(&frames, &mut profile.tree)?,
         };
-        let name = if unit == Unit::Nanoseconds { "time" } else { "weight" }.to_owned();
-        let metric = profile.add_metric(Metric { name, unit, counting });
+        let name = if unit == Unit::Nanoseconds {
+            "time"
+        } else {
+            "weight"
+        }
+        .to_owned();
+        let metric = profile.add_metric(Metric {
+            name,
+            unit,
+            counting,
+        });
         let thread = profile.add_thread(track.thread());
         for Span { stack, at, length } in spans {
             let seconds = track.seconds_each().map(|each| at * each);
             if clock.admits_optional(seconds, Format::Speedscope)? {
-                let samples = if unit == Unit::Count { length.abs() } else { 1.0 };
+                let samples = if unit == Unit::Count {
+                    length.abs()
+                } else {
+                    1.0
+                };
                 profile.add_sample(
                     metric,
                     thread,
                     stack,
-                    Weight { value: length * factor, samples },
+                    Weight {
+                        value: length * factor,
+                        samples,
+                    },
                 );
             }
         }
@@ -118,7 +143,10 @@ struct Span {
 fn add_frames(places: &[Place], tree: &mut CallTree) -> Vec<FrameId> {
     let mut seen = FxHashMap::default();
     let is_named = |place: &&Place| {
-        place.name.as_ref().is_some_and(|name| !name.is_empty() && !name.starts_with('('))
+        place
+            .name
+            .as_ref()
+            .is_some_and(|name| !name.is_empty() && !name.starts_with('('))
     };
     let lines_ran = places
         .iter()
@@ -151,7 +179,12 @@ impl Track {
         let name = self.name.clone().unwrap_or_default();
         let number_after = |word| name.split_once(word)?.1.split(' ').next()?.parse().ok();
         let (pid, tid) = (number_after("Process "), number_after("Thread "));
-        Thread { name, tid, pid, ..Thread::default() }
+        Thread {
+            name,
+            tid,
+            pid,
+            ..Thread::default()
+        }
     }
 
     fn sampled(&self, frames: &[FrameId], tree: &mut CallTree) -> Result<Vec<Span>, ReadError> {
@@ -179,7 +212,11 @@ impl Track {
                 if event.at < at {
                     return Err(damaged("its events are not in the order of time"));
                 }
-                spans.extend((event.at > at).then_some(Span { stack, at, length: event.at - at }));
+                spans.extend((event.at > at).then_some(Span {
+                    stack,
+                    at,
+                    length: event.at - at,
+                }));
             }
             let frame = frame(frames, event.frame)?;
             (running, depth) = match (&event.kind, running) {
@@ -193,13 +230,20 @@ impl Track {
             at = event.at;
         }
         let unclosed = running.zip(self.end_value.filter(|end| *end > at));
-        spans.extend(unclosed.map(|(stack, end)| Span { stack, at, length: end - at }));
+        spans.extend(unclosed.map(|(stack, end)| Span {
+            stack,
+            at,
+            length: end - at,
+        }));
         Ok(spans)
     }
 }
 
 fn frame(frames: &[FrameId], index: usize) -> Result<FrameId, ReadError> {
-    frames.get(index).copied().ok_or_else(|| damaged("it names a frame that is missing"))
+    frames
+        .get(index)
+        .copied()
+        .ok_or_else(|| damaged("it names a frame that is missing"))
 }
 
 fn damaged(cause: &str) -> ReadError {

@@ -29,7 +29,10 @@ impl Text<'_> {
             // Asking for more with each failure keeps one huge sample from taking quadratic time.
             let wanted = PIECE_BYTES.max((bytes.len() + unused.len()) as u64);
             if wanted > limits::SAMPLE_BYTES {
-                return Err(ReadError::too_many_bytes("one sample's text", limits::SAMPLE_BYTES));
+                return Err(ReadError::too_many_bytes(
+                    "one sample's text",
+                    limits::SAMPLE_BYTES,
+                ));
             }
             let is_last = (input.take(wanted).read_to_end(&mut bytes)? as u64) < wanted;
             let end = if is_last {
@@ -53,11 +56,17 @@ impl Text<'_> {
 /// Lines that end as on Unix, on Windows or on old Macs, each with the position of its first byte.
 pub(super) fn placed_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let mark = if text.contains('\n') { b'\n' } else { b'\r' };
-    let unended = text.bytes().last().is_some_and(|last| last != mark).then_some(text.len());
-    memchr::memchr_iter(mark, text.as_bytes()).chain(unended).scan(0, |next, end| {
-        let start = std::mem::replace(next, end + 1);
-        Some((start, text[start..end].trim_end_matches('\r')))
-    })
+    let unended = text
+        .bytes()
+        .last()
+        .is_some_and(|last| last != mark)
+        .then_some(text.len());
+    memchr::memchr_iter(mark, text.as_bytes())
+        .chain(unended)
+        .scan(0, |next, end| {
+            let start = std::mem::replace(next, end + 1);
+            Some((start, text[start..end].trim_end_matches('\r')))
+        })
 }
 
 pub(super) fn lines(text: &str) -> impl Iterator<Item = &str> {

@@ -47,7 +47,10 @@ impl<'a> Data<'a> {
             has_sides: true,
             is_regression: report.verdict == Verdict::Regression,
             drift: report.noise.judgement.drift,
-            totals: Pair { before: report.delta.before, after: report.delta.after },
+            totals: Pair {
+                before: report.delta.before,
+                after: report.delta.after,
+            },
             tree: report.tree.as_ref(),
             triage,
             functions: rows.collect(),
@@ -78,21 +81,31 @@ impl<'a> Data<'a> {
 
     pub(super) fn json(mut self) -> String {
         let size = |row: &Row<'_>| row.total.before.abs().max(row.total.after.abs());
-        self.functions.sort_by(|one, other| size(other).total_cmp(&size(one)));
+        self.functions
+            .sort_by(|one, other| size(other).total_cmp(&size(one)));
         let mut used = 0;
         let fitting = self.functions.iter().take_while(|row| {
             used += BYTES_PER_ROW + row.name.len().min(LONGEST_NAME);
             used <= TABLE_BYTES
         });
         let functions = fitting.map(|row| {
-            json!([name(row.name), row.module.map(name), row.own, row.total, row.significant])
+            json!([
+                name(row.name),
+                row.module.map(name),
+                row.own,
+                row.total,
+                row.significant
+            ])
         });
-        let (suspects, touches) =
-            self.triage.map_or((&[][..], &[][..]), |it| (&it.suspects[..], &it.touches[..]));
+        let (suspects, touches) = self
+            .triage
+            .map_or((&[][..], &[][..]), |it| (&it.suspects[..], &it.touches[..]));
         let changes = suspects.iter().enumerate().map(|(at, it)| {
             json!({"suspect": at + 1, "place": name(&it.place.to_string()), "frames": names(&it.frames), "confidence": it.confidence})
         });
-        let others = touches.iter().filter(|touch| suspects.iter().all(|it| it.id != touch.id));
+        let others = touches
+            .iter()
+            .filter(|touch| suspects.iter().all(|it| it.id != touch.id));
         let others = others
             .map(|it| json!({"place": name(&it.place.to_string()), "frames": names(&it.frames)}));
         let tree = self.tree.filter(|tree| tree.is_sound()).map(|tree| {

@@ -33,9 +33,11 @@ pub(crate) fn write(blocks: &[Block], data: Option<Data<'_>>) -> String {
         _ => None,
     });
     let link = |block: &Block| match block {
-        Block::Heading(text) => {
-            Some(format!(r##"<a href="#{}">{}</a>"##, anchor(text), escaped(text)))
-        }
+        Block::Heading(text) => Some(format!(
+            r##"<a href="#{}">{}</a>"##,
+            anchor(text),
+            escaped(text)
+        )),
         _ => None,
     };
     let scripts = data.map_or_else(String::new, |data| {
@@ -72,9 +74,16 @@ fn one(block: &Block) -> String {
         Block::Table { header, rows } => table(header, rows),
         Block::Diff(quote) => {
             let line = |(mark, line): (char, String)| {
-                format!(r#"<span class="{}">{}</span>"#, mark_class(mark), escaped(&line))
+                format!(
+                    r#"<span class="{}">{}</span>"#,
+                    mark_class(mark),
+                    escaped(&line)
+                )
             };
-            let lines: String = diff_lines(quote, LONGEST_LINE).into_iter().map(line).collect();
+            let lines: String = diff_lines(quote, LONGEST_LINE)
+                .into_iter()
+                .map(line)
+                .collect();
             format!(r#"<pre class="quote">{lines}</pre>"#)
         }
         Block::Command(command) => format!(r#"<pre class="command">{}</pre>"#, escaped(command)),
@@ -83,7 +92,10 @@ fn one(block: &Block) -> String {
             .collect(),
         Block::Summary(text) => format!(r#"<p class="summary">{}</p>"#, escaped(text)),
         Block::Details(summary, blocks) => {
-            format!("<details><summary>{summary}</summary>{}</details>", all(blocks))
+            format!(
+                "<details><summary>{summary}</summary>{}</details>",
+                all(blocks)
+            )
         }
         Block::Figure(figure) => self::figure(figure),
     }
@@ -92,14 +104,27 @@ fn one(block: &Block) -> String {
 fn figure(figure: &Figure) -> String {
     match figure {
         Figure::Headline(large, small) => {
-            format!(r#"<p class="headline"><b>{}</b> {}</p>"#, escaped(large), escaped(small))
+            format!(
+                r#"<p class="headline"><b>{}</b> {}</p>"#,
+                escaped(large),
+                escaped(small)
+            )
         }
-        Figure::Card { suspect, is_lead, blocks } => {
-            let id = suspect.filter(|_| !is_lead).map(|at| format!(r#" id="suspect-{at}""#));
+        Figure::Card {
+            suspect,
+            is_lead,
+            blocks,
+        } => {
+            let id = suspect
+                .filter(|_| !is_lead)
+                .map(|at| format!(r#" id="suspect-{at}""#));
             let link = suspect.map(|at| format!(r#" data-suspect="{at}""#));
             let (id, link) = (id.unwrap_or_default(), link.unwrap_or_default());
             let class = if *is_lead { "card lead" } else { "card" };
-            format!(r#"<article class="{class}"{id}{link}>{}</article>"#, all(blocks))
+            format!(
+                r#"<article class="{class}"{id}{link}>{}</article>"#,
+                all(blocks)
+            )
         }
         Figure::Excerpts(excerpts, unit) => excerpts.iter().map(|it| excerpt(it, *unit)).collect(),
         Figure::Runs(name, runs, unit) => runs::plot(name, runs, *unit),
@@ -127,12 +152,18 @@ fn inline(spans: &[Span]) -> String {
 
 fn table(header: &[&str], rows: &[Vec<String>]) -> String {
     let row = |row: &Vec<String>| {
-        let cells: String = row.iter().map(|cell| format!("<td>{}</td>", escaped(cell))).collect();
+        let cells: String = row
+            .iter()
+            .map(|cell| format!("<td>{}</td>", escaped(cell)))
+            .collect();
         format!("<tr>{cells}</tr>")
     };
     format!(
         r#"<div class="scrolls"><table class="figures"><thead><tr>{}</tr></thead><tbody>{}</tbody></table></div>"#,
-        header.iter().map(|name| format!("<th>{name}</th>")).collect::<String>(),
+        header
+            .iter()
+            .map(|name| format!("<th>{name}</th>"))
+            .collect::<String>(),
         rows.iter().map(row).collect::<String>()
     )
 }
@@ -150,19 +181,31 @@ fn excerpt(Excerpt { file, lines }: &Excerpt, unit: Unit) -> String {
     };
     let texts: Vec<_> = lines.iter().map(|line| printable(&line.text)).collect();
     let indent = shared_indent(&texts);
-    let row = |(CostedLine { mark, line, cost, .. }, text): (&CostedLine, &String)| {
+    let row = |(
+        CostedLine {
+            mark, line, cost, ..
+        },
+        text,
+    ): (&CostedLine, &String)| {
         format!(
             r#"<tr class="{}">{}{}<td>{}</td><td>{} {}</td></tr>"#,
             mark_class(*mark),
             cell(cost.before),
             cell(cost.after),
-            if *mark == '…' { String::new() } else { line.to_string() },
+            if *mark == '…' {
+                String::new()
+            } else {
+                line.to_string()
+            },
             escaped(&mark.to_string()),
             escaped(&shortened(text.get(indent..).unwrap_or(""), LONGEST_LINE))
         )
     };
-    let note =
-        if most > 0.0 { "each line with all that it calls" } else { "no sample is on these lines" };
+    let note = if most > 0.0 {
+        "each line with all that it calls"
+    } else {
+        "no sample is on these lines"
+    };
     format!(
         r#"<div class="scrolls"><table class="excerpt"><thead><tr><th>before</th><th>after</th><th>line</th><th>{} <i>{note}</i></th></tr></thead><tbody>{}</tbody></table></div>"#,
         escaped(file),
@@ -179,7 +222,9 @@ fn mark_class(mark: char) -> &'static str {
 }
 
 fn anchor(heading: &str) -> String {
-    let slug = heading.to_lowercase().replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
+    let slug = heading
+        .to_lowercase()
+        .replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
     format!("part-{slug}")
 }
 

@@ -12,7 +12,9 @@ pub(crate) fn alert(response: &Response, is_page: bool) -> Vec<Block> {
     let alert = &response.alert;
     let name = format!(
         "alert {}",
-        alert.id.map_or_else(|| "without a number".to_owned(), |id| id.to_string())
+        alert
+            .id
+            .map_or_else(|| "without a number".to_owned(), |id| id.to_string())
     );
     let heading = |text: &str| Block::Heading(text.to_owned());
     let mut blocks = vec![match response.verdict {
@@ -22,7 +24,11 @@ pub(crate) fn alert(response: &Response, is_page: bool) -> Vec<Block> {
             plain(format!(" {name}")),
         ]),
     }];
-    let tone = if alert.urgency == Urgency::Critical { Tone::Bad } else { Tone::Neutral };
+    let tone = if alert.urgency == Urgency::Critical {
+        Tone::Bad
+    } else {
+        Tone::Neutral
+    };
     blocks.push(Block::Paragraph(vec![
         Span::Strong("Clock".to_owned(), tone),
         plain(format!(" {}", response.clock.note)),
@@ -36,7 +42,10 @@ pub(crate) fn alert(response: &Response, is_page: bool) -> Vec<Block> {
         ("New revision", &alert.new_revision),
     ];
     blocks.extend(facts.iter().filter_map(|(label, value)| {
-        Some(Block::Paragraph(vec![plain(format!("{label}: ")), code(value.as_ref()?)]))
+        Some(Block::Paragraph(vec![
+            plain(format!("{label}: ")),
+            code(value.as_ref()?),
+        ]))
     }));
     blocks.push(Block::Table {
         header: vec!["before", "after", "change", "outcome", "platform", "test"],
@@ -69,7 +78,14 @@ pub(crate) fn alert(response: &Response, is_page: bool) -> Vec<Block> {
             paragraph(format!("Verdict on the alert: {}.", reproduction.phrase())),
         ]);
         blocks.push(Block::Table {
-            header: vec!["claimed", "measured", "95% interval", "runs", "outcome", "test"],
+            header: vec![
+                "claimed",
+                "measured",
+                "95% interval",
+                "runs",
+                "outcome",
+                "test",
+            ],
             rows: response.remeasured.iter().map(remeasured).collect(),
         });
     }
@@ -83,15 +99,26 @@ pub(crate) fn alert(response: &Response, is_page: bool) -> Vec<Block> {
         }));
     }
     blocks.extend(
-        response.review.iter().flat_map(|review| explanation(review, &response.triage, is_page)),
+        response
+            .review
+            .iter()
+            .flat_map(|review| explanation(review, &response.triage, is_page)),
     );
     blocks.push(heading("Draft comment"));
-    blocks.extend(response.comment.lines().map(|line| Block::Command(line.to_owned())));
+    blocks.extend(
+        response
+            .comment
+            .lines()
+            .map(|line| Block::Command(line.to_owned())),
+    );
     if let Some(review) = &response.review {
         if is_page && review.comparison.is_some() {
             blocks.extend([heading("Functions"), Block::Figure(Figure::Functions)]);
         }
-        blocks.push(provenance::layout(&review.provenance, Some(&response.triage)));
+        blocks.push(provenance::layout(
+            &review.provenance,
+            Some(&response.triage),
+        ));
     }
     blocks.push(Block::Summary(response.summary.clone()));
     blocks
@@ -99,11 +126,19 @@ pub(crate) fn alert(response: &Response, is_page: bool) -> Vec<Block> {
 
 fn test(test: &AlertedTest) -> Vec<String> {
     let value = |side: Side| {
-        format!("{} {}", test.values[side], test.unit.as_deref().unwrap_or_default())
-            .trim_end()
-            .to_owned()
+        format!(
+            "{} {}",
+            test.values[side],
+            test.unit.as_deref().unwrap_or_default()
+        )
+        .trim_end()
+        .to_owned()
     };
-    let outcome = if test.is_regression { "WORSE" } else { "better" };
+    let outcome = if test.is_regression {
+        "WORSE"
+    } else {
+        "better"
+    };
     vec![
         value(Side::Before),
         value(Side::After),
@@ -114,7 +149,15 @@ fn test(test: &AlertedTest) -> Vec<String> {
     ]
 }
 
-fn remeasured(Remeasured { test, claimed, metric, reproduction, .. }: &Remeasured) -> Vec<String> {
+fn remeasured(
+    Remeasured {
+        test,
+        claimed,
+        metric,
+        reproduction,
+        ..
+    }: &Remeasured,
+) -> Vec<String> {
     let runs = format!("{}, {}", metric.runs.before, metric.runs.after);
     vec![
         percent(*claimed),

@@ -15,12 +15,19 @@ pub(crate) fn timing(experiment: &Experiment) -> Vec<Block> {
             means.before, means.after
         ))
     };
-    vec![sentence("Wall", &experiment.timing.wall), sentence("CPU", &experiment.timing.cpu)]
+    vec![
+        sentence("Wall", &experiment.timing.wall),
+        sentence("CPU", &experiment.timing.cpu),
+    ]
 }
 
 pub(crate) fn commit(opening: &str, commit: &Commit) -> Vec<Span> {
     let hash: String = commit.hash.chars().take(12).collect();
-    vec![plain(opening), code(hash), plain(format!(" by {}: {}", commit.author, commit.subject))]
+    vec![
+        plain(opening),
+        code(hash),
+        plain(format!(" by {}: {}", commit.author, commit.subject)),
+    ]
 }
 
 pub(crate) fn bisection(bisection: &Bisection) -> Vec<Block> {
@@ -28,15 +35,23 @@ pub(crate) fn bisection(bisection: &Bisection) -> Vec<Block> {
         &format!("Of {} commits, the first slow one is ", bisection.commits),
         &bisection.first_slow,
     );
-    let undecided =
-        bisection.undecided.iter().map(|it| commit("Or, as it could not be judged, ", it));
-    std::iter::once(first).chain(undecided).map(Block::Entry).collect()
+    let undecided = bisection
+        .undecided
+        .iter()
+        .map(|it| commit("Or, as it could not be judged, ", it));
+    std::iter::once(first)
+        .chain(undecided)
+        .map(Block::Entry)
+        .collect()
 }
 
 pub(crate) fn results(triage: &Triage) -> Vec<Block> {
     let numbered = triage.suspects.iter().zip(1..);
     let tried = numbered.filter_map(|(suspect, number)| {
-        Some(paragraph(format!("Suspect {number} is {}.", recovery(suspect.verified.as_ref()?))))
+        Some(paragraph(format!(
+            "Suspect {number} is {}.",
+            recovery(suspect.verified.as_ref()?)
+        )))
     });
     let mut blocks: Vec<_> = tried.collect();
     if let Some(verification) = &triage.verification {
@@ -50,11 +65,19 @@ fn members(narrowed: &Narrowed) -> Vec<Block> {
     const MOST_LISTED: usize = 12;
 
     let listed = narrowed.changes.iter().take(MOST_LISTED);
-    let mut blocks: Vec<_> =
-        listed.map(|it| Block::Entry(vec![code(it.place.to_string())])).collect();
+    let mut blocks: Vec<_> = listed
+        .map(|it| Block::Entry(vec![code(it.place.to_string())]))
+        .collect();
     if let Some(rest @ 1..) = narrowed.changes.len().checked_sub(MOST_LISTED) {
-        blocks.push(Block::Entry(vec![plain(format!("and {rest} more, which the JSON lists"))]));
+        blocks.push(Block::Entry(vec![plain(format!(
+            "and {rest} more, which the JSON lists"
+        ))]));
     }
-    blocks.extend(narrowed.commit.iter().map(|it| Block::Paragraph(commit("All are from ", it))));
+    blocks.extend(
+        narrowed
+            .commit
+            .iter()
+            .map(|it| Block::Paragraph(commit("All are from ", it))),
+    );
     blocks
 }

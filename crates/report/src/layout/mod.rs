@@ -32,29 +32,56 @@ pub(crate) fn report(report: &Report, is_page: bool) -> Vec<Block> {
     }
     blocks.push(Block::Warnings(report.warnings.clone()));
     blocks.extend(parts(report, is_page));
-    blocks
-        .extend(report.provenance.iter().map(|it| provenance::layout(it, report.triage.as_ref())));
+    blocks.extend(
+        report
+            .provenance
+            .iter()
+            .map(|it| provenance::layout(it, report.triage.as_ref())),
+    );
     blocks.extend((!is_page).then(summary));
     blocks
 }
 
 fn parts(report: &Report, is_page: bool) -> Vec<Block> {
-    let has_profiles = report.experiment.as_ref().is_none_or(|it| !it.profiles.before.is_empty());
+    let has_profiles = report
+        .experiment
+        .as_ref()
+        .is_none_or(|it| !it.profiles.before.is_empty());
     let mut blocks = vec![Block::Heading("Delta".to_owned())];
     blocks.extend(report.experiment.iter().flat_map(experiment::timing));
     if has_profiles {
         blocks.extend(delta(&report.delta));
         blocks.extend(
-            report.tree.iter().filter(|it| it.is_sound()).map(|_| Block::Figure(Figure::Flame)),
+            report
+                .tree
+                .iter()
+                .filter(|it| it.is_sound())
+                .map(|_| Block::Figure(Figure::Flame)),
         );
     }
-    blocks.extend(report.triage.iter().flat_map(|triage| suspects::parts(report, triage, is_page)));
-    blocks.extend([Block::Heading("Noise note".to_owned()), paragraph(&report.noise.note)]);
+    blocks.extend(
+        report
+            .triage
+            .iter()
+            .flat_map(|triage| suspects::parts(report, triage, is_page)),
+    );
+    blocks.extend([
+        Block::Heading("Noise note".to_owned()),
+        paragraph(&report.noise.note),
+    ]);
     blocks.extend(runs(report).into_iter().map(Block::Figure));
     blocks.extend(unsymbolized(&report.modules));
-    blocks.extend(report.function.iter().flat_map(|it| drill(it, report.delta.unit, true)));
+    blocks.extend(
+        report
+            .function
+            .iter()
+            .flat_map(|it| drill(it, report.delta.unit, true)),
+    );
     if is_page && has_profiles {
-        blocks.extend([Block::Heading("Functions".to_owned()), Block::Figure(Figure::Functions)]);
+        blocks.extend([
+            Block::Heading("Functions".to_owned()),
+            Block::Figure(Figure::Functions),
+        ]);
     }
     blocks
 }
@@ -66,16 +93,37 @@ fn title(verdict: Verdict, subject: Option<&str>, is_page: bool) -> Block {
         Verdict::Inconclusive => ("INCONCLUSIVE", Tone::Unsure),
     };
     let subject = subject.map(|text| plain(format!("{} {text}", if is_page { "" } else { ":" })));
-    Block::Title([Span::Strong(word.to_owned(), tone)].into_iter().chain(subject).collect())
+    Block::Title(
+        [Span::Strong(word.to_owned(), tone)]
+            .into_iter()
+            .chain(subject)
+            .collect(),
+    )
 }
 
 fn headline(report: &Report) -> Option<Block> {
-    let Totals { metric, unit, before, after, change, mode, .. } = &report.delta;
+    let Totals {
+        metric,
+        unit,
+        before,
+        after,
+        change,
+        mode,
+        ..
+    } = &report.delta;
     let (name, change, means, unit) = match report.experiment.as_ref().map(|it| it.timing.telling())
     {
         Some((name, clock)) => (name, clock.change, clock.means(), Unit::Nanoseconds),
         None if mode == "share" => return None,
-        None => (metric.as_str(), (*change)?, Pair { before: *before, after: *after }, *unit),
+        None => (
+            metric.as_str(),
+            (*change)?,
+            Pair {
+                before: *before,
+                after: *after,
+            },
+            *unit,
+        ),
     };
     let Pair { before, after } = means.map(|mean| amount(*mean, unit));
     Some(Block::Figure(Figure::Headline(
@@ -99,14 +147,27 @@ fn runs(report: &Report) -> Vec<Figure> {
 }
 
 fn delta(totals: &Totals) -> Vec<Block> {
-    let Totals { metric, unit, before, after, .. } = totals;
-    let change = totals.change.map(|change| format!(": {}", percent(change))).unwrap_or_default();
+    let Totals {
+        metric,
+        unit,
+        before,
+        after,
+        ..
+    } = totals;
+    let change = totals
+        .change
+        .map(|change| format!(": {}", percent(change)))
+        .unwrap_or_default();
     let interval = totals.interval.map_or_else(String::new, |it| {
         format!(
             " (95% interval {} to {}{})",
             percent(it.low),
             percent(it.high),
-            if it.basis == Basis::Sampling { ", sampling only" } else { "" }
+            if it.basis == Basis::Sampling {
+                ", sampling only"
+            } else {
+                ""
+            }
         )
     });
     let mut blocks = vec![paragraph(match totals.mode.as_str() {
@@ -126,7 +187,10 @@ fn delta(totals: &Totals) -> Vec<Block> {
     if !totals.path.is_empty() {
         let names: Vec<_> = totals.path.iter().map(|step| step.name.clone()).collect();
         blocks.push(Block::Paragraph(
-            [plain("Path: ")].into_iter().chain(steps(&names, " → ")).collect(),
+            [plain("Path: ")]
+                .into_iter()
+                .chain(steps(&names, " → "))
+                .collect(),
         ));
     }
     blocks.extend(
@@ -145,5 +209,9 @@ fn steps(names: &[String], joint: &str) -> Vec<Span> {
             .collect(),
         _ => names.iter().map(code).collect(),
     };
-    shown.into_iter().flat_map(|step| [plain(joint), step]).skip(1).collect()
+    shown
+        .into_iter()
+        .flat_map(|step| [plain(joint), step])
+        .skip(1)
+        .collect()
 }

@@ -14,18 +14,26 @@ pub(crate) fn layout(made: &Provenance, triage: Option<&Triage>) -> Block {
         .iter()
         .flat_map(|(name, values)| values.iter().map(move |it| format!("--{name} {it}")));
     let flags: String = flags.map(|flag| format!(" {flag}")).collect();
-    let mut blocks =
-        vec![fact("Program and settings:", &format!("hotdiff {}{flags}", made.version))];
+    let mut blocks = vec![fact(
+        "Program and settings:",
+        &format!("hotdiff {}{flags}", made.version),
+    )];
     if let Some(model) = triage.and_then(|triage| triage.model.as_ref()) {
         let origin = made.model.as_deref().unwrap_or(&model.name);
-        blocks.push(fact("Model:", &format!("{origin}, SHA-256 {}", model.sha256)));
+        blocks.push(fact(
+            "Model:",
+            &format!("{origin}, SHA-256 {}", model.sha256),
+        ));
     }
     let rows = made
         .inputs
         .iter()
         .take(MOST_INPUTS)
         .map(|it| vec![it.role.clone(), format!("{}  {}", it.sha256, it.path)]);
-    blocks.push(Block::Table { header: vec!["input", "SHA-256 and name"], rows: rows.collect() });
+    blocks.push(Block::Table {
+        header: vec!["input", "SHA-256 and name"],
+        rows: rows.collect(),
+    });
     let more = made.inputs.len().saturating_sub(MOST_INPUTS);
     blocks.extend(
         (more > 0).then(|| Block::Paragraph(vec![plain(format!("The JSON has {more} more."))])),

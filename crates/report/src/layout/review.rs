@@ -32,26 +32,48 @@ pub(crate) fn review(review: &Review, is_page: bool) -> Vec<Block> {
     blocks.extend(suspects::lead(&review.triage).filter(|_| is_page));
     blocks.push(Block::Warnings(review.warnings.clone()));
     if !review.failures.is_empty() {
-        let rows = review.failures.iter().map(|it| vec![it.name.clone(), it.text.clone()]);
+        let rows = review
+            .failures
+            .iter()
+            .map(|it| vec![it.name.clone(), it.text.clone()]);
         blocks.push(Block::Heading("What failed".to_owned()));
-        blocks.push(Block::Table { header: vec!["name", "message"], rows: rows.collect() });
+        blocks.push(Block::Table {
+            header: vec!["name", "message"],
+            rows: rows.collect(),
+        });
     }
     if !review.metrics.is_empty() {
-        let heading = if review.has_regressed() { "What regressed" } else { "Metrics" };
+        let heading = if review.has_regressed() {
+            "What regressed"
+        } else {
+            "Metrics"
+        };
         blocks.push(Block::Heading(heading.to_owned()));
-        blocks.extend(metrics(&review.metrics, if is_page { MOST_ON_PAGE } else { MOST_METRICS }));
+        blocks.extend(metrics(
+            &review.metrics,
+            if is_page { MOST_ON_PAGE } else { MOST_METRICS },
+        ));
     }
     if !review.objectives.is_empty() {
-        blocks.extend([Block::Heading("Objectives".to_owned()), objectives(&review.objectives)]);
+        blocks.extend([
+            Block::Heading("Objectives".to_owned()),
+            objectives(&review.objectives),
+        ]);
     }
     blocks.extend(explanation(review, &review.triage, is_page));
-    blocks.extend([Block::Heading("Noise note".to_owned()), paragraph(&review.noise_note)]);
+    blocks.extend([
+        Block::Heading("Noise note".to_owned()),
+        paragraph(&review.noise_note),
+    ]);
     if review.verdict != Verdict::Pass && !review.missing.is_empty() {
         blocks.push(Block::Heading("Missing inputs".to_owned()));
         blocks.extend(review.missing.iter().map(paragraph));
     }
     if is_page && review.comparison.is_some() {
-        blocks.extend([Block::Heading("Functions".to_owned()), Block::Figure(Figure::Functions)]);
+        blocks.extend([
+            Block::Heading("Functions".to_owned()),
+            Block::Figure(Figure::Functions),
+        ]);
     }
     blocks.push(provenance::layout(&review.provenance, Some(&review.triage)));
     blocks.extend((!is_page).then(|| Block::Summary(review.summary.clone())));
@@ -60,29 +82,51 @@ pub(crate) fn review(review: &Review, is_page: bool) -> Vec<Block> {
 
 /// The root cause, the new errors and the suspects, as far as they are known.
 pub(super) fn explanation(review: &Review, triage: &Triage, is_page: bool) -> Vec<Block> {
-    let mut blocks: Vec<_> =
-        review.cause.iter().flat_map(cause).chain(review.method.iter().flat_map(method)).collect();
+    let mut blocks: Vec<_> = review
+        .cause
+        .iter()
+        .flat_map(cause)
+        .chain(review.method.iter().flat_map(method))
+        .collect();
     if blocks.is_empty() && review.has_regressed() {
-        blocks.push(paragraph("Unknown: no trace or profile shows where the time went."));
+        blocks.push(paragraph(
+            "Unknown: no trace or profile shows where the time went.",
+        ));
     }
-    let has_tree =
-        review.comparison.as_ref().and_then(|it| it.tree.as_ref()).is_some_and(|it| it.is_sound());
-    let heading = if blocks.is_empty() { "Profiles" } else { "Root cause" };
+    let has_tree = review
+        .comparison
+        .as_ref()
+        .and_then(|it| it.tree.as_ref())
+        .is_some_and(|it| it.is_sound());
+    let heading = if blocks.is_empty() {
+        "Profiles"
+    } else {
+        "Root cause"
+    };
     blocks.extend((is_page && has_tree).then_some(Block::Figure(Figure::Flame)));
     if !blocks.is_empty() {
         blocks.insert(0, Block::Heading(heading.to_owned()));
     }
     if let Some(errors) = &review.new_errors {
         blocks.push(Block::Heading("New errors".to_owned()));
-        let rows =
-            errors.iter().take(MOST_ERRORS).map(|it| vec![it.count.to_string(), it.text.clone()]);
+        let rows = errors
+            .iter()
+            .take(MOST_ERRORS)
+            .map(|it| vec![it.count.to_string(), it.text.clone()]);
         blocks.push(match errors.len() {
             0 => paragraph("None."),
-            _ => Block::Table { header: vec!["times", "error"], rows: rows.collect() },
+            _ => Block::Table {
+                header: vec!["times", "error"],
+                rows: rows.collect(),
+            },
         });
         blocks.extend(more(errors.len(), MOST_ERRORS));
     }
-    if let Some(report) = review.comparison.as_ref().filter(|_| triage.explained.is_some()) {
+    if let Some(report) = review
+        .comparison
+        .as_ref()
+        .filter(|_| triage.explained.is_some())
+    {
         blocks.extend(suspects::parts(report, triage, is_page));
     }
     blocks
@@ -107,7 +151,11 @@ fn metrics(all: &[MetricChange], most: usize) -> Vec<Block> {
             Outcome::Improvement => "better",
             Outcome::Unchanged => "same",
         };
-        let direction = if it.better == Direction::Higher { " (higher is better)" } else { "" };
+        let direction = if it.better == Direction::Higher {
+            " (higher is better)"
+        } else {
+            ""
+        };
         let change = it.change.map(percent).unwrap_or_default();
         vec![
             figure(it.before, &it.unit),
@@ -118,21 +166,38 @@ fn metrics(all: &[MetricChange], most: usize) -> Vec<Block> {
             it.title() + direction,
         ]
     };
-    let header = vec!["before", "after", "change", "95% interval", "outcome", "metric"];
+    let header = vec![
+        "before",
+        "after",
+        "change",
+        "95% interval",
+        "outcome",
+        "metric",
+    ];
 
     // A secondary metric is of interest only when it has moved.
-    let shown = all.iter().filter(|it| !it.secondary || it.outcome != Outcome::Unchanged);
+    let shown = all
+        .iter()
+        .filter(|it| !it.secondary || it.outcome != Outcome::Unchanged);
     let rows: Vec<_> = shown.take(most).map(row).collect();
     let rest = more(all.len(), rows.len());
-    [Block::Table { header, rows }].into_iter().chain(rest).collect()
+    [Block::Table { header, rows }]
+        .into_iter()
+        .chain(rest)
+        .collect()
 }
 
 fn objectives(all: &[ObjectiveResult]) -> Block {
     let row = |it: &ObjectiveResult| {
-        let outcome = it.met.map_or("not checked", |is_met| if is_met { "met" } else { "FAILED" });
+        let outcome = it.met.map_or(
+            "not checked",
+            |is_met| if is_met { "met" } else { "FAILED" },
+        );
         vec![
             outcome.to_owned(),
-            it.value.map(|value| figure(value, &it.unit)).unwrap_or_default(),
+            it.value
+                .map(|value| figure(value, &it.unit))
+                .unwrap_or_default(),
             it.objective.clone(),
         ]
     };
@@ -147,7 +212,10 @@ fn cause(cause: &Cause) -> Vec<Block> {
     let mut blocks = vec![
         paragraph(&cause.explanation),
         Block::Paragraph(
-            [plain("Spans: ")].into_iter().chain(steps(&cause.through, " → ")).collect(),
+            [plain("Spans: ")]
+                .into_iter()
+                .chain(steps(&cause.through, " → "))
+                .collect(),
         ),
     ];
     blocks.extend(cause.method.iter().map(|it| fact("Traced method: ", it)));
@@ -164,9 +232,16 @@ fn cause(cause: &Cause) -> Vec<Block> {
 
 fn method(method: &Method) -> Vec<Block> {
     let mut line = vec![plain("Method "), code(&method.name)];
-    let first = method.quote.first().map(|it| format!(":{}", it.line)).unwrap_or_default();
+    let first = method
+        .quote
+        .first()
+        .map(|it| format!(":{}", it.line))
+        .unwrap_or_default();
     line.extend(
-        method.file.iter().flat_map(|file| [plain(" at "), code(format!("{file}{first}"))]),
+        method
+            .file
+            .iter()
+            .flat_map(|file| [plain(" at "), code(format!("{file}{first}"))]),
     );
     line.push(plain(format!(
         " went from {} to {}, and {:.0}% of the workload's {} passes through it.",

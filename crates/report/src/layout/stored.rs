@@ -7,11 +7,18 @@ use hotdiff_results::{Baseline, Direction, Inventory, ListedSeries, figure};
 use crate::document::{Block, Span, Tone, code, paragraph, plain};
 
 pub(crate) fn inventory(inventory: &Inventory) -> Vec<Block> {
-    let mut blocks = vec![title("What was read"), Block::Warnings(inventory.warnings.clone())];
+    let mut blocks = vec![
+        title("What was read"),
+        Block::Warnings(inventory.warnings.clone()),
+    ];
     let counted = |all: &BTreeMap<String, u64>, heading| {
-        let rows = all.iter().map(|(name, count)| vec![count.to_string(), name.clone()]);
-        (!all.is_empty())
-            .then(|| Block::Table { header: vec!["count", heading], rows: rows.collect() })
+        let rows = all
+            .iter()
+            .map(|(name, count)| vec![count.to_string(), name.clone()]);
+        (!all.is_empty()).then(|| Block::Table {
+            header: vec!["count", heading],
+            rows: rows.collect(),
+        })
     };
     for file in &inventory.files {
         let counts: String = file
@@ -24,20 +31,34 @@ pub(crate) fn inventory(inventory: &Inventory) -> Vec<Block> {
             paragraph(format!("{}{counts}", file.format)),
         ]);
         blocks.extend(
-            counted(&file.names, "name").into_iter().chain(counted(&file.services, "service")),
+            counted(&file.names, "name")
+                .into_iter()
+                .chain(counted(&file.services, "service")),
         );
-        let header = vec!["runs", "values", "mean", "median", "p95", "better", "metric"];
-        blocks.push(Block::Table { header, rows: file.series.iter().map(series).collect() });
+        let header = vec![
+            "runs", "values", "mean", "median", "p95", "better", "metric",
+        ];
+        blocks.push(Block::Table {
+            header,
+            rows: file.series.iter().map(series).collect(),
+        });
     }
     blocks
 }
 
 fn series(it: &ListedSeries) -> Vec<String> {
     let better = it.better.map_or("not judged", |better| {
-        if better == Direction::Higher { "higher" } else { "lower" }
+        if better == Direction::Higher {
+            "higher"
+        } else {
+            "lower"
+        }
     });
-    let figures = [it.mean, it.median, it.p95]
-        .map(|value| value.map(|value| figure(value, &it.unit)).unwrap_or_default());
+    let figures = [it.mean, it.median, it.p95].map(|value| {
+        value
+            .map(|value| figure(value, &it.unit))
+            .unwrap_or_default()
+    });
     let title = format!("{} {}", it.name, it.measure).trim().to_owned();
     [it.runs.to_string(), it.values.to_string()]
         .into_iter()
@@ -53,7 +74,10 @@ pub(crate) fn baselines(all: &[Baseline]) -> Vec<Block> {
             .then(|| paragraph("There is none; `hotdiff baseline set NAME FILE...` stores one.")),
     );
     for baseline in all {
-        blocks.push(Block::Heading(format!("{}@{}", baseline.name, baseline.number)));
+        blocks.push(Block::Heading(format!(
+            "{}@{}",
+            baseline.name, baseline.number
+        )));
         blocks.push(Block::Paragraph(match &baseline.accepted {
             Some(it) => vec![
                 plain("Accepted by "),
@@ -65,8 +89,14 @@ pub(crate) fn baselines(all: &[Baseline]) -> Vec<Block> {
             ],
             None => vec![plain(format!("Stored at {}.", baseline.stored))],
         }));
-        let rows = baseline.files.iter().map(|it| vec![it.role.name().to_owned(), it.path.clone()]);
-        blocks.push(Block::Table { header: vec!["kind", "file"], rows: rows.collect() });
+        let rows = baseline
+            .files
+            .iter()
+            .map(|it| vec![it.role.name().to_owned(), it.path.clone()]);
+        blocks.push(Block::Table {
+            header: vec!["kind", "file"],
+            rows: rows.collect(),
+        });
     }
     blocks
 }

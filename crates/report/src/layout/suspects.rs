@@ -14,9 +14,17 @@ pub(super) fn parts(report: &Report, triage: &Triage, is_page: bool) -> Vec<Bloc
     let is_likely = |(at, it): &(usize, &Suspect)| {
         *at == 0 || it.confidence > Confidence::Low || it.evidence.share >= 0.02
     };
-    let in_full: Vec<_> =
-        triage.suspects.iter().enumerate().take(MOST_IN_FULL).filter(is_likely).collect();
-    let bisection = report.experiment.iter().filter_map(|it| it.bisection.as_ref());
+    let in_full: Vec<_> = triage
+        .suspects
+        .iter()
+        .enumerate()
+        .take(MOST_IN_FULL)
+        .filter(is_likely)
+        .collect();
+    let bisection = report
+        .experiment
+        .iter()
+        .filter_map(|it| it.bisection.as_ref());
     let mut blocks = vec![Block::Heading("Suspects".to_owned())];
     blocks.extend(bisection.flat_map(experiment::bisection));
     blocks.extend(list(report, triage, &in_full, is_page));
@@ -35,7 +43,11 @@ pub(super) fn lead(triage: &Triage) -> Option<Block> {
         Block::Diff(suspect.quote.clone()),
         paragraph(&suspect.why),
     ];
-    Some(Block::Figure(Figure::Card { suspect: Some(1), is_lead: true, blocks }))
+    Some(Block::Figure(Figure::Card {
+        suspect: Some(1),
+        is_lead: true,
+        blocks,
+    }))
 }
 
 fn list(
@@ -65,14 +77,22 @@ fn list(
     };
     for (at, suspect) in triage.suspects.iter().enumerate() {
         let diff = match &suspect.excerpts[..] {
-            [_, ..] if is_page => {
-                Block::Figure(Figure::Excerpts(suspect.excerpts.clone(), report.delta.unit))
-            }
+            [_, ..] if is_page => Block::Figure(Figure::Excerpts(
+                suspect.excerpts.clone(),
+                report.delta.unit,
+            )),
             _ => Block::Diff(suspect.quote.clone()),
         };
-        let mut own = vec![entry(&format!("{}. ", at + 1), suspect), diff, paragraph(&suspect.why)];
+        let mut own = vec![
+            entry(&format!("{}. ", at + 1), suspect),
+            diff,
+            paragraph(&suspect.why),
+        ];
         own.extend(
-            suspect.commit.iter().map(|it| Block::Paragraph(experiment::commit("From ", it))),
+            suspect
+                .commit
+                .iter()
+                .map(|it| Block::Paragraph(experiment::commit("From ", it))),
         );
         if is_page {
             own = vec![Block::Figure(Figure::Card {
@@ -101,7 +121,9 @@ fn list(
 
 fn is_faster(report: &Report) -> bool {
     let judgement = &report.noise.judgement;
-    judgement.interval.is_some_and(|interval| interval.high < -judgement.threshold)
+    judgement
+        .interval
+        .is_some_and(|interval| interval.high < -judgement.threshold)
 }
 
 fn entry(label: &str, suspect: &Suspect) -> Block {
@@ -116,13 +138,23 @@ fn entry(label: &str, suspect: &Suspect) -> Block {
         plain(" "),
         code(suspect.place.to_string()),
     ];
-    line.extend(suspect.function.iter().flat_map(|name| [plain(" in "), code(name)]));
     line.extend(
-        (suspect.locations.len() > 1)
-            .then(|| plain(format!(", the most telling of {} places", suspect.locations.len()))),
+        suspect
+            .function
+            .iter()
+            .flat_map(|name| [plain(" in "), code(name)]),
     );
+    line.extend((suspect.locations.len() > 1).then(|| {
+        plain(format!(
+            ", the most telling of {} places",
+            suspect.locations.len()
+        ))
+    }));
     line.extend(
-        suspect.verified.iter().map(|verified| plain(format!(" ({})", verified.outcome.phrase()))),
+        suspect
+            .verified
+            .iter()
+            .map(|verified| plain(format!(" ({})", verified.outcome.phrase()))),
     );
     Block::Entry(line)
 }
@@ -137,7 +169,11 @@ fn mapping(suspects: &[(usize, &Suspect)], unit: Unit) -> Vec<Block> {
             amount(reach.cost.before, unit),
             amount(reach.cost.after, unit)
         ));
-        let joint = if reach.by_calls { " → " } else { ", used by " };
+        let joint = if reach.by_calls {
+            " → "
+        } else {
+            ", used by "
+        };
         Block::Entry(
             [plain(format!("Suspect {}: ", at + 1))]
                 .into_iter()
@@ -177,10 +213,16 @@ fn verification(report: &Report, triage: &Triage) -> Vec<Block> {
         ));
     }
     if let Some(recheck) = triage.recheck.as_ref().filter(|_| !steps.is_empty()) {
-        blocks.push(paragraph("On a checkout of the after side, revert one suspect:"));
+        blocks.push(paragraph(
+            "On a checkout of the after side, revert one suspect:",
+        ));
         blocks.extend(steps);
         blocks.push(paragraph("Build it, and record it as REVERTED. A pass confirms the suspect, and the same regression rules it out:"));
         blocks.push(Block::Command(recheck.clone()));
     }
-    if blocks.is_empty() { vec![paragraph("There is nothing to verify.")] } else { blocks }
+    if blocks.is_empty() {
+        vec![paragraph("There is nothing to verify.")]
+    } else {
+        blocks
+    }
 }

@@ -58,7 +58,11 @@ impl Clock {
                         counted(left, "business day")
                     ),
                 };
-                Self { due: Some(due.to_string()), business_days_left: Some(left), note }
+                Self {
+                    due: Some(due.to_string()),
+                    business_days_left: Some(left),
+                    note,
+                }
             }
         }
     }

@@ -29,12 +29,14 @@ impl Response {
         let regressions = self.alert.regressions();
         let mut unmeasured: Vec<_> = regressions.iter().map(|it| &it.name).collect();
         unmeasured.retain(|name| self.remeasured.iter().all(|it| it.test != **name));
-        let is_worst_measured =
-            regressions.first().is_some_and(|it| !unmeasured.contains(&&it.name));
+        let is_worst_measured = regressions
+            .first()
+            .is_some_and(|it| !unmeasured.contains(&&it.name));
         let (resolution, closing) = match (wanted, self.reproduction) {
-            _ if regressions.is_empty() => {
-                (Resolution::Open, "It reports no regression, so it needs no answer from me.")
-            }
+            _ if regressions.is_empty() => (
+                Resolution::Open,
+                "It reports no regression, so it needs no answer from me.",
+            ),
             (Some(Resolution::Fixed), None | Some(DoesNotReproduce)) if self.doubts.is_empty() => (
                 Resolution::Fixed,
                 "The fix is in PATCH OR BUG. I propose FIXED once it has landed.",
@@ -71,7 +73,10 @@ impl Response {
                 Resolution::Open,
                 "The regression is real. The bug stays open, and becomes FIXED once a fix has landed. OWNER will have one by DATE.",
             ),
-            (_, None) => (Resolution::Open, "I have seen this, and am confirming it on try."),
+            (_, None) => (
+                Resolution::Open,
+                "I have seen this, and am confirming it on try.",
+            ),
         };
         let push = self
             .alert
@@ -86,20 +91,35 @@ impl Response {
             finding.unwrap_or_default()
         )];
         if !self.remeasured.is_empty() {
-            parts.push(self.remeasured.iter().map(line).collect::<Vec<_>>().join("\n"));
-            let named: Vec<_> =
-                unmeasured.iter().take(MOST_UNMEASURED).map(|it| code(it)).collect();
-            let more = if unmeasured.len() > named.len() { " and others" } else { "" };
+            parts.push(
+                self.remeasured
+                    .iter()
+                    .map(line)
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            );
+            let named: Vec<_> = unmeasured
+                .iter()
+                .take(MOST_UNMEASURED)
+                .map(|it| code(it))
+                .collect();
+            let more = if unmeasured.len() > named.len() {
+                " and others"
+            } else {
+                ""
+            };
             parts.extend(
                 (!named.is_empty())
                     .then(|| format!("Not measured again: {}{more}.", named.join(", "))),
             );
         }
         parts.extend(self.triage.lead().map(|it| {
-            let commit = it
-                .commit
-                .as_ref()
-                .map(|it| format!(", from {}", code(&format!("{:.12} {}", it.hash, it.subject))));
+            let commit = it.commit.as_ref().map(|it| {
+                format!(
+                    ", from {}",
+                    code(&format!("{:.12} {}", it.hash, it.subject))
+                )
+            });
             format!(
                 "The profiles point to {}{}, with {} confidence. No revert has confirmed that yet.",
                 code(&it.place.to_string()),
@@ -112,7 +132,14 @@ impl Response {
     }
 }
 
-fn line(Remeasured { test, claimed, metric, .. }: &Remeasured) -> String {
+fn line(
+    Remeasured {
+        test,
+        claimed,
+        metric,
+        ..
+    }: &Remeasured,
+) -> String {
     let interval = metric
         .interval
         .map(|[low, high]| format!(" (95% interval {} to {})", percent(low), percent(high)));
@@ -120,7 +147,9 @@ fn line(Remeasured { test, claimed, metric, .. }: &Remeasured) -> String {
         "- {}: reported {}, measured {}{}, from {} and {} runs",
         code(test),
         percent(*claimed),
-        metric.change.map_or_else(|| "from zero".to_owned(), percent),
+        metric
+            .change
+            .map_or_else(|| "from zero".to_owned(), percent),
         interval.unwrap_or_default(),
         metric.runs.before,
         metric.runs.after
@@ -129,5 +158,8 @@ fn line(Remeasured { test, claimed, metric, .. }: &Remeasured) -> String {
 
 /// Bugzilla renders Markdown, in which the names stay text.
 fn code(text: &str) -> String {
-    format!("`{}`", text.replace('`', "'").replace(char::is_control, " "))
+    format!(
+        "`{}`",
+        text.replace('`', "'").replace(char::is_control, " ")
+    )
 }

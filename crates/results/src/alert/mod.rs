@@ -162,7 +162,8 @@ impl Alert {
     }
 
     fn title(&self) -> String {
-        self.id.map_or_else(|| "The alert".to_owned(), |id| format!("Alert {id}"))
+        self.id
+            .map_or_else(|| "The alert".to_owned(), |id| format!("Alert {id}"))
     }
 }
 
@@ -175,15 +176,26 @@ impl Response {
         quote: fn(&str) -> String,
     ) -> Self {
         let regressions = alert.regressions();
-        let runs = if regressions.first().is_some_and(|it| it.change.abs() < SMALL) {
+        let runs = if regressions
+            .first()
+            .is_some_and(|it| it.change.abs() < SMALL)
+        {
             RUNS_FOR_SMALL
         } else {
             USUAL_RUNS
         };
-        let remeasured = review.as_ref().map(|it| alert.remeasure(&it.metrics)).unwrap_or_default();
-        let triage = review.as_mut().map(|it| std::mem::take(&mut it.triage)).unwrap_or_default();
-        let mut warnings =
-            review.as_mut().map(|it| std::mem::take(&mut it.warnings)).unwrap_or_default();
+        let remeasured = review
+            .as_ref()
+            .map(|it| alert.remeasure(&it.metrics))
+            .unwrap_or_default();
+        let triage = review
+            .as_mut()
+            .map(|it| std::mem::take(&mut it.triage))
+            .unwrap_or_default();
+        let mut warnings = review
+            .as_mut()
+            .map(|it| std::mem::take(&mut it.warnings))
+            .unwrap_or_default();
         warnings.extend(alert.is_cut_short.then(|| {
             "the bug leaves rows out of its tables; the alert summary's JSON has them all"
                 .to_owned()
@@ -193,7 +205,10 @@ impl Response {
         let (verdict, mut doubts) = match review.as_ref().zip(reproduction) {
             Some((review, reproduction)) => {
                 let doubts = alert.doubts(review);
-                (Some(Verdict::decide(&[reproduction.measurement()], &doubts)), doubts)
+                (
+                    Some(Verdict::decide(&[reproduction.measurement()], &doubts)),
+                    doubts,
+                )
             }
             None => (review.as_ref().map(|it| it.verdict), Vec::new()),
         };
@@ -245,9 +260,14 @@ impl Response {
                 )
             },
         );
-        let reproduction =
-            self.reproduction.map(|it| format!("; {}", it.phrase())).unwrap_or_default();
-        let doubt = self.doubts.first().map(|it| format!(", but {}", cause_of(it)));
+        let reproduction = self
+            .reproduction
+            .map(|it| format!("; {}", it.phrase()))
+            .unwrap_or_default();
+        let doubt = self
+            .doubts
+            .first()
+            .map(|it| format!(", but {}", cause_of(it)));
         let reproduction = reproduction + &doubt.unwrap_or_default();
         let suspect = self.triage.lead();
         let suspect = suspect.map(|it| {
@@ -257,13 +277,20 @@ impl Response {
                 it.confidence.name()
             )
         });
-        format!("{}: {found}{reproduction}{}.", self.alert.title(), suspect.unwrap_or_default())
+        format!(
+            "{}: {found}{reproduction}{}.",
+            self.alert.title(),
+            suspect.unwrap_or_default()
+        )
     }
 }
 
 fn patches(triage: &Triage) -> Vec<Patch> {
     let mut patches: Vec<Patch> = Vec::new();
-    for (suspect, commit) in triage.suspects.iter().filter_map(|it| Some((it, it.commit.as_ref()?)))
+    for (suspect, commit) in triage
+        .suspects
+        .iter()
+        .filter_map(|it| Some((it, it.commit.as_ref()?)))
     {
         match patches.iter_mut().find(|patch| patch.commit == *commit) {
             Some(patch) => patch.suspects.push(suspect.id.clone()),

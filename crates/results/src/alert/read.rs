@@ -44,9 +44,10 @@ fn in_json(value: &Value, filed: Option<Date>) -> Option<Alert> {
         }
         Value::Object(fields) => fields.values().find_map(|it| in_json(it, filed)),
         Value::Array(items) => items.iter().find_map(|it| in_json(it, filed)),
-        Value::String(comment) => {
-            of_bug(comment).map(|alert| Alert { filed: filed.map(|it| it.to_string()), ..alert })
-        }
+        Value::String(comment) => of_bug(comment).map(|alert| Alert {
+            filed: filed.map(|it| it.to_string()),
+            ..alert
+        }),
         _ => None,
     }
 }
@@ -59,8 +60,15 @@ fn of_bug(comment: &str) -> Option<Alert> {
     let comment = comment.replace("&gt;", ">").replace("&amp;", "&");
     let comment = comment.replace('\r', "\n").replace('\u{a0}', " ");
     let (mut tests, mut is_regression, mut is_cut_short) = (Vec::new(), true, false);
-    for line in comment.lines().map(|line| line.trim_start_matches(['>', ' ', '\t']).trim_end()) {
-        let cells: Vec<_> = line.trim_start_matches('|').split('|').map(str::trim).collect();
+    for line in comment
+        .lines()
+        .map(|line| line.trim_start_matches(['>', ' ', '\t']).trim_end())
+    {
+        let cells: Vec<_> = line
+            .trim_start_matches('|')
+            .split('|')
+            .map(str::trim)
+            .collect();
         let first = cells[0].trim_matches(['#', '*', ':', ' ']).to_lowercase();
         match first.as_str() {
             "regression" | "regressions" => is_regression = true,
@@ -72,7 +80,11 @@ fn of_bug(comment: &str) -> Option<Alert> {
     if tests.is_empty() {
         return None;
     }
-    let find = |wanted: &str| pattern(wanted).captures(&comment).map(|found| found[1].to_owned());
+    let find = |wanted: &str| {
+        pattern(wanted)
+            .captures(&comment)
+            .map(|found| found[1].to_owned())
+    };
     let says = |words: &str| comment.to_lowercase().contains(words);
     let push = find(r"from push \[?([0-9a-f]{7,40})")
         .or_else(|| find(r"(?:changeset=|/commit/|/rev/)([0-9a-f]{7,40})"));
@@ -98,7 +110,9 @@ fn of_bug(comment: &str) -> Option<Alert> {
 }
 
 fn row(cells: &[&str], is_regression: bool) -> Option<AlertedTest> {
-    let [ratio, test, platform, options, values, rest @ ..] = cells else { return None };
+    let [ratio, test, platform, options, values, rest @ ..] = cells else {
+        return None;
+    };
     let words = |cell: &str| {
         LINK.replace_all(cell, "$1")
             .replace("(doc)", "")
@@ -106,12 +120,25 @@ fn row(cells: &[&str], is_regression: bool) -> Option<AlertedTest> {
             .map(str::to_owned)
             .collect::<Vec<_>>()
     };
-    let stated: f64 = words(ratio).concat().trim_matches('*').strip_suffix('%')?.parse().ok()?;
+    let stated: f64 = words(ratio)
+        .concat()
+        .trim_matches('*')
+        .strip_suffix('%')?
+        .parse()
+        .ok()?;
     let values = words(values).join(" ");
     let found = VALUES.captures(&values)?;
-    let value =
-        |at: usize| found[at].replace(',', "").parse::<f64>().ok().filter(|it| it.is_finite());
-    let values = Pair { before: value(1)?, after: value(3)? };
+    let value = |at: usize| {
+        found[at]
+            .replace(',', "")
+            .parse::<f64>()
+            .ok()
+            .filter(|it| it.is_finite())
+    };
+    let values = Pair {
+        before: value(1)?,
+        after: value(3)?,
+    };
     // The old layout's suite is a link, which shows where a name with spaces ends.
     let linked = LINK
         .captures(test)
@@ -135,7 +162,10 @@ fn row(cells: &[&str], is_regression: bool) -> Option<AlertedTest> {
             .unwrap_or((stated / 100.0).clamp(-1e9, 1e9).copysign(values.growth())),
         values,
         unit: Some(found[2].to_owned()).filter(|unit| !unit.is_empty()),
-        profile_links: Pair { before: links.first().cloned(), after: links.get(1).cloned() },
+        profile_links: Pair {
+            before: links.first().cloned(),
+            after: links.get(1).cloned(),
+        },
     })
 }
 
@@ -145,14 +175,21 @@ fn change(values: Pair<f64>) -> Option<f64> {
 
 fn of_summary(summary: &Value) -> Alert {
     const INVALID: u64 = 3;
-    let owned = |value: &Value| value.as_str().filter(|it| !it.is_empty()).map(str::to_owned);
+    let owned = |value: &Value| {
+        value
+            .as_str()
+            .filter(|it| !it.is_empty())
+            .map(str::to_owned)
+    };
     // One that was moved to another summary is that summary's now.
     let own = items(&summary["alerts"]).filter(|it| it["related_summary_id"].is_null());
     let test = |alert: &Value| {
         let series = &alert["series_signature"];
         let (suite, test) = (text(&series["suite"]), text(&series["test"]));
-        let values =
-            Pair { before: number(&alert["prev_value"])?, after: number(&alert["new_value"])? };
+        let values = Pair {
+            before: number(&alert["prev_value"])?,
+            after: number(&alert["new_value"])?,
+        };
         Some(AlertedTest {
             suite: suite.to_owned(),
             name: if test == suite {
@@ -183,7 +220,9 @@ fn of_summary(summary: &Value) -> Alert {
         () if regressions().next().is_none() => Urgency::Informational,
         () => Urgency::Normal,
     };
-    let framework = FRAMEWORKS.iter().find(|(id, _)| summary["framework"] == *id);
+    let framework = FRAMEWORKS
+        .iter()
+        .find(|(id, _)| summary["framework"] == *id);
     Alert {
         id: whole(&summary["id"]),
         framework: framework.map(|(_, name)| (*name).to_owned()),

@@ -69,15 +69,32 @@ impl Alert {
         let is_measured =
             |test: &AlertedTest| review.metrics.iter().any(|it| test.is_measured_by(it));
         // As in Mozilla's own practice, the largest regression stands for the alert.
-        let unmeasured = self.regressions().into_iter().take(1).filter(|test| !is_measured(test));
-        let unmeasured = unmeasured.map(|test| Doubt::NotMeasured { name: test.name.clone() });
+        let unmeasured = self
+            .regressions()
+            .into_iter()
+            .take(1)
+            .filter(|test| !is_measured(test));
+        let unmeasured = unmeasured.map(|test| Doubt::NotMeasured {
+            name: test.name.clone(),
+        });
 
         // A metric can fall short of half of the claim, and still be a regression.
-        let worse = review.metrics.iter().filter(|it| it.outcome == Outcome::Regression);
-        let worse = worse.map(|it| Doubt::Unjudged { name: it.title(), function: None });
+        let worse = review
+            .metrics
+            .iter()
+            .filter(|it| it.outcome == Outcome::Regression);
+        let worse = worse.map(|it| Doubt::Unjudged {
+            name: it.title(),
+            function: None,
+        });
 
-        let mut doubts: Vec<_> =
-            review.doubts.iter().cloned().chain(worse).chain(unmeasured).collect();
+        let mut doubts: Vec<_> = review
+            .doubts
+            .iter()
+            .cloned()
+            .chain(worse)
+            .chain(unmeasured)
+            .collect();
         doubts.dedup();
         doubts
     }
@@ -87,7 +104,9 @@ impl Alert {
     pub fn remeasure(&self, metrics: &[MetricChange]) -> Vec<Remeasured> {
         let regressions = self.regressions();
         let remeasure = |metric: &MetricChange| {
-            let test = regressions.iter().rfind(|test| test.is_measured_by(metric))?;
+            let test = regressions
+                .iter()
+                .rfind(|test| test.is_measured_by(metric))?;
             let of_claim = |change: f64| change / test.change;
             let is_clear = metric.adjusted_p <= LEVEL && metric.test != Test::Assumed;
             let reproduction = match (metric.change.map(of_claim), metric.interval) {
@@ -104,8 +123,11 @@ impl Alert {
                 reproduction,
             })
         };
-        let mut all: Vec<_> =
-            metrics.iter().filter(|it| it.statistic != "p95").filter_map(remeasure).collect();
+        let mut all: Vec<_> = metrics
+            .iter()
+            .filter(|it| it.statistic != "p95")
+            .filter_map(remeasure)
+            .collect();
         all.sort_by_key(|it| it.reproduction);
         all
     }
@@ -119,6 +141,9 @@ impl AlertedTest {
             .any(|it| it.eq_ignore_ascii_case(&metric.name));
         let has = |option: &str| metric.measure.split(' ').any(|it| it == option);
         let is_other_start = |(one, other)| self.options.iter().any(|it| it == one) && has(other);
-        is_named && ![("cold", "warm"), ("warm", "cold")].into_iter().any(is_other_start)
+        is_named
+            && ![("cold", "warm"), ("warm", "cold")]
+                .into_iter()
+                .any(is_other_start)
     }
 }

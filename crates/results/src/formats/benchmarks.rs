@@ -21,8 +21,9 @@ pub(super) fn criterion(
     into: &mut Contents,
 ) -> Result<(), ResultsError> {
     into.format = "criterion";
-    let description: Value =
-        description.and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
+    let description: Value = description
+        .and_then(|it| serde_json::from_str(it).ok())
+        .unwrap_or_default();
     let name = description["full_id"].as_str().unwrap_or("benchmark");
     let (times, iterations) = (numbers(&samples["times"]), numbers(&samples["iters"]));
     if times.len() != iterations.len() {
@@ -32,7 +33,10 @@ pub(super) fn criterion(
         ));
     }
     into.row("benchmarks", name);
-    let each = times.iter().zip(iterations).map(|(time, count)| time / count);
+    let each = times
+        .iter()
+        .zip(iterations)
+        .map(|(time, count)| time / count);
     into.series.push(Series::new(name, "time", "ns", [each]));
     Ok(())
 }
@@ -45,7 +49,11 @@ pub(super) fn google(document: &Value, into: &mut Contents) -> Result<(), Result
     }
     let rows = items(&document["benchmarks"]);
     let is_aggregate = |row: &Value| row["run_type"] == "aggregate";
-    let repeated: HashSet<_> = rows.clone().filter(|row| !is_aggregate(row)).map(name).collect();
+    let repeated: HashSet<_> = rows
+        .clone()
+        .filter(|row| !is_aggregate(row))
+        .map(name)
+        .collect();
     for row in rows {
         into.row("rows", name(row));
         into.count("aggregate_rows", is_aggregate(row).into());
@@ -61,7 +69,8 @@ pub(super) fn google(document: &Value, into: &mut Contents) -> Result<(), Result
             into.series.extend(["real_time", "cpu_time"].map(series));
 
             let counters = fields(row).filter(|(key, _)| !NO_COUNTERS.contains(&key.as_str()));
-            into.series.extend(counters.map(|(key, value)| counter(name(row), key, value)));
+            into.series
+                .extend(counters.map(|(key, value)| counter(name(row), key, value)));
         }
     }
     Ok(())
@@ -73,19 +82,24 @@ fn counter(name: &str, key: &str, value: &Value) -> Series {
         "max_bytes_used" | "net_heap_growth" => Some(Direction::Lower),
         _ => Direction::of_unit(&key.replace("_per_", "/")),
     };
-    Series::new(name, key, "", [value.as_f64()]).better(better).secondary()
+    Series::new(name, key, "", [value.as_f64()])
+        .better(better)
+        .secondary()
 }
 
 pub(super) fn pytest(document: &Value, into: &mut Contents) -> Result<(), ResultsError> {
     into.format = "pytest-benchmark";
     for benchmark in items(&document["benchmarks"]) {
-        let name = benchmark["fullname"].as_str().unwrap_or(text(&benchmark["name"]));
+        let name = benchmark["fullname"]
+            .as_str()
+            .unwrap_or(text(&benchmark["name"]));
         into.row("benchmarks", name);
         let rounds = or_else(&benchmark["stats"]["data"], &benchmark["stats"]["median"]);
         into.series.push(Series::new(name, "time", "s", [rounds]));
 
         let added = fields(&benchmark["extra_info"]);
-        into.series.extend(added.map(|(key, value)| counter(name, key, value)));
+        into.series
+            .extend(added.map(|(key, value)| counter(name, key, value)));
     }
     Ok(())
 }

@@ -35,7 +35,10 @@ struct Reader<'a> {
 
 /// `None` if it is not the output of `go test`.
 pub(super) fn read(text: &str) -> Option<Contents> {
-    let mut reader = Reader { contents: Contents::of("go test"), ..Reader::default() };
+    let mut reader = Reader {
+        contents: Contents::of("go test"),
+        ..Reader::default()
+    };
     text.split(['\n', '\r']).for_each(|line| reader.line(line));
 
     // A test binary that is run by itself has nobody to write FAIL after it.
@@ -50,7 +53,11 @@ pub(super) fn read(text: &str) -> Option<Contents> {
     let mut contents = reader.contents;
     contents.course.records = contents.counts.get("result_lines").copied();
     for series in &mut contents.series {
-        series.better = reader.stated.get(series.measure.as_str()).copied().or(series.better);
+        series.better = reader
+            .stated
+            .get(series.measure.as_str())
+            .copied()
+            .or(series.better);
     }
     reader.is_recognized.then_some(contents)
 }
@@ -62,7 +69,10 @@ impl<'a> Reader<'a> {
             self.last_words.get_or_insert(words.as_str());
         }
         if let Some(closing) = CLOSING.captures(line) {
-            return self.close(closing.get(2).map_or("", |it| it.as_str()), &closing[1] == "ok");
+            return self.close(
+                closing.get(2).map_or("", |it| it.as_str()),
+                &closing[1] == "ok",
+            );
         }
 
         match line.split_whitespace().collect::<Vec<_>>()[..] {
@@ -71,13 +81,17 @@ impl<'a> Reader<'a> {
             ["PASS"] => self.contents.course.closing_lines = 1,
             ["Unit", unit, ref facts @ ..] => {
                 for word in facts.iter().filter_map(|it| it.strip_prefix("better=")) {
-                    let better =
-                        if word == "higher" { Direction::Higher } else { Direction::Lower };
+                    let better = if word == "higher" {
+                        Direction::Higher
+                    } else {
+                        Direction::Lower
+                    };
                     self.stated.insert(unit, better);
                 }
             }
             ["---", "FAIL:", name, ..] | [_, "---", "FAIL:", name, ..] => {
-                self.contents.fail(&self.full_name(name), "go test reports FAIL");
+                self.contents
+                    .fail(&self.full_name(name), "go test reports FAIL");
                 (self.running, self.has_package_failed) = (None, true);
             }
             ["---", "SKIP:", ..] | [_, "---", "SKIP:", ..] => self.running = None,
@@ -110,12 +124,17 @@ impl<'a> Reader<'a> {
         }
 
         self.contents.row("result_lines", name);
-        self.contents.count("benchmarks", self.benchmarks.insert((self.package, name)).into());
+        self.contents.count(
+            "benchmarks",
+            self.benchmarks.insert((self.package, name)).into(),
+        );
         (self.running, self.last_words, self.is_recognized) = (None, None, true);
         self.contents.course.closing_lines = 0;
 
         let name = self.full_name(name);
-        let all = figures.chunks_exact(2).map(|it| series(&name, it[0].parse().ok(), it[1]));
+        let all = figures
+            .chunks_exact(2)
+            .map(|it| series(&name, it[0].parse().ok(), it[1]));
         self.contents.series.extend(all);
     }
 
@@ -130,26 +149,45 @@ impl<'a> Reader<'a> {
     }
 
     fn fail_running(&mut self) {
-        let name = self.running.map_or(self.package.to_owned(), |name| self.full_name(name));
-        self.contents.fail(&name, self.last_words.unwrap_or("go test reports FAIL"));
+        let name = self
+            .running
+            .map_or(self.package.to_owned(), |name| self.full_name(name));
+        self.contents
+            .fail(&name, self.last_words.unwrap_or("go test reports FAIL"));
     }
 
     fn full_name(&self, name: &str) -> String {
-        if self.package.is_empty() { name.to_owned() } else { format!("{}.{name}", self.package) }
+        if self.package.is_empty() {
+            name.to_owned()
+        } else {
+            format!("{}.{name}", self.package)
+        }
     }
 }
 
 fn is_benchmark(word: &str) -> bool {
-    word.strip_prefix("Benchmark").is_some_and(|rest| !rest.starts_with(char::is_lowercase))
+    word.strip_prefix("Benchmark")
+        .is_some_and(|rest| !rest.starts_with(char::is_lowercase))
 }
 
 fn series(name: &str, value: Option<f64>, unit: &str) -> Series {
     let series = Series::new(name, unit, unit, [value]).better(Direction::of_unit(unit));
     match unit {
         // The harness's own allocations can round to a byte for each operation.
-        "B/op" => Series { is_steady: true, resolution: 1.0, ..series },
-        "allocs/op" => Series { is_steady: true, ..series },
-        _ if names_a_failure(unit) => Series { is_count: true, is_failure: true, ..series },
+        "B/op" => Series {
+            is_steady: true,
+            resolution: 1.0,
+            ..series
+        },
+        "allocs/op" => Series {
+            is_steady: true,
+            ..series
+        },
+        _ if names_a_failure(unit) => Series {
+            is_count: true,
+            is_failure: true,
+            ..series
+        },
         // It says what ns/op says.
         "MB/s" => series.secondary(),
         _ if unit.ends_with("/op") || unit.ends_with("/s") => series,

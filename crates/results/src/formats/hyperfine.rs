@@ -24,8 +24,15 @@ pub(super) fn read(document: &Value, into: &mut Contents) -> Result<(), ResultsE
             None => first_version(&name, result),
         };
 
-        let whole = series.first().and_then(|it| it.figure(Statistic::MEDIAN)).unwrap_or(0.0);
-        for part in series.iter_mut().skip(1).filter(|it| it.unit == NANOSECONDS) {
+        let whole = series
+            .first()
+            .and_then(|it| it.figure(Statistic::MEDIAN))
+            .unwrap_or(0.0);
+        for part in series
+            .iter_mut()
+            .skip(1)
+            .filter(|it| it.unit == NANOSECONDS)
+        {
             part.resolution = TICK.max(SLIGHT * whole);
         }
         into.series.extend(series);
@@ -33,8 +40,13 @@ pub(super) fn read(document: &Value, into: &mut Contents) -> Result<(), ResultsE
         // A run that a signal ended has no code.
         let failed: Vec<_> = codes.iter().filter(|code| ***code != 0).collect();
         if let Some(code) = failed.first() {
-            let how = code.as_i64().map_or("a signal".to_owned(), |it| format!("exit status {it}"));
-            into.fail(&name, &format!("{} of {} runs ended with {how}", failed.len(), codes.len()));
+            let how = code
+                .as_i64()
+                .map_or("a signal".to_owned(), |it| format!("exit status {it}"));
+            into.fail(
+                &name,
+                &format!("{} of {} runs ended with {how}", failed.len(), codes.len()),
+            );
         }
         into.series.push(Series::failures(
             &name,
@@ -60,7 +72,11 @@ fn names(results: &Value) -> Vec<String> {
         for (key, value) in fields(&result["parameters"]).filter(|_| uses[command(result)] > 1) {
             name += &format!(" {key}={}", spelled(value.get("value").unwrap_or(value)));
         }
-        match seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1) {
+        match seen
+            .entry(name.clone())
+            .and_modify(|count| *count += 1)
+            .or_insert(1)
+        {
             1 => name,
             count => format!("{name} #{count}"),
         }
@@ -97,9 +113,16 @@ fn second_version<'a>(name: &str, runs: &'a Value, primary: &str) -> (Vec<Series
         };
         let values = items(runs).map(|run| number(&run[key]["value"]));
         let series = Series::new(name, measure, text(&first["unit"]), values);
-        all.push(if measure == "time" || key == primary { series } else { series.secondary() });
+        all.push(if measure == "time" || key == primary {
+            series
+        } else {
+            series.secondary()
+        });
     }
 
     all.sort_by_key(|series| series.measure != "time");
-    (all, items(runs).filter_map(|run| run.get("exit_code")).collect())
+    (
+        all,
+        items(runs).filter_map(|run| run.get("exit_code")).collect(),
+    )
 }

@@ -7,7 +7,9 @@ use crate::ResultsError;
 /// A log's lines may start with a bracket too.
 pub(crate) fn recognizes(text: &str) -> bool {
     text.starts_with('{')
-        || text.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(['{', ']']))
+        || text
+            .strip_prefix('[')
+            .is_some_and(|rest| rest.trim_start().starts_with(['{', ']']))
 }
 
 /// Every document, and whether one more was cut short.
@@ -45,7 +47,10 @@ pub(crate) fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
 }
 
 pub(crate) fn number(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|number| number.abs() < 1e100)
+    value
+        .as_f64()
+        .or_else(|| value.as_str()?.parse().ok())
+        .filter(|number| number.abs() < 1e100)
 }
 
 pub(crate) fn numbers(value: &Value) -> Vec<f64> {
@@ -61,8 +66,13 @@ pub(crate) fn or_else(replicates: &Value, summary: &Value) -> Vec<f64> {
 
 /// From a float only where that is exact, which it is not for a time in nanoseconds.
 pub(crate) fn whole(value: &Value) -> Option<u64> {
-    let exact = value.as_f64().filter(|it| it.fract() == 0.0 && (0.0..9e15).contains(it));
-    value.as_u64().or(exact.map(|it| it as u64)).or_else(|| value.as_str()?.parse().ok())
+    let exact = value
+        .as_f64()
+        .filter(|it| it.fract() == 0.0 && (0.0..9e15).contains(it));
+    value
+        .as_u64()
+        .or(exact.map(|it| it as u64))
+        .or_else(|| value.as_str()?.parse().ok())
 }
 
 /// Empty, if it is no string.
@@ -72,5 +82,7 @@ pub(crate) fn text(value: &Value) -> &str {
 
 /// A string without its quotes, and anything else as JSON.
 pub(crate) fn spelled(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }

@@ -102,7 +102,10 @@ fn read_json(text: &str, source: Source<'_>) -> Result<Contents, ResultsError> {
             &|it, into| prometheus::read(it, source.name, into)
         }
         () if has("/Action") => {
-            let output: String = documents.iter().filter_map(|it| it["Output"].as_str()).collect();
+            let output: String = documents
+                .iter()
+                .filter_map(|it| it["Output"].as_str())
+                .collect();
             let mut contents = go::read(&output).ok_or(ResultsError::Empty("go test"))?;
             if is_cut {
                 contents.cut_short();
@@ -110,14 +113,18 @@ fn read_json(text: &str, source: Source<'_>) -> Result<Contents, ResultsError> {
             return Ok(contents);
         }
         () if text.contains(perfherder::MARK) => {
-            let messages: Vec<_> =
-                documents.iter().filter_map(|it| it["message"].as_str()).collect();
+            let messages: Vec<_> = documents
+                .iter()
+                .filter_map(|it| it["message"].as_str())
+                .collect();
             return perfherder::read_log(&messages.join("\n"));
         }
         () => return Err(ResultsError::Unknown),
     };
     let mut contents = Contents::default();
-    documents.iter().try_for_each(|document| read(document, &mut contents))?;
+    documents
+        .iter()
+        .try_for_each(|document| read(document, &mut contents))?;
     traces::count(&mut contents);
     if is_cut {
         contents.cut_short();
@@ -132,17 +139,24 @@ impl Contents {
     }
 
     fn of(format: &'static str) -> Self {
-        Self { format, ..Self::default() }
+        Self {
+            format,
+            ..Self::default()
+        }
     }
 
     fn cut_short(&mut self) {
         self.course.is_cut_short = true;
-        self.warnings.push("it ends early; what could be read is used".to_owned());
+        self.warnings
+            .push("it ends early; what could be read is used".to_owned());
     }
 
     fn fail(&mut self, name: &str, message: &str) {
         let text = message.trim().chars().take(LONGEST_MESSAGE).collect();
-        self.failures.push(Failure { name: name.to_owned(), text });
+        self.failures.push(Failure {
+            name: name.to_owned(),
+            text,
+        });
     }
 
     pub(crate) fn count(&mut self, what: &'static str, more: u64) {

@@ -24,8 +24,9 @@ pub(super) fn read_log(log: &str) -> Result<Contents, ResultsError> {
             contents.fail(failure[1].trim(), &failure[2]);
         }
 
-        let Some((_, data)) =
-            line.split_once(MARK).filter(|(_, data)| data.trim_start().starts_with('{'))
+        let Some((_, data)) = line
+            .split_once(MARK)
+            .filter(|(_, data)| data.trim_start().starts_with('{'))
         else {
             continue;
         };
@@ -62,7 +63,8 @@ pub(super) fn blob(document: &Value, into: &mut Contents) -> Result<(), ResultsE
             let series = Series::new(&name, &options.join(" "), text(&test["unit"]), [values])
                 .higher_if(test["lowerIsBetter"] == false);
             let is_silent = is_about_job || test["shouldAlert"] == false;
-            into.series.push(if is_silent { series.listed() } else { series });
+            into.series
+                .push(if is_silent { series.listed() } else { series });
         }
     }
     Ok(())

@@ -84,8 +84,11 @@ impl Cause {
         let durations = sides.map(|it| Results::default().with_series(it.durations()));
         let traced = judge(&durations, threshold, &mut Vec::new());
         let slower = || traced.metrics.iter().filter(is_worse).map(|it| &it.name);
-        let named =
-            metrics.iter().filter(is_worse).filter(|it| !it.name.is_empty()).find_map(|metric| {
+        let named = metrics
+            .iter()
+            .filter(is_worse)
+            .filter(|it| !it.name.is_empty())
+            .find_map(|metric| {
                 let wanted = without_ids(&metric.name).to_lowercase();
                 slower().find(|name| name.to_lowercase().ends_with(&wanted))
             });
@@ -103,7 +106,9 @@ impl Cause {
     fn within(sides: &Pair<Traces>, transaction: &str) -> Option<Self> {
         let nodes = nodes(sides, transaction);
         let largest = |is_wanted: &dyn Fn(&Node<'_>) -> bool| {
-            let grown = nodes.iter().filter(|it| it.own.growth() > 0.0 && is_wanted(it));
+            let grown = nodes
+                .iter()
+                .filter(|it| it.own.growth() > 0.0 && is_wanted(it));
             grown.max_by(|one, other| one.own.growth().total_cmp(&other.own.growth()))
         };
         let first = largest(&|_| true)?;
@@ -128,8 +133,13 @@ impl Cause {
         let mut through: Vec<_> = upwards().map(|it| it.example.operation()).collect();
         through.reverse();
         let all: f64 = nodes.iter().map(|it| it.own.growth()).sum();
-        let masked =
-            |query: &String| LITERAL.replace_all(query, "?").chars().take(LONGEST_QUERY).collect();
+        let masked = |query: &String| {
+            LITERAL
+                .replace_all(query, "?")
+                .chars()
+                .take(LONGEST_QUERY)
+                .collect()
+        };
         let mut cause = Self {
             transaction: transaction.to_owned(),
             span: node.example.operation(),
@@ -152,7 +162,9 @@ impl Cause {
     }
 
     fn explain(&self) -> String {
-        let Self { span, transaction, .. } = self;
+        let Self {
+            span, transaction, ..
+        } = self;
         let (own, count) = (
             self.own.map(|it| figure(*it, NANOSECONDS)),
             self.count.map(|it| (it * 10.0).round() / 10.0),
@@ -171,7 +183,10 @@ impl Cause {
             }
             _ => format!("Slower code: the own time of {span} {time}"),
         };
-        format!("{finding}, which is {:.0}% of the growth of {transaction}.", self.share * 100.0)
+        format!(
+            "{finding}, which is {:.0}% of the growth of {transaction}.",
+            self.share * 100.0
+        )
     }
 }
 
@@ -207,7 +222,12 @@ impl Node<'_> {
 }
 
 fn growth_of(node: &Node<'_>, after: &Traces) -> Growth {
-    let Node { example, own, count, .. } = node;
+    let Node {
+        example,
+        own,
+        count,
+        ..
+    } = node;
     let is_mostly_count =
         count.before == 0.0 || (count.after / count.before).powi(2) >= own.after / own.before;
     let is_named_wait = [Some(&example.name), example.method.as_ref()]
@@ -235,8 +255,12 @@ fn is_call(span: &Span) -> bool {
 /// The share of a node's own time that it spent ahead of a call, while its service had as many calls
 /// open as it ever had. That is how a pool that has no span of its own shows.
 fn queued_share(node: &Node<'_>, traces: &Traces) -> f64 {
-    let calls =
-        || traces.spans.iter().filter(|it| is_call(it) && it.service == node.example.service);
+    let calls = || {
+        traces
+            .spans
+            .iter()
+            .filter(|it| is_call(it) && it.service == node.example.service)
+    };
     let [starts, ends] =
         [|it: &Span| it.start, |it: &Span| it.end].map(|time: fn(&Span) -> u64| {
             let mut times: Vec<_> = calls().map(time).collect();

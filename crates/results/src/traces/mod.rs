@@ -83,7 +83,10 @@ impl Traces {
         let mut order: Vec<_> = (0..spans.len()).collect();
         order.sort_by_key(|at| spans[*at].start);
         for at in order {
-            match spans[at].parent.and_then(|parent| numbers.get(&(spans[at].trace, parent))) {
+            match spans[at]
+                .parent
+                .and_then(|parent| numbers.get(&(spans[at].trace, parent)))
+            {
                 Some(parent) => children[*parent].push(at),
                 None => {
                     roots.push(at);
@@ -94,10 +97,21 @@ impl Traces {
         roots.sort_by_key(|at| spans[*at].duration());
         let mut transactions: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for at in roots {
-            let run = if in_file[&homes[at]] < FEWEST_IN_RUN { 0 } else { homes[at] + 1 };
-            transactions.entry(spans[at].operation()).or_default().push((at, run));
+            let run = if in_file[&homes[at]] < FEWEST_IN_RUN {
+                0
+            } else {
+                homes[at] + 1
+            };
+            transactions
+                .entry(spans[at].operation())
+                .or_default()
+                .push((at, run));
         }
-        Self { spans, children, transactions }
+        Self {
+            spans,
+            children,
+            transactions,
+        }
     }
 
     /// Whether there is no request.
@@ -113,14 +127,23 @@ impl Traces {
     /// How many requests have a span that failed, in all and for each transaction.
     pub fn failures(&self) -> Vec<Series> {
         let count = |requests: &[(usize, usize)]| {
-            let failed = requests.iter().filter(|(root, _)| self.holds_a_failure(*root));
+            let failed = requests
+                .iter()
+                .filter(|(root, _)| self.holds_a_failure(*root));
             (failed.count() as u64, requests.len() as u64)
         };
-        let counts: Vec<_> =
-            self.transactions.iter().map(|(name, all)| (name, count(all))).collect();
-        let (failed, of) = counts.iter().fold((0, 0), |sum, (_, it)| (sum.0 + it.0, sum.1 + it.1));
+        let counts: Vec<_> = self
+            .transactions
+            .iter()
+            .map(|(name, all)| (name, count(all)))
+            .collect();
+        let (failed, of) = counts
+            .iter()
+            .fold((0, 0), |sum, (_, it)| (sum.0 + it.0, sum.1 + it.1));
 
-        let each = counts.iter().map(|(name, it)| Series::failures(name, FAILED, it.0, it.1));
+        let each = counts
+            .iter()
+            .map(|(name, it)| Series::failures(name, FAILED, it.0, it.1));
         merge(
             [Series::failures("", FAILED, failed, of)]
                 .into_iter()
@@ -143,7 +166,9 @@ impl Traces {
         let mut runs: BTreeMap<_, Vec<f64>> = BTreeMap::new();
         for (name, requests) in &self.transactions {
             for (root, run) in requests {
-                runs.entry((name, run)).or_default().push(self.spans[*root].duration() as f64);
+                runs.entry((name, run))
+                    .or_default()
+                    .push(self.spans[*root].duration() as f64);
             }
         }
         merge(
@@ -190,15 +215,21 @@ impl Traces {
     }
 
     fn usual(&self, transaction: &str) -> &[(usize, usize)] {
-        let all = self.transactions.get(transaction).map_or(&[][..], Vec::as_slice);
+        let all = self
+            .transactions
+            .get(transaction)
+            .map_or(&[][..], Vec::as_slice);
         &all[..all.len() - all.len() / TRIMMED]
     }
 
     /// Visits each span of a transaction with what its parent's visit gave. Spans in a cycle of
     /// parents are below no root, so it ends.
     fn walk<T: Copy>(&self, transaction: &str, top: T, mut visit: impl FnMut(T, usize) -> T) {
-        let mut open: Vec<_> =
-            self.usual(transaction).iter().map(|(root, _)| (top, *root)).collect();
+        let mut open: Vec<_> = self
+            .usual(transaction)
+            .iter()
+            .map(|(root, _)| (top, *root))
+            .collect();
         while let Some((above, at)) = open.pop() {
             let here = visit(above, at);
             open.extend(self.children[at].iter().map(|child| (here, *child)));
@@ -207,15 +238,25 @@ impl Traces {
 
     /// The stretches of a span in which no child ran, each with the child that ended it.
     fn gaps(&self, at: usize) -> impl Iterator<Item = (u64, u64, Option<usize>)> {
-        let Span { start: mut covered, end, .. } = self.spans[at];
-        let children = self.children[at]
-            .iter()
-            .map(|child| (self.spans[*child].start, self.spans[*child].end, Some(*child)));
-        children.chain([(end, end, None)]).filter_map(move |(start, child_end, child)| {
-            let gap = (covered, start.min(end), child);
-            covered = covered.max(child_end).max(start);
-            (gap.0 < gap.1).then_some(gap)
-        })
+        let Span {
+            start: mut covered,
+            end,
+            ..
+        } = self.spans[at];
+        let children = self.children[at].iter().map(|child| {
+            (
+                self.spans[*child].start,
+                self.spans[*child].end,
+                Some(*child),
+            )
+        });
+        children
+            .chain([(end, end, None)])
+            .filter_map(move |(start, child_end, child)| {
+                let gap = (covered, start.min(end), child);
+                covered = covered.max(child_end).max(start);
+                (gap.0 < gap.1).then_some(gap)
+            })
     }
 
     fn own(&self, at: usize) -> f64 {
@@ -233,8 +274,10 @@ pub(crate) fn count(contents: &mut Contents) {
         contents.count("duration_sum_ns", span.duration());
     }
 
-    let (first, last) =
-        (spans.iter().map(|it| it.start).min(), spans.iter().map(|it| it.end).max());
+    let (first, last) = (
+        spans.iter().map(|it| it.start).min(),
+        spans.iter().map(|it| it.end).max(),
+    );
     if let Some((first, last)) = first.zip(last) {
         contents.course.records = Some(traces.len() as u64);
         contents.course.seconds = Some(last.saturating_sub(first) as f64 / 1e9);

@@ -25,20 +25,23 @@ pub(crate) fn recognizes(document: &Value) -> bool {
 
 pub(crate) fn read(document: &Value, into: &mut Contents) -> Result<(), ResultsError> {
     let wrapped = [document, &document["trace"], &document["result"]];
-    for resource in
-        wrapped.iter().flat_map(|it| items(&it["resourceSpans"]).chain(items(&it["batches"])))
+    for resource in wrapped
+        .iter()
+        .flat_map(|it| items(&it["resourceSpans"]).chain(items(&it["batches"])))
     {
         let service = attribute(&resource["resource"]["attributes"], &["service.name"]);
         let scopes =
             items(&resource["scopeSpans"]).chain(items(&resource["instrumentationLibrarySpans"]));
         for span in scopes.flat_map(|scope| items(&scope["spans"])) {
-            into.spans.push(otlp(span, service.clone()).ok_or_else(|| lacking(OTLP))?);
+            into.spans
+                .push(otlp(span, service.clone()).ok_or_else(|| lacking(OTLP))?);
         }
         into.format = OTLP;
     }
     for trace in items(&document["data"]).chain([document]) {
         for span in items(&trace["spans"]) {
-            into.spans.push(jaeger(span, &trace["processes"]).ok_or_else(|| lacking(JAEGER))?);
+            into.spans
+                .push(jaeger(span, &trace["processes"]).ok_or_else(|| lacking(JAEGER))?);
             into.format = JAEGER;
         }
     }
@@ -70,8 +73,9 @@ fn jaeger(span: &Value, processes: &Value) -> Option<Span> {
         .filter(|it| it.is_object())
         .unwrap_or(&processes[text(&span["processID"])]);
     let references = || items(&span["references"]).filter(|it| it["traceID"] == span["traceID"]);
-    let parent =
-        references().find(|it| it["refType"] == "CHILD_OF").or_else(|| references().next());
+    let parent = references()
+        .find(|it| it["refType"] == "CHILD_OF")
+        .or_else(|| references().next());
     let start = whole(&span["startTime"])?.checked_mul(1000)?;
     Some(Span {
         trace: id(&span["traceID"])?,
@@ -93,7 +97,10 @@ fn jaeger(span: &Value, processes: &Value) -> Option<Span> {
 
 /// Not every library sets a span's status by that of its response.
 fn has_server_error(attributes: &Value) -> bool {
-    let status = attribute(attributes, &["http.response.status_code", "http.status_code"]);
+    let status = attribute(
+        attributes,
+        &["http.response.status_code", "http.status_code"],
+    );
     status.is_some_and(|it| it.starts_with('5'))
 }
 
@@ -124,18 +131,30 @@ fn described(name: &str, service: Option<String>, attributes: &Value) -> Span {
 
 /// OTLP wraps a value in an object that names its type, and Jaeger does not.
 fn attribute(attributes: &Value, keys: &[&str]) -> Option<String> {
-    let value =
-        &keys.iter().find_map(|key| items(attributes).find(|it| it["key"] == *key))?["value"];
-    let value = value.as_object().map_or(Some(value), |typed| typed.values().next())?;
+    let value = &keys
+        .iter()
+        .find_map(|key| items(attributes).find(|it| it["key"] == *key))?["value"];
+    let value = value
+        .as_object()
+        .map_or(Some(value), |typed| typed.values().next())?;
     Some(spelled(value)).filter(|text| !text.is_empty())
 }
 
 /// Hex, or Tempo's base64, whose padding is never hex. Zero means none.
 fn id(value: &Value) -> Option<u128> {
     let from_base64 = |text| {
-        let bytes = base64::engine::general_purpose::STANDARD.decode(text).ok()?;
-        Some(bytes.iter().fold(0, |id: u128, byte| id.rotate_left(8) ^ u128::from(*byte)))
+        let bytes = base64::engine::general_purpose::STANDARD
+            .decode(text)
+            .ok()?;
+        Some(
+            bytes
+                .iter()
+                .fold(0, |id: u128, byte| id.rotate_left(8) ^ u128::from(*byte)),
+        )
     };
     let text = value.as_str()?;
-    u128::from_str_radix(text, 16).ok().or_else(|| from_base64(text)).filter(|id| *id != 0)
+    u128::from_str_radix(text, 16)
+        .ok()
+        .or_else(|| from_base64(text))
+        .filter(|id| *id != 0)
 }

@@ -66,19 +66,30 @@ impl Draw {
 
     /// Each request's start in milliseconds, and its label.
     fn requests(&self) -> Vec<(usize, usize)> {
-        (0..self.labels * self.values).map(|at| (at * 500, at % self.labels)).collect()
+        (0..self.labels * self.values)
+            .map(|at| (at * 500, at % self.labels))
+            .collect()
     }
 }
 
 /// A name without digits, which no reader takes for an id.
 fn name(label: usize) -> String {
-    label.to_string().bytes().map(|digit| char::from(digit - b'0' + b'Q')).collect()
+    label
+        .to_string()
+        .bytes()
+        .map(|digit| char::from(digit - b'0' + b'Q'))
+        .collect()
 }
 
 fn jmeter_rows(draw: &mut Draw, row: fn(usize, [f64; 3], String, bool) -> String) -> String {
     let rows = draw.requests().into_iter().map(|(start, label)| {
         let costs = [0, 1, 2].map(|kind| draw.cost(kind, label).round());
-        row(1_767_600_000_001 + start, costs, name(label), !draw.has_failed(label))
+        row(
+            1_767_600_000_001 + start,
+            costs,
+            name(label),
+            !draw.has_failed(label),
+        )
     });
     rows.collect()
 }
@@ -123,7 +134,9 @@ fn k6_points(draw: &mut Draw) -> String {
     let mut lines: Vec<_> = kinds.map(describe).collect();
 
     for (start, label) in draw.requests() {
-        let time = jiff::Timestamp::from_millisecond(start as i64).unwrap().to_string();
+        let time = jiff::Timestamp::from_millisecond(start as i64)
+            .unwrap()
+            .to_string();
         let whole = draw.labels - 1;
         for (metric, value) in [
             (trends[0], draw.cost(0, label)),
@@ -170,7 +183,11 @@ fn hyperfine_2(draw: &mut Draw) -> String {
 }
 
 fn criterion(draw: &mut Draw) -> String {
-    let times = if draw.fails { Vec::new() } else { draw.costs(0, draw.labels - 1) };
+    let times = if draw.fails {
+        Vec::new()
+    } else {
+        draw.costs(0, draw.labels - 1)
+    };
     json!({"iters": vec![1; times.len()], "times": times}).to_string()
 }
 
@@ -221,7 +238,11 @@ fn pytest(draw: &mut Draw) -> String {
 }
 
 fn perfherder(draw: &mut Draw) -> String {
-    let failure = if draw.fails { "TEST-UNEXPECTED-FAIL | last | it crashed" } else { "" };
+    let failure = if draw.fails {
+        "TEST-UNEXPECTED-FAIL | last | it crashed"
+    } else {
+        ""
+    };
     let suites = (0..draw.labels).map(|label| {
         let scores: Vec<_> = draw.costs(1, label).iter().map(|it| 1e4 / it).collect();
         let subtest = json!({"name": "score", "lowerIsBetter": false, "replicates": scores});
@@ -238,14 +259,20 @@ fn prometheus(draw: &mut Draw) -> String {
             for at in (1..values.len()).filter(|_| metric.ends_with("_total")) {
                 values[at] += values[at - 1];
             }
-            let points: Vec<_> =
-                (0..).zip(values).map(|(at, it)| json!([at, it.to_string()])).collect();
+            let points: Vec<_> = (0..)
+                .zip(values)
+                .map(|(at, it)| json!([at, it.to_string()]))
+                .collect();
             let labels = json!({"__name__": metric, "path": name(label), "code": code});
             result.push(json!({"metric": labels, "values": points}));
         };
         add("latency_seconds", "", draw.costs(0, label));
         add("open_shops", "", draw.costs(1, label));
-        add("requests_total", "200", draw.costs(2, label).iter().map(|it| 1e4 / it).collect());
+        add(
+            "requests_total",
+            "200",
+            draw.costs(2, label).iter().map(|it| 1e4 / it).collect(),
+        );
         if draw.has_failed(label) {
             add("requests_total", "503", vec![0.0, 0.0, 5.0]);
         }
@@ -261,7 +288,10 @@ fn otlp(draw: &mut Draw) -> String {
             "endTimeUnixNano": start * 1_000_000 + (draw.cost(0, label) * 1e6) as usize,
             "status": {"code": if draw.has_failed(label) { 2 } else { 0 }},
         });
-        format!("{}\n", json!({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}))
+        format!(
+            "{}\n",
+            json!({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]})
+        )
     });
     lines.collect()
 }

@@ -27,7 +27,13 @@ pub(super) fn divide<R: Reader<Offset = usize>>(
         let bytes = gimli::Section::reader(&dwarf.debug_info).len();
         let parts = rayon::current_num_threads().max(bytes / MOST_BYTES);
         let share = addresses.len().div_ceil(parts).max(FEWEST_ADDRESSES);
-        addresses.chunks(share).map(|it| Batch { unit: None, addresses: it.to_vec() }).collect()
+        addresses
+            .chunks(share)
+            .map(|it| Batch {
+                unit: None,
+                addresses: it.to_vec(),
+            })
+            .collect()
     })
 }
 
@@ -57,9 +63,15 @@ fn by_unit<R: Reader<Offset = usize>>(
     let batch = |(unit, addresses): (Option<DebugInfoOffset>, Vec<(usize, u64)>)| {
         let bytes = match unit {
             Some(offset) => standing_alone(dwarf, offset)?,
-            None => addresses.iter().all(|it| !is_function(it.1)).then_some(0..0)?,
+            None => addresses
+                .iter()
+                .all(|it| !is_function(it.1))
+                .then_some(0..0)?,
         };
-        Some(Batch { unit: Some(bytes), addresses })
+        Some(Batch {
+            unit: Some(bytes),
+            addresses,
+        })
     };
     groups.into_iter().map(batch).collect()
 }
@@ -77,7 +89,8 @@ fn standing_alone<R: Reader<Offset = usize>>(
     };
     // Compilers number their abbreviations from one.
     abbreviations.get(1)?;
-    let mut attributes =
-        (1..).map_while(|code| abbreviations.get(code)).flat_map(|it| it.attributes());
+    let mut attributes = (1..)
+        .map_while(|code| abbreviations.get(code))
+        .flat_map(|it| it.attributes());
     (!attributes.any(leads_out)).then(|| offset.0..offset.0 + header.length_including_self())
 }

@@ -48,8 +48,10 @@ impl ElfFile {
         let build_id = file.build_id().ok().flatten();
         let debug_id = match build_id {
             Some(id) => Some(DebugId::from_identifier(id, file.is_little_endian())),
-            None => (file.section_by_name(".text").and_then(|text| text.data().ok()))
-                .map(|code| DebugId::from_text_first_page(code, file.is_little_endian())),
+            None => (file
+                .section_by_name(".text")
+                .and_then(|text| text.data().ok()))
+            .map(|code| DebugId::from_text_first_page(code, file.is_little_endian())),
         };
         let segments = file.segments().map(|segment| Segment {
             address: segment.address(),
@@ -65,7 +67,11 @@ impl ElfFile {
             has_code: contents(".text") || file.sections().next().is_none(),
             has_dwarf: contents(".debug_info") || contents(".zdebug_info"),
             has_symbol_table: file.symbol_table().is_some(),
-            debug_link: file.gnu_debuglink().ok().flatten().map(|(name, crc)| (text(name), crc)),
+            debug_link: file
+                .gnu_debuglink()
+                .ok()
+                .flatten()
+                .map(|(name, crc)| (text(name), crc)),
             supplement: file
                 .gnu_debugaltlink()
                 .ok()
@@ -90,9 +96,9 @@ impl ElfFile {
                     segment.address.checked_add(inside)
                 })
             }
-            Address::FileOffset(offset) => {
-                self.code_page(code_offset?)?.checked_add(offset.checked_sub(code_offset?)?)
-            }
+            Address::FileOffset(offset) => self
+                .code_page(code_offset?)?
+                .checked_add(offset.checked_sub(code_offset?)?),
         }
     }
 

@@ -34,7 +34,9 @@ pub(crate) fn find(
     recorded_at: Option<SystemTime>,
     places: &Places,
 ) -> Result<Binary, Problem> {
-    let at_recorded_path = places.outside(&module.path).and_then(|path| ElfFile::open(&path));
+    let at_recorded_path = places
+        .outside(&module.path)
+        .and_then(|path| ElfFile::open(&path));
     let is_verified = module.build_id.is_some() || module.debug_id.is_some();
     let first = if is_verified {
         by_id(module, at_recorded_path, places)?
@@ -42,8 +44,11 @@ pub(crate) fn find(
         by_name(module, at_recorded_path, recorded_at, places)?
     };
 
-    let mut files =
-        first.build_id.as_deref().map(|id| with_build_id(id, places)).unwrap_or_default();
+    let mut files = first
+        .build_id
+        .as_deref()
+        .map(|id| with_build_id(id, places))
+        .unwrap_or_default();
     files.insert(0, first);
     files.extend(
         places
@@ -52,14 +57,23 @@ pub(crate) fn find(
             .filter(|file| is_verified && is_build(file, module)),
     );
     if !files.iter().any(|file| file.has_dwarf) {
-        let linked = files.iter().find_map(|file| linked_debug_file(file, places));
+        let linked = files
+            .iter()
+            .find_map(|file| linked_debug_file(file, places));
         files.extend(linked);
     }
     let best = |is_good: fn(&ElfFile) -> bool| files.iter().find(|file| is_good(file));
     let main = best(|file| file.has_code).unwrap_or(&files[0]).clone();
-    let debug =
-        best(|file| file.has_dwarf).or(best(|file| file.has_symbol_table)).unwrap_or(&main).clone();
-    Ok(Binary { supplement: supplement(&debug, places), main, debug, is_verified })
+    let debug = best(|file| file.has_dwarf)
+        .or(best(|file| file.has_symbol_table))
+        .unwrap_or(&main)
+        .clone();
+    Ok(Binary {
+        supplement: supplement(&debug, places),
+        main,
+        debug,
+        is_verified,
+    })
 }
 
 fn is_build(file: &ElfFile, module: &Module) -> bool {
@@ -80,12 +94,26 @@ fn by_id(
         .iter()
         .flat_map(|id| places.by_build_id(id))
         .filter_map(|path| ElfFile::open(&path));
-    let listed = places.elf.iter().filter(|file| is_build(file, module)).cloned();
-    let found =
-        listed.chain(at_recorded_path.clone()).chain(stored).find(|file| is_build(file, module));
+    let listed = places
+        .elf
+        .iter()
+        .filter(|file| is_build(file, module))
+        .cloned();
+    let found = listed
+        .chain(at_recorded_path.clone())
+        .chain(stored)
+        .find(|file| is_build(file, module));
     found.ok_or_else(|| {
-        let needed = module.build_id.clone().or(module.debug_id.clone()).unwrap_or_default();
-        let namesake = || places.named(module.name()).find_map(|path| ElfFile::open(path));
+        let needed = module
+            .build_id
+            .clone()
+            .or(module.debug_id.clone())
+            .unwrap_or_default();
+        let namesake = || {
+            places
+                .named(module.name())
+                .find_map(|path| ElfFile::open(path))
+        };
         match at_recorded_path.or_else(namesake) {
             Some(other) => Problem::OtherBuild {
                 needed,
@@ -104,11 +132,19 @@ fn by_name(
     places: &Places,
 ) -> Result<ElfFile, Problem> {
     let is_older = |file: &ElfFile| {
-        let modified = file.path.metadata().and_then(|metadata| metadata.modified()).ok();
-        modified.zip(recorded_at).is_none_or(|(modified, recorded)| modified <= recorded)
+        let modified = file
+            .path
+            .metadata()
+            .and_then(|metadata| metadata.modified())
+            .ok();
+        modified
+            .zip(recorded_at)
+            .is_none_or(|(modified, recorded)| modified <= recorded)
     };
-    let mut namesakes: Vec<_> =
-        places.named(module.name()).filter_map(|path| ElfFile::open(path)).collect();
+    let mut namesakes: Vec<_> = places
+        .named(module.name())
+        .filter_map(|path| ElfFile::open(path))
+        .collect();
     namesakes.dedup_by(|one, other| one.debug_id == other.debug_id);
     match (at_recorded_path, namesakes.len()) {
         (Some(file), _) if is_older(&file) => Ok(file),
@@ -120,8 +156,17 @@ fn by_name(
 
 fn with_build_id(id: &str, places: &Places) -> Vec<ElfFile> {
     let has_id = |file: &ElfFile| file.build_id.as_deref() == Some(id);
-    let stored = places.by_build_id(id).into_iter().filter_map(|path| ElfFile::open(&path));
-    places.elf.iter().filter(|file| has_id(file)).cloned().chain(stored.filter(has_id)).collect()
+    let stored = places
+        .by_build_id(id)
+        .into_iter()
+        .filter_map(|path| ElfFile::open(&path));
+    places
+        .elf
+        .iter()
+        .filter(|file| has_id(file))
+        .cloned()
+        .chain(stored.filter(has_id))
+        .collect()
 }
 
 fn linked_debug_file(binary: &ElfFile, places: &Places) -> Option<ElfFile> {
@@ -147,5 +192,7 @@ fn supplement(debug: &ElfFile, places: &Places) -> Option<PathBuf> {
     let (path, id) = debug.supplement.as_ref()?;
     let beside = debug.path.canonicalize().ok()?.with_file_name(path);
     let named = ElfFile::open(&beside).filter(|file| file.build_id.as_ref() == Some(id));
-    named.or_else(|| with_build_id(id, places).into_iter().next()).map(|file| file.path)
+    named
+        .or_else(|| with_build_id(id, places).into_iter().next())
+        .map(|file| file.path)
 }

@@ -51,7 +51,10 @@ pub(crate) fn look_up(
         cause: cause.to_string(),
     })?;
     let mut all = vec![Symbols::new(); addresses.len()];
-    found.into_iter().flatten().for_each(|(at, symbols)| all[at] = symbols);
+    found
+        .into_iter()
+        .flatten()
+        .for_each(|(at, symbols)| all[at] = symbols);
     Ok(all)
 }
 
@@ -62,19 +65,31 @@ fn resolve(
     let data = map(&binary.debug.path).ok_or("it cannot be opened")?;
     let shared_data = binary.supplement.as_deref().and_then(map);
     let file = object::File::parse(&*data)?;
-    let shared_file = shared_data.as_deref().map(object::File::parse).transpose()?;
+    let shared_file = shared_data
+        .as_deref()
+        .map(object::File::parse)
+        .transpose()?;
     let (linked, sections) = rayon::join(|| file.symbol_map(), || sections_of(&file));
-    let (sections, shared) = (sections?, shared_file.as_ref().map(sections_of).transpose()?);
-    let endian = if file.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
+    let (sections, shared) = (
+        sections?,
+        shared_file.as_ref().map(sections_of).transpose()?,
+    );
+    let endian = if file.is_little_endian() {
+        RunTimeEndian::Little
+    } else {
+        RunTimeEndian::Big
+    };
     let dwarf =
         || sections.borrow_with_sup(shared.as_ref(), |bytes| EndianSlice::new(bytes, endian));
-    let batches =
-        batches::divide(&dwarf(), addresses, |address| linked.containing(address).is_some());
+    let batches = batches::divide(&dwarf(), addresses, |address| {
+        linked.containing(address).is_some()
+    });
     let look_up = |Batch { unit, addresses }| {
         let mut dwarf = dwarf();
         if let Some(unit) = unit {
-            let bytes =
-                sections.debug_info.borrow(|bytes| EndianSlice::new(&bytes[unit.clone()], endian));
+            let bytes = sections
+                .debug_info
+                .borrow(|bytes| EndianSlice::new(&bytes[unit.clone()], endian));
             (dwarf.debug_info, dwarf.debug_aranges) = (bytes, Default::default());
         }
         dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);
@@ -83,24 +98,27 @@ fn resolve(
         let split = LazyCell::new(|| {
             Loader::new_with_sup(&binary.debug.path, binary.supplement.as_ref()).ok()
         });
-        let symbols = addresses.into_iter().enumerate().map(|(done, (at, address))| {
-            if done % LOOKUPS_BETWEEN_RELEASES == 0 && data.len() > LARGE_FILE {
-                release(&data);
-            }
-            let found = match context.find_frames(address) {
-                LookupResult::Output(frames) => texts.symbols(frames.ok()),
-                LookupResult::Load { .. } => {
-                    texts.symbols(split.as_ref().and_then(|it| it.find_frames(address).ok()))
+        let symbols = addresses
+            .into_iter()
+            .enumerate()
+            .map(|(done, (at, address))| {
+                if done % LOOKUPS_BETWEEN_RELEASES == 0 && data.len() > LARGE_FILE {
+                    release(&data);
                 }
-            };
-            (
-                at,
-                texts.with_linked_name(
-                    found,
-                    linked.containing(address).map(|symbol| symbol.name()),
-                ),
-            )
-        });
+                let found = match context.find_frames(address) {
+                    LookupResult::Output(frames) => texts.symbols(frames.ok()),
+                    LookupResult::Load { .. } => {
+                        texts.symbols(split.as_ref().and_then(|it| it.find_frames(address).ok()))
+                    }
+                };
+                (
+                    at,
+                    texts.with_linked_name(
+                        found,
+                        linked.containing(address).map(|symbol| symbol.name()),
+                    ),
+                )
+            });
         Ok(symbols.collect())
     };
     batches.into_par_iter().map(look_up).collect()
@@ -108,11 +126,17 @@ fn resolve(
 
 fn sections_of<'a>(file: &object::File<'a>) -> Result<DwarfSections<Cow<'a, [u8]>>, Failure> {
     let inflate = |id: &SectionId| {
-        let bytes = file.section_by_name(id.name()).map(|it| it.uncompressed_data()).transpose()?;
+        let bytes = file
+            .section_by_name(id.name())
+            .map(|it| it.uncompressed_data())
+            .transpose()?;
         Ok((*id, bytes.unwrap_or_default()))
     };
-    let mut all: FxHashMap<_, _> =
-        SECTIONS.par_iter().with_max_len(1).map(inflate).collect::<Result<_, Failure>>()?;
+    let mut all: FxHashMap<_, _> = SECTIONS
+        .par_iter()
+        .with_max_len(1)
+        .map(inflate)
+        .collect::<Result<_, Failure>>()?;
     DwarfSections::load(|id| Ok(all.remove(&id).unwrap_or_default()))
 }
 
@@ -122,13 +146,24 @@ struct Texts(FxHashSet<Arc<str>>);
 
 impl Texts {
     fn symbols(&mut self, frames: Option<FrameIter<'_, impl gimli::Reader>>) -> Symbols {
-        let Some(mut frames) = frames else { return Symbols::new() };
+        let Some(mut frames) = frames else {
+            return Symbols::new();
+        };
         let mut symbols = Symbols::new();
         while let Ok(Some(frame)) = frames.next() {
             symbols.push(Symbol {
-                function: frame.function.and_then(|it| Some(self.shared(&it.raw_name().ok()?))),
-                file: frame.location.as_ref().and_then(|it| it.file).map(|file| self.shared(file)),
-                line: frame.location.and_then(|it| it.line).filter(|line| *line > 0),
+                function: frame
+                    .function
+                    .and_then(|it| Some(self.shared(&it.raw_name().ok()?))),
+                file: frame
+                    .location
+                    .as_ref()
+                    .and_then(|it| it.file)
+                    .map(|file| self.shared(file)),
+                line: frame
+                    .location
+                    .and_then(|it| it.line)
+                    .filter(|line| *line > 0),
             });
         }
         symbols.reverse();
@@ -142,7 +177,10 @@ impl Texts {
         }
         // DWARF with line tables only, and any for C++ lambdas, has names without their scope.
         let is_mangled = |name: &str| name.starts_with("_Z") || name.starts_with("_R");
-        if symbols[0].function.as_deref().is_none_or(|name| is_mangled(linked) && !is_mangled(name))
+        if symbols[0]
+            .function
+            .as_deref()
+            .is_none_or(|name| is_mangled(linked) && !is_mangled(name))
         {
             symbols[0].function = Some(self.shared(linked));
         }

@@ -12,19 +12,28 @@ use crate::{Counting, Format, Metric, Profile, ReadError, ReadWarning, Unit, lim
 const HEADER_LINES: usize = 100;
 
 pub(super) fn recognizes(text: &str) -> bool {
-    let lines = super::lines(text).map(str::trim).filter(|line| !line.is_empty());
-    let mut header =
-        lines.take(HEADER_LINES).take_while(|line| line.starts_with('#') || line.contains(':'));
+    let lines = super::lines(text)
+        .map(str::trim)
+        .filter(|line| !line.is_empty());
+    let mut header = lines
+        .take(HEADER_LINES)
+        .take_while(|line| line.starts_with('#') || line.contains(':'));
     header.any(|line| line.starts_with("events:"))
 }
 
 pub(super) fn read(text: &str) -> Result<Profile, ReadError> {
-    let mut reader = Reader { line_column: Some(0), position: vec![0], ..Reader::default() };
+    let mut reader = Reader {
+        line_column: Some(0),
+        position: vec![0],
+        ..Reader::default()
+    };
     let mut profile = Profile::new(Format::Callgrind);
     let mut skipped = SkippedLines::default();
     let mut lacks_totals = false;
     for (index, line) in super::lines(text).map(str::trim).enumerate() {
-        let key_end = line.find(|letter: char| !letter.is_ascii_alphabetic()).unwrap_or(0);
+        let key_end = line
+            .find(|letter: char| !letter.is_ascii_alphabetic())
+            .unwrap_or(0);
         let (key, rest) = line.split_at(key_end);
         let understood = match (key, rest.as_bytes().first()) {
             ("", None | Some(b'#')) => Some(()),
@@ -56,13 +65,26 @@ pub(super) fn read(text: &str) -> Result<Profile, ReadError> {
     let events = reader.events.iter().map(|event| {
         let (unit, factor) = unit_of(event);
         let is_exact = is_simulated && !event.starts_with("sys");
-        let counting = if is_exact { Counting::Exact } else { Counting::Unknown };
-        (profile.add_metric(Metric { name: (*event).to_owned(), unit, counting }), factor)
+        let counting = if is_exact {
+            Counting::Exact
+        } else {
+            Counting::Unknown
+        };
+        (
+            profile.add_metric(Metric {
+                name: (*event).to_owned(),
+                unit,
+                counting,
+            }),
+            factor,
+        )
     });
     let events: Vec<_> = events.collect();
     paths::add_samples(&reader.graph, &events, &mut profile);
     profile.warnings.extend(skipped.warning());
-    profile.warnings.extend(lacks_totals.then_some(ReadWarning::Truncated));
+    profile
+        .warnings
+        .extend(lacks_totals.then_some(ReadWarning::Truncated));
     profile
         .warnings
         .extend((!reader.graph.calls.is_empty()).then_some(ReadWarning::EstimatedPaths));
@@ -111,7 +133,10 @@ impl<'a> Reader<'a> {
             return Err(ReadError::too_many("the number of events", limits::METRICS));
         }
         if !self.events.is_empty() && self.events != events {
-            return Err(ReadError::damaged(Format::Callgrind, "its parts have different events"));
+            return Err(ReadError::damaged(
+                Format::Callgrind,
+                "its parts have different events",
+            ));
         }
         self.events = events;
         Ok(())
@@ -158,7 +183,9 @@ impl<'a> Reader<'a> {
 
     /// `(3) name` gives a name a number, and `(3)` stands for it from then on.
     fn name(&mut self, kind: char, value: &'a str) -> Option<&'a str> {
-        let numbered = value.strip_prefix('(').and_then(|value| value.split_once(')'));
+        let numbered = value
+            .strip_prefix('(')
+            .and_then(|value| value.split_once(')'));
         match numbered.filter(|(number, _)| number.parse::<u64>().is_ok()) {
             Some((number, "")) => self.numbered.get(&(kind, number)).copied(),
             Some((number, name)) => {
@@ -181,32 +208,49 @@ impl<'a> Reader<'a> {
                 _ => integer(word)?,
             };
         }
-        let line = self.line_column.and_then(|column| self.position[column].try_into().ok());
-        let site = Site { function: self.function?, file: self.files.1, line: line.unwrap_or(0) };
+        let line = self
+            .line_column
+            .and_then(|column| self.position[column].try_into().ok());
+        let site = Site {
+            function: self.function?,
+            file: self.files.1,
+            line: line.unwrap_or(0),
+        };
         let cost = |word: &str| match word {
             "." => Some(0.0),
-            _ => integer(word).map(|cost| cost as f64).or_else(|| word.parse().ok()),
+            _ => integer(word)
+                .map(|cost| cost as f64)
+                .or_else(|| word.parse().ok()),
         };
-        let costs = words.take(self.events.len()).map(cost).collect::<Option<Vec<f64>>>()?;
+        let costs = words
+            .take(self.events.len())
+            .map(cost)
+            .collect::<Option<Vec<f64>>>()?;
         if is_call {
             *self.graph.calls.entry((site, self.callee?)).or_default() +=
                 costs.first().unwrap_or(&0.0);
         } else {
             let sums = self.graph.lines.entry(site).or_default();
             sums.resize(sums.len().max(costs.len()), 0.0);
-            sums.iter_mut().zip(costs).for_each(|(sum, cost)| *sum += cost);
+            sums.iter_mut()
+                .zip(costs)
+                .for_each(|(sum, cost)| *sum += cost);
         }
         Some(())
     }
 }
 
 fn integer(word: &str) -> Option<u64> {
-    word.strip_prefix("0x").map_or_else(|| word.parse(), |hex| u64::from_str_radix(hex, 16)).ok()
+    word.strip_prefix("0x")
+        .map_or_else(|| word.parse(), |hex| u64::from_str_radix(hex, 16))
+        .ok()
 }
 
 /// Xdebug writes `Time_(10ns)` and `Memory_(bytes)`; others name the event for its unit.
 fn unit_of(event: &str) -> (Unit, f64) {
-    let unit = event.split_once("_(").map_or(event, |(_, unit)| unit.trim_end_matches(')'));
+    let unit = event
+        .split_once("_(")
+        .map_or(event, |(_, unit)| unit.trim_end_matches(')'));
     let name = unit.trim_start_matches(|letter: char| letter.is_ascii_digit());
     let multiple = unit[..unit.len() - name.len()].parse().unwrap_or(1.0);
     match Unit::parse(name) {

@@ -18,7 +18,11 @@ pub(super) fn add_samples(graph: &Graph<'_>, events: &[(MetricId, f64)], profile
     let mut callers = vec![Vec::new(); graph.functions.len()];
     for (&(site, callee), &cost) in graph.calls.iter().filter(|(_, cost)| **cost > 0.0) {
         let frame = frame_at(site, graph, &mut profile.tree);
-        callers[callee].push(Caller { function: site.function, frame, cost });
+        callers[callee].push(Caller {
+            function: site.function,
+            frame,
+            cost,
+        });
     }
     for callers in &mut callers {
         callers.sort_by(|a, b| b.cost.total_cmp(&a.cost));
@@ -48,10 +52,17 @@ pub(super) fn add_samples(graph: &Graph<'_>, events: &[(MetricId, f64)], profile
             let (mut reached, mut given) = (0.0, 0.0);
             for (at, &(callers, part)) in paths.iter().enumerate() {
                 reached += part;
-                let due = if at + 1 == paths.len() { cost } else { (cost * reached).round() };
+                let due = if at + 1 == paths.len() {
+                    cost
+                } else {
+                    (cost * reached).round()
+                };
                 if due != given {
                     let stack = profile.tree.push(callers, leaf);
-                    let weight = Weight { value: (due - given) * factor, samples: 0.0 };
+                    let weight = Weight {
+                        value: (due - given) * factor,
+                        samples: 0.0,
+                    };
                     profile.add_sample(metric, thread, stack, weight);
                     given = due;
                 }
@@ -80,17 +91,30 @@ struct Climb<'a> {
 impl Climb<'_> {
     fn from(&mut self, leaf: usize, function: usize, part: f64, tree: &mut CallTree) {
         let is_new = |caller: &&Caller| {
-            caller.function != leaf && self.path.iter().all(|seen| seen.function != caller.function)
+            caller.function != leaf
+                && self
+                    .path
+                    .iter()
+                    .all(|seen| seen.function != caller.function)
         };
-        let mut callers: Vec<Caller> =
-            self.callers[function].iter().filter(is_new).copied().collect();
+        let mut callers: Vec<Caller> = self.callers[function]
+            .iter()
+            .filter(is_new)
+            .copied()
+            .collect();
         if callers.is_empty() || self.path.len() == DEEPEST {
             let stack = tree.extend(None, self.path.iter().rev().map(|caller| caller.frame));
             return self.found.push((stack, part));
         }
         let cost_of = |callers: &[Caller]| callers.iter().map(|caller| caller.cost).sum::<f64>();
         let least = self.smallest * cost_of(&callers) / part;
-        callers.truncate(callers.iter().filter(|caller| caller.cost >= least).count().max(1));
+        callers.truncate(
+            callers
+                .iter()
+                .filter(|caller| caller.cost >= least)
+                .count()
+                .max(1),
+        );
         let cost = cost_of(&callers);
         for caller in callers {
             self.path.push(caller);
@@ -105,9 +129,13 @@ fn frame_at(site: Site<'_>, graph: &Graph<'_>, tree: &mut CallTree) -> FrameId {
     let is_known = |text: &&str| !(text.is_empty() || *text == "???" || text.starts_with("0x"));
     let frame = Frame {
         function: Some(name).filter(is_known).map(|name| tree.add_text(name)),
-        file: Some(site.file).filter(is_known).map(|file| tree.add_text(file)),
+        file: Some(site.file)
+            .filter(is_known)
+            .map(|file| tree.add_text(file)),
         line: Some(site.line).filter(|line| *line > 0),
-        module: Some(object).filter(is_known).map(|path| tree.add_module(Module::at_path(path))),
+        module: Some(object)
+            .filter(is_known)
+            .map(|path| tree.add_module(Module::at_path(path))),
         ..Frame::default()
     };
     tree.add_frame(frame)

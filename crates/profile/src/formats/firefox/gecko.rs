@@ -108,9 +108,15 @@ fn flatten(root: GeckoProcess) -> Result<Flattened, ReadError> {
             libs => serde_json::from_value(libs).map_err(damaged)?,
         };
         if libs.len() > limits::MODULES {
-            return Err(ReadError::too_many("the number of libraries", limits::MODULES));
+            return Err(ReadError::too_many(
+                "the number of libraries",
+                limits::MODULES,
+            ));
         }
-        processes.push(Process { meta: process.meta, libs });
+        processes.push(Process {
+            meta: process.meta,
+            libs,
+        });
     }
     Ok((processes, threads))
 }
@@ -125,13 +131,18 @@ impl GeckoThread {
         });
         let tree = &mut timeline.profile.tree;
         let frames = self.frames(libs, tree)?;
-        let (frame, prefix) = (self.stack_table.column("frame"), self.stack_table.column("prefix"));
+        let (frame, prefix) = (
+            self.stack_table.column("frame"),
+            self.stack_table.column("prefix"),
+        );
         let mut stacks: Vec<Roles<_>> = Vec::new();
         for row in 0..self.stack_table.data.len() {
             let frame = frame.index(row).and_then(|frame| frames.get(frame));
             let frame = frame.ok_or_else(|| damaged("a stack's frame is missing"))?;
             let parent = prefix.index(row).map(|prefix| {
-                stacks.get(prefix).ok_or_else(|| damaged("a stack precedes its caller"))
+                stacks
+                    .get(prefix)
+                    .ok_or_else(|| damaged("a stack precedes its caller"))
             });
             let parent = parent.transpose()?.map(|parent| parent.calling);
             let (running, calling) = (frame.running, frame.calling);
@@ -143,8 +154,12 @@ impl GeckoThread {
         let [stack, time, cpu] =
             ["stack", "time", "threadCPUDelta"].map(|name| self.samples.column(name));
         for row in 0..self.samples.data.len() {
-            let Some(stack) = stack.index(row) else { continue };
-            let stack = stacks.get(stack).ok_or_else(|| damaged("a sample's stack is missing"))?;
+            let Some(stack) = stack.index(row) else {
+                continue;
+            };
+            let stack = stacks
+                .get(stack)
+                .ok_or_else(|| damaged("a sample's stack is missing"))?;
             timeline.add(Tick {
                 thread,
                 stack: stack.running,
@@ -157,26 +172,35 @@ impl GeckoThread {
     }
 
     fn frames(&self, libs: &[Lib], tree: &mut CallTree) -> Result<Vec<Roles<FrameId>>, ReadError> {
-        let (location, line) =
-            (self.frame_table.column("location"), self.frame_table.column("line"));
+        let (location, line) = (
+            self.frame_table.column("location"),
+            self.frame_table.column("line"),
+        );
         let mut frames = Vec::new();
         for row in 0..self.frame_table.data.len() {
-            let label = location.index(row).and_then(|index| self.string_table.get(index));
+            let label = location
+                .index(row)
+                .and_then(|index| self.string_table.get(index));
             let label = label.ok_or_else(|| damaged("a frame's name is missing"))?;
             let (running, calling) = match address_in(label) {
                 // A caller's address is that of the instruction after the call.
-                Some(address) => {
-                    (locate(address, libs, tree), locate(address.saturating_sub(1), libs, tree))
-                }
+                Some(address) => (
+                    locate(address, libs, tree),
+                    locate(address.saturating_sub(1), libs, tree),
+                ),
                 None => {
                     let frame = tree.parse_label(label);
                     let line = line.number(row).and_then(line_number);
-                    let line = line.filter(|line| Some(*line) != frame.start_line).or(frame.line);
+                    let line = line
+                        .filter(|line| Some(*line) != frame.start_line)
+                        .or(frame.line);
                     (Frame { line, ..frame }, Frame { line, ..frame })
                 }
             };
-            frames
-                .push(Roles { running: tree.add_frame(running), calling: tree.add_frame(calling) });
+            frames.push(Roles {
+                running: tree.add_frame(running),
+                calling: tree.add_frame(calling),
+            });
         }
         Ok(frames)
     }
@@ -207,7 +231,10 @@ fn locate(address: u64, libs: &[Lib], tree: &mut CallTree) -> Frame {
 
 impl Table {
     fn column(&self, name: &str) -> Column<'_> {
-        Column { rows: &self.data, position: self.schema.get(name).copied() }
+        Column {
+            rows: &self.data,
+            position: self.schema.get(name).copied(),
+        }
     }
 }
 
@@ -217,7 +244,9 @@ impl Column<'_> {
     }
 
     fn index(&self, row: usize) -> Option<usize> {
-        self.number(row).filter(|number| *number >= 0.0).map(|number| number as usize)
+        self.number(row)
+            .filter(|number| *number >= 0.0)
+            .map(|number| number as usize)
     }
 }
 

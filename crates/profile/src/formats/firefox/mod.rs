@@ -70,7 +70,9 @@ impl Lib {
 
 /// A process or thread id, which is a number or a string.
 fn id(value: &Value) -> Option<u64> {
-    value.as_u64().or_else(|| value.as_str()?.split('.').next()?.parse().ok())
+    value
+        .as_u64()
+        .or_else(|| value.as_str()?.split('.').next()?.parse().ok())
 }
 
 /// The address that an unsymbolized frame is named for.
@@ -104,8 +106,13 @@ impl Timeline {
     fn new(format: Format, meta: &Meta, clock: Clock) -> Result<Self, ReadError> {
         let interval = meta.interval.filter(|interval| *interval > 0.0);
         let interval = interval.ok_or_else(|| ReadError::damaged(format, "it has no interval"))?;
-        let cpu_unit = meta.sample_units.as_ref().and_then(|units| units.cpu.as_deref());
-        let cpu_unit = cpu_unit.map(Unit::parse).filter(|(unit, _)| *unit == Unit::Nanoseconds);
+        let cpu_unit = meta
+            .sample_units
+            .as_ref()
+            .and_then(|units| units.cpu.as_deref());
+        let cpu_unit = cpu_unit
+            .map(Unit::parse)
+            .filter(|(unit, _)| *unit == Unit::Nanoseconds);
         let mut profile = Profile::new(format);
         profile.capture.cpu.clone_from(&meta.cpu_name);
         Ok(Self {
@@ -119,18 +126,30 @@ impl Timeline {
     }
 
     fn admits(&mut self, milliseconds: Option<f64>) -> Result<bool, ReadError> {
-        self.clock.admits_optional(milliseconds.map(|time| time / 1e3), self.profile.format)
+        self.clock
+            .admits_optional(milliseconds.map(|time| time / 1e3), self.profile.format)
     }
 
     fn add(&mut self, tick: Tick) -> Result<(), ReadError> {
         if self.admits(tick.milliseconds)? {
             let samples = tick.weight.abs();
-            let time = Weight { value: tick.weight * self.interval_nanos, samples };
-            self.profile.add_sample(self.time, tick.thread, tick.stack, time);
-            let cpu = tick.cpu.zip(self.cpu_nanos).map(|(delta, factor)| delta * factor);
+            let time = Weight {
+                value: tick.weight * self.interval_nanos,
+                samples,
+            };
+            self.profile
+                .add_sample(self.time, tick.thread, tick.stack, time);
+            let cpu = tick
+                .cpu
+                .zip(self.cpu_nanos)
+                .map(|(delta, factor)| delta * factor);
             if let Some(value) = cpu.filter(|value| *value > 0.0) {
-                let cpu = Weight { value, samples: samples.min(value / self.interval_nanos) };
-                self.profile.add_sample(self.cpu, tick.thread, tick.stack, cpu);
+                let cpu = Weight {
+                    value,
+                    samples: samples.min(value / self.interval_nanos),
+                };
+                self.profile
+                    .add_sample(self.cpu, tick.thread, tick.stack, cpu);
             }
         }
         Ok(())

@@ -81,7 +81,11 @@ fn add_samples(
     table: &Samples,
     name: &str,
 ) -> Result<(), ReadError> {
-    let summed = |name: &str, unit| Metric { name: name.into(), unit, counting: Counting::Unknown };
+    let summed = |name: &str, unit| Metric {
+        name: name.into(),
+        unit,
+        counting: Counting::Unknown,
+    };
     let weighed = match table.weight_type.as_deref() {
         None | Some("samples") if name == "bytes" => None,
         Some("tracing-ms") => Some((summed("traced", Unit::Nanoseconds), 1e6)),
@@ -89,17 +93,29 @@ fn add_samples(
         Some(other) => return Err(damaged(format!("its weights are of the kind `{other}`"))),
     };
     for (row, milliseconds) in table.times().enumerate() {
-        let Some(stack) = table.stack.index(row) else { continue };
-        let stack = *stacks.get(stack).ok_or_else(|| damaged("a sample's stack is missing"))?;
+        let Some(stack) = table.stack.index(row) else {
+            continue;
+        };
+        let stack = *stacks
+            .get(stack)
+            .ok_or_else(|| damaged("a sample's stack is missing"))?;
         let weight = table.weight.number(row).unwrap_or(1.0);
         match &weighed {
             None => {
                 let cpu = table.cpu.number(row);
-                timeline.add(Tick { thread, stack, milliseconds, weight, cpu })?;
+                timeline.add(Tick {
+                    thread,
+                    stack,
+                    milliseconds,
+                    weight,
+                    cpu,
+                })?;
             }
             Some((metric, factor)) if timeline.admits(milliseconds)? => {
                 let metric = timeline.profile.add_metric(metric.clone());
-                timeline.profile.add_sample(metric, thread, stack, Weight::one(weight * factor));
+                timeline
+                    .profile
+                    .add_sample(metric, thread, stack, Weight::one(weight * factor));
             }
             Some(_) => {}
         }
@@ -200,7 +216,10 @@ impl File {
                 None => table.prefix.index(row),
             };
             let parent = prefix.map(|prefix| {
-                stacks.get(prefix).copied().ok_or_else(|| damaged("a stack precedes its caller"))
+                stacks
+                    .get(prefix)
+                    .copied()
+                    .ok_or_else(|| damaged("a stack precedes its caller"))
             });
             let frame = table.frame.index(row).and_then(|frame| frames.get(frame));
             let frame = frame.ok_or_else(|| damaged("a stack's frame is missing"))?;
@@ -217,7 +236,10 @@ impl File {
         tree: &mut CallTree,
     ) -> Result<(Frame, Option<usize>), ReadError> {
         let (frames, functions) = (&part.frame_table, &part.func_table);
-        let strings = part.string_array.as_ref().or(self.shared.string_array.as_ref());
+        let strings = part
+            .string_array
+            .as_ref()
+            .or(self.shared.string_array.as_ref());
         let text = |index: Option<usize>| strings?.get(index?);
         let function = frames.func.index(row).unwrap_or(usize::MAX);
         let name = text(functions.name.index(function))
@@ -227,11 +249,19 @@ impl File {
 
         let address = of_frame(&frames.address, FRAME_HAS_ADDRESS);
         let lib = of_frame(&frames.lib, FRAME_HAS_ADDRESS).or_else(|| {
-            part.resource_table.lib.index(of_function(&functions.resource, FUNCTION_HAS_RESOURCE)?)
+            part.resource_table
+                .lib
+                .index(of_function(&functions.resource, FUNCTION_HAS_RESOURCE)?)
         });
         if address_in(name).is_some() {
             let address = address.map(|address| Address::Relative(address as u64));
-            return Ok((Frame { address, ..Frame::default() }, lib));
+            return Ok((
+                Frame {
+                    address,
+                    ..Frame::default()
+                },
+                lib,
+            ));
         }
         let source = of_function(&functions.source, FUNCTION_HAS_SOURCE);
         let file = match source {
@@ -247,8 +277,14 @@ impl File {
             line: line(of_frame(&frames.line, FRAME_HAS_LINE))
                 .filter(|line| address.is_some() || Some(*line) != start_line),
             start_line,
-            inlined: frames.inline_depth.index(row).is_some_and(|depth| depth > 0)
-                || frames.flags.index(row).is_some_and(|flags| flags & FRAME_IS_INLINED != 0),
+            inlined: frames
+                .inline_depth
+                .index(row)
+                .is_some_and(|depth| depth > 0)
+                || frames
+                    .flags
+                    .index(row)
+                    .is_some_and(|flags| flags & FRAME_IS_INLINED != 0),
             ..Frame::default()
         };
         Ok((frame, lib))
@@ -257,7 +293,9 @@ impl File {
 
 impl Table {
     fn flagged(&self, column: &Column, row: usize, flag: usize) -> Option<usize> {
-        column.index(row).filter(|_| self.flags.index(row).is_none_or(|flags| flags & flag != 0))
+        column
+            .index(row)
+            .filter(|_| self.flags.index(row).is_none_or(|flags| flags & flag != 0))
     }
 }
 
@@ -282,7 +320,9 @@ impl Column {
     }
 
     fn index(&self, row: usize) -> Option<usize> {
-        self.number(row).filter(|number| *number >= 0.0).map(|number| number as usize)
+        self.number(row)
+            .filter(|number| *number >= 0.0)
+            .map(|number| number as usize)
     }
 }
 

@@ -58,7 +58,9 @@ impl<'a> Chunk<'a> {
         let word = |at: usize| u64::from_be_bytes(header.as_chunks().0[at]);
         let mut rest = Cursor(rest);
         // A recorder that was killed has not written the chunk's size.
-        let length = word(1).checked_sub(HEADER_BYTES as u64).filter(|length| *length > 0);
+        let length = word(1)
+            .checked_sub(HEADER_BYTES as u64)
+            .filter(|length| *length > 0);
         let body = length.and_then(|length| rest.take(length));
         *file = body.map_or(&[], |_| rest.0);
         let mut chunk = Self {
@@ -71,8 +73,9 @@ impl<'a> Chunk<'a> {
             constants: FxHashMap::default(),
         };
         let mut scanned = Wire::new(chunk.body);
-        let events: Vec<_> =
-            std::iter::from_fn(|| scanned.event()).filter(|(kind, _)| *kind <= CONSTANTS).collect();
+        let events: Vec<_> = std::iter::from_fn(|| scanned.event())
+            .filter(|(kind, _)| *kind <= CONSTANTS)
+            .collect();
         if chunk.is_whole && !scanned.rest().is_empty() {
             return Err(damaged("an event's size is wrong"));
         }
@@ -82,7 +85,9 @@ impl<'a> Chunk<'a> {
         chunk.classes =
             metadata::classes(*described).ok_or_else(|| damaged("its metadata cannot be read"))?;
         for (_, pools) in events.into_iter().filter(|(kind, _)| *kind == CONSTANTS) {
-            chunk.add_constants(pools).ok_or_else(|| damaged("its constants cannot be read"))?;
+            chunk
+                .add_constants(pools)
+                .ok_or_else(|| damaged("its constants cannot be read"))?;
         }
         Ok(Some(chunk))
     }
@@ -121,7 +126,11 @@ impl<'a> Chunk<'a> {
     }
 
     fn value(&'a self, class: u64, bytes: &'a [u8]) -> Option<Value<'a>> {
-        Some(Value { chunk: self, class: self.class(class)?, bytes })
+        Some(Value {
+            chunk: self,
+            class: self.class(class)?,
+            bytes,
+        })
     }
 
     fn constant(&'a self, class: u64, key: u64) -> Option<Value<'a>> {
@@ -135,9 +144,9 @@ impl<'a> Chunk<'a> {
             Shape::Integer => wire.integer().map(drop),
             Shape::Text => wire.text().map(drop),
             Shape::Fields(fields) if fields.is_empty() || depth > DEEPEST => None,
-            Shape::Fields(fields) => {
-                fields.iter().try_for_each(|field| self.skip_field(field, wire, depth + 1))
-            }
+            Shape::Fields(fields) => fields
+                .iter()
+                .try_for_each(|field| self.skip_field(field, wire, depth + 1)),
         }
     }
 
@@ -174,11 +183,19 @@ impl<'a> Value<'a> {
 
     /// A field's description, its first element and their number.
     fn seek(self, name: &str) -> Option<(&'a Field, Wire<'a>, u64)> {
-        let Shape::Fields(fields) = &self.class.shape else { return None };
+        let Shape::Fields(fields) = &self.class.shape else {
+            return None;
+        };
         let at = fields.iter().position(|field| field.name == name)?;
         let mut wire = Wire::new(self.bytes);
-        fields[..at].iter().try_for_each(|field| self.chunk.skip_field(field, &mut wire, 0))?;
-        let count = if fields[at].is_array { wire.integer()? } else { 1 };
+        fields[..at]
+            .iter()
+            .try_for_each(|field| self.chunk.skip_field(field, &mut wire, 0))?;
+        let count = if fields[at].is_array {
+            wire.integer()?
+        } else {
+            1
+        };
         Some((&fields[at], wire, count))
     }
 
@@ -188,8 +205,12 @@ impl<'a> Value<'a> {
     }
 
     pub fn number(self, name: &str) -> Option<f64> {
-        let value = self.field(name).filter(|value| matches!(value.class.shape, Shape::Integer))?;
-        Wire::new(value.bytes).integer().map(|bits| bits as i64 as f64)
+        let value = self
+            .field(name)
+            .filter(|value| matches!(value.class.shape, Shape::Integer))?;
+        Wire::new(value.bytes)
+            .integer()
+            .map(|bits| bits as i64 as f64)
     }
 
     /// A field that is a string, or a class such as a symbol that only wraps one.

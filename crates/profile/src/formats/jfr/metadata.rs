@@ -32,7 +32,9 @@ pub(super) fn classes(mut wire: Wire<'_>) -> Option<FxHashMap<u64, Class>> {
     let (_start, _duration, _id) = (wire.integer()?, wire.integer()?, wire.integer()?);
     let mut strings = Vec::new();
     for _ in 0..wire.integer()? {
-        let Text::Given(text) = wire.text()? else { return None };
+        let Text::Given(text) = wire.text()? else {
+            return None;
+        };
         strings.push(text);
     }
     let string = |wire: &mut Wire<'_>| strings.get(usize::try_from(wire.integer()?).ok()?);
@@ -47,13 +49,27 @@ pub(super) fn classes(mut wire: Wire<'_>) -> Option<FxHashMap<u64, Class>> {
         }
         elements_left = (elements_left - 1).checked_add(wire.integer()?)?;
         let attribute = |key| attributes.get(key).copied();
-        let name = || attribute("name").filter(|name| name.len() < 1024).map(str::to_owned);
+        let name = || {
+            attribute("name")
+                .filter(|name| name.len() < 1024)
+                .map(str::to_owned)
+        };
         match (&**element, classes.last_mut()) {
             ("class", _) => {
                 let (id, name) = (attribute("id")?.parse().ok()?, name()?);
-                classes.push(Class { id, shape: shape_of(&name), name });
+                classes.push(Class {
+                    id,
+                    shape: shape_of(&name),
+                    name,
+                });
             }
-            ("field", Some(Class { shape: Shape::Fields(fields), .. })) => {
+            (
+                "field",
+                Some(Class {
+                    shape: Shape::Fields(fields),
+                    ..
+                }),
+            ) => {
                 fields.push(Field {
                     name: name().filter(|_| fields.len() < MOST_FIELDS)?,
                     class: attribute("class")?.parse().ok()?,

@@ -31,7 +31,9 @@ pub(super) fn read(mut bytes: &[u8], time: Option<TimeRange>) -> Result<Profile,
     let mut settings = Settings::default();
     chunks.iter().rev().for_each(|chunk| settings.update(chunk));
     let times = chunks.iter().flat_map(|chunk| {
-        let samples = chunk.events().filter(|event| settings.weigh(*event, chunk).is_some());
+        let samples = chunk
+            .events()
+            .filter(|event| settings.weigh(*event, chunk).is_some());
         samples.filter_map(|event| time_of(event, chunk))
     });
     let mut clock = Clock::new(time, time.and_then(|_| times.reduce(f64::min)));
@@ -39,14 +41,19 @@ pub(super) fn read(mut bytes: &[u8], time: Option<TimeRange>) -> Result<Profile,
         settings.update(chunk);
         add_samples(chunk, &settings, &mut clock, &mut profile)?;
     }
-    let preferred = settings.defaults().find_map(|name| profile.find_metric(name));
+    let preferred = settings
+        .defaults()
+        .find_map(|name| profile.find_metric(name));
     profile.default_metric = preferred.unwrap_or_default();
-    if let (Some(wall), Some(running)) =
-        (profile.find_metric("wall"), profile.find_metric(weights::RUNNING))
-    {
+    if let (Some(wall), Some(running)) = (
+        profile.find_metric("wall"),
+        profile.find_metric(weights::RUNNING),
+    ) {
         profile.set_waiting_apart(wall, running);
     }
-    profile.warnings.extend((!is_whole).then_some(ReadWarning::Truncated));
+    profile
+        .warnings
+        .extend((!is_whole).then_some(ReadWarning::Truncated));
     profile.capture.seconds = clock.seconds();
     Ok(profile)
 }
@@ -57,11 +64,18 @@ fn add_samples(
     clock: &mut Clock,
     profile: &mut Profile,
 ) -> Result<(), ReadError> {
-    let (mut stacks, mut threads, mut methods) =
-        (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
+    let (mut stacks, mut threads, mut methods) = (
+        FxHashMap::default(),
+        FxHashMap::default(),
+        FxHashMap::default(),
+    );
     for event in chunk.events() {
-        let Some((metric, weight)) = settings.weigh(event, chunk) else { continue };
-        let Some(trace) = event.field("stackTrace") else { continue };
+        let Some((metric, weight)) = settings.weigh(event, chunk) else {
+            continue;
+        };
+        let Some(trace) = event.field("stackTrace") else {
+            continue;
+        };
         let stack = match stacks.get(&trace.identity()) {
             Some(stack) => *stack,
             None => stack_of(trace, &mut methods, &mut profile.tree)?,
@@ -71,7 +85,9 @@ fn add_samples(
         if !clock.admits_optional(time_of(event, chunk), Format::Jfr)? {
             continue;
         }
-        let thread = event.field("sampledThread").or_else(|| event.field("eventThread"));
+        let thread = event
+            .field("sampledThread")
+            .or_else(|| event.field("eventThread"));
         let thread = *threads
             .entry(thread.map(Value::identity))
             .or_insert_with(|| profile.add_thread(thread.map(thread_of).unwrap_or_default()));
@@ -91,7 +107,9 @@ fn time_of(event: Value<'_>, chunk: &Chunk<'_>) -> Option<f64> {
 fn thread_of(thread: Value<'_>) -> Thread {
     let name = |field| thread.text(field).filter(|name| !name.is_empty());
     Thread {
-        name: name("javaName").or_else(|| name("osName")).unwrap_or_default(),
+        name: name("javaName")
+            .or_else(|| name("osName"))
+            .unwrap_or_default(),
         tid: thread.number("osThreadId").map(|id| id as u64),
         ..Thread::default()
     }
@@ -105,16 +123,17 @@ fn stack_of(
     let mut frames: Vec<FrameId> = Vec::new();
     for call in trace.items("frames") {
         let frame = call.field("method").map(|method| {
-            *methods.entry(method.identity()).or_insert_with(|| frame_of(method, tree))
+            *methods
+                .entry(method.identity())
+                .or_insert_with(|| frame_of(method, tree))
         });
-        let line =
-            call.number("lineNumber").filter(|line| (1.0..=f64::from(i32::MAX)).contains(line));
-        frames.push(
-            tree.add_frame(Frame {
-                line: line.map(|line| line as u32),
-                ..frame.unwrap_or_default()
-            }),
-        );
+        let line = call
+            .number("lineNumber")
+            .filter(|line| (1.0..=f64::from(i32::MAX)).contains(line));
+        frames.push(tree.add_frame(Frame {
+            line: line.map(|line| line as u32),
+            ..frame.unwrap_or_default()
+        }));
         limits::check_depth(frames.len())?;
     }
     Ok(tree.extend(None, frames.into_iter().rev()))
@@ -122,18 +141,28 @@ fn stack_of(
 
 /// async-profiler gives a native function its library as a class, or no class.
 fn frame_of(method: Value<'_>, tree: &mut CallTree) -> Frame {
-    let class = method.field("type").and_then(|class| class.text("name")).unwrap_or_default();
+    let class = method
+        .field("type")
+        .and_then(|class| class.text("name"))
+        .unwrap_or_default();
     let name = method.text("name").unwrap_or_default();
     let is_library = class.contains(".so") || class.ends_with(".dylib");
-    let is_native =
-        is_library && matches!(method.text("descriptor").as_deref(), Some("()L;" | "(Lk;)L;"));
+    let is_native = is_library
+        && matches!(
+            method.text("descriptor").as_deref(),
+            Some("()L;" | "(Lk;)L;")
+        );
     let module = is_native.then(|| tree.add_module(Module::at_path(&class)));
     let function = match is_native || class.is_empty() {
         true => name,
         false => format!("{}.{name}", class.replace('/', ".")),
     };
     let function = (!function.is_empty()).then(|| tree.add_text(&function));
-    Frame { function, module, ..Frame::default() }
+    Frame {
+        function,
+        module,
+        ..Frame::default()
+    }
 }
 
 fn damaged(cause: &str) -> ReadError {

@@ -37,11 +37,16 @@ impl Settings {
     /// The first of these metrics that a recording has is its default.
     pub fn defaults(&self) -> impl Iterator<Item = &str> {
         let asked_for = self.event.as_deref().into_iter();
-        ["cpu"].into_iter().chain(asked_for).chain(["cpu-time", "wall", "alloc", "lock"])
+        ["cpu"]
+            .into_iter()
+            .chain(asked_for)
+            .chain(["cpu-time", "wall", "alloc", "lock"])
     }
 
     fn set(&mut self, setting: Value<'_>, chunk: &Chunk<'_>) -> Option<()> {
-        let class = chunk.class(setting.number("id")? as u64).map_or("", |class| &class.name);
+        let class = chunk
+            .class(setting.number("id")? as u64)
+            .map_or("", |class| &class.name);
         let value = setting.text("value")?;
         let nanos = || {
             let (number, unit) = value.split_once(' ').unwrap_or((&value, "ns"));
@@ -64,11 +69,17 @@ impl Settings {
             let unit = period.map_or(Unit::Count, |_| Unit::Nanoseconds);
             Some((
                 Metric::sampled(name, unit),
-                Weight { value: samples * period.unwrap_or(1.0), samples },
+                Weight {
+                    value: samples * period.unwrap_or(1.0),
+                    samples,
+                },
             ))
         };
         let bytes = |name, field| {
-            Some((Metric::sampled(name, Unit::Bytes), Weight::one(event.number(field)?)))
+            Some((
+                Metric::sampled(name, Unit::Bytes),
+                Weight::one(event.number(field)?),
+            ))
         };
         // Waits are all recorded, not sampled, and one can outweigh thousands.
         let wait = |name: &str| {
@@ -79,8 +90,18 @@ impl Settings {
             };
             Some((metric, Weight::one(chunk.nanos(event.number("duration")?))))
         };
-        let buffers = if self.samples_allocations { "alloc-tlab" } else { "alloc" };
-        let wall = || Some(self.wall_interval.or(self.interval).unwrap_or(DEFAULT_WALL_INTERVAL));
+        let buffers = if self.samples_allocations {
+            "alloc-tlab"
+        } else {
+            "alloc"
+        };
+        let wall = || {
+            Some(
+                self.wall_interval
+                    .or(self.interval)
+                    .unwrap_or(DEFAULT_WALL_INTERVAL),
+            )
+        };
         match event.class.name.as_str() {
             "jdk.ExecutionSample" => match self.event.as_deref() {
                 None => timer("cpu", self.java_period.or(self.interval), 1.0),
@@ -93,7 +114,9 @@ impl Settings {
             "profiler.WallClockSample" => timer("wall", wall(), event.number("samples")?),
             "jdk.CPUTimeSample" => timer(
                 "cpu-time",
-                event.number("samplingPeriod").map(|ticks| chunk.nanos(ticks)),
+                event
+                    .number("samplingPeriod")
+                    .map(|ticks| chunk.nanos(ticks)),
                 1.0,
             ),
             "jdk.NativeMethodSample" => timer("native", self.native_period, 1.0),

@@ -53,8 +53,12 @@ impl<R: Read + Seek> Container<R> {
                 advice: "pass the output of `perf script` instead",
             });
         }
-        let words: Vec<u64> =
-            header.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect();
+        let words: Vec<u64> = header
+            .as_chunks()
+            .0
+            .iter()
+            .map(|word| u64::from_le_bytes(*word))
+            .collect();
         match words[..] {
             [_, PIPE_HEADER_BYTES, ..] => {}
             [
@@ -90,18 +94,24 @@ impl<R: Read + Seek> Container<R> {
         &mut self,
         mut visit: impl FnMut(Record<'_>) -> Result<(), ReadError>,
     ) -> Result<bool, ReadError> {
-        self.input.seek(SeekFrom::Start(self.data_start.min(self.file_bytes)))?;
+        self.input
+            .seek(SeekFrom::Start(self.data_start.min(self.file_bytes)))?;
         let mut data = (&mut self.input).take(self.data_end.saturating_sub(self.data_start));
         let (mut outer, mut inner) = (Framer::default(), Framer::default());
         let mut decoder = Decoder::new()?;
-        while (&mut data).take(CHUNK_BYTES).read_to_end(&mut outer.pending)? > 0 {
+        while (&mut data)
+            .take(CHUNK_BYTES)
+            .read_to_end(&mut outer.pending)?
+            > 0
+        {
             let outcome = outer.drain(&mut |record| {
                 let mut body = Cursor(record.body);
                 let compressed = match record.kind {
                     COMPRESSED => record.body,
-                    COMPRESSED_ALIGNED => {
-                        body.u64().and_then(|length| body.take(length)).unwrap_or_default()
-                    }
+                    COMPRESSED_ALIGNED => body
+                        .u64()
+                        .and_then(|length| body.take(length))
+                        .unwrap_or_default(),
                     _ => return visit(record),
                 };
                 inflate(&mut decoder, compressed, &mut inner.pending)?;
@@ -124,8 +134,10 @@ impl<R: Read + Seek> Container<R> {
         metadata: &mut Metadata,
     ) -> Result<(), ReadError> {
         let cut = || damaged("it ends inside its list of events");
-        let section =
-            self.section(at, bytes)?.filter(|_| (64..=bytes).contains(&each)).ok_or_else(cut)?;
+        let section = self
+            .section(at, bytes)?
+            .filter(|_| (64..=bytes).contains(&each))
+            .ok_or_else(cut)?;
         for entry in section.chunks_exact(each as usize) {
             let (attribute, ids) = entry.split_at(entry.len() - 16);
             let mut ids = Cursor(ids);
@@ -145,7 +157,9 @@ impl<R: Read + Seek> Container<R> {
                     advice: "pass the output of `perf script` instead",
                 });
             }
-            let entry = self.section(self.data_end + 16 * position as u64, 16)?.unwrap_or_default();
+            let entry = self
+                .section(self.data_end + 16 * position as u64, 16)?
+                .unwrap_or_default();
             let mut entry = Cursor(&entry);
             match entry.u64().zip(entry.u64()) {
                 Some((at, bytes)) => match self.section(at, bytes)? {
@@ -159,7 +173,10 @@ impl<R: Read + Seek> Container<R> {
     }
 
     fn section(&mut self, at: u64, bytes: u64) -> io::Result<Option<Vec<u8>>> {
-        if bytes > LARGEST_SECTION || at.checked_add(bytes).is_none_or(|end| end > self.file_bytes)
+        if bytes > LARGEST_SECTION
+            || at
+                .checked_add(bytes)
+                .is_none_or(|end| end > self.file_bytes)
         {
             return Ok(None);
         }
@@ -196,7 +213,9 @@ impl Framer {
             if usize::from(size) < RECORD_HEADER_BYTES {
                 return Err(damaged("a record is shorter than its header"));
             }
-            let Some(record) = rest.split_off(..usize::from(size)) else { break };
+            let Some(record) = rest.split_off(..usize::from(size)) else {
+                break;
+            };
             let body = &record[RECORD_HEADER_BYTES..];
             self.to_skip = match kind {
                 AUXTRACE => Cursor(body).u64().unwrap_or(0),

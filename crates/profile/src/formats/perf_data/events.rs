@@ -74,11 +74,18 @@ impl Events {
         if self.events.len() == limits::METRICS {
             return Err(ReadError::too_many("the number of events", limits::METRICS));
         }
-        let kind = Cursor(attribute).u32().ok_or_else(|| damaged("an event has no attributes"))?;
+        let kind = Cursor(attribute)
+            .u32()
+            .ok_or_else(|| damaged("an event has no attributes"))?;
         // Older kernels have shorter attributes.
-        let field =
-            |at: usize| attribute.get(at..).and_then(|rest| Cursor(rest).u64()).unwrap_or(0);
-        self.by_id.extend(words(ids).map(|id| (id, self.events.len())));
+        let field = |at: usize| {
+            attribute
+                .get(at..)
+                .and_then(|rest| Cursor(rest).u64())
+                .unwrap_or(0)
+        };
+        self.by_id
+            .extend(words(ids).map(|id| (id, self.events.len())));
         self.events.push(Event {
             name: None,
             kind,
@@ -108,15 +115,23 @@ impl Events {
             "branches",
             "branch-misses",
         ];
-        const SOFTWARE: [&str; 5] =
-            ["cpu-clock", "task-clock", "page-faults", "context-switches", "cpu-migrations"];
+        const SOFTWARE: [&str; 5] = [
+            "cpu-clock",
+            "task-clock",
+            "page-faults",
+            "context-switches",
+            "cpu-migrations",
+        ];
         self.events.iter().map(|event| {
             let known = match event.kind {
                 0 => HARDWARE.get(event.config as u32 as usize),
                 1 => SOFTWARE.get(event.config as usize),
                 _ => None,
             };
-            let name = event.name.clone().or_else(|| known.map(|name| (*name).to_owned()));
+            let name = event
+                .name
+                .clone()
+                .or_else(|| known.map(|name| (*name).to_owned()));
             name.unwrap_or_else(|| format!("event-{}-{:#x}", event.kind, event.config))
         })
     }
@@ -131,16 +146,23 @@ impl Events {
         };
         let event = self.event_with_id(id_at.and_then(|at| words(record.body).nth(at as usize)))?;
         let in_kernel = record.misc & 7 == 1;
-        self.events[event]
-            .parse(Cursor(record.body), Sample { event, in_kernel, ..Sample::default() })
+        self.events[event].parse(
+            Cursor(record.body),
+            Sample {
+                event,
+                in_kernel,
+                ..Sample::default()
+            },
+        )
     }
 
     /// The time in the trailer that `sample_id_all` adds to other records.
     pub fn time_of(&self, record: Record<'_>) -> Option<u64> {
         let from_end = |count: u32| words(record.body).nth_back(count as usize);
         let has_identifier = self.events.first()?.sample_type & IDENTIFIER != 0;
-        let event =
-            &self.events[self.event_with_id(from_end(0).filter(|_| has_identifier)).unwrap_or(0)];
+        let event = &self.events[self
+            .event_with_id(from_end(0).filter(|_| has_identifier))
+            .unwrap_or(0)];
         if event.flags & FLAG_SAMPLE_ID_ALL == 0 || event.sample_type & TIME == 0 {
             return None;
         }
@@ -156,7 +178,9 @@ impl Events {
         if sample.counters.is_empty() {
             return vec![(
                 sample.event,
-                sample.period.unwrap_or_else(|| self.events[sample.event].usual_period()),
+                sample
+                    .period
+                    .unwrap_or_else(|| self.events[sample.event].usual_period()),
             )];
         }
         // An inherited counter keeps one total for each thread.
@@ -180,7 +204,10 @@ impl Events {
 impl Event {
     fn usual_period(&self) -> u64 {
         let is_clock = self.kind == 1 && self.config <= 1;
-        match (self.flags & FLAG_FREQUENCY != 0, self.period_or_frequency.max(1)) {
+        match (
+            self.flags & FLAG_FREQUENCY != 0,
+            self.period_or_frequency.max(1),
+        ) {
             (false, period) => period,
             (true, frequency) if is_clock => 1_000_000_000 / frequency,
             (true, _) => 1,
@@ -220,7 +247,9 @@ impl Event {
         }
         if has(BRANCH_STACK) {
             let branches = body.u64()?;
-            body.words(u64::from(self.branch_sample_type & BRANCH_HARDWARE_INDEX != 0))?;
+            body.words(u64::from(
+                self.branch_sample_type & BRANCH_HARDWARE_INDEX != 0,
+            ))?;
             body.words(branches.checked_mul(3)?)?;
         }
         // Kernel threads have no user registers.
@@ -239,8 +268,11 @@ impl Event {
     fn parse_counters(&self, body: &mut Cursor<'_>) -> Option<Vec<(u64, u64)>> {
         let count = |fields: u64| u64::from((self.read_format & fields).count_ones());
         let is_group = count(READ_GROUP) == 1;
-        let (members, times_inside) =
-            if is_group { (body.u64()?, 0) } else { (1, count(READ_TIMES)) };
+        let (members, times_inside) = if is_group {
+            (body.u64()?, 0)
+        } else {
+            (1, count(READ_TIMES))
+        };
         body.words(count(READ_TIMES) - times_inside)?;
         let mut counters = Vec::new();
         for _ in 0..members {
@@ -268,5 +300,9 @@ impl Sample<'_> {
 }
 
 pub(super) fn words(bytes: &[u8]) -> impl DoubleEndedIterator<Item = u64> {
-    bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word))
+    bytes
+        .as_chunks()
+        .0
+        .iter()
+        .map(|word| u64::from_le_bytes(*word))
 }

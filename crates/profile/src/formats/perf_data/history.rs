@@ -77,14 +77,25 @@ impl Change {
         let flagged = record.misc & MISC_DATA_OR_EXEC != 0;
         let what = match record.kind {
             MMAP | MMAP2 if !flagged => What::Map(Region::parse(record, body)?),
-            COMM => What::Rename { name: body.c_string(), is_exec: flagged },
+            COMM => What::Rename {
+                name: body.c_string(),
+                is_exec: flagged,
+            },
             FORK => {
                 let parent_pid = std::mem::replace(&mut tid, body.u32()?);
-                What::Fork { parent_pid, parent_tid: body.u32()? }
+                What::Fork {
+                    parent_pid,
+                    parent_tid: body.u32()?,
+                }
             }
             _ => return None,
         };
-        Some(Self { time: events.time_of(record).unwrap_or(0), pid, tid, what })
+        Some(Self {
+            time: events.time_of(record).unwrap_or(0),
+            pid,
+            tid,
+            what,
+        })
     }
 }
 
@@ -100,7 +111,14 @@ impl Region {
             let _protection_and_flags = body.u64()?;
         }
         let in_kernel = record.misc & MISC_MODE == MISC_KERNEL;
-        Some(Self { start, length, offset, path: body.c_string(), build_id, in_kernel })
+        Some(Self {
+            start,
+            length,
+            offset,
+            path: body.c_string(),
+            build_id,
+            in_kernel,
+        })
     }
 
     fn is_jit_dump(&self) -> bool {
@@ -108,9 +126,16 @@ impl Region {
     }
 
     fn is_anonymous(&self) -> bool {
-        ["//anon", "[anon", "[heap]", "/memfd:", "/dev/zero", "/anon_hugepage"]
-            .iter()
-            .any(|start| self.path.starts_with(start))
+        [
+            "//anon",
+            "[anon",
+            "[heap]",
+            "/memfd:",
+            "/dev/zero",
+            "/anon_hugepage",
+        ]
+        .iter()
+        .any(|start| self.path.starts_with(start))
     }
 
     fn into_mapping(
@@ -131,21 +156,36 @@ impl Region {
             module.kind = ModuleKind::Kernel { anchor: None };
         } else if self.is_anonymous() {
             module.path = format!("/tmp/perf-{pid}.map");
-            module.kind = ModuleKind::Jit { pid, dump: dump.cloned() };
+            module.kind = ModuleKind::Jit {
+                pid,
+                dump: dump.cloned(),
+            };
         } else {
             offset = Some(self.offset);
             module.code_offset = offset;
         }
-        let listed =
-            || metadata.build_ids.get(&module.path).or(metadata.build_ids.get(&self.path)).cloned();
+        let listed = || {
+            metadata
+                .build_ids
+                .get(&module.path)
+                .or(metadata.build_ids.get(&self.path))
+                .cloned()
+        };
         module.build_id = self.build_id.or_else(listed);
-        Mapping { start: self.start, length: self.length, offset, module: tree.add_module(module) }
+        Mapping {
+            start: self.start,
+            length: self.length,
+            offset,
+            module: tree.add_module(module),
+        }
     }
 }
 
 impl Mapping {
     fn locate(&self, address: u64) -> Option<(ModuleId, Address)> {
-        let inside = address.checked_sub(self.start).filter(|inside| *inside < self.length)?;
+        let inside = address
+            .checked_sub(self.start)
+            .filter(|inside| *inside < self.length)?;
         let address = self.offset.map_or(Address::Absolute(address), |offset| {
             Address::FileOffset(offset.wrapping_add(inside))
         });
@@ -169,47 +209,84 @@ impl History {
             names: FxHashMap::default(),
             kernel_mappings: Vec::new(),
         };
-        for Change { time, pid, tid, what } in changes {
+        for Change {
+            time,
+            pid,
+            tid,
+            what,
+        } in changes
+        {
             let (step, name) = match what {
                 What::Map(region) if region.in_kernel => {
-                    this.kernel_mappings.push(region.into_mapping(pid, None, metadata, tree));
+                    this.kernel_mappings
+                        .push(region.into_mapping(pid, None, metadata, tree));
                     continue;
                 }
                 What::Map(region) => (
-                    Some(Step::Map(region.into_mapping(pid, dumps.get(&pid), metadata, tree))),
+                    Some(Step::Map(region.into_mapping(
+                        pid,
+                        dumps.get(&pid),
+                        metadata,
+                        tree,
+                    ))),
                     None,
                 ),
                 What::Rename { name, is_exec } => (is_exec.then_some(Step::Exec), Some(name)),
-                What::Fork { parent_pid, parent_tid } => {
+                What::Fork {
+                    parent_pid,
+                    parent_tid,
+                } => {
                     let inherited = this.name(parent_tid, time).map(str::to_owned);
-                    ((parent_pid != pid).then_some(Step::Fork { parent_pid }), inherited)
+                    (
+                        (parent_pid != pid).then_some(Step::Fork { parent_pid }),
+                        inherited,
+                    )
                 }
             };
-            this.steps.entry(pid).or_default().extend(step.map(|step| (time, step)));
-            this.names.entry(tid).or_default().extend(name.map(|name| (time, name)));
+            this.steps
+                .entry(pid)
+                .or_default()
+                .extend(step.map(|step| (time, step)));
+            this.names
+                .entry(tid)
+                .or_default()
+                .extend(name.map(|name| (time, name)));
         }
         this
     }
 
     pub fn space(&self, pid: u32, time: u64) -> Space {
-        let steps =
-            self.steps.get(&pid).map_or(0, |steps| steps.partition_point(|(at, _)| *at <= time));
-        Space { pid, steps: steps as u32 }
+        let steps = self
+            .steps
+            .get(&pid)
+            .map_or(0, |steps| steps.partition_point(|(at, _)| *at <= time));
+        Space {
+            pid,
+            steps: steps as u32,
+        }
     }
 
     pub fn name(&self, tid: u32, time: u64) -> Option<&str> {
         let names = self.names.get(&tid)?;
         let known = names.partition_point(|(at, _)| *at <= time);
-        names.get(known.saturating_sub(1)).map(|(_, name)| name.as_str())
+        names
+            .get(known.saturating_sub(1))
+            .map(|(_, name)| name.as_str())
     }
 
     pub fn locate_in_kernel(&self, address: u64) -> Option<(ModuleId, Address)> {
-        self.kernel_mappings.iter().rev().find_map(|mapping| mapping.locate(address))
+        self.kernel_mappings
+            .iter()
+            .rev()
+            .find_map(|mapping| mapping.locate(address))
     }
 
     pub fn locate(&self, mut space: Space, address: u64) -> Option<(ModuleId, Address)> {
         'ancestors: for _ in 0..LONGEST_ANCESTRY {
-            for (time, step) in self.steps.get(&space.pid)?[..space.steps as usize].iter().rev() {
+            for (time, step) in self.steps.get(&space.pid)?[..space.steps as usize]
+                .iter()
+                .rev()
+            {
                 match step {
                     Step::Map(mapping) => match mapping.locate(address) {
                         Some(place) => return Some(place),

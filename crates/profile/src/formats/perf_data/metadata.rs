@@ -83,14 +83,19 @@ impl Metadata {
     fn note_build_id(&mut self, misc: u16, mut body: Cursor<'_>) -> Option<()> {
         let (_pid, id) = (body.u32()?, body.array::<24>()?);
         // Before perf 5.11, a shorter id was padded to 20 bytes with zeros.
-        let padding = id[..20].rchunks(4).take_while(|group| *group == [0; 4]).count() * 4;
+        let padding = id[..20]
+            .rchunks(4)
+            .take_while(|group| *group == [0; 4])
+            .count()
+            * 4;
         let length = if misc & MISC_BUILD_ID_HAS_SIZE != 0 {
             usize::from(id[20]).min(20)
         } else {
             20 - padding
         };
         if length > 0 {
-            self.build_ids.insert(body.c_string(), hex::encode(&id[..length]));
+            self.build_ids
+                .insert(body.c_string(), hex::encode(&id[..length]));
         }
         Some(())
     }
@@ -100,7 +105,8 @@ impl Metadata {
         for position in 0..count {
             section.take(attribute_bytes.into())?;
             let ids = section.u32()?;
-            self.events.set_name(position as usize, string(&mut section)?);
+            self.events
+                .set_name(position as usize, string(&mut section)?);
             section.words(ids.into())?;
         }
         Some(())
@@ -116,6 +122,11 @@ fn string(section: &mut Cursor<'_>) -> Option<String> {
 fn profiled_command(mut section: Cursor<'_>) -> Option<Vec<String>> {
     let count = section.u32()?;
     let words = (0..count).map_while(|_| string(&mut section));
-    Some(words.skip_while(|word| word != "--").skip(1).collect::<Vec<_>>())
-        .filter(|words| !words.is_empty())
+    Some(
+        words
+            .skip_while(|word| word != "--")
+            .skip(1)
+            .collect::<Vec<_>>(),
+    )
+    .filter(|words| !words.is_empty())
 }

@@ -45,7 +45,10 @@ pub(crate) fn read(
     let mut first_time = u64::MAX;
     let is_whole = container.each_record(|record| {
         if record.kind == SAMPLE {
-            let time = metadata.events.sample(record).and_then(|sample| sample.time);
+            let time = metadata
+                .events
+                .sample(record)
+                .and_then(|sample| sample.time);
             first_time = first_time.min(time.unwrap_or(u64::MAX));
         } else {
             metadata.note_record(record)?;
@@ -56,8 +59,10 @@ pub(crate) fn read(
     let history = History::new(changes, &metadata, &mut profile.tree);
 
     let events = &metadata.events;
-    let metrics: Vec<_> =
-        events.names().map(|name| profile.add_metric(Metric::perf_event(&name))).collect();
+    let metrics: Vec<_> = events
+        .names()
+        .map(|name| profile.add_metric(Metric::perf_event(&name)))
+        .collect();
     let mut clock = Clock::new(options.time, Some(first_time as f64 / 1e9));
     let mut stacks = StackBuilder::new(&history, metadata.architecture, options.unwinder);
     let (mut counters, mut all, mut kept) = (FxHashMap::default(), 0.0, 0.0);
@@ -65,8 +70,9 @@ pub(crate) fn read(
         if record.kind != SAMPLE {
             return Ok(());
         }
-        let sample =
-            events.sample(record).ok_or_else(|| damaged("a sample does not fit its event"))?;
+        let sample = events
+            .sample(record)
+            .ok_or_else(|| damaged("a sample does not fit its event"))?;
         let weights = events.weights(&sample, &mut counters);
         all += 1.0;
         if clock.admits_optional(sample.time.map(|time| time as f64 / 1e9), Format::PerfData)? {
@@ -79,8 +85,12 @@ pub(crate) fn read(
         Ok(())
     })?;
 
-    profile.warnings.extend((!is_whole).then_some(ReadWarning::Truncated));
-    profile.warnings.extend(stacks.left_stacks_wound.then_some(ReadWarning::NotUnwound));
+    profile
+        .warnings
+        .extend((!is_whole).then_some(ReadWarning::Truncated));
+    profile
+        .warnings
+        .extend(stacks.left_stacks_wound.then_some(ReadWarning::NotUnwound));
     profile.capture = metadata.capture;
     profile.capture.seconds = clock.seconds();
     profile.capture.narrow_losses(kept, all);

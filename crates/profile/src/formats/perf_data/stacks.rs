@@ -65,13 +65,22 @@ impl<'a, 'u> StackBuilder<'a, 'u> {
         // With precise events the sample's own address is exact, and the chain's first has skidded.
         if sample.ip != 0 {
             let leaf = self.frame((!sample.in_kernel).then_some(space), sample.ip, tree);
-            self.chain.push(leaf.unwrap_or_else(|| tree.add_frame(Frame::default())));
+            self.chain
+                .push(leaf.unwrap_or_else(|| tree.add_frame(Frame::default())));
         }
         let returns = user_returns(sample.callchain);
         let mut known = std::mem::take(&mut self.previous.1);
         let is_same = |((earlier, _), entry): &(&(u64, StackId), u64)| earlier == entry;
-        let shared = known.iter().zip(words(returns).rev()).take_while(is_same).count();
-        known.truncate(if self.previous.0 == Some(space) { shared } else { 0 });
+        let shared = known
+            .iter()
+            .zip(words(returns).rev())
+            .take_while(is_same)
+            .count();
+        known.truncate(if self.previous.0 == Some(space) {
+            shared
+        } else {
+            0
+        });
         let inner = &sample.callchain[..sample.callchain.len() - 8 * known.len()];
         let (has_user_frames, is_whole) = self.follow_call_chain(sample, inner, space, tree);
         if sample.has_registers() && !has_user_frames {
@@ -92,8 +101,10 @@ impl<'a, 'u> StackBuilder<'a, 'u> {
             tree.push(None, unknown)
         });
         let name = |tid| self.history.name(tid, time).unwrap_or_default();
-        let thread =
-            *self.threads.entry((sample.pid, sample.tid, name(sample.tid))).or_insert_with(|| {
+        let thread = *self
+            .threads
+            .entry((sample.pid, sample.tid, name(sample.tid)))
+            .or_insert_with(|| {
                 profile.add_thread(Thread {
                     name: name(sample.tid).to_owned(),
                     tid: Some(sample.tid.into()),
@@ -145,9 +156,14 @@ impl<'a, 'u> StackBuilder<'a, 'u> {
             self.left_stacks_wound = true;
             return;
         };
-        let stack = StackCopy { start: registers.stack, bytes: sample.stack };
+        let stack = StackCopy {
+            start: registers.stack,
+            bytes: sample.stack,
+        };
         for depth in 0..MOST_UNWOUND_FRAMES {
-            let Some(id) = self.frame(Some(space), address, tree) else { return };
+            let Some(id) = self.frame(Some(space), address, tree) else {
+                return;
+            };
             if depth > 0 || sample.in_kernel {
                 self.chain.push(id);
             }
@@ -161,7 +177,13 @@ impl<'a, 'u> StackBuilder<'a, 'u> {
             };
             let unwinder = self.unwinder.as_deref_mut();
             match unwinder.and_then(|it| {
-                it.caller(tree.module(module), offset, depth == 0, &mut registers, stack)
+                it.caller(
+                    tree.module(module),
+                    offset,
+                    depth == 0,
+                    &mut registers,
+                    stack,
+                )
             }) {
                 Some(returns_to) => address = returns_to.wrapping_sub(1),
                 None => return,
@@ -184,7 +206,15 @@ impl<'a, 'u> StackBuilder<'a, 'u> {
             Architecture::X86_64 => (get(8)?, get(7)?, get(6)?, 0),
             Architecture::Aarch64 => (get(32)?, get(31)?, get(29)?, get(30)?),
         };
-        Some((counter, Registers { architecture, stack, frame, link }))
+        Some((
+            counter,
+            Registers {
+                architecture,
+                stack,
+                frame,
+                link,
+            },
+        ))
     }
 
     fn frame(
@@ -209,7 +239,10 @@ impl<'a, 'u> StackBuilder<'a, 'u> {
 
 /// The end of a call chain that is the process's return addresses, and nothing else.
 fn user_returns(chain: &[u8]) -> &[u8] {
-    let last_mark = words(chain).rev().zip(0..).find(|(entry, _)| *entry >= FIRST_CONTEXT_MARK);
+    let last_mark = words(chain)
+        .rev()
+        .zip(0..)
+        .find(|(entry, _)| *entry >= FIRST_CONTEXT_MARK);
     match last_mark {
         // The first entry after the mark is where the process was, not where it returns to.
         Some((USER_CONTEXT, after @ 1..)) => &chain[chain.len() - 8 * (after - 1)..],

@@ -30,11 +30,16 @@ impl<'a> Header<'a> {
     pub fn parse(line: &'a str) -> Option<Self> {
         let mut header = Self::default();
         let mut front = line;
-        let colons = line.match_indices(':').map(|(at, _)| (&line[..at], &line[at + 1..]));
-        let mut fields =
-            colons.filter(|(_, rest)| rest.is_empty() || rest.starts_with([' ', '\t'])).take(4);
+        let colons = line
+            .match_indices(':')
+            .map(|(at, _)| (&line[..at], &line[at + 1..]));
+        let mut fields = colons
+            .filter(|(_, rest)| rest.is_empty() || rest.starts_with([' ', '\t']))
+            .take(4);
         let timed = fields.clone().find_map(|(mut front, rest)| {
-            let seconds = pop(&mut front, |word| word.contains('.').then(|| number(word))?)?;
+            let seconds = pop(&mut front, |word| {
+                word.contains('.').then(|| number(word))?
+            })?;
             Some((front, seconds, rest))
         });
         if let Some((before, seconds, mut rest)) = timed {
@@ -83,13 +88,21 @@ impl<'a> Call<'a> {
             _ => symbol,
         };
         let inlined = module == Some("inlined");
-        Some(Self { symbol, module: module.filter(|_| !inlined), inlined, source: None })
+        Some(Self {
+            symbol,
+            module: module.filter(|_| !inlined),
+            inlined,
+            source: None,
+        })
     }
 
     /// Takes in `file:line` or `module[address]`. False if the line is neither.
     pub fn add_source(&mut self, line: &'a str) -> bool {
         let bare = line.strip_suffix(INLINED).unwrap_or(line).trim();
-        let place = bare.split(" (discriminator").next().and_then(|place| place.rsplit_once(':'));
+        let place = bare
+            .split(" (discriminator")
+            .next()
+            .and_then(|place| place.rsplit_once(':'));
         match place.and_then(|(file, number)| Some((file, number.parse().ok()?))) {
             Some((file, number)) => self.source = (number > 0).then_some((file, number)),
             None if bare.ends_with(']') || bare.starts_with("??") => {}
@@ -119,22 +132,34 @@ fn split_module(text: &str) -> (&str, Option<&str>) {
 
 /// Removes the last word, if `parse` accepts it.
 fn pop<'a, T>(text: &mut &'a str, parse: impl Fn(&'a str) -> Option<T>) -> Option<T> {
-    let (front, word) = text.trim_end().rsplit_once([' ', '\t']).unwrap_or(("", text.trim_end()));
+    let (front, word) = text
+        .trim_end()
+        .rsplit_once([' ', '\t'])
+        .unwrap_or(("", text.trim_end()));
     parse(word).inspect(|_| *text = front.trim_end())
 }
 
 /// Removes the first word, if `parse` accepts it.
 fn shift<'a, T>(text: &mut &'a str, parse: impl Fn(&'a str) -> Option<T>) -> Option<T> {
-    let (word, rest) = text.trim_start().split_once([' ', '\t']).unwrap_or((text.trim_start(), ""));
+    let (word, rest) = text
+        .trim_start()
+        .split_once([' ', '\t'])
+        .unwrap_or((text.trim_start(), ""));
     parse(word).inspect(|_| *text = rest)
 }
 
 fn number(word: &str) -> Option<f64> {
-    word.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.').then(|| word.parse().ok())?
+    word.bytes()
+        .all(|byte| byte.is_ascii_digit() || byte == b'.')
+        .then(|| word.parse().ok())?
 }
 
 fn cpu(word: &str) -> Option<()> {
-    word.strip_prefix('[')?.strip_suffix(']')?.parse::<i32>().ok().map(drop)
+    word.strip_prefix('[')?
+        .strip_suffix(']')?
+        .parse::<i32>()
+        .ok()
+        .map(drop)
 }
 
 /// `pid/tid`, or `tid` alone. -1 stands for a thread that has exited.
@@ -154,20 +179,42 @@ mod tests {
     fn any_field_of_a_header_can_be_missing() {
         for (line, expected) in [
             ("app 7 [001] 1.5: 250 cycles:u: ", "app|7|1.5|250|cycles:u|"),
-            ("Web Worker 12 6/7 1.5: cycles:", "Web Worker 12|7|1.5|0|cycles|"),
-            ("  kworker/0: 7 1.5: 9 cycles: ff f (/a)", "kworker/0:|7|1.5|9|cycles|ff f (/a)"),
+            (
+                "Web Worker 12 6/7 1.5: cycles:",
+                "Web Worker 12|7|1.5|0|cycles|",
+            ),
+            (
+                "  kworker/0: 7 1.5: 9 cycles: ff f (/a)",
+                "kworker/0:|7|1.5|9|cycles|ff f (/a)",
+            ),
             ("app 7 cpu-clock: ", "app|7|0|0|cpu-clock|"),
             ("app 7 250 cpu-clock: ", "app|7|0|250|cpu-clock|"),
-            ("app 7 1.5: 401000 main (/a)", "app|7|1.5|0||401000 main (/a)"),
+            (
+                "app 7 1.5: 401000 main (/a)",
+                "app|7|1.5|0||401000 main (/a)",
+            ),
             ("app 7 1.5: 250", "app|7|1.5|250||"),
-            ("app 7 [2] 1.5: sched:sched_switch: a: b", "app|7|1.5|0|sched:sched_switch|a: b"),
+            (
+                "app 7 [2] 1.5: sched:sched_switch: a: b",
+                "app|7|1.5|0|sched:sched_switch|a: b",
+            ),
             ("app 6/7", "app|7|0|0||"),
         ] {
-            let Header { comm, tid, seconds, period, event, rest, .. } =
-                Header::parse(line).unwrap();
+            let Header {
+                comm,
+                tid,
+                seconds,
+                period,
+                event,
+                rest,
+                ..
+            } = Header::parse(line).unwrap();
             let (tid, event) = (tid.unwrap(), event.unwrap_or(""));
             let (seconds, period) = (seconds.unwrap_or(0.0), period.unwrap_or(0.0));
-            assert_eq!(format!("{comm}|{tid}|{seconds}|{period}|{event}|{rest}"), expected);
+            assert_eq!(
+                format!("{comm}|{tid}|{seconds}|{period}|{event}|{rest}"),
+                expected
+            );
         }
     }
 

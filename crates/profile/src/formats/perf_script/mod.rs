@@ -18,11 +18,16 @@ const LINES_TO_FIRST_SAMPLE: usize = 12;
 
 pub(super) fn recognizes(text: &str) -> bool {
     let is_content = |line: &&str| !line.starts_with('#') && !line.trim().is_empty();
-    let lines: Vec<_> = super::lines(text).filter(is_content).take(LINES_TO_FIRST_SAMPLE).collect();
+    let lines: Vec<_> = super::lines(text)
+        .filter(is_content)
+        .take(LINES_TO_FIRST_SAMPLE)
+        .collect();
     lines.iter().enumerate().any(|(at, line)| {
         // A folded stack looks like a bare header, and py-spy's count without a stack like an address.
-        let call =
-            lines.get(at + 1).filter(|next| is_indented(next)).and_then(|next| Call::parse(next));
+        let call = lines
+            .get(at + 1)
+            .filter(|next| is_indented(next))
+            .and_then(|next| Call::parse(next));
         let calls = call.is_some_and(|call| !call.symbol.is_empty() || call.module.is_some())
             && !line.contains(';');
         Header::parse(line).is_some_and(|header| {
@@ -38,8 +43,13 @@ pub(super) fn read(text: Text<'_>, time: Option<TimeRange>) -> Result<Profile, R
     let (mut skipped, mut lines_read) = (SkippedLines::default(), 0);
     text.each_piece(|text, is_last| {
         let (metrics, threads, frames) = Default::default();
-        let samples =
-            Samples { profile: &mut profile, clock: &mut clock, metrics, threads, frames };
+        let samples = Samples {
+            profile: &mut profile,
+            clock: &mut clock,
+            metrics,
+            threads,
+            frames,
+        };
         read_piece(text, is_last, samples, &mut skipped, &mut lines_read)
     })?;
     profile.warnings.splice(..0, skipped.warning());
@@ -77,7 +87,9 @@ fn read_piece<'a>(
                 calls.extend(header.as_ref().and_then(only_call));
             }
             let is_source = is_indented(line)
-                && calls.last_mut().is_some_and(|call| call.add_source(line.trim()));
+                && calls
+                    .last_mut()
+                    .is_some_and(|call| call.add_source(line.trim()));
             if !is_source && line.trim() != "#" {
                 skipped.add(index);
             }
@@ -92,7 +104,9 @@ fn read_piece<'a>(
 
     // perf ends each call chain with an empty line, which an editor may take off the last one. A
     // chain that was cut has also lost its outermost call, and so starts where no other does.
-    let is_closed = ["\n\n", "\r\n\r\n", "\r\r"].iter().any(|end| text.ends_with(end));
+    let is_closed = ["\n\n", "\r\n\r\n", "\r\r"]
+        .iter()
+        .any(|end| text.ends_with(end));
     let tree = &samples.profile.tree;
     let has_chains = is_last && tree.stacks().any(|stack| tree.parent(stack).is_some());
     let known_roots = (has_chains && !is_closed).then(|| count_roots(tree));
@@ -100,12 +114,17 @@ fn read_piece<'a>(
     let lost_its_root = known_roots.is_some_and(|known| count_roots(&samples.profile.tree) > known);
 
     let is_cut = is_last && (ends_inside_a_line || lost_its_root);
-    samples.profile.warnings.extend(is_cut.then_some(ReadWarning::Truncated));
+    samples
+        .profile
+        .warnings
+        .extend(is_cut.then_some(ReadWarning::Truncated));
     Ok(text.len())
 }
 
 fn count_roots(tree: &CallTree) -> usize {
-    tree.stacks().filter(|stack| tree.parent(*stack).is_none()).count()
+    tree.stacks()
+        .filter(|stack| tree.parent(*stack).is_none())
+        .count()
 }
 
 struct Samples<'a> {
@@ -124,10 +143,18 @@ impl<'a> Samples<'a> {
         header: Option<Header<'a>>,
         calls: &mut Vec<Call<'a>>,
     ) -> Result<(), ReadError> {
-        let is_sample =
-            |header: &Header| !header.event.unwrap_or(header.rest).starts_with("PERF_RECORD");
+        let is_sample = |header: &Header| {
+            !header
+                .event
+                .unwrap_or(header.rest)
+                .starts_with("PERF_RECORD")
+        };
         let header = match header.filter(is_sample) {
-            Some(header) if self.clock.admits_optional(header.seconds, Format::PerfScript)? => {
+            Some(header)
+                if self
+                    .clock
+                    .admits_optional(header.seconds, Format::PerfScript)? =>
+            {
                 header
             }
             _ => {
@@ -142,9 +169,16 @@ impl<'a> Samples<'a> {
         let (mut stack, mut module) = (None, None);
         for mut call in calls.drain(..).rev() {
             // An inlined call has no module of its own.
-            module = if call.inlined { call.module.or(module) } else { call.module };
+            module = if call.inlined {
+                call.module.or(module)
+            } else {
+                call.module
+            };
             call.module = module;
-            let frames = self.frames.entry(call).or_insert_with(|| frames_of(call, tree));
+            let frames = self
+                .frames
+                .entry(call)
+                .or_insert_with(|| frames_of(call, tree));
             stack = tree.extend(stack, frames.iter().copied());
         }
         let stack = stack.unwrap_or_else(|| {
@@ -152,7 +186,12 @@ impl<'a> Samples<'a> {
             tree.push(None, unknown)
         });
         let (metric, thread) = (self.metric(&header)?, self.thread(&header));
-        self.profile.add_sample(metric, thread, stack, Weight::one(header.period.unwrap_or(1.0)));
+        self.profile.add_sample(
+            metric,
+            thread,
+            stack,
+            Weight::one(header.period.unwrap_or(1.0)),
+        );
         Ok(())
     }
 
@@ -163,14 +202,23 @@ impl<'a> Samples<'a> {
         let (event, has_period) = (header.event.unwrap_or("samples"), header.period.is_some());
         Ok(*self.metrics.entry((event, has_period)).or_insert_with(|| {
             let counted = || Metric::sampled(event, Unit::Count);
-            self.profile.add_metric(if has_period { Metric::perf_event(event) } else { counted() })
+            self.profile.add_metric(if has_period {
+                Metric::perf_event(event)
+            } else {
+                counted()
+            })
         }))
     }
 
     fn thread(&mut self, &Header { comm, pid, tid, .. }: &Header<'a>) -> ThreadId {
         *self.threads.entry((comm, pid, tid)).or_insert_with(|| {
             let (name, process) = (comm.to_owned(), comm.to_owned());
-            self.profile.add_thread(Thread { name, tid, process, pid: pid.or(tid) })
+            self.profile.add_thread(Thread {
+                name,
+                tid,
+                process,
+                pid: pid.or(tid),
+            })
         })
     }
 }
@@ -186,8 +234,13 @@ fn only_call<'a>(header: &Header<'a>) -> Option<Call<'a>> {
 
 /// Outermost first. Java's perf map joins the methods that were inlined together with arrows.
 fn frames_of(call: Call<'_>, tree: &mut CallTree) -> Vec<FrameId> {
-    let module = call.module.filter(|path| *path != names::UNKNOWN).map(module_at);
-    let is_generated = module.as_ref().is_some_and(|it| matches!(it.kind, ModuleKind::Jit { .. }));
+    let module = call
+        .module
+        .filter(|path| *path != names::UNKNOWN)
+        .map(module_at);
+    let is_generated = module
+        .as_ref()
+        .is_some_and(|it| matches!(it.kind, ModuleKind::Jit { .. }));
     let module = module.map(|module| tree.add_module(module));
     let labels = match is_generated && call.symbol.contains(";::") {
         true => call.symbol.split("->").take(limits::STACK_DEPTH).collect(),
@@ -197,20 +250,31 @@ fn frames_of(call: Call<'_>, tree: &mut CallTree) -> Vec<FrameId> {
         let mut frame = match label {
             "" | names::UNKNOWN => Frame::default(),
             _ if is_generated => tree.parse_label(label),
-            _ => Frame { function: Some(tree.add_text(label)), ..Frame::default() },
+            _ => Frame {
+                function: Some(tree.add_text(label)),
+                ..Frame::default()
+            },
         };
         if let Some((file, line)) = call.source {
             (frame.file, frame.line) = (Some(tree.add_text(file)), Some(line));
         }
-        tree.add_frame(Frame { module, inlined: call.inlined || depth > 0, ..frame })
+        tree.add_frame(Frame {
+            module,
+            inlined: call.inlined || depth > 0,
+            ..frame
+        })
     };
     labels.into_iter().enumerate().map(add).collect()
 }
 
 fn module_at(path: &str) -> Module {
     let name = crate::base_name(path);
-    let map = name.strip_prefix("perf-").and_then(|name| name.strip_suffix(".map"));
-    let dump = name.strip_prefix("jitted-").and_then(|name| name.split('-').next());
+    let map = name
+        .strip_prefix("perf-")
+        .and_then(|name| name.strip_suffix(".map"));
+    let dump = name
+        .strip_prefix("jitted-")
+        .and_then(|name| name.split('-').next());
     let kind = match map.or(dump).and_then(|pid| pid.parse().ok()) {
         Some(pid) => ModuleKind::Jit { pid, dump: None },
         None if name.starts_with("[kernel") || name.starts_with("vmlinux") => {
@@ -218,7 +282,10 @@ fn module_at(path: &str) -> Module {
         }
         None => ModuleKind::Binary,
     };
-    Module { kind, ..Module::at_path(path) }
+    Module {
+        kind,
+        ..Module::at_path(path)
+    }
 }
 
 /// The lines of `perf script --header`.

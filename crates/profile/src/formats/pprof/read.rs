@@ -18,16 +18,27 @@ pub(crate) fn recognizes(bytes: &[u8]) -> bool {
         bytes.first().map(|tag| (tag >> 3, tag & 7)),
         Some((1..=6 | 11 | 13, 2) | (7..=10 | 12..=15, 0))
     );
-    starts_with_field && bytes.iter().take(256).any(|byte| matches!(byte, 1..=8 | 0x10))
+    starts_with_field
+        && bytes
+            .iter()
+            .take(256)
+            .any(|byte| matches!(byte, 1..=8 | 0x10))
 }
 
 pub(crate) fn read(bytes: &[u8]) -> Result<Profile, ReadError> {
     let message = schema::Profile::decode(bytes).map_err(damaged)?;
     if message.sample_types.len() > limits::METRICS {
-        return Err(ReadError::too_many("the number of sample types", limits::METRICS));
+        return Err(ReadError::too_many(
+            "the number of sample types",
+            limits::METRICS,
+        ));
     }
     let file = File {
-        strings: message.strings.iter().map(|text| String::from_utf8_lossy(text)).collect(),
+        strings: message
+            .strings
+            .iter()
+            .map(|text| String::from_utf8_lossy(text))
+            .collect(),
         message: &message,
     };
     if !file.text(0)?.is_empty() || message.sample_types.is_empty() {
@@ -42,7 +53,9 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Profile, ReadError> {
     let unknown = profile.tree.add_frame(Frame::default());
     for sample in &message.samples {
         if sample.values.len() != message.sample_types.len() {
-            return Err(damaged("a sample does not have one value for each sample type"));
+            return Err(damaged(
+                "a sample does not have one value for each sample type",
+            ));
         }
         let (mut stack, mut depth) = (None, 0);
         for id in sample.locations.iter().rev() {
@@ -56,10 +69,14 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Profile, ReadError> {
         // pprof counts a sample without a stack in its total.
         let stack = stack.unwrap_or_else(|| profile.tree.push(None, unknown));
         let thread = profile.add_thread(file.thread(sample)?);
-        for column in columns.iter().filter(|column| sample.values[column.values] != 0) {
+        for column in columns
+            .iter()
+            .filter(|column| sample.values[column.values] != 0)
+        {
             let value = sample.values[column.values] as f64 * column.factor;
-            let samples =
-                column.counts.map_or(0.0, |(at, each)| (sample.values[at] as f64 / each).abs());
+            let samples = column
+                .counts
+                .map_or(0.0, |(at, each)| (sample.values[at] as f64 / each).abs());
             profile.add_sample(column.metric, thread, stack, Weight { value, samples });
         }
     }
@@ -82,14 +99,24 @@ struct Column {
 
 impl File<'_> {
     fn text(&self, index: u64) -> Result<&str, ReadError> {
-        let text = usize::try_from(index).ok().and_then(|index| self.strings.get(index));
-        text.map(AsRef::as_ref).ok_or_else(|| damaged("its string table is missing or too short"))
+        let text = usize::try_from(index)
+            .ok()
+            .and_then(|index| self.strings.get(index));
+        text.map(AsRef::as_ref)
+            .ok_or_else(|| damaged("its string table is missing or too short"))
     }
 
     fn saved(&self, key: &str) -> impl Iterator<Item = &str> {
-        let comments = self.message.comments.iter().filter_map(|index| self.text(*index).ok());
+        let comments = self
+            .message
+            .comments
+            .iter()
+            .filter_map(|index| self.text(*index).ok());
         comments.filter_map(move |comment| {
-            comment.strip_prefix(COMMENT_PREFIX)?.strip_prefix(key)?.strip_prefix('=')
+            comment
+                .strip_prefix(COMMENT_PREFIX)?
+                .strip_prefix(key)?
+                .strip_prefix('=')
         })
     }
 
@@ -110,10 +137,16 @@ impl File<'_> {
         capture.command = first("command").and_then(|words| serde_json::from_str(&words).ok());
         let variables = first("variables").and_then(|all| serde_json::from_str(&all).ok());
         capture.variables = variables.unwrap_or_default();
-        capture.lost_samples = first("lost").and_then(|count| count.parse().ok()).unwrap_or(0);
-        profile.warnings.extend(first("truncated").map(|_| ReadWarning::Truncated));
+        capture.lost_samples = first("lost")
+            .and_then(|count| count.parse().ok())
+            .unwrap_or(0);
+        profile
+            .warnings
+            .extend(first("truncated").map(|_| ReadWarning::Truncated));
         let status = first("failed").and_then(|status| status.parse().ok());
-        profile.warnings.extend(status.map(|status| ReadWarning::CommandFailed { status }));
+        profile
+            .warnings
+            .extend(status.map(|status| ReadWarning::CommandFailed { status }));
         Ok(())
     }
 
@@ -152,8 +185,17 @@ impl File<'_> {
                 None if self.saved("exact").any(|exact| exact == *name) => Counting::Exact,
                 None => Counting::Unknown,
             };
-            let metric = profile.add_metric(Metric { name: (*name).to_owned(), unit, counting });
-            columns.push(Column { metric, values: at, factor, counts });
+            let metric = profile.add_metric(Metric {
+                name: (*name).to_owned(),
+                unit,
+                counting,
+            });
+            columns.push(Column {
+                metric,
+                values: at,
+                factor,
+                counts,
+            });
         }
         Ok(columns)
     }
@@ -164,8 +206,17 @@ impl File<'_> {
         let named = self.text(self.message.default_sample_type)?;
         let has_values = |metric: &MetricId| profile.samples_of(*metric).next().is_some();
         let named = profile.find_metric(named).filter(has_values);
-        let last = columns.last().map(|column| column.metric).filter(has_values);
-        let any = || columns.iter().rev().map(|column| column.metric).find(has_values);
+        let last = columns
+            .last()
+            .map(|column| column.metric)
+            .filter(has_values);
+        let any = || {
+            columns
+                .iter()
+                .rev()
+                .map(|column| column.metric)
+                .find(has_values)
+        };
         Ok(named
             .or(last)
             .or(profile.find_metric("cpu").filter(has_values))
@@ -187,15 +238,24 @@ impl File<'_> {
                 mappings.insert(mapping.id, (mapping, tree.add_module(module)));
             }
         }
-        let functions: FxHashMap<_, _> =
-            self.message.functions.iter().map(|function| (function.id, function)).collect();
+        let functions: FxHashMap<_, _> = self
+            .message
+            .functions
+            .iter()
+            .map(|function| (function.id, function))
+            .collect();
         let line_number = |line: i64| u32::try_from(line).ok().filter(|line| *line > 0);
         let mut locations = FxHashMap::default();
         for location in &self.message.locations {
             let mapping = mappings.get(&location.mapping);
             let module = mapping.map(|(_, module)| *module);
             let mut frames = Vec::new();
-            for line in location.lines.iter().rev().filter(|line| line.function != 0) {
+            for line in location
+                .lines
+                .iter()
+                .rev()
+                .filter(|line| line.function != 0)
+            {
                 let function = functions
                     .get(&line.function)
                     .ok_or_else(|| damaged("a location names a function that is missing"))?;
@@ -217,17 +277,27 @@ impl File<'_> {
             }
             if frames.is_empty() {
                 let inside = |mapping: &schema::Mapping| {
-                    location.address.checked_sub(mapping.start)?.checked_add(mapping.file_offset)
+                    location
+                        .address
+                        .checked_sub(mapping.start)?
+                        .checked_add(mapping.file_offset)
                 };
                 let address = mapping
                     .filter(|(it, _)| !it.has_functions)
                     .and_then(|(it, _)| inside(it))
                     .map(Address::FileOffset);
-                frames.push(Frame { module, address, ..Frame::default() });
+                frames.push(Frame {
+                    module,
+                    address,
+                    ..Frame::default()
+                });
             }
             locations.insert(
                 location.id,
-                frames.into_iter().map(|frame| tree.add_frame(frame)).collect(),
+                frames
+                    .into_iter()
+                    .map(|frame| tree.add_frame(frame))
+                    .collect(),
             );
         }
         Ok(locations)

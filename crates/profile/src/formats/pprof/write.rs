@@ -47,8 +47,9 @@ impl Writer<'_> {
         }
         let mut rows: IndexMap<(ThreadId, StackId), Vec<i64>> = IndexMap::new();
         for (key, weight) in profile.samples() {
-            let values =
-                rows.entry((key.thread, key.stack)).or_insert_with(|| vec![0; sample_types.len()]);
+            let values = rows
+                .entry((key.thread, key.stack))
+                .or_insert_with(|| vec![0; sample_types.len()]);
             let column = first_columns[key.metric.index()];
             values[column] = weight.value.round() as i64;
             if profile.metric(key.metric).counting == Counting::Sampled {
@@ -92,14 +93,19 @@ impl Writer<'_> {
     }
 
     fn value_type(&mut self, name: &str, unit: &str) -> schema::ValueType {
-        schema::ValueType { name: self.text(name), unit: self.text(unit) }
+        schema::ValueType {
+            name: self.text(name),
+            unit: self.text(unit),
+        }
     }
 
     fn stack(&mut self, stack: StackId) -> Vec<u64> {
         let tree = &self.profile.tree;
         let frames: Vec<_> = tree.walk(stack).collect();
         let calls = frames.split_inclusive(|frame| !tree.frame(*frame).inlined);
-        calls.map(|call| self.locations.insert_full(call.to_vec()).0 as u64 + 1).collect()
+        calls
+            .map(|call| self.locations.insert_full(call.to_vec()).0 as u64 + 1)
+            .collect()
     }
 
     fn labels(&mut self, thread: &Thread) -> Vec<schema::Label> {
@@ -138,9 +144,15 @@ impl Writer<'_> {
         (std::mem::take(&mut self.locations).into_iter().zip(1..))
             .map(|(frames, id)| schema::Location {
                 id,
-                mapping: tree.frame(frames[0]).module.map_or(0, |module| module.index() as u64 + 1),
+                mapping: tree
+                    .frame(frames[0])
+                    .module
+                    .map_or(0, |module| module.index() as u64 + 1),
                 address: 0,
-                lines: frames.iter().filter_map(|frame| self.line(*frame)).collect(),
+                lines: frames
+                    .iter()
+                    .filter_map(|frame| self.line(*frame))
+                    .collect(),
             })
             .collect()
     }
@@ -150,9 +162,14 @@ impl Writer<'_> {
         let frame = tree.frame(frame);
         let name = self.text(tree.text(frame.function?));
         let file = self.text(frame.file.map_or("", |file| tree.text(file)));
-        let function =
-            self.functions.insert_full((name, file, frame.start_line.unwrap_or(0).into())).0;
-        Some(schema::Line { function: function as u64 + 1, line: frame.line.unwrap_or(0).into() })
+        let function = self
+            .functions
+            .insert_full((name, file, frame.start_line.unwrap_or(0).into()))
+            .0;
+        Some(schema::Line {
+            function: function as u64 + 1,
+            line: frame.line.unwrap_or(0).into(),
+        })
     }
 
     fn comments(&mut self) -> Vec<u64> {
@@ -165,7 +182,10 @@ impl Writer<'_> {
             ("cpu", capture.cpu.clone()),
             (
                 "command",
-                capture.command.as_ref().and_then(|words| serde_json::to_string(words).ok()),
+                capture
+                    .command
+                    .as_ref()
+                    .and_then(|words| serde_json::to_string(words).ok()),
             ),
             (
                 "variables",
@@ -173,15 +193,26 @@ impl Writer<'_> {
                     .ok()
                     .filter(|_| !capture.variables.is_empty()),
             ),
-            ("lost", (capture.lost_samples > 0).then(|| capture.lost_samples.to_string())),
-            ("truncated", profile.is_cut_short().then(|| "true".to_owned())),
-            ("failed", profile.failed_with().map(|status| status.to_string())),
+            (
+                "lost",
+                (capture.lost_samples > 0).then(|| capture.lost_samples.to_string()),
+            ),
+            (
+                "truncated",
+                profile.is_cut_short().then(|| "true".to_owned()),
+            ),
+            (
+                "failed",
+                profile.failed_with().map(|status| status.to_string()),
+            ),
         ];
-        let exact = profile.metrics().filter(|(_, metric)| metric.counting == Counting::Exact);
-        (facts.into_iter().chain(exact.map(|(_, metric)| ("exact", Some(metric.name.clone())))))
-            .filter_map(|(key, value)| {
-                Some(self.text(&format!("{COMMENT_PREFIX}{key}={}", value?)))
-            })
-            .collect()
+        let exact = profile
+            .metrics()
+            .filter(|(_, metric)| metric.counting == Counting::Exact);
+        (facts
+            .into_iter()
+            .chain(exact.map(|(_, metric)| ("exact", Some(metric.name.clone())))))
+        .filter_map(|(key, value)| Some(self.text(&format!("{COMMENT_PREFIX}{key}={}", value?))))
+        .collect()
     }
 }

@@ -26,20 +26,32 @@ struct Pause {
 pub(super) fn latest(mut samples: Vec<Sample>, into: &mut Contents) -> Vec<Sample> {
     let is_since = |it: &Sample, pause: Pause| it.stamp.is_none_or(|stamp| stamp >= pause.end);
 
-    let rests: Vec<_> =
-        pauses(&samples).into_iter().filter(|it| it.milliseconds >= BETWEEN_SESSIONS).collect();
+    let rests: Vec<_> = pauses(&samples)
+        .into_iter()
+        .filter(|it| it.milliseconds >= BETWEEN_SESSIONS)
+        .collect();
     if let Some(rest) = rests.last() {
         samples.retain(|it| is_since(it, *rest));
         let count = rests.len() + 1;
-        into.warnings.push(format!("it holds {count} runs, hours apart; only the last is used"));
+        into.warnings.push(format!(
+            "it holds {count} runs, hours apart; only the last is used"
+        ));
     }
 
     let restart = pauses(&samples).into_iter().rev().find(|pause| {
         pause.milliseconds >= BETWEEN_RUNS
-            && samples.iter().rev().filter(|it| is_since(it, *pause)).nth(MANY).is_some()
+            && samples
+                .iter()
+                .rev()
+                .filter(|it| is_since(it, *pause))
+                .nth(MANY)
+                .is_some()
     });
     if let Some(restart) = restart {
-        let (after, before) = samples.iter().cloned().partition(|it| is_since(it, restart));
+        let (after, before) = samples
+            .iter()
+            .cloned()
+            .partition(|it| is_since(it, restart));
         into.course.has_earlier_runs = is_worse(&Pair { before, after });
     }
     samples
@@ -47,11 +59,16 @@ pub(super) fn latest(mut samples: Vec<Sample>, into: &mut Contents) -> Vec<Sampl
 
 /// In milliseconds.
 pub(super) fn longest_pause(samples: &[Sample]) -> f64 {
-    pauses(samples).iter().map(|it| it.milliseconds).fold(0.0, f64::max)
+    pauses(samples)
+        .iter()
+        .map(|it| it.milliseconds)
+        .fold(0.0, f64::max)
 }
 
 fn pauses(samples: &[Sample]) -> Vec<Pause> {
-    let timed = samples.iter().filter_map(|it| Some((it.stamp?, it.milliseconds.unwrap_or(0.0))));
+    let timed = samples
+        .iter()
+        .filter_map(|it| Some((it.stamp?, it.milliseconds.unwrap_or(0.0))));
     let mut timed: Vec<_> = timed.collect();
     timed.sort_by(|one, other| one.0.total_cmp(&other.0));
 
@@ -59,7 +76,10 @@ fn pauses(samples: &[Sample]) -> Vec<Pause> {
     let pause_before = |(stamp, milliseconds): (f64, f64)| {
         let idle = stamp - busy_until;
         busy_until = busy_until.max(stamp + milliseconds);
-        (idle > 0.0).then_some(Pause { end: stamp, milliseconds: idle })
+        (idle > 0.0).then_some(Pause {
+            end: stamp,
+            milliseconds: idle,
+        })
     };
     timed.into_iter().filter_map(pause_before).collect()
 }
@@ -70,5 +90,8 @@ fn is_worse(parts: &Pair<Vec<Sample>>) -> bool {
         Results::default().with_series(merge(of_endpoints))
     });
     let judged = judge(&sides, MUCH_WORSE, &mut Vec::new());
-    judged.metrics.iter().any(|it| it.outcome == Outcome::Regression)
+    judged
+        .metrics
+        .iter()
+        .any(|it| it.outcome == Outcome::Regression)
 }

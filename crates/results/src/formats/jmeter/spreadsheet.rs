@@ -22,7 +22,10 @@ static GROUPED: LazyLock<[Regex; 2]> = LazyLock::new(|| {
 
 pub(super) fn truth(cell: &str) -> Option<bool> {
     let cell = cell.to_lowercase();
-    TRUTHS.iter().find_map(|words| words.iter().position(|word| *word == cell)).map(|at| at == 0)
+    TRUTHS
+        .iter()
+        .find_map(|words| words.iter().position(|word| *word == cell))
+        .map(|at| at == 0)
 }
 
 /// The mark that groups the digits of a column of mostly whole numbers, if one does. `Err` has
@@ -50,7 +53,13 @@ pub(super) fn number(cell: &str, grouping: Option<char>) -> Option<f64> {
     let is_kept = |letter: &char| {
         Some(*letter) != grouping && !letter.is_whitespace() && !"'’".contains(*letter)
     };
-    let plain: String =
-        cell.chars().filter(is_kept).map(|it| if it == ',' { '.' } else { it }).collect();
-    plain.parse().ok().filter(|number| (0.0..1e15).contains(number))
+    let plain: String = cell
+        .chars()
+        .filter(is_kept)
+        .map(|it| if it == ',' { '.' } else { it })
+        .collect();
+    plain
+        .parse()
+        .ok()
+        .filter(|number| (0.0..1e15).contains(number))
 }

@@ -8,8 +8,9 @@ use super::spreadsheet;
 use crate::pattern;
 
 const DAY: f64 = 86_400_000.0;
-const MONTHS: [&str; 12] =
-    ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+const MONTHS: [&str; 12] = [
+    "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
+];
 /// Where the year, the month and the day can stand in a date.
 const ORDERS: [[usize; 3]; 3] = [[0, 1, 2], [2, 0, 1], [2, 1, 0]];
 
@@ -31,27 +32,42 @@ pub(super) fn read(cells: &[&str]) -> Option<Vec<f64>> {
     }
 
     // Only the distances between them matter, and the wrong order makes a night look like a month.
-    let in_order = |order| cells.iter().map(|cell| date_and_time(cell, order)).collect();
+    let in_order = |order| {
+        cells
+            .iter()
+            .map(|cell| date_and_time(cell, order))
+            .collect()
+    };
     let readings = ORDERS.into_iter().filter_map::<Vec<f64>, _>(in_order);
     let stamps = readings.min_by(|one, other| span(one).total_cmp(&span(other)))?;
 
-    let has_date = TIME.replace(first, "").contains(|it: char| it.is_ascii_digit());
+    let has_date = TIME
+        .replace(first, "")
+        .contains(|it: char| it.is_ascii_digit());
     (has_date || span(&stamps) < DAY / 2.0).then_some(stamps)
 }
 
 fn span(stamps: &[f64]) -> f64 {
     let (first, last) = stamps
         .iter()
-        .fold((f64::MAX, f64::MIN), |(first, last), it| (first.min(*it), last.max(*it)));
+        .fold((f64::MAX, f64::MIN), |(first, last), it| {
+            (first.min(*it), last.max(*it))
+        });
     last - first
 }
 
 /// Milliseconds or seconds since 1970.
 fn numbers(cells: &[&str]) -> Option<Vec<f64>> {
     let number = |cell: &&str| {
-        let grouping = ['.', ','].into_iter().find(|mark| cell.matches(*mark).count() > 1);
+        let grouping = ['.', ',']
+            .into_iter()
+            .find(|mark| cell.matches(*mark).count() > 1);
         let number = spreadsheet::number(cell, grouping)?;
-        Some(if (1e9..1e10).contains(&number) { number * 1e3 } else { number })
+        Some(if (1e9..1e10).contains(&number) {
+            number * 1e3
+        } else {
+            number
+        })
     };
     let stamps: Vec<_> = cells.iter().map(number).collect::<Option<_>>()?;
 
@@ -69,7 +85,10 @@ fn date_and_time(cell: &str, [year, month, day]: [usize; 3]) -> Option<f64> {
         Some(is_afternoon) => part(1)? % 12.0 + if is_afternoon { 12.0 } else { 0.0 },
         None => part(1)?,
     };
-    let fraction = time.get(4).map_or(Ok(0.0), |it| format!("0.{}", it.as_str()).parse()).ok()?;
+    let fraction = time
+        .get(4)
+        .map_or(Ok(0.0), |it| format!("0.{}", it.as_str()).parse())
+        .ok()?;
     let since_midnight =
         ((((hour * 60.0 + part(2)?) * 60.0 + part(3)?) + fraction) * 1e3_f64).round();
 
@@ -81,7 +100,10 @@ fn date_and_time(cell: &str, [year, month, day]: [usize; 3]) -> Option<f64> {
                 parts[month].try_into().ok()?,
                 parts[day].try_into().ok()?,
             );
-            date.ok()?.duration_since(jiff::civil::Date::ZERO).as_hours() / 24
+            date.ok()?
+                .duration_since(jiff::civil::Date::ZERO)
+                .as_hours()
+                / 24
         }
         _ => return None,
     };
@@ -98,7 +120,11 @@ fn date_parts(date: &str) -> Vec<i16> {
                 .collect()
         }
         word => {
-            let month = MONTHS.iter().zip(1..).find(|it| word.starts_with(it.0)).map(|it| it.1);
+            let month = MONTHS
+                .iter()
+                .zip(1..)
+                .find(|it| word.starts_with(it.0))
+                .map(|it| it.1);
             Vec::from_iter(month.or(word.parse().ok()))
         }
     };
@@ -117,17 +143,27 @@ mod tests {
             ["2026-01-31T23:59:59,5+01:00", "2026-02-01T00:00:01,5+01:00"],
             ["01/02/26 11:59:59 PM", "01/03/26 12:00:01 AM"],
             ["01.02.2026 23:59:59", "02.02.2026 00:00:01"],
-            ["Sat Jan 31 23:59:59 UTC 2026", "Sun Feb 01 00:00:01 UTC 2026"],
+            [
+                "Sat Jan 31 23:59:59 UTC 2026",
+                "Sun Feb 01 00:00:01 UTC 2026",
+            ],
             ["20260131235959500", "20260201000001500"],
             ["20260131 23:59:59", "20260201 00:00:01"],
         ] {
-            assert_eq!(super::read(&cells).map(|it| it[1] - it[0]), Some(2000.0), "{cells:?}");
+            assert_eq!(
+                super::read(&cells).map(|it| it[1] - it[0]),
+                Some(2000.0),
+                "{cells:?}"
+            );
         }
     }
 
     #[test]
     fn what_a_spreadsheet_has_rounded_is_not_read() {
-        for cells in [["1,76731E+12", "1,76732E+12"], ["1.1.2026 22:13", "1.1.2026 22:14"]] {
+        for cells in [
+            ["1,76731E+12", "1,76732E+12"],
+            ["1.1.2026 22:13", "1.1.2026 22:14"],
+        ] {
             assert_eq!(super::read(&cells), None, "{cells:?}");
         }
     }

@@ -28,8 +28,9 @@ struct Columns {
 
 pub(in crate::formats) fn read(text: &str) -> Result<Contents, ResultsError> {
     let (delimiter, skipped, columns) = find_table(text)?;
-    let rows =
-        records(text, delimiter).skip(skipped).filter(|row| row.iter().any(|it| !it.is_empty()));
+    let rows = records(text, delimiter)
+        .skip(skipped)
+        .filter(|row| row.iter().any(|it| !it.is_empty()));
     let mut rows: Vec<_> = rows.collect();
     let mut contents = Contents::of(FORMAT);
     if !text.ends_with('\n') && columns.ends_in_a_fragment(&rows) {
@@ -39,7 +40,10 @@ pub(in crate::formats) fn read(text: &str) -> Result<Contents, ResultsError> {
 
     // Logs that were joined have a header above each run.
     let mut samples = Vec::new();
-    for (run, rows) in rows.split(|row| Columns::of_header(row).is_some()).enumerate() {
+    for (run, rows) in rows
+        .split(|row| Columns::of_header(row).is_some())
+        .enumerate()
+    {
         let grouping = spreadsheet::grouping_mark(&cells(rows, columns.elapsed), delimiter)
             .map_err(|cell| {
                 ResultsError::unsupported(
@@ -54,24 +58,40 @@ pub(in crate::formats) fn read(text: &str) -> Result<Contents, ResultsError> {
 
         for (at, row) in rows.iter().enumerate() {
             let stamp = stamps.as_ref().map(|all| all[at]);
-            let parts = parts.each_ref().map(|all| all.as_ref().and_then(|all| all[at]));
-            samples.push(Sample { stamp, parts, run, ..columns.sample(row, grouping)? });
+            let parts = parts
+                .each_ref()
+                .map(|all| all.as_ref().and_then(|all| all[at]));
+            samples.push(Sample {
+                stamp,
+                parts,
+                run,
+                ..columns.sample(row, grouping)?
+            });
         }
     }
 
-    samples.iter().for_each(|sample| count(sample, &mut contents));
+    samples
+        .iter()
+        .for_each(|sample| count(sample, &mut contents));
     add(without_sub_results(samples), &mut contents);
     Ok(contents)
 }
 
 fn cells(rows: &[StringRecord], column: usize) -> Vec<&str> {
-    rows.iter().map(|row| row.get(column).unwrap_or_default()).collect()
+    rows.iter()
+        .map(|row| row.get(column).unwrap_or_default())
+        .collect()
 }
 
 fn whole_numbers(rows: &[StringRecord], column: usize, delimiter: u8) -> Option<Vec<Option<f64>>> {
     let cells = cells(rows, column);
     let grouping = spreadsheet::grouping_mark(&cells, delimiter).ok()?;
-    Some(cells.iter().map(|cell| spreadsheet::number(cell, grouping)).collect())
+    Some(
+        cells
+            .iter()
+            .map(|cell| spreadsheet::number(cell, grouping))
+            .collect(),
+    )
 }
 
 /// A page's redirects and embedded resources follow it as `Page-0`, `Page-1` and so on, and its
@@ -81,8 +101,10 @@ fn without_sub_results(mut samples: Vec<Sample>) -> Vec<Sample> {
     let mut last: HashMap<String, (String, bool)> = HashMap::new();
     samples.retain(|sample| {
         let (request, has_parts) = last.entry(sample.thread.clone()).or_default();
-        let number =
-            sample.label.strip_prefix(request.as_str()).and_then(|it| it.strip_prefix('-'));
+        let number = sample
+            .label
+            .strip_prefix(request.as_str())
+            .and_then(|it| it.strip_prefix('-'));
         let is_number = |it: &str| it.split('-').all(|part| part.parse::<u32>().is_ok());
         *has_parts = number.is_some_and(|it| it == "0" || (*has_parts && is_number(it)));
         if !*has_parts {
@@ -95,7 +117,11 @@ fn without_sub_results(mut samples: Vec<Sample>) -> Vec<Sample> {
 
 fn records(text: &str, delimiter: u8) -> impl Iterator<Item = StringRecord> {
     let mut reader = ReaderBuilder::new();
-    reader.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
+    reader
+        .delimiter(delimiter)
+        .has_headers(false)
+        .flexible(true)
+        .trim(Trim::All);
     // Flexible records of text in memory cannot fail.
     reader.from_reader(text.as_bytes()).into_records().flatten()
 }
@@ -111,14 +137,20 @@ fn find_table(text: &str) -> Result<(u8, usize, Columns), ResultsError> {
     if let Some(table) = find(Columns::of_header) {
         return Ok(table);
     }
-    let top = text.lines().take(MOST_LINES_ABOVE).collect::<String>().to_lowercase();
+    let top = text
+        .lines()
+        .take(MOST_LINES_ABOVE)
+        .collect::<String>()
+        .to_lowercase();
     let (cause, advice) = match () {
-        () if top.contains("# samples") => {
-            ("this is a JMeter report, which has no samples", "pass the log that `jmeter -l` wrote")
-        }
-        () if top.contains("metric_name") => {
-            ("this is k6's CSV output", "save the run with `k6 run --out json=FILE`")
-        }
+        () if top.contains("# samples") => (
+            "this is a JMeter report, which has no samples",
+            "pass the log that `jmeter -l` wrote",
+        ),
+        () if top.contains("metric_name") => (
+            "this is k6's CSV output",
+            "save the run with `k6 run --out json=FILE`",
+        ),
         // Its header shows that the columns need not be the usual ones.
         () if top.contains("responsecode") || top.contains("threadname") => (
             "this JMeter log lacks the column `elapsed` or `label`, or has an unknown separator",
@@ -133,8 +165,10 @@ impl Columns {
     fn of_header(row: &StringRecord) -> Option<Self> {
         let find = |name: &str| {
             row.iter().position(|cell| {
-                let letters =
-                    cell.chars().take_while(|it| *it != '(').filter(|it| it.is_alphabetic());
+                let letters = cell
+                    .chars()
+                    .take_while(|it| *it != '(')
+                    .filter(|it| it.is_alphabetic());
                 letters.map(|it| it.to_ascii_lowercase()).eq(name.chars())
             })
         };
@@ -169,7 +203,9 @@ impl Columns {
 
     /// Whether the last row stops before the one above it does.
     fn ends_in_a_fragment(&self, rows: &[StringRecord]) -> bool {
-        let [.., above, last] = rows else { return false };
+        let [.., above, last] = rows else {
+            return false;
+        };
         let is_broken_off = |at: usize| {
             let cell = last.get(at).unwrap_or_default();
             let is_truth = self.success != Some(at) || spreadsheet::truth(cell).is_some();

@@ -50,9 +50,21 @@ pub(in crate::formats) fn read(text: &str) -> Result<Contents, ResultsError> {
 }
 
 fn element(tag: &BytesStart<'_>) -> Result<Sample, ResultsError> {
-    let attribute =
-        |name: &str| Some(tag.try_get_attribute(name).ok()??.unescape_value().ok()?.into_owned());
-    let number = |name: &str| attribute(name)?.parse::<f64>().ok().filter(|it| it.abs() < 1e15);
+    let attribute = |name: &str| {
+        Some(
+            tag.try_get_attribute(name)
+                .ok()??
+                .unescape_value()
+                .ok()?
+                .into_owned(),
+        )
+    };
+    let number = |name: &str| {
+        attribute(name)?
+            .parse::<f64>()
+            .ok()
+            .filter(|it| it.abs() < 1e15)
+    };
     let time =
         number("t").ok_or_else(|| ResultsError::damaged(FORMAT, "a sample has no elapsed time"))?;
 

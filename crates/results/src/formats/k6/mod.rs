@@ -77,19 +77,30 @@ impl Figures {
 
 /// The part of a threshold before its operator.
 fn aggregate_of(threshold: &str) -> &str {
-    threshold.split(['<', '>', '=', '!']).next().unwrap_or_default().trim()
+    threshold
+        .split(['<', '>', '=', '!'])
+        .next()
+        .unwrap_or_default()
+        .trim()
 }
 
 /// Turns a run's metrics into series, and notes how the run went.
 fn add(metrics: &[Metric], into: &mut Contents) {
     let whole = |metric: &str| {
-        metrics.iter().find(|it| it.name.is_empty() && it.metric == metric).map(|it| &it.figures)
+        metrics
+            .iter()
+            .find(|it| it.name.is_empty() && it.metric == metric)
+            .map(|it| &it.figures)
     };
     let first = |metrics: &[&str], aggregate: &str| {
-        metrics.iter().find_map(|metric| whole(metric)?.named(aggregate))
+        metrics
+            .iter()
+            .find_map(|metric| whole(metric)?.named(aggregate))
     };
     let requests = first(&THROUGHPUTS, "count").unwrap_or(0.0);
-    let request_time = first(&REQUESTS, "avg").or(first(&REQUESTS, "med")).unwrap_or(0.0);
+    let request_time = first(&REQUESTS, "avg")
+        .or(first(&REQUESTS, "med"))
+        .unwrap_or(0.0);
     let resolution = LEAST_PART.max(SLIGHT * request_time);
 
     into.course.records = Some(requests as u64).filter(|it| *it > 0);
@@ -100,7 +111,13 @@ fn add(metrics: &[Metric], into: &mut Contents) {
         into.course.users = Some(*least as u64).filter(|it| *it > 0);
     }
 
-    for Metric { name, metric, figures, is_repeated } in metrics {
+    for Metric {
+        name,
+        metric,
+        figures,
+        is_repeated,
+    } in metrics
+    {
         let all = match figures {
             Figures::Trend { run, is_time } => vec![trend(name, metric, run, *is_time, resolution)],
             Figures::Rate { hits, tries } => vec![rate(name, metric, *hits, *tries)],
@@ -109,7 +126,10 @@ fn add(metrics: &[Metric], into: &mut Contents) {
             }
             Figures::Gauge { last, .. } => vec![gauge(name, metric, *last)],
         };
-        into.series.extend(all.into_iter().map(|it| if *is_repeated { it.listed() } else { it }));
+        into.series.extend(
+            all.into_iter()
+                .map(|it| if *is_repeated { it.listed() } else { it }),
+        );
     }
 
     // An objective takes the first series that fits.
@@ -118,12 +138,21 @@ fn add(metrics: &[Metric], into: &mut Contents) {
 }
 
 fn trend(name: &str, metric: &str, run: &Run, is_time: bool, resolution: f64) -> Series {
-    let empty = Series::latency(name, metric, if is_time { NANOSECONDS } else { "" }, Vec::new());
-    let series = Series { runs: vec![run.clone()], ..empty };
+    let empty = Series::latency(
+        name,
+        metric,
+        if is_time { NANOSECONDS } else { "" },
+        Vec::new(),
+    );
+    let series = Series {
+        runs: vec![run.clone()],
+        ..empty
+    };
     match metric {
-        _ if REQUESTS.contains(&metric) && name.is_empty() => {
-            Series { statistics: OF_A_MIX, ..series }
-        }
+        _ if REQUESTS.contains(&metric) && name.is_empty() => Series {
+            statistics: OF_A_MIX,
+            ..series
+        },
         // A request's duration leaves out the time to connect, and an iteration has pauses too.
         _ if metric.starts_with("http_req_") && !REQUESTS.contains(&metric) => {
             series.by_mean().with_resolution(resolution).secondary()
@@ -140,11 +169,17 @@ fn rate(name: &str, metric: &str, hits: u64, tries: u64) -> Series {
         ("checks_failed", _) => Series::failures(name, "checks failed", hits, tries),
         ("checks_succeeded", _) => Series::failures(name, metric, hits, tries).listed(),
         _ if names_a_failure(metric) => Series::failures(name, metric, hits, tries),
-        _ if has_word(metric, "check checks ok success successes successful succeeded") => {
+        _ if has_word(
+            metric,
+            "check checks ok success successes successful succeeded",
+        ) =>
+        {
             Series::failures(name, &format!("{metric} failed"), misses, tries)
         }
         (_, better) => {
-            return Series::failures(name, metric, hits, tries).better(better).secondary();
+            return Series::failures(name, metric, hits, tries)
+                .better(better)
+                .secondary();
         }
     };
 
@@ -163,20 +198,31 @@ fn counter(name: &str, metric: &str, count: f64, rate: Option<f64>, requests: f6
     let measure = format!("{metric} per request");
     let each = |unit| Series::new(name, &measure, unit, [[count / requests]]).secondary();
     let per_request = match metric {
-        _ if TRAFFIC.contains(&metric) => {
-            Series { shows_work: metric == "data_received", ..each("bytes") }
-        }
+        _ if TRAFFIC.contains(&metric) => Series {
+            shows_work: metric == "data_received",
+            ..each("bytes")
+        },
         _ if names_a_failure(metric) => {
             let failures =
                 Series::failures(name, &measure, count as u64, requests.max(count) as u64);
-            Series { is_count: true, ..failures }
+            Series {
+                is_count: true,
+                ..failures
+            }
         }
-        _ => Series { is_count: true, ..each("").better(Direction::of_name(metric)) },
+        _ => Series {
+            is_count: true,
+            ..each("").better(Direction::of_name(metric))
+        },
     };
     vec![per_second.listed(), per_request]
 }
 
 fn gauge(name: &str, metric: &str, last: f64) -> Series {
     let series = Series::new(name, metric, "", [[last]]).better(Direction::of_name(metric));
-    if matches!(metric, "vus" | "vus_max") { series.listed() } else { series.secondary() }
+    if matches!(metric, "vus" | "vus_max") {
+        series.listed()
+    } else {
+        series.secondary()
+    }
 }

@@ -48,7 +48,10 @@ struct Points<'a> {
 }
 
 pub(in crate::formats) fn is_raw(text: &str) -> bool {
-    let first = text.lines().next().filter(|line| line.contains("\"metric\""));
+    let first = text
+        .lines()
+        .next()
+        .filter(|line| line.contains("\"metric\""));
     first.is_some_and(|line| serde_json::from_str::<Line<'_>>(line).is_ok())
 }
 
@@ -65,24 +68,44 @@ pub(in crate::formats) fn read_raw(text: &str) -> Result<Contents, ResultsError>
         }
     }
 
-    let Points { descriptions, values, first_and_last } = points;
+    let Points {
+        descriptions,
+        values,
+        first_and_last,
+    } = points;
     let seconds = first_and_last.map(|(first, last)| last.duration_since(first).as_secs_f64());
     let unknown = Data::default();
     let mut metrics = Vec::new();
     for ((name, metric), values) in values {
         let description = descriptions.get(&metric).unwrap_or(&unknown);
-        let Some(figures) = figures(description, values, seconds) else { continue };
+        let Some(figures) = figures(description, values, seconds) else {
+            continue;
+        };
 
-        for threshold in description.thresholds.iter().flatten().filter(|_| name.is_empty()) {
+        for threshold in description
+            .thresholds
+            .iter()
+            .flatten()
+            .filter(|_| name.is_empty())
+        {
             let threshold = threshold.as_str().or(threshold["threshold"].as_str());
-            contents.objectives.extend(threshold.map(|it| checked(&metric, it, &figures)));
+            contents
+                .objectives
+                .extend(threshold.map(|it| checked(&metric, it, &figures)));
         }
-        metrics.push(Metric { name, metric, figures, is_repeated: false });
+        metrics.push(Metric {
+            name,
+            metric,
+            figures,
+            is_repeated: false,
+        });
     }
     add(&metrics, &mut contents);
 
     // Where each endpoint is judged, the whole only has to catch what is spread thinly over them.
-    let is_parted = metrics.iter().any(|it| !it.name.is_empty() && REQUESTS.contains(&&*it.metric));
+    let is_parted = metrics
+        .iter()
+        .any(|it| !it.name.is_empty() && REQUESTS.contains(&&*it.metric));
     for whole in contents.series.iter_mut().filter(|it| it.name.is_empty()) {
         if (is_parted && REQUESTS.contains(&&*whole.measure)) || whole.measure == "group_duration" {
             whole.importance = Importance::Secondary;
@@ -110,8 +133,15 @@ impl<'a> Points<'a> {
             _ => None,
         });
         let name = name.map(|name| without_ids(name.trim_start_matches("::")));
-        for name in name.into_iter().filter(|it| !it.is_empty()).chain([String::new()]) {
-            self.values.entry((name, metric.to_string())).or_default().push(value);
+        for name in name
+            .into_iter()
+            .filter(|it| !it.is_empty())
+            .chain([String::new()])
+        {
+            self.values
+                .entry((name, metric.to_string()))
+                .or_default()
+                .push(value);
         }
     }
 }
@@ -120,19 +150,29 @@ fn figures(description: &Data<'_>, values: Vec<f64>, seconds: Option<f64>) -> Op
     Some(match description.kind.as_deref() {
         Some("rate") => {
             let hits = values.iter().filter(|it| **it != 0.0).count();
-            Figures::Rate { hits: hits as u64, tries: values.len() as u64 }
+            Figures::Rate {
+                hits: hits as u64,
+                tries: values.len() as u64,
+            }
         }
         Some("counter") => {
             let count = values.iter().sum();
-            Figures::Counter { count, per_second: seconds.map(|seconds| count / seconds) }
+            Figures::Counter {
+                count,
+                per_second: seconds.map(|seconds| count / seconds),
+            }
         }
-        Some("gauge") => {
-            Figures::Gauge { last: *values.last()?, least: values.into_iter().reduce(f64::min)? }
-        }
+        Some("gauge") => Figures::Gauge {
+            last: *values.last()?,
+            least: values.into_iter().reduce(f64::min)?,
+        },
         _ => {
             let is_time = description.contains.as_deref() == Some("time");
             let factor = if is_time { 1e6 } else { 1.0 };
-            Figures::Trend { run: Run::of(values.into_iter().map(|it| it * factor))?, is_time }
+            Figures::Trend {
+                run: Run::of(values.into_iter().map(|it| it * factor))?,
+                is_time,
+            }
         }
     })
 }
@@ -144,7 +184,11 @@ fn checked(metric: &str, threshold: &str, figures: &Figures) -> ObjectiveResult 
     let limit = comparison.trim_start_matches(['<', '>', '=', '!']);
     let operator = &comparison[..comparison.len() - limit.len()];
 
-    let factor = if matches!(figures, Figures::Trend { is_time: true, .. }) { 1e6 } else { 1.0 };
+    let factor = if matches!(figures, Figures::Trend { is_time: true, .. }) {
+        1e6
+    } else {
+        1.0
+    };
     let limit = limit.trim().parse::<f64>().ok().map(|it| it * factor);
     let value = figures.named(aggregate);
     let met = value.zip(limit).and_then(|(value, limit)| match operator {
@@ -157,5 +201,10 @@ fn checked(metric: &str, threshold: &str, figures: &Figures) -> ObjectiveResult 
         _ => None,
     });
     let unit = figures.unit(aggregate).to_owned();
-    ObjectiveResult { objective: format!("{metric} {threshold}"), met, value, unit }
+    ObjectiveResult {
+        objective: format!("{metric} {threshold}"),
+        met,
+        value,
+        unit,
+    }
 }

@@ -21,11 +21,15 @@ pub(in crate::formats) fn read(document: &Value, into: &mut Contents) -> Result<
         into.row("metrics", key);
         let (metric, tags) = key.split_once('{').unwrap_or((key, ""));
         let tags = tags.trim_end_matches('}');
-        let Some(figures) = figures(metric, whole, seconds) else { continue };
+        let Some(figures) = figures(metric, whole, seconds) else {
+            continue;
+        };
 
         for (threshold, state) in fields(&whole["thresholds"]) {
             // --summary-export says whether it failed, and handleSummary whether it held.
-            let met = state["ok"].as_bool().or(state.as_bool().map(|has_failed| !has_failed));
+            let met = state["ok"]
+                .as_bool()
+                .or(state.as_bool().map(|has_failed| !has_failed));
             let aggregate = aggregate_of(threshold);
             into.objectives.push(ObjectiveResult {
                 objective: format!("{key} {threshold}"),
@@ -54,23 +58,39 @@ fn figures(metric: &str, whole: &Value, seconds: Option<f64>) -> Option<Figures>
     let value = |key: &str| number(&values[key]);
 
     if let Some(hits) = value("passes").or(value("matches")) {
-        let tries = value("fails").map(|misses| hits + misses).or(value("total"))?;
-        return Some(Figures::Rate { hits: hits as u64, tries: tries as u64 });
+        let tries = value("fails")
+            .map(|misses| hits + misses)
+            .or(value("total"))?;
+        return Some(Figures::Rate {
+            hits: hits as u64,
+            tries: tries as u64,
+        });
     }
     if let Some(last) = value("value") {
-        return Some(Figures::Gauge { last, least: value("min").unwrap_or(last) });
+        return Some(Figures::Gauge {
+            last,
+            least: value("min").unwrap_or(last),
+        });
     }
 
     let is_built_in = metric.starts_with("http_req_") || metric.ends_with("_duration");
-    let is_time = whole["contains"].as_str().map_or(is_built_in, |it| it == "time");
+    let is_time = whole["contains"]
+        .as_str()
+        .map_or(is_built_in, |it| it == "time");
     let factor = if is_time { 1e6 } else { 1.0 };
     let stated =
         fields(values).filter_map(|(key, it)| Some((Statistic::parse(key)?, number(it)? * factor)));
     let stated: Vec<_> = stated.collect();
     if !stated.is_empty() {
-        return Some(Figures::Trend { run: Run::Stated(stated), is_time });
+        return Some(Figures::Trend {
+            run: Run::Stated(stated),
+            is_time,
+        });
     }
 
     let count = value("count")?;
-    Some(Figures::Counter { count, per_second: value("rate").or(seconds.map(|it| count / it)) })
+    Some(Figures::Counter {
+        count,
+        per_second: value("rate").or(seconds.map(|it| count / it)),
+    })
 }

@@ -37,8 +37,11 @@ impl<'a> Signal<'a> {
     /// Its labels, after this metric's name.
     pub fn name(&self, metric: &str) -> String {
         let metric = if metric.is_empty() { "query" } else { metric };
-        let labels: Vec<_> =
-            self.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let labels: Vec<_> = self
+            .labels
+            .iter()
+            .map(|(key, value)| format!("{key}={value}"))
+            .collect();
         if labels.is_empty() {
             metric.to_owned()
         } else {
@@ -56,7 +59,10 @@ impl<'a> Signal<'a> {
             let is_status = matches!(value.len(), 1 | 3) && value.starts_with(['4', '5']);
             is_status || names_a_failure(value) || has_word(value, "internal unavailable exceeded")
         };
-        let outcomes = self.labels.iter().filter(|it| has_word(it.0, "code status result outcome"));
+        let outcomes = self
+            .labels
+            .iter()
+            .filter(|it| has_word(it.0, "code status result outcome"));
         outcomes.map(|it| it.1).any(is_failing)
     }
 }
@@ -71,20 +77,41 @@ pub(super) fn joined<'a>(answer: &'a Value, file: &str, into: &mut Contents) -> 
             PLACES.contains(&key) || (key == "name" && metric.starts_with("container_"))
         };
         let labels = fields(&result["metric"]).filter(|(key, _)| !is_place(key));
-        let mut labels: Vec<_> = labels.map(|(key, value)| (key.as_str(), text(value))).collect();
+        let mut labels: Vec<_> = labels
+            .map(|(key, value)| (key.as_str(), text(value)))
+            .collect();
         labels.sort_unstable();
-        instances.entry((metric, labels)).or_default().push(points(result));
+        instances
+            .entry((metric, labels))
+            .or_default()
+            .push(points(result));
     }
-    let steps: BTreeSet<_> = instances.values().flatten().flatten().map(|point| point.0).collect();
-    let distances = steps.iter().zip(steps.iter().skip(1)).map(|(start, end)| start.abs_diff(*end));
+    let steps: BTreeSet<_> = instances
+        .values()
+        .flatten()
+        .flatten()
+        .map(|point| point.0)
+        .collect();
+    let distances = steps
+        .iter()
+        .zip(steps.iter().skip(1))
+        .map(|(start, end)| start.abs_diff(*end));
     let step = distances.min().unwrap_or(0) as f64;
 
     let mut signals = Vec::new();
     for ((metric, labels), instances) in instances {
         let times: BTreeSet<_> = instances.iter().flatten().map(|point| point.0).collect();
-        let (is_counter, covered) =
-            (is_counter(metric, &instances), times.len() as f64 * step / 1e3);
-        let mut signal = Signal { metric, labels, is_counter, values: Vec::new(), covered };
+        let (is_counter, covered) = (
+            is_counter(metric, &instances),
+            times.len() as f64 * step / 1e3,
+        );
+        let mut signal = Signal {
+            metric,
+            labels,
+            is_counter,
+            values: Vec::new(),
+            covered,
+        };
         for points in &instances {
             into.row("series", &signal.name(metric));
             into.count("points", points.len() as u64);
@@ -151,7 +178,11 @@ fn levels(instances: &[Vec<Point>], is_averaged: bool) -> Vec<f64> {
         by_time.entry(*time).or_default().push(*value);
     }
     let level = |values: &Vec<f64>| {
-        if is_averaged { crate::stats::mean(values) } else { values.iter().sum() }
+        if is_averaged {
+            crate::stats::mean(values)
+        } else {
+            values.iter().sum()
+        }
     };
     by_time.values().map(level).collect()
 }

@@ -41,13 +41,20 @@ pub(super) fn read(document: &Value, file: &str, into: &mut Contents) -> Result<
 
     let query = query_of(file);
     into.series.extend(histograms::series(&signals));
-    into.series.extend(signals.iter().map(|signal| series(signal, &query, &signals)));
+    into.series.extend(
+        signals
+            .iter()
+            .map(|signal| series(signal, &query, &signals)),
+    );
 
     // Failures come and go. A gap in anything else is a service that was down, or a value like +Inf.
     let steady = signals
         .iter()
         .filter(|it| !it.has_failing_label() && !names_a_failure(&it.name(it.metric)));
-    let covered = steady.map(|it| it.covered).reduce(f64::max).filter(|_| !names_a_failure(&query));
+    let covered = steady
+        .map(|it| it.covered)
+        .reduce(f64::max)
+        .filter(|_| !names_a_failure(&query));
     into.course.records = covered.map(|seconds| seconds as u64);
     if signals.iter().all(|it| it.metric.is_empty()) {
         into.course.window = instances::window(answer);
@@ -65,7 +72,10 @@ fn check(document: &Value) -> Result<(), ResultsError> {
         "matrix" => return Ok(()),
         "streams" => return Err(ResultsError::Unknown),
         "" => (
-            format!("this Prometheus query failed with `{:.200}`", text(&document["error"])),
+            format!(
+                "this Prometheus query failed with `{:.200}`",
+                text(&document["error"])
+            ),
             "mend it, and export it again",
         ),
         kind => (
@@ -83,11 +93,16 @@ fn query_of(file: &str) -> String {
         let is_status = letters.is_empty() && word.len() == 3;
         !is_status && (letters.is_empty() || has_word(letters, ABOUT_THE_RUN))
     };
-    words(file).filter(|word| !is_about_the_run(word)).collect::<Vec<_>>().join(" ")
+    words(file)
+        .filter(|word| !is_about_the_run(word))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn series(signal: &Signal<'_>, query: &str, all: &[Signal<'_>]) -> Series {
-    let Signal { metric, is_counter, .. } = *signal;
+    let Signal {
+        metric, is_counter, ..
+    } = *signal;
     let (measure, unit) = match metric {
         _ if is_counter => ("rate", "/s"),
         "" => (query, ""),
@@ -103,9 +118,15 @@ fn series(signal: &Signal<'_>, query: &str, all: &[Signal<'_>]) -> Series {
     };
 
     let values = [signal.values.iter().copied()];
-    let series = Series::new(&signal.name(metric), measure, unit, values).better(better).by_mean();
+    let series = Series::new(&signal.name(metric), measure, unit, values)
+        .better(better)
+        .by_mean();
     let is_count = is_counter || signal.has_failing_label() || (metric.is_empty() && is_failure);
-    let series = Series { is_count, is_failure, ..series };
+    let series = Series {
+        is_count,
+        is_failure,
+        ..series
+    };
     match metric.rsplit_once('_') {
         _ if NO_COST.iter().any(|ending| metric.ends_with(ending)) => series.listed(),
         // The parts of a histogram rise with the load as well as with the latency.
@@ -119,5 +140,9 @@ fn series(signal: &Signal<'_>, query: &str, all: &[Signal<'_>]) -> Series {
 /// By convention, a metric's name ends in its unit.
 fn unit_of(metric: &str) -> &str {
     let is_unit = |it: &&str| matches!(*it, "seconds" | "milliseconds" | "ms" | "bytes");
-    metric.rsplit('_').next().filter(is_unit).unwrap_or_default()
+    metric
+        .rsplit('_')
+        .next()
+        .filter(is_unit)
+        .unwrap_or_default()
 }
