@@ -3,9 +3,8 @@
 use std::fs;
 
 use anyhow::{Context, Result};
-use hotdiff_delta::Pair;
 use hotdiff_engine::{Comparison, Diff, DiffSource, Steps, Triage};
-use hotdiff_rank::{Report, TreeSize};
+use hotdiff_schema::{Pair, Report, TreeSize};
 
 use crate::models::{LocalModel, ranker};
 

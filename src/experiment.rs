@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use hotdiff_engine::{Comparison, Reading, Triage};
 use hotdiff_lab::{Plan, Progress, Ranker, Recorder, Target};
-use hotdiff_rank::{Report, TreeSize};
+use hotdiff_schema::{Report, TreeSize};
 
 use crate::flags::{LabFlags, RecordFlags, RunFlags, VerifyFlags};
 use crate::models::LocalModel;

@@ -19,9 +19,8 @@ mod self_profile;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hotdiff_delta::Verdict;
-use hotdiff_rank::{Listing, Report};
 use hotdiff_report::Finding;
+use hotdiff_schema::{Listing, Report, Verdict};
 
 use crate::flags::{Cli, Command, OutputFlags};
 use crate::models::LocalModel;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use hotdiff_rank::Report;
+use hotdiff_schema::Report;
 
 use crate::flags::{RecordFlags, RunFlags, VerifyFlags};
 

@@ -5,10 +5,9 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use hotdiff_delta::Verdict;
-use hotdiff_rank::TreeSize;
 use hotdiff_report::{Finding, Format, USUAL_WIDTH};
 use hotdiff_results::{Baseline, Inventory, Response, Review};
+use hotdiff_schema::{TreeSize, Verdict};
 
 use crate::flags::{AlertFlags, BaselineCommand, OutputFlags, ReviewFlags, SetFlags};
 use crate::models::LocalModel;

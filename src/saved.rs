@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use hotdiff_rank::{Listing, Report, SCHEMA};
 use hotdiff_report::Check;
 use hotdiff_results::{Baseline, Inventory, Response, Review};
+use hotdiff_schema::{Listing, Report, SCHEMA};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 

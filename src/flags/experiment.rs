@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 use hotdiff_engine::Diff;
-use hotdiff_rank::Recipe;
+use hotdiff_schema::Recipe;
 
 use super::OutputFlags;
 use super::profiles::{DiffFlags, RankingFlags};

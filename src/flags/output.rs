@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use hotdiff_rank::TreeSize;
 use hotdiff_report::{Format, redact};
+use hotdiff_schema::TreeSize;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use clap::{ArgGroup, Args, ValueEnum};
-use hotdiff_delta::{Mode, Pair};
+use hotdiff_delta::Normalization;
 use hotdiff_engine::{Comparison, Diff, DiffSource, Reading, Steps, Triage};
 use hotdiff_profile::{Narrowing, TimeRange};
-use hotdiff_rank::{Parameters, Verified};
+use hotdiff_rank::Parameters;
 use hotdiff_results::Role;
+use hotdiff_schema::{Pair, Verified};
 use regex::Regex;
 
 use super::OutputFlags;
@@ -219,15 +220,15 @@ impl JudgingFlags {
         let mut comparison = Comparison::new(runs);
         comparison.mode = match (self.mode, self.operations) {
             (None | Some(ModeName::PerOperation), Some(operations)) => {
-                Mode::PerOperation(operations)
+                Normalization::PerOperation(operations)
             }
             (Some(_), Some(_)) => bail!("--operations goes only with --mode per-operation"),
             (Some(ModeName::PerOperation), None) => {
                 bail!("--mode per-operation needs --operations BEFORE,AFTER")
             }
-            (None | Some(ModeName::Total), None) => Mode::Total,
-            (Some(ModeName::PerSecond), None) => Mode::PerSecond,
-            (Some(ModeName::Share), None) => Mode::Share,
+            (None | Some(ModeName::Total), None) => Normalization::Total,
+            (Some(ModeName::PerSecond), None) => Normalization::PerSecond,
+            (Some(ModeName::Share), None) => Normalization::Share,
         };
         comparison.is_mode_stated = self.mode.is_some() || self.operations.is_some();
         (comparison.reading, comparison.threshold) = (self.reading.settings(steps), self.threshold);

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand, ValueEnum};
-use hotdiff_delta::Pair;
 use hotdiff_engine::{Baselines, NewBaseline, Reviewing, Steps};
 use hotdiff_results::{Circumstances, Direction, Objective, Resolution, Role};
+use hotdiff_schema::Pair;
 use jiff::civil::Date;
 
 use super::OutputFlags;

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use hotdiff_delta::Pair;
 use hotdiff_profile::TimeRange;
-use hotdiff_rank::Verified;
+use hotdiff_schema::{Pair, Verified};
 
 fn non_negative(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|number| *number >= 0.0)

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use hotdiff_engine::Triage;
 use hotdiff_model::{Impression, Installed, Model, ModelError, Passage};
-use hotdiff_rank::{ModelIdentity, Opinion, Parameters, Prompt, Provenance, Report, Scorer};
+use hotdiff_rank::{Opinion, Parameters, Prompt, Scorer};
+use hotdiff_schema::{ModelIdentity, Provenance, Report};
 
 pub use self::commands::{pull, run};
 pub use self::shelf::Shelf;
@@ -81,7 +82,7 @@ impl LocalModel {
     /// Says where the model came from if it ran, and why not if it should have.
     pub fn account(
         &self,
-        triage: Option<&hotdiff_rank::Triage>,
+        triage: Option<&hotdiff_schema::Triage>,
         warnings: &mut Vec<String>,
         provenance: Option<&mut Provenance>,
     ) {

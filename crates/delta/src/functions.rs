@@ -1,43 +1,16 @@
 //! Costs by function and by line.
 
-use hotdiff_profile::{CallTree, Counting, Frame, FrameId, TextId, Unit, names};
+use hotdiff_profile::{CallTree, Counting, Frame, FrameId, TextId, names};
+use hotdiff_schema::{FunctionDelta, Pair, Scatter, Top, TopFunction};
 use rayon::prelude::*;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
+use crate::parallel::map_both;
 use crate::shape::DISAGREEMENT;
 use crate::stats::{discovery_cutoff, mean, two_sided_p, variance};
 use crate::tally::Tally;
-use crate::{Cost, Delta, Input, Pair};
+use crate::{Cost, Delta, Input};
 
 const FALSE_DISCOVERY_RATE: f64 = 0.05;
-
-/// One function on both sides. Values are means per run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct FunctionDelta {
-    /// Its name, the same in both builds.
-    pub name: String,
-    /// The binary that holds it.
-    pub module: Option<String>,
-    /// Its source file, as recorded.
-    pub file: Option<String>,
-    /// The cost of its own code.
-    #[serde(rename = "self")]
-    pub own: Pair<f64>,
-    /// The cost with all that it calls.
-    pub total: Pair<f64>,
-    /// Whether its own cost changed by more than noise and the machine's speed explain.
-    pub significant: bool,
-}
-
-/// How much a mean cost varies by chance: its variance is `per_sample × cost + relative × cost²`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Scatter {
-    /// What one sample adds to a side's mean.
-    pub per_sample: Pair<f64>,
-    /// For functions that a busy machine slows unequally.
-    pub relative: Pair<f64>,
-}
 
 /// One source line on both sides. The same number may be another line in the other build.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,37 +23,6 @@ pub struct LineDelta {
     pub line: u32,
     /// Means per run.
     pub cost: Cost<Pair<f64>>,
-}
-
-/// One profile's functions, the costliest first.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Top {
-    /// What was measured.
-    pub metric: String,
-    /// The unit of every value.
-    pub unit: Unit,
-    /// The sum of all samples.
-    pub total: f64,
-    /// Their number, if the format tells.
-    pub samples: Option<u64>,
-    /// Sorted by own cost, descending.
-    pub functions: Vec<TopFunction>,
-}
-
-/// One function of one profile.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct TopFunction {
-    /// Its name.
-    pub name: String,
-    /// The binary that holds it.
-    pub module: Option<String>,
-    /// Its source file, as recorded.
-    pub file: Option<String>,
-    /// The cost of its own code.
-    #[serde(rename = "self")]
-    pub own: f64,
-    /// The cost with all that it calls.
-    pub total: f64,
 }
 
 /// Lists the functions of one profile.
@@ -203,7 +145,7 @@ impl Delta {
         let tally = Tally::new(&self.tree, |frame| {
             Some((frame.function?, frame.file?, frame.line?))
         });
-        let Pair { before, after } = self.means().par_map(|means| tally.sum(&self.tree, means));
+        let Pair { before, after } = map_both(self.means(), |means| tally.sum(&self.tree, means));
         (tally.keys.iter().zip(before).zip(after))
             .map(|((&((function, file, line), _), before), after)| {
                 let cost = Cost {

@@ -1,13 +1,15 @@
 //! Puts every run of both sides on one call tree.
 
 use hotdiff_profile::{CallTree, Metric, MetricId, Module, Profile, StackId, TextId};
+use hotdiff_schema::{Mode, Pair, Side};
 use rayon::prelude::*;
 use thiserror::Error;
 
+use crate::Cost;
+use crate::parallel::map_both;
 use crate::sample_count::independent_samples;
 use crate::stalls::longest_stall;
 use crate::tally::Tally;
-use crate::{Cost, Pair, Side};
 
 /// One run: a profile, and the metric of it to compare.
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +22,7 @@ pub struct Input<'a> {
 
 /// What the two sides have in common, and so what their values are divided by.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Mode {
+pub enum Normalization {
     /// Each run did the same work.
     #[default]
     Total,
@@ -32,14 +34,14 @@ pub enum Mode {
     Share,
 }
 
-impl Mode {
-    /// As `--mode` and the JSON spell it.
-    pub fn name(self) -> &'static str {
+impl Normalization {
+    /// Returns the mode that a report names.
+    pub fn mode(self) -> Mode {
         match self {
-            Mode::Total => "total",
-            Mode::PerSecond => "per-second",
-            Mode::PerOperation(_) => "per-operation",
-            Mode::Share => "share",
+            Self::Total => Mode::Total,
+            Self::PerSecond => Mode::PerSecond,
+            Self::PerOperation(_) => Mode::PerOperation,
+            Self::Share => Mode::Share,
         }
     }
 }
@@ -76,7 +78,7 @@ pub struct Delta {
     /// What is compared.
     pub metric: Metric,
     /// What the values were divided by.
-    pub mode: Mode,
+    pub mode: Normalization,
     /// The stacks of every run.
     pub tree: CallTree,
     pub(crate) runs: Pair<Vec<Run>>,
@@ -100,7 +102,7 @@ pub(crate) struct Run {
 
 impl Delta {
     /// Joins the runs.
-    pub fn new(inputs: Pair<&[Input<'_>]>, mode: Mode) -> Result<Self, Mismatch> {
+    pub fn new(inputs: Pair<&[Input<'_>]>, mode: Normalization) -> Result<Self, Mismatch> {
         let metric_of = |input: &Input<'_>| input.profile.metric(input.metric).clone();
         let metric = metric_of(
             inputs
@@ -130,21 +132,21 @@ impl Delta {
                 }
                 let total = input.profile.weight(input.metric).value;
                 let divisor = match mode {
-                    Mode::PerSecond => input
+                    Normalization::PerSecond => input
                         .profile
                         .capture
                         .seconds
                         .ok_or(Mismatch::NoDuration { run })?,
-                    Mode::PerOperation(operations) => operations[side],
-                    Mode::Share if total > 0.0 && baseline > 0.0 => total / baseline,
-                    Mode::Share | Mode::Total => 1.0,
+                    Normalization::PerOperation(operations) => operations[side],
+                    Normalization::Share if total > 0.0 && baseline > 0.0 => total / baseline,
+                    Normalization::Share | Normalization::Total => 1.0,
                 };
                 grafted[side].push((*input, graft(&mut tree, &input.profile.tree), divisor));
             }
         }
         let size = tree.stacks().len();
         let weigh = || {
-            let runs: Pair<Vec<Run>> = grafted.par_map(|runs| {
+            let runs: Pair<Vec<Run>> = map_both(&grafted, |runs| {
                 runs.par_iter()
                     .map(|(input, stacks, divisor)| Run::new(*input, stacks, *divisor, size))
                     .collect()
@@ -155,7 +157,7 @@ impl Delta {
                     .any(|run| run.own[stack.index()] != 0.0)
             };
             let leaves: Vec<_> = tree.stacks().filter(is_leaf).collect();
-            let means = runs.par_map(|runs| {
+            let means = map_both(&runs, |runs| {
                 let mut means = vec![0.0; size];
                 for at in leaves.iter().map(|leaf| leaf.index()) {
                     means[at] = crate::stats::mean(runs.iter().map(|run| run.own[at]));

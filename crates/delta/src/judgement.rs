@@ -1,14 +1,12 @@
 //! What two sets of profiles show: the change of the total, its interval, and the change of shape.
 
 use hotdiff_profile::Counting;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use hotdiff_schema::{Basis, Interval, Judgement, MISS_RATE, Pair, Reason, is_bounded};
 
 use crate::shape::Shape;
 use crate::stalls::could_be_stalls;
 use crate::stats::{mean, reach, reach_at, variance};
-use crate::verdict::{MISS_RATE, is_bounded};
-use crate::{Delta, Measurement, Mode, Pair};
+use crate::{Delta, Normalization};
 
 /// With fewer samples, sampling alone moves a total by a fifth.
 const FEWEST_SAMPLES: f64 = 100.0;
@@ -20,92 +18,6 @@ const FALSE_ALARM_RATE: f64 = 0.005;
 /// only if this much moved, and the total grew by more than a busy machine accounts for.
 const REPLACED_THRESHOLD: f64 = 0.25;
 const BEYOND_BUSY_MACHINE: f64 = 0.5;
-
-/// What the profiles' figures show.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Reason {
-    /// A side has too few samples.
-    TooFewSamples,
-    /// The total did not grow past the threshold, and twice the threshold is ruled out.
-    WithinThreshold,
-    /// The total did not grow past the threshold, but twice the threshold fits the data too.
-    TooUncertain,
-    /// The total did not grow past the threshold, but some functions grew against the others.
-    /// That bars a pass unless the sides are known to have done the same work.
-    HiddenGrowth,
-    /// The total grew, and time moved between functions.
-    ShapeMoved,
-    /// The total grew in run after run.
-    RunsSeparate,
-    /// The total grew, and was counted exactly.
-    CountedExactly,
-    /// The total grew, as it would on a slower machine.
-    CouldBeNoise,
-    /// Time moved, but only as it does when a busy machine stalls the program under a sampler that
-    /// goes by the wall clock.
-    CouldBeStalls,
-}
-
-/// A 95% interval for the relative change.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Interval {
-    /// The smallest change that fits the data: 0.1 is 10% more.
-    pub low: f64,
-    /// The largest.
-    pub high: f64,
-    /// Which variation it covers.
-    pub basis: Basis,
-}
-
-/// The variation that an interval covers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Basis {
-    /// From run to run.
-    Runs,
-    /// Sampling alone: there are too few runs to see more.
-    Sampling,
-}
-
-/// The figures behind a verdict on profiles.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Judgement {
-    /// What they show.
-    pub reason: Reason,
-    /// The relative growth that counts as a regression.
-    pub threshold: f64,
-    /// The relative change of the mean total. `None` if the before side's is not positive.
-    pub change: Option<f64>,
-    /// `None` if a run's total is not positive.
-    pub interval: Option<Interval>,
-    /// The share of the samples that moved between functions, beyond chance.
-    pub shape: f64,
-    /// The shape past which a profile has changed.
-    pub shape_threshold: f64,
-    /// How many times slower the after side ran code that was not affected.
-    pub drift: f64,
-    /// The total of each run.
-    pub runs: Pair<Vec<f64>>,
-    /// The samples of all runs together.
-    pub samples: Pair<f64>,
-}
-
-impl Judgement {
-    /// What the figures show, for [`Verdict::decide`](crate::Verdict::decide).
-    pub fn measurement(&self) -> Measurement {
-        match self.reason {
-            Reason::WithinThreshold | Reason::HiddenGrowth => Measurement::Bounded,
-            Reason::ShapeMoved | Reason::RunsSeparate | Reason::CountedExactly => {
-                Measurement::Worse
-            }
-            Reason::TooFewSamples
-            | Reason::TooUncertain
-            | Reason::CouldBeNoise
-            | Reason::CouldBeStalls => Measurement::Unclear,
-        }
-    }
-}
 
 impl Delta {
     /// Measures whether the total grew by more than `threshold`, where 0.05 is 5%.
@@ -120,7 +32,7 @@ impl Delta {
         });
         let estimate = self
             .estimate()
-            .filter(|_| !is_exact && self.mode != Mode::Share);
+            .filter(|_| !is_exact && self.mode != Normalization::Share);
 
         let shape = Shape::of(self);
         let is_replaced = shape.replaced > REPLACED_THRESHOLD && growth > BEYOND_BUSY_MACHINE;
@@ -145,8 +57,8 @@ impl Delta {
         };
         judgement.reason = match self.mode {
             _ if !is_exact && !judgement.has_enough_samples() => Reason::TooFewSamples,
-            Mode::Share if could_be_stalls => Reason::CouldBeStalls,
-            Mode::Share => judgement.reason_of_shares(),
+            Normalization::Share if could_be_stalls => Reason::CouldBeStalls,
+            Normalization::Share => judgement.reason_of_shares(),
             _ if is_exact && growth > threshold => Reason::CountedExactly,
             _ if is_exact => Reason::WithinThreshold,
             _ if growth > threshold => judgement.reason_of_growth(estimate, could_be_stalls),
@@ -196,7 +108,15 @@ impl Delta {
     }
 }
 
-impl Judgement {
+/// The rules that choose a reason.
+trait Reasons {
+    fn has_enough_samples(&self) -> bool;
+    fn reason_of_shares(&self) -> Reason;
+    fn reason_of_growth(&self, estimate: Option<Estimate>, could_be_stalls: bool) -> Reason;
+    fn reason_of_no_growth(&self, growth: f64, estimate: Option<Estimate>) -> Reason;
+}
+
+impl Reasons for Judgement {
     fn has_enough_samples(&self) -> bool {
         // One side may have few samples because it is so much faster than the other.
         let is_lopsided = self.samples.iter().any(|count| *count >= FEWEST_SAMPLES)

@@ -3,11 +3,12 @@
 //! Profiles must have settled names (`Profile::settle_names`). Nothing here does I/O, and the
 //! results do not depend on the number of threads.
 
-mod doubt;
+mod call_tree;
+mod comparison;
 mod functions;
 mod joint;
 mod judgement;
-mod pair;
+mod parallel;
 mod paths;
 mod sample_count;
 mod shape;
@@ -16,16 +17,12 @@ mod stats;
 mod tally;
 mod timing;
 mod toolchain;
-mod verdict;
 
-pub use doubt::Doubt;
-pub use functions::{FunctionDelta, LineDelta, Scatter, Top, TopFunction, top};
-pub use joint::{Delta, Input, Mismatch, Mode};
-pub use judgement::{Basis, Interval, Judgement, Reason};
-pub use pair::{Pair, Side};
+pub use comparison::{Comparison, compare, growth, is_shown, list};
+pub use functions::{LineDelta, top};
+pub use joint::{Delta, Input, Mismatch, Normalization};
 pub use paths::{PathNode, Paths};
 pub use stats::two_sided_p;
 pub use tally::Cost;
-pub use timing::{LOOKS, Recovery, Timed};
+pub use timing::{LOOKS, Recovery, compare_rounds};
 pub use toolchain::is_toolchain;
-pub use verdict::{MISS_RATE, Measurement, Verdict, is_bounded};

@@ -1,8 +1,9 @@
 //! Costs by call path: the tree with lines left out, so that it is the same in both builds.
 
 use hotdiff_profile::{FrameId, TextId, Trie};
+use hotdiff_schema::Pair;
 
-use crate::{Cost, Delta, Pair};
+use crate::{Cost, Delta};
 
 /// Every call path. A node comes after its parent.
 #[derive(Debug)]

@@ -2,11 +2,12 @@
 //! This measures the shape, and the scale.
 
 use hotdiff_profile::FrameId;
+use hotdiff_schema::Pair;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::stats::{mean, variance};
-use crate::{Delta, Pair, is_toolchain};
+use crate::{Delta, is_toolchain};
 
 /// Two runs of one build differ in total by 12% at the median and 48% at the 90th percentile on a
 /// busy machine. These describe that as a prior on the logarithm of the scale.

@@ -4,11 +4,9 @@
 //! are looked at, and the chances of a false alarm and of a false pass are each split among all
 //! those looks (Bonferroni).
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use hotdiff_schema::{MISS_RATE, Pair, Timed, Verdict, is_bounded};
 
 use crate::stats::{mean, reach, reach_at, variance};
-use crate::{MISS_RATE, Measurement, Pair, Verdict, is_bounded};
 
 /// The numbers of rounds after which a verdict may be given. The last is the most that are run.
 pub const LOOKS: [usize; 11] = [3, 5, 8, 12, 17, 23, 30, 45, 70, 110, 200];
@@ -19,20 +17,6 @@ const MISSES_PER_LOOK: f64 = MISS_RATE / LOOKS.len() as f64;
 /// A few runs can agree by chance more closely than any machine repeats itself.
 const LEAST_NOISE: f64 = 0.01;
 
-/// One clock's readings of two builds.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Timed {
-    /// Nanoseconds, by round.
-    pub runs: Pair<Vec<f64>>,
-    /// 0.4 is 40% more.
-    pub change: f64,
-    /// Its 95% interval.
-    pub interval: [f64; 2],
-    /// `None` while more rounds could still change it.
-    pub verdict: Option<Verdict>,
-}
-
 /// How much of the gap between two builds a third one closes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Recovery {
@@ -42,45 +26,29 @@ pub struct Recovery {
     pub interval: [f64; 2],
 }
 
-impl Timed {
-    /// A paired t-interval on the logarithms. Growth below `least` nanoseconds is never a regression.
-    pub fn new(runs: Pair<Vec<f64>>, threshold: f64, least: f64) -> Self {
-        let ratio = |(before, after): (&f64, &f64)| (after.max(1.0) / before.max(1.0)).ln();
-        let logs: Vec<_> = runs.before.iter().zip(&runs.after).map(ratio).collect();
-        let (centre, count) = (mean(logs.iter().copied()), logs.len().max(2) as f64);
-        let error = (variance(&logs).max(LEAST_NOISE.powi(2)) / count).sqrt();
-        let change_at = |errors: f64| (centre + errors * error).min(99.0).exp_m1();
-        let change = change_at(0.0);
-        let interval = [-1.0, 1.0].map(|sign| change_at(sign * reach(count - 1.0)));
+/// A paired t-interval on the logarithms. Growth below `least` nanoseconds is never a regression.
+pub fn compare_rounds(runs: Pair<Vec<f64>>, threshold: f64, least: f64) -> Timed {
+    let ratio = |(before, after): (&f64, &f64)| (after.max(1.0) / before.max(1.0)).ln();
+    let logs: Vec<_> = runs.before.iter().zip(&runs.after).map(ratio).collect();
+    let (centre, count) = (mean(logs.iter().copied()), logs.len().max(2) as f64);
+    let error = (variance(&logs).max(LEAST_NOISE.powi(2)) / count).sqrt();
+    let change_at = |errors: f64| (centre + errors * error).min(99.0).exp_m1();
+    let change = change_at(0.0);
+    let interval = [-1.0, 1.0].map(|sign| change_at(sign * reach(count - 1.0)));
 
-        let lower_bound = change_at(-reach_at(1.0 - ALARMS_PER_LOOK, count - 1.0));
-        let upper_bound = change_at(reach_at(1.0 - MISSES_PER_LOOK, count - 1.0));
-        let threshold = threshold.max(least / mean(runs.before.iter().copied()).max(1.0));
-        let verdict = if change > threshold && lower_bound > 0.0 {
-            Some(Verdict::Regression)
-        } else {
-            is_bounded(change, upper_bound, threshold).then_some(Verdict::Pass)
-        };
-        Self {
-            runs,
-            change,
-            interval,
-            verdict,
-        }
-    }
-
-    /// What this clock shows, for [`Verdict::decide`].
-    pub fn measurement(&self) -> Measurement {
-        match self.verdict {
-            Some(Verdict::Regression) => Measurement::Worse,
-            Some(Verdict::Pass) => Measurement::Bounded,
-            Some(Verdict::Inconclusive) | None => Measurement::Unclear,
-        }
-    }
-
-    /// Each side's mean.
-    pub fn means(&self) -> Pair<f64> {
-        self.runs.map(|runs| mean(runs.iter().copied()))
+    let lower_bound = change_at(-reach_at(1.0 - ALARMS_PER_LOOK, count - 1.0));
+    let upper_bound = change_at(reach_at(1.0 - MISSES_PER_LOOK, count - 1.0));
+    let threshold = threshold.max(least / mean(runs.before.iter().copied()).max(1.0));
+    let verdict = if change > threshold && lower_bound > 0.0 {
+        Some(Verdict::Regression)
+    } else {
+        is_bounded(change, upper_bound, threshold).then_some(Verdict::Pass)
+    };
+    Timed {
+        runs,
+        change,
+        interval,
+        verdict,
     }
 }
 

@@ -1,9 +1,10 @@
 //! Verdicts and costs, from folded stacks with ` / ` between their lines.
 
-use hotdiff_delta::{Basis, Delta, Input, Mode, Pair, Reason};
+use hotdiff_delta::{Delta, Input, Normalization};
 use hotdiff_profile::{Profile, ReadOptions, read_bytes};
+use hotdiff_schema::{Basis, Pair, Reason};
 
-fn delta(before: &[&str], after: &[&str], mode: Mode) -> Delta {
+fn delta(before: &[&str], after: &[&str], mode: Normalization) -> Delta {
     let read = |text: &&str| {
         let mut profile =
             read_bytes(text.replace(" / ", "\n").as_bytes(), ReadOptions::default()).unwrap();
@@ -24,7 +25,9 @@ fn delta(before: &[&str], after: &[&str], mode: Mode) -> Delta {
 }
 
 fn reason(before: &[&str], after: &[&str]) -> Reason {
-    delta(before, after, Mode::Total).judge(0.05).reason
+    delta(before, after, Normalization::Total)
+        .judge(0.05)
+        .reason
 }
 
 #[test]
@@ -99,7 +102,7 @@ fn the_interval_is_welchs_on_logarithms() {
     let judgement = delta(
         &["m 10000", "m 11000", "m 12100"],
         &["m 20000", "m 22000", "m 24200"],
-        Mode::Total,
+        Normalization::Total,
     )
     .judge(0.05);
     let interval = judgement.interval.unwrap();
@@ -121,7 +124,7 @@ fn a_slow_machine_is_not_blamed_on_functions() {
     let delta = delta(
         &["m;a 2000 / m;b 2000 / m;c 2000 / m;d 2000"],
         &["m;a 2400 / m;b 2400 / m;c 2400 / m;d 9000"],
-        Mode::Total,
+        Normalization::Total,
     );
     let drift = delta.judge(0.05).drift;
     assert!((drift - 1.2).abs() < 0.05, "{drift}");
@@ -137,7 +140,7 @@ fn a_slow_machine_is_not_blamed_on_functions() {
 #[test]
 fn modes_divide_out_unequal_work() {
     let (before, after) = (["m;a 3000 / m;b 1000"], ["m;a 9000 / m;b 3000"]);
-    let operations = Mode::PerOperation(Pair {
+    let operations = Normalization::PerOperation(Pair {
         before: 100.0,
         after: 300.0,
     });
@@ -149,11 +152,13 @@ fn modes_divide_out_unequal_work() {
         }
     );
     assert_eq!(
-        delta(&before, &after, Mode::Share).judge(0.05).reason,
+        delta(&before, &after, Normalization::Share)
+            .judge(0.05)
+            .reason,
         Reason::WithinThreshold
     );
     assert_eq!(
-        delta(&before, &["m;a 1000 / m;b 1000"], Mode::Share)
+        delta(&before, &["m;a 1000 / m;b 1000"], Normalization::Share)
             .judge(0.05)
             .reason,
         Reason::ShapeMoved
@@ -165,7 +170,7 @@ fn the_hottest_path_follows_growth_not_size() {
     let delta = delta(
         &["m;big 9000 / m;r;r;x 100"],
         &["m;big 9000 / m;r;r;r;x 2000"],
-        Mode::Total,
+        Normalization::Total,
     );
     let paths = delta.paths(|_| true);
     let names: Vec<_> = paths
@@ -194,7 +199,9 @@ fn costs_agree_with_counting_stack_by_stack() {
             .iter()
             .map(|(frames, count)| format!("{} {count}", frames.join(";")))
             .collect();
-        for function in delta(&["other 1"], &[&text.join("\n")], Mode::Total).functions(1.0) {
+        for function in
+            delta(&["other 1"], &[&text.join("\n")], Normalization::Total).functions(1.0)
+        {
             let sum = |counts: &dyn Fn(&[String]) -> bool| {
                 stacks
                     .iter()

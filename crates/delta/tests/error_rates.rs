@@ -3,8 +3,10 @@
 //!     cargo test -p hotdiff-delta --test error_rates -- --nocapture
 #![expect(clippy::print_stdout, reason = "docs/accuracy.md quotes these tables")]
 
-use hotdiff_delta::{Delta, Doubt, Input, LOOKS, MISS_RATE, Mode, Pair, Reason, Timed, Verdict};
-use hotdiff_profile::{Format, Frame, Metric, Profile, Thread, Unit, Weight};
+use hotdiff_delta::{Delta, Input, LOOKS, Normalization};
+use hotdiff_profile::{Format, Frame, Metric, Profile, Thread, Weight};
+use hotdiff_schema::Unit;
+use hotdiff_schema::{Doubt, MISS_RATE, Pair, Reason, Verdict};
 
 const THRESHOLD: f64 = 0.05;
 const TRIES: usize = 1000;
@@ -94,7 +96,7 @@ impl Machine {
                 .collect()
         });
 
-        let delta = Delta::new(inputs.map(Vec::as_slice), Mode::Total).unwrap();
+        let delta = Delta::new(inputs.map(Vec::as_slice), Normalization::Total).unwrap();
         let judgement = delta.judge(THRESHOLD);
         let doubt = (judgement.reason == Reason::HiddenGrowth).then_some(Doubt::ShapeMoved);
         Verdict::decide(&[judgement.measurement()], doubt.as_slice())
@@ -108,7 +110,9 @@ impl Machine {
                 runs.before.push(1e9 * self.speed());
                 runs.after.push(1e9 * self.speed() * (1.0 + slowdown));
             }
-            if let Some(verdict) = Timed::new(runs.clone(), THRESHOLD, 0.0).verdict {
+            if let Some(verdict) =
+                hotdiff_delta::compare_rounds(runs.clone(), THRESHOLD, 0.0).verdict
+            {
                 return verdict;
             }
         }

@@ -5,9 +5,9 @@ use std::io;
 use std::path::Path;
 
 use hotdiff_change::FileDiff;
-use hotdiff_delta::Mode;
-use hotdiff_rank::{InputRecord, Provenance};
+use hotdiff_delta::Normalization;
 use hotdiff_results::Direction;
+use hotdiff_schema::{InputRecord, Provenance};
 use sha2::{Digest, Sha256};
 
 use crate::load::Run;
@@ -48,10 +48,10 @@ impl Reading {
 impl Comparison {
     pub(crate) fn settings(&self) -> Settings {
         let mode = match self.mode {
-            Mode::PerOperation(counts) => {
+            Normalization::PerOperation(counts) => {
                 ("operations", format!("{},{}", counts.before, counts.after))
             }
-            mode => ("mode", mode.name().to_owned()),
+            mode => ("mode", mode.mode().name().to_owned()),
         };
         [
             self.reading.settings(),

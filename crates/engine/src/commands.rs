@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use hotdiff_delta::Pair;
 use hotdiff_rank::Commands;
+use hotdiff_schema::Pair;
 
 use crate::audit::Settings;
 use crate::diff::SourceTree;

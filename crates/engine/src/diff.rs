@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use hotdiff_change::{ChangeSet, Repository, Revision, parse_patch};
 use hotdiff_profile::{decode_text, read_at_most};
-use hotdiff_rank::{InputRecord, Sources};
+use hotdiff_rank::Sources;
+use hotdiff_schema::InputRecord;
 
 use crate::{Diff, DiffSource, Error, audit};
 

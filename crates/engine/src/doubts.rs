@@ -1,7 +1,8 @@
 //! Collects what is in doubt about two sides' profiles.
 
-use hotdiff_delta::{Doubt, Judgement, Mode, Pair, Reason, Side};
+use hotdiff_delta::Normalization;
 use hotdiff_profile::{Capture, base_name};
+use hotdiff_schema::{Doubt, Judgement, Pair, Reason, Side};
 
 use crate::load::Run;
 use crate::{Comparison, node_threads, other_metrics, windows};
@@ -45,7 +46,7 @@ pub(crate) fn of_profiles(
         let overlaps = runs.iter().any(|runs| node_threads::overlap(runs));
         doubts.extend(overlaps.then_some(Doubt::OverlappingRuns));
     }
-    if !comparison.is_mode_stated || comparison.mode == Mode::PerSecond {
+    if !comparison.is_mode_stated || comparison.mode == Normalization::PerSecond {
         doubts.extend(harness(runs));
         doubts.extend((judgement.reason == Reason::HiddenGrowth).then_some(Doubt::ShapeMoved));
     }

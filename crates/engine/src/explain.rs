@@ -1,9 +1,10 @@
 //! From a review's verdict to a span, a method and a change.
 
 use hotdiff_change::ChangeSet;
-use hotdiff_delta::{Mode, Pair, Verdict};
-use hotdiff_rank::{Confidence, Growth, Scorer, drill_into_source};
+use hotdiff_delta::Normalization;
+use hotdiff_rank::{Scorer, drill_into_source};
 use hotdiff_results::{Cause, Method, Review, Traces};
+use hotdiff_schema::{Confidence, Growth, Pair, Verdict};
 
 use crate::diff::SourceTree;
 use crate::load::Run;
@@ -71,9 +72,9 @@ where
             let mut clue = review.cause.as_ref().map(Cause::clue);
             clue.iter_mut().for_each(|clue| clue.is_alone = is_traced);
             add_suspects(&mut report, &delta, triage, opened, clue.as_ref(), scorer)?;
-            hotdiff_rank::cap(&mut report, surest);
+            crate::trials::cap(&mut report, surest);
             if has_other_input {
-                hotdiff_rank::demote(&mut report);
+                crate::trials::demote(&mut report);
             }
             review.triage = report.triage.take().unwrap_or_default();
             let recheck = commands::recheck("review", comparison, settings.settings());
@@ -164,12 +165,14 @@ fn views(
             views.push(View::new(measured, false, Confidence::High))
         }
         // A load test of fixed length does less work when it is slower, so its total need not grow.
-        Some((runs, _)) => match Some(judge_runs(&runs, &in_mode(Mode::Share))?).filter(shows) {
-            Some(measured) => views.push(View::new(measured, false, Confidence::Medium)),
-            None => review
-                .warnings
-                .extend(review.cause.is_none().then(|| UNSEEN.to_owned())),
-        },
+        Some((runs, _)) => {
+            match Some(judge_runs(&runs, &in_mode(Normalization::Share))?).filter(shows) {
+                Some(measured) => views.push(View::new(measured, false, Confidence::Medium)),
+                None => review
+                    .warnings
+                    .extend(review.cause.is_none().then(|| UNSEEN.to_owned())),
+            }
+        }
         None => {}
     }
     if review.cause.is_some() {
@@ -178,7 +181,10 @@ fn views(
             before: vec![Run::derived(before)],
             after: vec![Run::derived(after)],
         };
-        let mut measured = judge_runs(&runs, &in_mode(Mode::PerOperation(Pair::from_fn(|_| 1.0))))?;
+        let mut measured = judge_runs(
+            &runs,
+            &in_mode(Normalization::PerOperation(Pair::from_fn(|_| 1.0))),
+        )?;
         // The results have decided that already.
         (measured.report.verdict, measured.report.warnings) = (Verdict::Regression, Vec::new());
         views.push(View::new(measured, true, Confidence::Medium));

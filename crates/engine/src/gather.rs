@@ -4,8 +4,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use hotdiff_profile::{ReadError, ReadOptions, decode_text, read_file, read_inflated};
-use hotdiff_rank::InputRecord;
 use hotdiff_results::{Contents, ErrorCounts, ResultsError, Source};
+use hotdiff_schema::InputRecord;
 use rayon::prelude::*;
 
 use crate::load::is_run;

@@ -1,8 +1,7 @@
 //! Ties a report to the repository's history.
 
 use hotdiff_change::{ChangeSet, Repository};
-use hotdiff_delta::{Pair, Side};
-use hotdiff_rank::{Commit, Origin, Report};
+use hotdiff_schema::{Commit, Origin, Pair, Report, Side};
 use rayon::prelude::*;
 
 use crate::diff::SourceTree;

@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use hotdiff_delta::{Doubt, Judgement, Measurement, Pair, Side};
-use hotdiff_profile::{Counting, Metric, MetricId, Unit, Weight};
+use hotdiff_profile::{Counting, Metric, MetricId, Weight};
+use hotdiff_schema::{Doubt, Judgement, Measurement, Pair, Side, Unit};
 
 use crate::load::Run;
 

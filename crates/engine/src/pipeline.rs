@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use hotdiff_change::{ChangeSet, DiffError};
-use hotdiff_delta::{Delta, Mismatch, Mode, Pair, Side};
+use hotdiff_delta::{Delta, Mismatch, Normalization};
 use hotdiff_profile::Profile;
-use hotdiff_rank::{
-    Case, Clue, Confidence, Drill, Listing, Provenance, Report, Scorer, Tree, Trials, drill_down,
-};
+use hotdiff_rank::{Case, Scorer, drill_down};
+use hotdiff_schema::{Clue, Confidence, Drill, Listing, Pair, Provenance, Report, Side, Trials};
 
 use crate::commands::{Verification, revert_command};
 use crate::diff::{Opened, SourceTree};
@@ -20,14 +19,15 @@ use crate::{
 pub fn top(path: &Path, reading: &Reading, function: Option<&str>) -> Result<Listing, Error> {
     let (run, warnings) = load_one(path, reading)?;
     let alone = [run.input()];
-    let delta = Delta::new(Pair::from_fn(|_| &alone[..]), Mode::Total).map_err(|cause| {
-        Error::Mismatch {
-            path: path.to_owned(),
-            cause: cause.into(),
-        }
-    })?;
-    let mut listing = hotdiff_rank::list(run.input(), &delta);
-    (listing.warnings, listing.tree) = (warnings, Tree::of(&delta, reading.tree));
+    let delta =
+        Delta::new(Pair::from_fn(|_| &alone[..]), Normalization::Total).map_err(|cause| {
+            Error::Mismatch {
+                path: path.to_owned(),
+                cause: cause.into(),
+            }
+        })?;
+    let mut listing = hotdiff_delta::list(run.input(), &delta);
+    (listing.warnings, listing.tree) = (warnings, delta.report_tree(reading.tree));
     listing.provenance = Some(Provenance::new(
         reading.settings(),
         audit::of_run("profile", &run),
@@ -76,14 +76,14 @@ where
         has_other_input,
     } = measured?;
     if let Some(experiment) = &triage.experiment {
-        hotdiff_rank::add_experiment(&mut report, experiment.clone());
+        crate::comparison::add_experiment(&mut report, experiment.clone());
     }
     let opened = match opened {
         Err(Error::Git(cause @ DiffError::NoGit(_))) => {
             report
                 .warnings
                 .push(format!("there are no suspects, because {cause}"));
-            report.triage = Some(hotdiff_rank::Triage::default());
+            report.triage = Some(hotdiff_schema::Triage::default());
             return Ok(report);
         }
         opened => opened?,
@@ -94,14 +94,14 @@ where
         opened.record.clone(),
     );
     add_suspects(&mut report, &delta, triage, &opened, None, scorer)?;
-    hotdiff_rank::cap(&mut report, surest);
+    crate::trials::cap(&mut report, surest);
     if has_other_input
         || triage
             .experiment
             .as_ref()
             .is_some_and(|it| it.has_other_input)
     {
-        hotdiff_rank::demote(&mut report);
+        crate::trials::demote(&mut report);
     }
     let Opened { changes, tree, .. } = &opened;
     report
@@ -156,6 +156,10 @@ where
     };
     hotdiff_rank::triage_with(report, case, clue, scorer)
         .map_err(|cause| Error::Model(cause.into()))?;
+    report.summary = hotdiff_schema::summary(report);
+    crate::trials::settle(report, changes, &triage.trials, &|id| {
+        hotdiff_rank::Commands::revert(&commands, id)
+    });
     history::attribute(report, changes, tree);
     Ok(())
 }
@@ -168,7 +172,7 @@ pub fn changes(diff: &Diff) -> Result<ChangeSet, Error> {
 /// Adds the results of reverts to a report of this diff, without ranking by evidence again.
 pub fn settle(report: &mut Report, diff: &Diff, trials: &Trials) -> Result<(), Error> {
     let Opened { changes, tree, .. } = diff::open(diff)?;
-    hotdiff_rank::settle(report, &changes, trials, &|id| revert_command(diff, id));
+    crate::trials::settle(report, &changes, trials, &|id| revert_command(diff, id));
     history::attribute(report, &changes, &tree);
     Ok(())
 }
@@ -229,7 +233,7 @@ pub(crate) fn judge_runs(
     let inputs: Pair<Vec<_>> = runs.map(|runs| runs.iter().map(Run::input).collect());
     let is_per_second = !comparison.is_mode_stated && windows::are_round_and_unequal(runs);
     let mode = if is_per_second {
-        Mode::PerSecond
+        Normalization::PerSecond
     } else {
         comparison.mode
     };
@@ -255,9 +259,9 @@ pub(crate) fn judge_runs(
     let judge = || {
         let judgement = delta.judge(comparison.threshold);
         let doubts = doubts::of_profiles(runs, &judgement, comparison);
-        hotdiff_rank::compare(&delta, judgement, doubts)
+        crate::comparison::compare(&delta, judgement, doubts)
     };
-    let (mut report, tree) = rayon::join(judge, || Tree::of(&delta, comparison.reading.tree));
+    let (mut report, tree) = rayon::join(judge, || delta.report_tree(comparison.reading.tree));
     report.tree = tree;
     (report.workload, report.warnings) = (comparison.workload.clone(), warnings);
     let records = |side: Side| {

@@ -1,8 +1,8 @@
 //! Warnings about how profiles were captured, and about whether two sides are comparable.
 
-use hotdiff_delta::{Pair, Side, is_toolchain};
+use hotdiff_delta::is_toolchain;
 use hotdiff_profile::{Format, Frame, ModuleId, ReadWarning, StackId, names};
-use hotdiff_rank::Confidence;
+use hotdiff_schema::{Confidence, Pair, Side};
 use hotdiff_symbols::Problem;
 
 use crate::doubts::arguments;

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use hotdiff_delta::{Pair, Side};
-use hotdiff_rank::{Provenance, Scorer};
+use hotdiff_rank::Scorer;
 use hotdiff_results::{
     Alert, Circumstances, Inventory, Objective, Reproduction, Response, Results, Review, Traces,
     judge, judge_alone, new_errors,
 };
+use hotdiff_schema::{Pair, Provenance, Side};
 
 use crate::explain::{Evidence, explain};
 use crate::gather::{self, File, gather};

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use hotdiff_delta::{Mode, Pair};
+use hotdiff_delta::Normalization;
 use hotdiff_profile::{Narrowing, TimeRange};
-use hotdiff_rank::{Experiment, Parameters, TreeSize, Trials};
+use hotdiff_rank::Parameters;
 use hotdiff_results::{Direction, Objective};
+use hotdiff_schema::{Experiment, Pair, TreeSize, Trials};
 use hotdiff_symbols::SymbolSearch;
 
 const USUAL_SUSPECTS: usize = 5;
@@ -50,7 +51,7 @@ pub struct Comparison {
     /// The growth that counts as a regression, where 0.05 is 5%.
     pub threshold: f64,
     /// What the sides have in common.
-    pub mode: Mode,
+    pub mode: Normalization,
     /// Whether the user chose the mode. If not, the files are checked for signs of unequal work.
     pub is_mode_stated: bool,
     /// What was measured, in the user's words.
@@ -172,7 +173,7 @@ impl Comparison {
             runs,
             reading: Reading::default(),
             threshold: 0.05,
-            mode: Mode::Total,
+            mode: Normalization::Total,
             is_mode_stated: false,
             workload: None,
             function: None,

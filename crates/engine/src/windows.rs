@@ -1,8 +1,7 @@
 //! Tells recordings that a clock or a person stopped from those that ended with their work.
 //! The total of such a window says how long it was, and not how much the work cost.
 
-use hotdiff_delta::{Doubt, Judgement, Measurement, Pair};
-use hotdiff_profile::Unit;
+use hotdiff_schema::{Doubt, Judgement, Measurement, Pair, Unit};
 
 use crate::load::Run;
 

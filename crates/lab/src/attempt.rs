@@ -2,7 +2,7 @@
 
 use hotdiff_change::{Change, ChangeSet};
 use hotdiff_delta::Recovery;
-use hotdiff_rank::{Outcome, Timing, Verified};
+use hotdiff_schema::{Outcome, Timing, Verified};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;

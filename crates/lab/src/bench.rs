@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
-use hotdiff_rank::Recipe;
+use hotdiff_schema::Recipe;
 
 use crate::git::{Git, Pool};
 use crate::input::Input;

@@ -1,8 +1,8 @@
 //! Finds the first slow commit, and then explains it.
 
 use hotdiff_change::Repository;
-use hotdiff_delta::{Doubt, Pair, Recovery, Verdict};
-use hotdiff_rank::{Bisection, Commit, Report, Timing};
+use hotdiff_delta::Recovery;
+use hotdiff_schema::{Bisection, Commit, Doubt, Pair, Report, Timing, Verdict};
 
 use crate::lab::Lab;
 use crate::rounds::{Goal, Trial};
@@ -75,7 +75,7 @@ pub fn bisect(
             .for_each(|it| it.bisection = Some(bisection.clone()));
     } else {
         // The two ends do differ, so this is no pass.
-        hotdiff_rank::add_doubt(&mut report, Doubt::NoSlowCommit);
+        hotdiff_engine::add_doubt(&mut report, Doubt::NoSlowCommit);
         report
             .warnings
             .push(format!("bisection ended at commit {:.12}", line[slow]));

@@ -1,6 +1,6 @@
 //! Says in a few sentences how a search by reverts ended.
 
-use hotdiff_rank::{Narrowed, Trials, Verified, narrowed_set};
+use hotdiff_schema::{Narrowed, Trials, Verified, narrowed_set};
 
 /// A revert whose interval lies above this share did better than the before side.
 const BEATS_BEFORE: f64 = 1.1;

@@ -2,9 +2,8 @@
 
 use std::path::PathBuf;
 
-use hotdiff_delta::{Pair, Verdict};
 use hotdiff_engine::{Diff, DiffSource};
-use hotdiff_rank::{Experiment, Origin, Report, Timing, Trials};
+use hotdiff_schema::{Experiment, Origin, Pair, Report, Timing, Trials, Verdict};
 
 use crate::bench::{Bench, Slot};
 use crate::git::{AUTHOR, Pool};

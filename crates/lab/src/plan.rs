@@ -6,7 +6,7 @@ use std::time::Duration;
 use hotdiff_change::Repository;
 use hotdiff_delta::LOOKS;
 use hotdiff_engine::quote;
-use hotdiff_rank::{Experiment, Recipe};
+use hotdiff_schema::{Experiment, Recipe};
 
 use crate::git::Git;
 use crate::{Error, Recorder};

@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
-use hotdiff_delta::{Pair, Side, Timed};
 use hotdiff_engine::Reading;
-use hotdiff_profile::{Format, Frame, Metric, Profile, ReadError, Thread, Unit, Weight};
-use hotdiff_rank::Timing;
+use hotdiff_profile::{Format, Frame, Metric, Profile, ReadError, Thread, Weight};
+use hotdiff_schema::{Pair, Side, Timed, Timing, Unit};
 
 use crate::lab::{Lab, SLOTS};
 use crate::process::tail;

@@ -11,7 +11,7 @@ use std::io::{BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use hotdiff_delta::Pair;
+use hotdiff_schema::Pair;
 use regex::Regex;
 
 /// Of a long output, this many lines at each end become facts. The rest count only as a whole.

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use hotdiff_delta::{LOOKS, Pair, Recovery, Timed, Verdict};
-use hotdiff_rank::Timing;
+use hotdiff_delta::{LOOKS, Recovery};
+use hotdiff_schema::{Pair, Timed, Timing, Verdict};
 
 use crate::bench::Slot;
 use crate::lab::Lab;
@@ -212,11 +212,11 @@ fn clocks(rounds: &[[Took; 2]], threshold: f64) -> (Timed, Timed) {
                 .collect()
         })
     };
-    let wall = Timed::new(runs(|took| took.wall), threshold, LEAST_GROWTH);
+    let wall = hotdiff_delta::compare_rounds(runs(|took| took.wall), threshold, LEAST_GROWTH);
 
     // In a program that mostly waits, CPU time is too small for its growth to matter.
     let least = LEAST_GROWTH.max(threshold * wall.means().before / 10.0);
-    let cpu = Timed::new(runs(|took| took.cpu), threshold, least);
+    let cpu = hotdiff_delta::compare_rounds(runs(|took| took.cpu), threshold, least);
     (wall, cpu)
 }
 

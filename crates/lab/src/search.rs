@@ -1,9 +1,8 @@
 //! Reverts suspects one at a time, and then the other changes by halves, until the gap is closed.
 
 use hotdiff_change::{Change, ChangeKind, ChangeSet, Repository};
-use hotdiff_delta::Verdict;
-use hotdiff_rank::{
-    Commit, Confidence, Experiment, Member, Narrowed, Outcome, Report, Timing, Trials,
+use hotdiff_schema::{
+    Commit, Confidence, Experiment, Member, Narrowed, Outcome, Report, Timing, Trials, Verdict,
     Verification, Verified, explain_doubts, percent, recovery,
 };
 
@@ -58,7 +57,7 @@ impl Lab<'_> {
 
         let change = percent(timing.telling().1.change);
         let ending = if timing.verdict == Verdict::Pass {
-            hotdiff_rank::acquit(&mut report);
+            hotdiff_engine::acquit(&mut report);
             ": the diff is innocent, or this workload does not show it.".to_owned()
         } else if timing.doubts.is_empty() {
             ", which could be noise. Use a quieter machine or a larger --budget.".to_owned()
@@ -106,15 +105,15 @@ impl<'l> Search<'l, '_> {
         let dead_end = dead_end.filter(|it| narrowed.is_none() || *it != DeadEnd::Innocent);
 
         // A suspect that is first only because its rivals were ruled out has not earned `high`.
-        hotdiff_rank::cap(&mut report, Confidence::Medium);
+        hotdiff_engine::cap(&mut report, Confidence::Medium);
         self.lab.conclude(
             &mut report,
             conclusion(&self.trials, dead_end, narrowed.as_ref()),
         );
         match narrowed {
-            Some(narrowed) => hotdiff_rank::narrow(&mut report, narrowed),
+            Some(narrowed) => hotdiff_engine::narrow(&mut report, narrowed),
             None if dead_end == Some(DeadEnd::Innocent) && self.accounted() == 0.0 => {
-                hotdiff_rank::acquit(&mut report);
+                hotdiff_engine::acquit(&mut report);
             }
             None => {}
         }
@@ -165,7 +164,7 @@ impl<'l> Search<'l, '_> {
             verified = own_part(verified, &self.attempt(&others, 0, Purpose::Report)?);
         }
 
-        let place = Member::of(self.set, change).place;
+        let place = member(self.set, change).place;
         self.lab
             .note(&format!("{place} is {}.", recovery(&verified)));
         let share = verified.accounts_for();
@@ -282,7 +281,7 @@ impl<'l> Search<'l, '_> {
         Ok(Some(Narrowed {
             changes: changes
                 .iter()
-                .map(|change| Member::of(self.set, change))
+                .map(|change| member(self.set, change))
                 .collect(),
             commit: self.commit_of_all(&changes),
             recovered,
@@ -390,6 +389,13 @@ impl<'l> Search<'l, '_> {
             .take_while(|(_, it)| it.outcome == Outcome::Inconclusive)
             .count();
         self.is_closed() || unclear >= MOST_UNCLEAR
+    }
+}
+
+fn member(set: &ChangeSet, change: &Change) -> Member {
+    Member {
+        id: change.id.clone(),
+        place: hotdiff_engine::location(set, &change.parts[0]),
     }
 }
 

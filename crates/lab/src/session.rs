@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use hotdiff_rank::Report;
+use hotdiff_schema::Report;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;

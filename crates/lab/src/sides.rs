@@ -7,9 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use hotdiff_change::Source;
-use hotdiff_delta::{Doubt, Pair, Side, Timed};
-use hotdiff_profile::Unit;
-use hotdiff_rank::amount;
+use hotdiff_schema::{Doubt, Pair, Side, Timed, Unit, amount};
 use walkdir::WalkDir;
 
 use crate::Error;

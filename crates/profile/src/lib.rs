@@ -28,7 +28,7 @@ pub use input::{
     ReadOptions, TimeRange, decode_text, read_at_most, read_bytes, read_file, read_inflated,
     read_whole,
 };
-pub use metric::{Counting, Metric, Unit};
+pub use metric::{Counting, Metric};
 pub use narrow::Narrowing;
 pub use profile::{Capture, Format, MetricId, Profile, SampleKey, Thread, ThreadId, Weight};
 pub use tree::{

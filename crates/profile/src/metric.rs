@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use hotdiff_schema::Unit;
 
 /// One event or sample type of a profile.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,18 +13,6 @@ pub struct Metric {
     pub unit: Unit,
     /// How its values came about.
     pub counting: Counting,
-}
-
-/// The unit of a metric. Readers convert every other unit to one of these.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Unit {
-    /// Time.
-    Nanoseconds,
-    /// Memory.
-    Bytes,
-    /// Samples, cycles, objects or anything else.
-    Count,
 }
 
 /// How a metric's values came about, which decides how uncertain they are.
@@ -91,30 +78,18 @@ impl Metric {
     }
 }
 
-impl Unit {
-    /// The unit that `name` converts to, and the factor that converts it.
-    pub(crate) fn parse(name: &str) -> (Unit, f64) {
-        let name = name.to_lowercase();
-        match name.as_str() {
-            "nanoseconds" | "nanosecond" | "ns" => (Unit::Nanoseconds, 1.0),
-            "microseconds" | "microsecond" | "us" | "µs" | "μs" => (Unit::Nanoseconds, 1e3),
-            "milliseconds" | "millisecond" | "ms" => (Unit::Nanoseconds, 1e6),
-            "seconds" | "second" | "s" => (Unit::Nanoseconds, 1e9),
-            "bytes" | "byte" => (Unit::Bytes, 1.0),
-            "kilobytes" | "kb" => (Unit::Bytes, 1024.0),
-            "megabytes" | "mb" => (Unit::Bytes, 1024.0 * 1024.0),
-            _ => (Unit::Count, 1.0),
-        }
-    }
-}
-
-impl fmt::Display for Unit {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Unit::Nanoseconds => "nanoseconds",
-            Unit::Bytes => "bytes",
-            Unit::Count => "count",
-        })
+/// Returns the unit that `name` converts to, and the factor that converts it.
+pub(crate) fn parse_unit(name: &str) -> (Unit, f64) {
+    let name = name.to_lowercase();
+    match name.as_str() {
+        "nanoseconds" | "nanosecond" | "ns" => (Unit::Nanoseconds, 1.0),
+        "microseconds" | "microsecond" | "us" | "µs" | "μs" => (Unit::Nanoseconds, 1e3),
+        "milliseconds" | "millisecond" | "ms" => (Unit::Nanoseconds, 1e6),
+        "seconds" | "second" | "s" => (Unit::Nanoseconds, 1e9),
+        "bytes" | "byte" => (Unit::Bytes, 1.0),
+        "kilobytes" | "kb" => (Unit::Bytes, 1024.0),
+        "megabytes" | "mb" => (Unit::Bytes, 1024.0 * 1024.0),
+        _ => (Unit::Count, 1.0),
     }
 }
 

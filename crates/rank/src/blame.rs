@@ -4,7 +4,7 @@
 //! fault of its own. Growth starts where time moved between a function's lines, and where the
 //! code around the function did not grow alike.
 
-use hotdiff_delta::Pair;
+use hotdiff_schema::Pair;
 
 use crate::measure::{InFunction, Piece};
 

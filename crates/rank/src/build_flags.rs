@@ -1,7 +1,7 @@
 //! Tells a change to how code is optimized from the many other changes to a build.
 
 use hotdiff_change::{Change, DefinitionKind, tokens};
-use hotdiff_delta::Side;
+use hotdiff_schema::Side;
 
 use crate::code::Subject;
 use crate::evidence::{Candidate, Findings};

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 
 use hotdiff_change::tokens::{is_word, tokens};
 use hotdiff_change::{Change, ChangeKind, DefinitionKind, DefinitionRef, Line};
-use hotdiff_delta::{Pair, Side};
+use hotdiff_schema::{Pair, Side};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::{Code, Subject};

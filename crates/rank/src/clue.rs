@@ -1,11 +1,9 @@
 //! What traces say about a regression, and how well a change fits that.
 
 use hotdiff_change::{ChangeKind, DefinitionKind, DefinitionRef, Line};
-use hotdiff_delta::Side;
 use hotdiff_profile::names;
+use hotdiff_schema::{Clue, Growth, Side};
 use rustc_hash::FxHashSet;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use crate::code::Code;
 use crate::evidence::Candidate;
@@ -32,54 +30,6 @@ const BLOCKS: [&str; 6] = [
     "sleep",
 ];
 const LOOPS: [&str; 7] = ["for", "while", "loop", "each", "map", "range", "retry"];
-
-/// Where a trace lost its time.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Clue {
-    /// The way in which it grew.
-    pub growth: Growth,
-    /// The span that grew.
-    pub span: String,
-    /// The method that the span runs in, or that makes the calls.
-    pub method: Option<String>,
-    /// The route that it serves.
-    pub route: Option<String>,
-    /// Its query.
-    pub query: Option<String>,
-    /// Whether the delta is of traces too. A span's own time holds that of the functions that it
-    /// calls, so no suspect is then of high confidence.
-    pub is_alone: bool,
-}
-
-/// The way in which a span grew.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Growth {
-    /// Its own code takes longer.
-    SlowerCode,
-    /// It runs more often.
-    MoreCalls,
-    /// It waits for a pool or a lock.
-    Waiting,
-    /// Another process takes longer to answer it.
-    SlowerCall,
-}
-
-impl Clue {
-    /// With no method, route or query.
-    pub fn new(growth: Growth, span: String) -> Self {
-        Self {
-            growth,
-            span,
-            method: None,
-            route: None,
-            query: None,
-            is_alone: false,
-        }
-    }
-}
 
 /// A clue, found in the source.
 pub(crate) struct Trail<'a> {

@@ -1,8 +1,8 @@
 //! The source of both sides: the diff's files, and those of the rest that matter.
 
 use hotdiff_change::{Change, ChangeSet, Definition, DefinitionRef, Source, Span};
-use hotdiff_delta::Side;
 use hotdiff_profile::{TextId, base_name, names};
+use hotdiff_schema::Side;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 

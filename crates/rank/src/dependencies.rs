@@ -1,8 +1,9 @@
 //! Finds the frames that run the code of a dependency whose entry in a manifest changed.
 
 use hotdiff_change::ChangeKind;
-use hotdiff_delta::{Delta, Side};
+use hotdiff_delta::Delta;
 use hotdiff_profile::{Frame, FrameId, names};
+use hotdiff_schema::Side;
 use rustc_hash::FxHashMap;
 
 use crate::code::{Code, Subject};

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use hotdiff_change::ChangeSet;
-use hotdiff_delta::{Delta, FunctionDelta, Pair, Side};
+use hotdiff_delta::Delta;
 use hotdiff_profile::{TextId, base_name, names};
+use hotdiff_schema::{AnnotatedLine, Drill, FunctionDelta, Named, Pair, Side};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::Sources;
 use crate::code::{Code, Subject};
 use crate::places::Places;
-use crate::{AnnotatedLine, Drill, Named, Sources};
 
 const MOST_SUGGESTIONS: usize = 8;
 

@@ -1,14 +1,14 @@
 //! Everything that is known about the regression, gathered once for all changes.
 
 use hotdiff_change::{Change, ChangeKind, Gist, Part};
-use hotdiff_delta::{Delta, FunctionDelta, Pair, Side};
+use hotdiff_delta::Delta;
 use hotdiff_profile::names;
+use hotdiff_schema::{FunctionDelta, Pair, Side};
 use rustc_hash::FxHashMap;
 
 use crate::chains::{Chain, Uses};
 use crate::clue::Trail;
 use crate::code::{Code, Subject};
-use crate::comparison;
 use crate::measure::{InFunction, Measurements, OnChange};
 use crate::places::Places;
 
@@ -56,7 +56,7 @@ impl<'a> Findings<'a> {
         functions: &'a [FunctionDelta],
     ) -> Self {
         let drift = measurements.scale.drift;
-        let growth = comparison::growth(delta, drift);
+        let growth = hotdiff_delta::growth(delta, drift);
         let mut by_word: FxHashMap<_, Pair<f64>> = FxHashMap::default();
         for function in functions {
             for word in names::segments(&function.name) {

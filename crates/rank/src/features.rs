@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use hotdiff_change::{ChangeKind, DefinitionKind, tokens};
-use hotdiff_delta::Pair;
 use hotdiff_profile::names;
+use hotdiff_schema::Pair;
 use rustc_hash::FxHashSet;
 
 use crate::blame::beyond;

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hotdiff_change::{ChangeKind, DefinitionKind, Line, Part};
-use hotdiff_delta::{Pair, Side};
 use hotdiff_profile::names;
+use hotdiff_schema::{CostedLine, Excerpt, Pair, Side, Suspect, Touch};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::Subject;
+use crate::dependencies;
 use crate::evidence::{Candidate, Findings};
 use crate::measure::Piece;
-use crate::{CostedLine, Excerpt, Location, Suspect, Touch, dependencies};
 
 const MOST_TOUCHES: usize = 500;
 const MOST_FRAMES: usize = 200;
@@ -110,7 +110,7 @@ impl<'a> Links<'a> {
         (ran.into_iter().take(MOST_TOUCHES))
             .map(|(_, change, frames)| Touch {
                 id: change.id.clone(),
-                place: Location::of(code.changes, &change.parts[0]),
+                place: crate::location(code.changes, &change.parts[0]),
                 frames: owned(frames.iter().copied()),
             })
             .collect()

@@ -1,8 +1,9 @@
 //! What the samples say about each change and each function.
 
 use hotdiff_change::{Change, ChangeKind, Gist, Part};
-use hotdiff_delta::{Delta, Pair, Side};
+use hotdiff_delta::Delta;
 use hotdiff_profile::{StackId, TextId};
+use hotdiff_schema::{Pair, Side};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::blame::{Blame, Scale};

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use hotdiff_schema::ModelIdentity;
+
+use crate::Parameters;
 use crate::parameters::weigh;
-use crate::{ModelIdentity, Parameters};
 
 /// No signal counts for more than this many of its usual spreads.
 const LARGEST_SIGNAL: f64 = 2.0;

@@ -1,8 +1,9 @@
 //! Finds each frame's place in the source, on each side.
 
 use hotdiff_change::{DefinitionKind, DefinitionRef, Source};
-use hotdiff_delta::{Delta, Pair, Side, is_toolchain};
+use hotdiff_delta::{Delta, is_toolchain};
 use hotdiff_profile::{Frame, FrameId, names};
+use hotdiff_schema::{Pair, Side};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::{Code, Subject};

@@ -5,10 +5,11 @@
 
 use hotdiff_change::{Line, tokens};
 use hotdiff_profile::names;
+use hotdiff_schema::Report;
 
+use crate::Prompt;
 use crate::evidence::{Candidate, Findings};
 use crate::reasons::name_of;
-use crate::{Prompt, Report};
 
 const MOST_LINES_A_SIDE: usize = 4;
 const MOST_LINE_LETTERS: usize = 90;

@@ -1,13 +1,13 @@
 //! Scores the changes, and settles the confidence of those that make the shortlist.
 
 use hotdiff_change::ChangeKind;
-use hotdiff_delta::Judgement;
+use hotdiff_schema::{Confidence, Judgement};
 
 use crate::evidence::{Candidate, Findings};
 use crate::features::{BEST_CHAIN, EXIT_LOST, Features, MOST_GROWTH, features};
 use crate::opinion::Opinion;
 use crate::parameters::weigh;
-use crate::{Confidence, Parameters, Thresholds, clue};
+use crate::{Parameters, Thresholds, clue};
 
 /// How many changes share the belief.
 const RIVALS: usize = 10;

@@ -1,18 +1,16 @@
 //! Says why a change is a suspect, with the measurements that make it one, and where it leads.
 
 use hotdiff_change::ChangeKind;
-use hotdiff_delta::{Pair, Side};
+use hotdiff_delta::is_shown;
 use hotdiff_profile::TextId;
+use hotdiff_schema::{Pair, Reach, Side, from_to};
 use rustc_hash::FxHashMap;
 
-use crate::Reach;
 use crate::chains::Chain;
 use crate::code::Subject;
-use crate::comparison::is_shown;
 use crate::evidence::{Candidate, Findings};
 use crate::features::{BEST_CHAIN, Features, MOST_GROWTH, Words, lost_inlining, vanished};
 use crate::measure::Piece;
-use crate::wording::from_to;
 
 /// Less than this share of the regression is not worth a sentence.
 const WORTH_SAYING: f64 = 0.1;

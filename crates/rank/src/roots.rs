@@ -7,8 +7,8 @@
 use std::collections::BTreeMap;
 
 use hotdiff_change::{DefinitionKind, Source};
-use hotdiff_delta::Side;
 use hotdiff_profile::{CallTree, Frame, TextId, base_name, names};
+use hotdiff_schema::Side;
 use rustc_hash::FxHashMap;
 
 use crate::code::Code;

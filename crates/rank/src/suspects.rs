@@ -1,7 +1,11 @@
 //! From a diff's changes to a report's suspects.
 
 use hotdiff_change::{Change, ChangeSet, Line, Part};
-use hotdiff_delta::{Delta, Pair, Verdict};
+use hotdiff_delta::Delta;
+use hotdiff_schema::{
+    Clue, Confidence, Evidence, Innocence, Location, ModelIdentity, Outcome, Pair, QuotedLine,
+    Report, Suspect, Triage, Verdict, Verified,
+};
 use rayon::prelude::*;
 
 use crate::clue::Trail;
@@ -12,11 +16,7 @@ use crate::links::Links;
 use crate::measure::Measurements;
 use crate::places::Places;
 use crate::ranking::{Ranked, looks_like_more_input, rank};
-use crate::{
-    Clue, Confidence, Evidence, Innocence, Location, ModelIdentity, Outcome, Parameters,
-    QuotedLine, Report, Scorer, Sources, Suspect, Triage, Verified, opinion, prompt, reasons,
-    settle, wording,
-};
+use crate::{Parameters, Scorer, Sources, opinion, prompt, reasons};
 
 /// How many suspects the model reads.
 const SHORTLIST: usize = 5;
@@ -49,12 +49,6 @@ pub struct Case<'a> {
     pub keeps_states: bool,
     /// What reverts have shown so far.
     pub trials: &'a [(String, Verified)],
-}
-
-/// Adds the suspects to the report that [`compare`](crate::compare) made of `case.delta`.
-/// The scorer is not called unless there are suspects.
-pub fn triage<S: Scorer>(report: &mut Report, case: Case<'_>, scorer: &S) -> Result<(), S::Error> {
-    triage_with(report, case, None, scorer)
 }
 
 /// [`triage`], with what traces say as more evidence.
@@ -162,10 +156,6 @@ pub fn triage_with<S: Scorer>(
         }
     }
     report.triage = Some(triage);
-    report.summary = wording::summary(report);
-    settle(report, case.changes, case.trials, &|id| {
-        case.commands.revert(id)
-    });
     Ok(())
 }
 
@@ -259,7 +249,7 @@ fn suspect(
 }
 
 /// A change that only a revert has made a suspect.
-pub(crate) fn without_evidence(changes: &ChangeSet, change: &Change, verify: String) -> Suspect {
+pub fn without_evidence(changes: &ChangeSet, change: &Change, verify: String) -> Suspect {
     placed(
         changes,
         change,
@@ -276,7 +266,7 @@ fn placed<'a>(
     parts: impl Iterator<Item = &'a Part>,
     verify: String,
 ) -> Suspect {
-    let location = |part: &Part| Location::of(changes, part);
+    let location = |part: &Part| crate::location(changes, part);
     let mut locations: Vec<_> = parts.map(location).collect();
     locations.dedup();
     Suspect {
@@ -319,4 +309,12 @@ fn quote(mark: char, lines: &[Line]) -> impl Iterator<Item = QuotedLine> {
             text: line.text.clone(),
         })
         .chain(left_out)
+}
+
+/// Where a part of a change is on the after side.
+pub fn location(changes: &ChangeSet, part: &Part) -> Location {
+    Location {
+        file: changes.files[part.new.file].new.path.clone(),
+        lines: part.new.bounds(),
+    }
 }

@@ -1,12 +1,12 @@
 //! Walks each stack through the functions of the repository and of the dependencies that changed.
 
 use hotdiff_change::{Line, Part, Span, tokens};
-use hotdiff_delta::{Delta, Side};
+use hotdiff_delta::{Delta, is_shown};
 use hotdiff_profile::{FrameId, TextId, names};
+use hotdiff_schema::Side;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::{Code, Subject};
-use crate::comparison::is_shown;
 use crate::dependencies;
 use crate::measure::{Piece, Sample};
 use crate::places::Places;

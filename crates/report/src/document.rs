@@ -1,8 +1,6 @@
 //! What a report says and in which order, apart from how text, Markdown or HTML spells it.
 
-use hotdiff_delta::Pair;
-use hotdiff_profile::Unit;
-use hotdiff_rank::{Excerpt, QuotedLine};
+use hotdiff_schema::{Excerpt, Pair, QuotedLine, Unit};
 
 pub(crate) enum Block {
     Title(Vec<Span>),

@@ -1,7 +1,7 @@
 //! Writes a report's call tree for other tools to draw.
 
-use hotdiff_profile::{Counting, Format, Frame, Metric, Profile, Thread, Unit, Weight};
-use hotdiff_rank::{Tree, TreePath};
+use hotdiff_profile::{Counting, Format, Frame, Metric, Profile, Thread, Weight};
+use hotdiff_schema::{Tree, TreePath, Unit};
 
 use crate::printable::printable;
 

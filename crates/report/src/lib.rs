@@ -14,9 +14,10 @@ mod redact;
 mod sarif;
 mod shorten;
 mod text;
+pub mod wording;
 
-use hotdiff_rank::{Listing, Report, Triage};
 use hotdiff_results::{Baseline, Inventory, Response, Review};
+use hotdiff_schema::{Listing, Report, Triage};
 use serde::Serialize;
 
 pub use checkup::{Check, Health};

@@ -1,6 +1,6 @@
 //! Makes names and source lines safe and short enough to show, in any format.
 
-use hotdiff_rank::QuotedLine;
+use hotdiff_schema::QuotedLine;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Whether a terminal would obey a character, or reorder the text around it.

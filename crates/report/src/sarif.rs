@@ -1,7 +1,6 @@
 //! Writes a report as SARIF 2.1.0, so that a code review shows each suspect on its line.
 
-use hotdiff_delta::Verdict;
-use hotdiff_rank::{Confidence, Location, Outcome, Suspect, recovery};
+use hotdiff_schema::{Confidence, Location, Outcome, Suspect, Verdict, recovery};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 

@@ -3,7 +3,7 @@
 //! A main metric must be bounded to pass. A secondary one, such as the time to connect, is noisier
 //! and matters less, so it only has to stay clear of a large change.
 
-use hotdiff_delta::{Doubt, Pair, is_bounded};
+use hotdiff_schema::{Doubt, Pair, is_bounded};
 
 use crate::measure::{Measured, PERCENT_BAND, measure_all};
 use crate::pairing::pairs;

@@ -2,7 +2,7 @@
 //! two sides of them show. Nothing here does I/O.
 //!
 //! ```
-//! use hotdiff_delta::Pair;
+//! use hotdiff_schema::Pair;
 //! use hotdiff_results::{Outcome, Results, Source, judge, read};
 //!
 //! let runs = |nanoseconds: [u32; 4]| {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use hotdiff_delta::{Doubt, Pair};
+use hotdiff_schema::{Doubt, Pair};
 
 use crate::noise::{self, ENOUGH_RUNS, Noise, Spread};
 use crate::series::Importance;

@@ -1,6 +1,6 @@
 //! One metric on both sides. These types are also a review's JSON.
 
-use hotdiff_delta::{Measurement, Pair};
+use hotdiff_schema::{Measurement, Pair};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

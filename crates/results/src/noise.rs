@@ -5,7 +5,8 @@
 
 use std::collections::HashSet;
 
-use hotdiff_delta::{Pair, two_sided_p};
+use hotdiff_delta::two_sided_p;
+use hotdiff_schema::Pair;
 
 use crate::judge::LEVEL;
 use crate::measure::Wanted;

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-use hotdiff_delta::Measurement;
+use hotdiff_schema::Measurement;
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use hotdiff_delta::{Doubt, Pair, Side};
+use hotdiff_schema::{Doubt, Pair, Side};
 
 use crate::series::{Importance, THROUGHPUT};
 use crate::{Results, Series};

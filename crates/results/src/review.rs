@@ -1,10 +1,8 @@
 //! The review of two sides' results. These types are also its JSON, so a field is never renamed or removed.
 
-use hotdiff_delta::{Doubt, Measurement, Pair, Verdict};
-use hotdiff_profile::Unit;
-use hotdiff_rank::{
-    Drill, Named, Provenance, QuotedLine, Report, SCHEMA, Suspect, Triage, cause_of,
-    explain_doubts, measured, obstacle, percent,
+use hotdiff_schema::{
+    Doubt, Drill, Measurement, Named, Pair, Provenance, QuotedLine, Report, SCHEMA, Suspect,
+    Triage, Unit, Verdict, cause_of, explain_doubts, measured, obstacle, percent,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use hotdiff_profile::Unit;
+use hotdiff_schema::Unit;
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 
@@ -388,10 +388,10 @@ pub(crate) fn standard(unit: &str) -> (String, f64) {
 /// A value of a series as people read it.
 pub fn figure(value: f64, unit: &str) -> String {
     match unit {
-        NANOSECONDS => hotdiff_rank::amount(value, Unit::Nanoseconds),
-        BYTES => hotdiff_rank::amount(value, Unit::Bytes),
-        COUNT => hotdiff_rank::amount(value, Unit::Count),
-        RATIO => format!("{}%", hotdiff_rank::amount(value * 100.0, Unit::Count)),
-        _ => format!("{} {unit}", hotdiff_rank::amount(value, Unit::Count)),
+        NANOSECONDS => hotdiff_schema::amount(value, Unit::Nanoseconds),
+        BYTES => hotdiff_schema::amount(value, Unit::Bytes),
+        COUNT => hotdiff_schema::amount(value, Unit::Count),
+        RATIO => format!("{}%", hotdiff_schema::amount(value * 100.0, Unit::Count)),
+        _ => format!("{} {unit}", hotdiff_schema::amount(value, Unit::Count)),
     }
 }

@@ -1,6 +1,7 @@
 //! Tests and estimates for two samples. `tests/scipy.json` holds SciPy's answers to the same questions.
 
-use hotdiff_delta::{MISS_RATE, two_sided_p};
+use hotdiff_delta::two_sided_p;
+use hotdiff_schema::MISS_RATE;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::function::factorial::ln_binomial;
 

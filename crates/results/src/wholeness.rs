@@ -1,6 +1,6 @@
 //! Whether both sides ran to their end, without failing, under the same load.
 
-use hotdiff_delta::{Doubt, Pair, Side};
+use hotdiff_schema::{Doubt, Pair, Side};
 
 use crate::results::Course;
 use crate::series::{Importance, NANOSECONDS};

@@ -1,10 +1,10 @@
 //! Small files of each format, and what two sides of them show.
 
-use hotdiff_delta::{Pair, Verdict};
 use hotdiff_results::{
     Contents, ErrorCounts, MetricChange, Objective, Outcome, Results, ResultsError, Review, Source,
     Test, judge, new_errors,
 };
+use hotdiff_schema::{Pair, Verdict};
 
 fn read(text: &str) -> Result<Contents, ResultsError> {
     hotdiff_results::read(text, Source::default())

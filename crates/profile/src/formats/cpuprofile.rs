@@ -1,5 +1,6 @@
 //! V8's `.cpuprofile`: a tree of calls, and the node that each sample hit.
 
+use hotdiff_schema::Unit;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -8,7 +9,7 @@ use super::json::{self, line_number};
 use crate::input::Clock;
 use crate::label::url_to_path;
 use crate::{
-    CallTree, Format, Frame, Metric, Profile, ReadError, StackId, Thread, TimeRange, Unit, Weight,
+    CallTree, Format, Frame, Metric, Profile, ReadError, StackId, Thread, TimeRange, Weight,
     limits, names,
 };
 

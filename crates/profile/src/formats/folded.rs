@@ -2,14 +2,15 @@
 
 use std::sync::LazyLock;
 
+use hotdiff_schema::Unit;
 use regex::Regex;
 use rustc_hash::FxHashMap;
 
 use super::text::{Text, lines};
 use crate::error::SkippedLines;
 use crate::{
-    CallTree, Format, FrameId, Metric, Profile, ReadError, ReadWarning, StackId, Thread, Unit,
-    Weight, limits,
+    CallTree, Format, FrameId, Metric, Profile, ReadError, ReadWarning, StackId, Thread, Weight,
+    limits,
 };
 
 /// Austin starts each line with a process and a thread. Such a line is one sample, and its number

@@ -1,5 +1,6 @@
 //! speedscope's file format, with its sampled and its evented profiles.
 
+use hotdiff_schema::Unit;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
@@ -8,7 +9,7 @@ use crate::input::Clock;
 use crate::label::url_to_path;
 use crate::{
     CallTree, Counting, Format, Frame, FrameId, Metric, Profile, ReadError, StackId, Thread,
-    TimeRange, Unit, Weight, limits,
+    TimeRange, Weight, limits,
 };
 
 pub(super) fn read(text: &str, time: Option<TimeRange>) -> Result<Profile, ReadError> {
@@ -30,7 +31,7 @@ pub(super) fn read(text: &str, time: Option<TimeRange>) -> Result<Profile, ReadE
         Counting::Unknown
     };
     for track in &file.profiles {
-        let (unit, factor) = Unit::parse(&track.unit);
+        let (unit, factor) = crate::metric::parse_unit(&track.unit);
         let spans = match track.kind {
             Kind::Sampled => track.sampled(&frames, &mut profile.tree)?,
             Kind::Evented => track.evented(&frames, &mut profile.tree)?,
@@ -170,7 +171,7 @@ fn add_frames(places: &[Place], tree: &mut CallTree) -> Vec<FrameId> {
 
 impl Track {
     fn seconds_each(&self) -> Option<f64> {
-        let (unit, factor) = Unit::parse(&self.unit);
+        let (unit, factor) = crate::metric::parse_unit(&self.unit);
         (unit == Unit::Nanoseconds).then_some(factor / 1e9)
     }
 

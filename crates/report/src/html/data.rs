@@ -1,8 +1,6 @@
 //! What a page's scripts draw from. `page.js` has the same shape as types.
 
-use hotdiff_delta::{Pair, Verdict};
-use hotdiff_profile::Unit;
-use hotdiff_rank::{Listing, Report, Tree, Triage};
+use hotdiff_schema::{Listing, Pair, Report, Tree, Triage, Unit, Verdict};
 use serde_json::{Value, json};
 
 use crate::printable::{printable, shortened};

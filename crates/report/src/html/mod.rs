@@ -6,8 +6,7 @@
 mod data;
 mod runs;
 
-use hotdiff_profile::Unit;
-use hotdiff_rank::{CostedLine, Excerpt, amount};
+use hotdiff_schema::{CostedLine, Excerpt, Unit, amount};
 
 pub(crate) use self::data::Data;
 use crate::document::{Block, Figure, Span, Tone};

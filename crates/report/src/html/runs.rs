@@ -1,8 +1,6 @@
 //! Plots each run of both sides on one axis, so that noise can be seen beside the difference.
 
-use hotdiff_delta::{Pair, Side};
-use hotdiff_profile::Unit;
-use hotdiff_rank::amount;
+use hotdiff_schema::{Pair, Side, Unit, amount};
 
 use super::escaped;
 

@@ -1,8 +1,7 @@
 //! Lays out the answer to a Perfherder alert.
 
-use hotdiff_delta::Side;
-use hotdiff_rank::percent;
 use hotdiff_results::{AlertedTest, Remeasured, Response, Urgency};
+use hotdiff_schema::{Side, percent};
 
 use super::review::{explanation, interval};
 use super::{experiment, provenance, title};

@@ -1,8 +1,8 @@
 //! Lays out what was built, timed, reverted and bisected.
 
-use hotdiff_delta::Timed;
-use hotdiff_profile::Unit;
-use hotdiff_rank::{Bisection, Commit, Experiment, Narrowed, Triage, amount, percent, recovery};
+use hotdiff_schema::{
+    Bisection, Commit, Experiment, Narrowed, Timed, Triage, Unit, amount, percent, recovery,
+};
 
 use crate::document::{Block, Span, code, paragraph, plain};
 

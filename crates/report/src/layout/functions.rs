@@ -1,8 +1,6 @@
 //! Lays out tables of functions, modules and lines.
 
-use hotdiff_delta::Pair;
-use hotdiff_profile::Unit;
-use hotdiff_rank::{Drill, Listing, ModuleCoverage, Named, amount};
+use hotdiff_schema::{Drill, Listing, ModuleCoverage, Named, Pair, Unit, amount};
 
 use super::provenance;
 use crate::document::{Block, Figure, Span, Tone, code, paragraph, plain};
@@ -137,7 +135,7 @@ pub(super) fn drill(function: &Drill, unit: Unit, has_sides: bool) -> Vec<Block>
         return blocks;
     };
     let skipped = usize::from(!has_sides);
-    let row = |line: &hotdiff_rank::AnnotatedLine| {
+    let row = |line: &hotdiff_schema::AnnotatedLine| {
         let cell = |value: f64| {
             if value == 0.0 {
                 String::new()

@@ -8,9 +8,7 @@ mod review;
 mod stored;
 mod suspects;
 
-use hotdiff_delta::{Basis, Pair, Verdict};
-use hotdiff_profile::Unit;
-use hotdiff_rank::{Report, Totals, amount, percent};
+use hotdiff_schema::{Basis, Mode, Pair, Report, Totals, Unit, Verdict, amount, percent};
 
 pub(crate) use self::alert::alert;
 pub(crate) use self::functions::listing;
@@ -114,7 +112,7 @@ fn headline(report: &Report) -> Option<Block> {
     let (name, change, means, unit) = match report.experiment.as_ref().map(|it| it.timing.telling())
     {
         Some((name, clock)) => (name, clock.change, clock.means(), Unit::Nanoseconds),
-        None if mode == "share" => return None,
+        None if *mode == Mode::Share => return None,
         None => (
             metric.as_str(),
             (*change)?,
@@ -170,13 +168,17 @@ fn delta(totals: &Totals) -> Vec<Block> {
             }
         )
     });
-    let mut blocks = vec![paragraph(match totals.mode.as_str() {
-        "share" => format!(
+    let mut blocks = vec![paragraph(match totals.mode {
+        Mode::Share => format!(
             "Shares of {metric} are compared, with the after side scaled to the before side's {}.",
             amount(*before, *unit)
         ),
         mode => {
-            let per = mode.strip_prefix("per-").unwrap_or("run");
+            let per = match mode {
+                Mode::PerSecond => "second",
+                Mode::PerOperation => "operation",
+                Mode::Total | Mode::Share => "run",
+            };
             format!(
                 "{metric} per {per} went from {} to {}{change}{interval}.",
                 amount(*before, *unit),

@@ -1,6 +1,6 @@
 //! Lays out what a report was made from.
 
-use hotdiff_rank::{Provenance, Triage};
+use hotdiff_schema::{Provenance, Triage};
 
 use crate::document::{Block, code, plain};
 

@@ -1,10 +1,9 @@
 //! Lays out a review: the decision, what regressed, the root cause and the objectives.
 
-use hotdiff_delta::Verdict;
-use hotdiff_rank::{Triage, amount, percent};
 use hotdiff_results::{
     Action, Cause, Direction, Method, MetricChange, ObjectiveResult, Outcome, Review, figure,
 };
+use hotdiff_schema::{Triage, Verdict, amount, percent};
 
 use super::functions::costs;
 use super::{provenance, steps, suspects, title};

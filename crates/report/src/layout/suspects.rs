@@ -1,8 +1,6 @@
 //! Lays out the three parts that need a diff: suspects, hot-path mapping and verification.
 
-use hotdiff_delta::Verdict;
-use hotdiff_profile::Unit;
-use hotdiff_rank::{Confidence, Report, Suspect, Triage, Verified, amount};
+use hotdiff_schema::{Confidence, Report, Suspect, Triage, Unit, Verdict, Verified, amount};
 
 use super::{experiment, steps};
 use crate::document::{Block, Figure, Span, Tone, code, paragraph, plain};
@@ -163,7 +161,7 @@ fn mapping(suspects: &[(usize, &Suspect)], unit: Unit) -> Vec<Block> {
     let reaches = suspects
         .iter()
         .flat_map(|(at, suspect)| suspect.reaches.iter().map(move |reach| (at, reach)));
-    let line = |(at, reach): (&usize, &hotdiff_rank::Reach)| {
+    let line = |(at, reach): (&usize, &hotdiff_schema::Reach)| {
         let cost = plain(format!(
             " ({} → {})",
             amount(reach.cost.before, unit),

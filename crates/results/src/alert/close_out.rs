@@ -1,6 +1,6 @@
 //! Drafts the comment that closes an alert's bug, or says why it stays open.
 
-use hotdiff_rank::percent;
+use hotdiff_schema::percent;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -5,8 +5,7 @@ mod close_out;
 mod read;
 mod reproduction;
 
-use hotdiff_delta::{Doubt, Pair, Verdict};
-use hotdiff_rank::{Commit, Confidence, SCHEMA, Triage, cause_of, percent};
+use hotdiff_schema::{Commit, Confidence, Doubt, Pair, SCHEMA, Triage, Verdict, cause_of, percent};
 use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

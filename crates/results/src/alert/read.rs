@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use hotdiff_delta::Pair;
+use hotdiff_schema::Pair;
 use jiff::civil::Date;
 use regex::Regex;
 use serde_json::Value;

@@ -1,6 +1,6 @@
 //! Whether new runs bear an alert out: the size must match its claim, and the runs must separate.
 
-use hotdiff_delta::{Doubt, Measurement};
+use hotdiff_schema::{Doubt, Measurement};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -2,8 +2,7 @@
 
 use std::sync::LazyLock;
 
-use hotdiff_delta::{Pair, Side};
-use hotdiff_rank::{Clue, Growth};
+use hotdiff_schema::{Clue, Growth, Pair, Side};
 use indexmap::IndexMap;
 use regex::Regex;
 use schemars::JsonSchema;

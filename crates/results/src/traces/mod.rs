@@ -5,8 +5,8 @@ mod read;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use hotdiff_delta::{Pair, Side};
-use hotdiff_profile::{Format, Frame, Metric, Profile, Thread, Unit, Weight};
+use hotdiff_profile::{Format, Frame, Metric, Profile, Thread, Weight};
+use hotdiff_schema::{Pair, Side, Unit};
 
 pub use self::cause::Cause;
 pub(crate) use self::read::{read, recognizes};

@@ -2,8 +2,8 @@
 
 mod writers;
 
-use hotdiff_delta::{Pair, Verdict};
 use hotdiff_results::{Results, Review, Source, judge, read};
+use hotdiff_schema::{Pair, Verdict};
 
 use self::writers::{Draw, FORMATS};
 

@@ -3,11 +3,12 @@
 
 mod paths;
 
+use hotdiff_schema::Unit;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::error::SkippedLines;
-use crate::{Counting, Format, Metric, Profile, ReadError, ReadWarning, Unit, limits};
+use crate::{Counting, Format, Metric, Profile, ReadError, ReadWarning, limits};
 
 const HEADER_LINES: usize = 100;
 
@@ -253,7 +254,7 @@ fn unit_of(event: &str) -> (Unit, f64) {
         .map_or(event, |(_, unit)| unit.trim_end_matches(')'));
     let name = unit.trim_start_matches(|letter: char| letter.is_ascii_digit());
     let multiple = unit[..unit.len() - name.len()].parse().unwrap_or(1.0);
-    match Unit::parse(name) {
+    match crate::metric::parse_unit(name) {
         (Unit::Count, _) => (Unit::Count, 1.0),
         (unit, factor) => (unit, factor * multiple),
     }

@@ -4,14 +4,14 @@
 mod gecko;
 mod processed;
 
+use hotdiff_schema::Unit;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::json;
 use crate::input::Clock;
 use crate::{
-    Format, Metric, MetricId, Module, Profile, ReadError, StackId, ThreadId, TimeRange, Unit,
-    Weight,
+    Format, Metric, MetricId, Module, Profile, ReadError, StackId, ThreadId, TimeRange, Weight,
 };
 
 pub(super) fn read(text: &str, meta: &str, time: Option<TimeRange>) -> Result<Profile, ReadError> {
@@ -111,7 +111,7 @@ impl Timeline {
             .as_ref()
             .and_then(|units| units.cpu.as_deref());
         let cpu_unit = cpu_unit
-            .map(Unit::parse)
+            .map(crate::metric::parse_unit)
             .filter(|(unit, _)| *unit == Unit::Nanoseconds);
         let mut profile = Profile::new(format);
         profile.capture.cpu.clone_from(&meta.cpu_name);

@@ -6,6 +6,7 @@
 
 use std::ops::RangeInclusive;
 
+use hotdiff_schema::Unit;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -14,7 +15,7 @@ use crate::formats::json::{self, line_number};
 use crate::input::Clock;
 use crate::{
     Address, CallTree, Counting, Format, Frame, Metric, Profile, ReadError, StackId, Thread,
-    ThreadId, TimeRange, Unit, Weight,
+    ThreadId, TimeRange, Weight,
 };
 
 const VERSIONS: RangeInclusive<u32> = 24..=75;

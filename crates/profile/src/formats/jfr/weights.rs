@@ -1,7 +1,9 @@
 //! Which events are samples, of which metric, and how much each weighs.
 
+use hotdiff_schema::Unit;
+
 use super::chunk::{Chunk, Value};
-use crate::{Counting, Metric, Unit, Weight};
+use crate::{Counting, Metric, Weight};
 
 /// The part of `wall` in which a thread was on a processor.
 pub(super) const RUNNING: &str = "running";
@@ -50,7 +52,7 @@ impl Settings {
         let value = setting.text("value")?;
         let nanos = || {
             let (number, unit) = value.split_once(' ').unwrap_or((&value, "ns"));
-            let nanos = number.parse::<f64>().ok()? * Unit::parse(unit).1;
+            let nanos = number.parse::<f64>().ok()? * crate::metric::parse_unit(unit).1;
             (nanos > 0.0).then_some(nanos)
         };
         match (class, setting.text("name")?.as_str()) {

@@ -2,6 +2,7 @@
 
 mod lines;
 
+use hotdiff_schema::Unit;
 use rustc_hash::FxHashMap;
 
 use self::lines::{Call, Header};
@@ -10,7 +11,7 @@ use crate::error::SkippedLines;
 use crate::input::Clock;
 use crate::{
     CallTree, Capture, Format, Frame, FrameId, Metric, MetricId, Module, ModuleKind, Profile,
-    ReadError, ReadWarning, Thread, ThreadId, TimeRange, Unit, Weight, limits, names,
+    ReadError, ReadWarning, Thread, ThreadId, TimeRange, Weight, limits, names,
 };
 
 /// perf's own warnings can precede the first sample.

@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 
+use hotdiff_schema::Unit;
 use prost::Message;
 use rustc_hash::FxHashMap;
 
 use super::{COMMENT_PREFIX, COUNT_SUFFIX, SAVED_VERSION, schema};
 use crate::{
     Address, CallTree, Counting, Format, Frame, FrameId, Metric, MetricId, Module, Profile,
-    ReadError, ReadWarning, Thread, Unit, Weight, limits,
+    ReadError, ReadWarning, Thread, Weight, limits,
 };
 
 /// The format has no magic number. It starts with one of its own fields, and holds bytes that
@@ -160,7 +161,9 @@ impl File<'_> {
         let is_ours = self.saved("version").next().is_some();
         let find = |wanted: &str| types.iter().position(|(name, _)| *name == wanted);
         let period = match &self.message.period_type {
-            Some(kind) if self.message.period > 0 => Some(Unit::parse(self.text(kind.unit)?)),
+            Some(kind) if self.message.period > 0 => {
+                Some(crate::metric::parse_unit(self.text(kind.unit)?))
+            }
             _ => None,
         };
         let period_nanos = period
@@ -171,7 +174,7 @@ impl File<'_> {
             if is_ours && name.strip_suffix(COUNT_SUFFIX).and_then(find).is_some() {
                 continue;
             }
-            let (unit, factor) = Unit::parse(unit);
+            let (unit, factor) = crate::metric::parse_unit(unit);
             let is_timer = matches!(*name, "cpu" | "wall" | "samples" | "sample");
             let counts = match (unit, find("samples").or(find("sample")), period_nanos) {
                 _ if is_ours => find(&format!("{name}{COUNT_SUFFIX}")).map(|counts| (counts, 1.0)),

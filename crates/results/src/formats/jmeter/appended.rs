@@ -1,6 +1,6 @@
 //! Finds the earlier runs in a log. JMeter appends to one that exists, and writes no second header.
 
-use hotdiff_delta::Pair;
+use hotdiff_schema::Pair;
 
 use super::{MANY, Sample, series};
 use crate::formats::Contents;

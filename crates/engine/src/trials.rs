@@ -1,9 +1,7 @@
 //! Puts the results of reverts into a report. They outrank all other evidence.
 
 use hotdiff_change::ChangeSet;
-use hotdiff_delta::Verdict;
-
-use crate::{Confidence, Narrowed, Outcome, Report, Suspect, Verified, suspects, wording};
+use hotdiff_schema::{Confidence, Narrowed, Outcome, Report, Suspect, Verdict, Verified};
 
 /// Any rebuild moves code, and that alone can change a program's time by up to about this share
 /// (Mytkowicz and others, 2009).
@@ -35,7 +33,7 @@ pub fn settle(
         if triage.suspects.iter().all(|suspect| suspect.id != *id) {
             let change = changes.changes.iter().find(|change| change.id == *id);
             triage.suspects.extend(
-                change.map(|change| suspects::without_evidence(changes, change, revert(id))),
+                change.map(|change| hotdiff_rank::without_evidence(changes, change, revert(id))),
             );
         }
         for suspect in triage
@@ -97,7 +95,7 @@ pub fn settle(
             .iter()
             .any(|suspect| suspect.confidence > Confidence::Low),
     );
-    report.summary = wording::summary(report);
+    report.summary = hotdiff_schema::summary(report);
 }
 
 /// `slowdown` is that of the whole diff, if it was timed here.
@@ -119,7 +117,7 @@ pub fn acquit(report: &mut Report) {
             .for_each(|suspect| suspect.confidence = Confidence::Low);
         triage.explained = Some(false);
     }
-    report.summary = wording::summary(report);
+    report.summary = hotdiff_schema::summary(report);
 }
 
 /// Lowers every suspect that no revert has tried to this confidence at most.
@@ -143,7 +141,7 @@ pub fn cap(report: &mut Report, surest: Confidence) {
                 .any(|it| it.confidence > Confidence::Low),
         );
     }
-    report.summary = wording::summary(report);
+    report.summary = hotdiff_schema::summary(report);
 }
 
 /// Lowers every suspect that no revert has tried by one step. This is for sides that did different
@@ -181,7 +179,7 @@ pub fn narrow(report: &mut Report, narrowed: Narrowed) {
             verification.narrowed = Some(narrowed);
         }
     }
-    report.summary = wording::summary(report);
+    report.summary = hotdiff_schema::summary(report);
 }
 
 #[cfg(test)]

@@ -54,15 +54,6 @@ impl<T> Pair<T> {
         Pair::from_fn(|side| convert(&self[side]))
     }
 
-    /// Converts both values at once.
-    pub fn par_map<'a, U: Send>(&'a self, convert: impl Fn(&'a T) -> U + Sync) -> Pair<U>
-    where
-        T: Sync,
-    {
-        let (before, after) = rayon::join(|| convert(&self.before), || convert(&self.after));
-        Pair { before, after }
-    }
-
     /// Both values, in order.
     pub fn iter(&self) -> impl Iterator<Item = &T> + Clone {
         [&self.before, &self.after].into_iter()

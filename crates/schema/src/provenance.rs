@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 /// What it takes to make a report again. It holds no time, so the same inputs give the same report.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Provenance {
     /// The version of hotdiff.
     pub version: String,
@@ -23,7 +22,6 @@ pub struct Provenance {
 
 /// One file that was read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct InputRecord {
     /// What it was read as, such as `before`, `after` or `diff`.
     pub role: String,

@@ -1,61 +1,16 @@
 //! The call tree that a report carries for flame graphs and exports. It is also its JSON.
 
-use hotdiff_delta::{Delta, Pair, Scatter};
 use hotdiff_profile::{TextId, Trie};
+use hotdiff_schema::{Pair, Pruned, Tree, TreePath, TreeSize};
 use rustc_hash::FxHashMap;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use crate::comparison::is_shown;
+use crate::{Delta, is_shown};
 
 /// The largest paths are kept until they and their names take about this many bytes of JSON.
 const BUDGET: usize = 2_500_000;
 const BYTES_PER_PATH: usize = 100;
 /// Stands for the calls that were pruned from one path.
 const PRUNED: &str = "[smaller calls]";
-
-/// Every call path of both sides, by function.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Tree {
-    /// The names of its functions.
-    pub names: Vec<String>,
-    /// Each comes after its caller. The first stands above all stacks.
-    pub paths: Vec<TreePath>,
-    /// What was left out, if anything.
-    pub pruned: Option<Pruned>,
-    /// How much a path's cost varies by chance.
-    pub scatter: Scatter,
-}
-
-/// The position of its caller, the position of its name, its own cost before and after, and whether
-/// it is library code that was inlined into its caller.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct TreePath(pub usize, pub usize, pub f64, pub f64, pub bool);
-
-/// The smallest paths, whose cost is kept under their callers as `[smaller calls]`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Pruned {
-    /// How many there were.
-    pub paths: usize,
-    /// The share that the largest of them had of both sides' cost together.
-    pub largest: f64,
-    /// The share of all of them.
-    pub share: f64,
-}
-
-/// How much of the call tree a report keeps.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum TreeSize {
-    /// None of it.
-    Nothing,
-    /// As much as a web page shows quickly.
-    #[default]
-    Largest,
-    /// Every path.
-    Whole,
-}
 
 #[derive(Default)]
 struct Node {
@@ -67,9 +22,10 @@ struct Node {
     size: f64,
 }
 
-impl Tree {
-    /// The tree of a delta.
-    pub fn of(delta: &Delta, size: TreeSize) -> Option<Self> {
+impl Delta {
+    /// The call tree that a report carries.
+    pub fn report_tree(&self, size: TreeSize) -> Option<Tree> {
+        let delta = self;
         let budget = match size {
             TreeSize::Nothing => return None,
             TreeSize::Largest => BUDGET,
@@ -129,20 +85,12 @@ impl Tree {
             paths[positions[at]].3 += node.own.after;
         }
         let pruned = Some(pruned).filter(|it| it.paths > 0);
-        Some(Self {
+        Some(Tree {
             names,
             paths,
             pruned,
             scatter: delta.scatter(),
         })
-    }
-
-    /// Whether every position in it points where it may. A saved tree can have been edited.
-    pub fn is_sound(&self) -> bool {
-        let is_sound = |(at, TreePath(parent, name, ..)): (usize, &TreePath)| {
-            *parent < at.max(1) && *name < self.names.len()
-        };
-        !self.paths.is_empty() && self.paths.iter().enumerate().all(is_sound)
     }
 }
 

@@ -45,7 +45,7 @@ impl Verdict {
     /// could flip either answer makes it inconclusive, and so does having measured nothing.
     ///
     /// ```
-    /// use hotdiff_delta::{Doubt, Measurement, Side, Verdict};
+    /// use hotdiff_schema::{Doubt, Measurement, Side, Verdict};
     ///
     /// let after_is_cut = [Doubt::CutShort { side: Side::After }];
     /// assert_eq!(Verdict::decide(&[Measurement::Bounded], &[]), Verdict::Pass);

@@ -1,24 +1,30 @@
 //! The part of the report that needs no diff.
 
-use hotdiff_delta::{
-    Delta, Doubt, FunctionDelta, Input, Judgement, Measurement, Mode, Pair, Reason, Verdict,
-    is_toolchain,
-};
 use hotdiff_profile::{FrameId, TextId, names};
+use hotdiff_schema::{
+    FunctionDelta, Judgement, ListedLine, Listing, ModuleCoverage, Named, Pair, Totals, Verdict,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{
-    Experiment, ListedLine, Listing, ModuleCoverage, Named, Noise, Report, SCHEMA, Totals,
-    explain_doubts, wording,
-};
+use crate::{Delta, Input, Normalization, is_toolchain};
 
 const MOST_GROWN: usize = 5;
 /// The hot path is followed for as long as it holds this share of the growth.
 const PATH_SHARE: f64 = 0.3;
 
-/// The report of a delta, given its judgement and what is in doubt about its profiles.
-pub fn compare(delta: &Delta, judgement: Judgement, doubts: Vec<Doubt>) -> Report {
-    let verdict = Verdict::decide(&[judgement.measurement()], &doubts);
+/// Where the costs of the two sides differ.
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    /// The change of the total, with the path and the functions that grew most.
+    pub totals: Totals,
+    /// Every function, by the growth of its own cost.
+    pub functions: Vec<FunctionDelta>,
+    /// How much of each module's time has a function's name.
+    pub modules: Vec<ModuleCoverage>,
+}
+
+/// Finds where the costs differ. `verdict` is what the profiles alone amount to.
+pub fn compare(delta: &Delta, judgement: &Judgement, verdict: Verdict) -> Comparison {
     let own = own_costs(delta);
     let (totals, functions) = (delta.totals(), delta.functions(judgement.drift));
     let name = |function: TextId| delta.tree.text(function).to_owned();
@@ -63,17 +69,11 @@ pub fn compare(delta: &Delta, judgement: Judgement, doubts: Vec<Doubt>) -> Repor
         .or(path.iter().position(|((_, frame), _)| !is_start_up(*frame)))
         .unwrap_or(0);
 
-    let mut report = Report {
-        schema: SCHEMA,
-        verdict,
-        summary: String::new(),
-        workload: None,
-        warnings: Vec::new(),
-        doubts,
-        delta: Totals {
+    Comparison {
+        totals: Totals {
             metric: delta.metric.name.clone(),
             unit: delta.metric.unit,
-            mode: delta.mode.name().to_owned(),
+            mode: delta.mode.mode(),
             before: totals.before,
             after: totals.after,
             change: judgement.change,
@@ -87,89 +87,9 @@ pub fn compare(delta: &Delta, judgement: Judgement, doubts: Vec<Doubt>) -> Repor
                 .collect(),
             grown,
         },
-        triage: None,
-        experiment: None,
         modules: coverage(delta),
-        function: None,
-        provenance: None,
-        tree: None,
         functions,
-        noise: Noise {
-            note: String::new(),
-            judgement,
-        },
-    };
-    conclude(&mut report);
-    report
-}
-
-/// Lets timed runs decide the verdict: there are more of them, and they see waiting too. The
-/// profiles add only what a clock cannot see.
-pub fn add_experiment(report: &mut Report, experiment: Experiment) {
-    let Judgement {
-        reason,
-        shape,
-        shape_threshold,
-        threshold,
-        ..
-    } = report.noise.judgement;
-    let timing = &experiment.timing;
-    let has_equal_times = [&timing.wall, &timing.cpu]
-        .iter()
-        .any(|it| it.change.abs() <= threshold)
-        && timing.verdict == Verdict::Pass;
-
-    report
-        .doubts
-        .retain(|doubt| matches!(doubt, Doubt::Harness { .. }));
-    report.doubts.extend(timing.doubts.iter().cloned());
-    let is_reshaped = shape > shape_threshold.max(threshold)
-        && !matches!(reason, Reason::TooFewSamples | Reason::CouldBeStalls);
-    if has_equal_times && is_reshaped {
-        report.doubts.push(Doubt::ShapeMoved);
     }
-    report.experiment = Some(experiment);
-    conclude(report);
-}
-
-/// Weighs one more doubt.
-pub fn add_doubt(report: &mut Report, doubt: Doubt) {
-    report.doubts.push(doubt);
-    conclude(report);
-}
-
-/// Sets the verdict, the noise note and the summary from the figures and the doubts.
-fn conclude(report: &mut Report) {
-    let judgement = &report.noise.judgement;
-    let (measurements, mut note) = match &report.experiment {
-        None => (
-            vec![judgement.measurement()],
-            wording::noise_note(judgement, report.delta.unit),
-        ),
-        Some(Experiment { timing, .. }) => {
-            // Where the clock nearly shows a regression, a change of shape settles it.
-            let is_borne_out = timing.cpu.verdict.is_none()
-                && timing.cpu.change > judgement.threshold
-                && timing.cpu.interval[0] > 0.0
-                && judgement.reason == Reason::ShapeMoved;
-            let cpu = if is_borne_out {
-                Measurement::Worse
-            } else {
-                timing.cpu.measurement()
-            };
-            (
-                vec![timing.wall.measurement(), cpu],
-                wording::timing_note(timing, judgement),
-            )
-        }
-    };
-
-    report.verdict = Verdict::decide(&measurements, &report.doubts);
-    if report.verdict == Verdict::Inconclusive {
-        note += &explain_doubts(&report.doubts);
-    }
-    report.noise.note = note;
-    report.summary = wording::summary(report);
 }
 
 /// Lists one profile. `alone` is its delta against itself.
@@ -202,18 +122,18 @@ pub fn list(input: Input<'_>, alone: &Delta) -> Listing {
         function: None,
         provenance: None,
         tree: None,
-        top: hotdiff_delta::top(input),
+        top: crate::top(input),
     }
 }
 
 /// Inlined library code is shown as part of the function that it was inlined into.
-pub(crate) fn is_shown(delta: &Delta, frame: FrameId) -> bool {
+pub fn is_shown(delta: &Delta, frame: FrameId) -> bool {
     let frame = delta.tree.frame(frame);
     !(frame.inlined && is_toolchain(&delta.tree, frame))
 }
 
 /// What there is to explain: the growth of the total, or of the paths that gained if shares are compared.
-pub(crate) fn growth(delta: &Delta, drift: f64) -> f64 {
+pub fn growth(delta: &Delta, drift: f64) -> f64 {
     let gained = || {
         delta
             .paths(|frame| is_shown(delta, frame))
@@ -222,7 +142,7 @@ pub(crate) fn growth(delta: &Delta, drift: f64) -> f64 {
             .map(|node| node.cost.own.excess(drift).max(0.0))
             .sum()
     };
-    if delta.mode == Mode::Share {
+    if delta.mode == Normalization::Share {
         gained()
     } else {
         delta.totals().excess(drift)

@@ -1,159 +1,15 @@
-//! The report. These types are also its JSON, so a field is never renamed or removed.
+//! The part of a report that needs a diff: the suspects, and the evidence for each.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use hotdiff_change::{ChangeSet, Part};
-use hotdiff_delta::{Doubt, FunctionDelta, Interval, Judgement, Pair, Top, Verdict};
-use hotdiff_profile::Unit;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Commit, Experiment, Origin, Provenance, Tree, Verification, Verified};
-
-/// The version of the JSON.
-pub const SCHEMA: u32 = 1;
-
-/// What `compare` and `triage` find. Values are means per run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Report {
-    /// Always [`SCHEMA`].
-    pub schema: u32,
-    /// Did it get slower?
-    pub verdict: Verdict,
-    /// The finding in one line.
-    pub summary: String,
-    /// What was measured, in the user's words.
-    pub workload: Option<String>,
-    /// What makes the finding less sure.
-    pub warnings: Vec<String>,
-    /// What bars a pass, and in some cases a regression too.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub doubts: Vec<Doubt>,
-    /// What got slower, and by how much.
-    pub delta: Totals,
-    /// Which change is to blame. Only `triage` has this.
-    #[serde(flatten)]
-    pub triage: Option<Triage>,
-    /// Why this is, or is not, beyond noise.
-    pub noise: Noise,
-    /// What was built and run, if hotdiff did that itself.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub experiment: Option<Experiment>,
-    /// How much of each module's time has a function's name.
-    pub modules: Vec<ModuleCoverage>,
-    /// The function that was asked for, in detail.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub function: Option<Drill>,
-    /// What it was made from. A saved report may lack this.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub provenance: Option<Provenance>,
-    /// Every function, by the growth of its own cost.
-    pub functions: Vec<FunctionDelta>,
-    /// The call paths, if they were kept.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub tree: Option<Tree>,
-}
-
-/// What `top` finds.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Listing {
-    /// What makes it less sure.
-    pub warnings: Vec<String>,
-    /// Every metric that the file has samples of.
-    pub metrics: Vec<String>,
-    /// How much of each module's time has a function's name.
-    pub modules: Vec<ModuleCoverage>,
-    /// The function that was asked for, in detail. Its two sides are the same.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub function: Option<Drill>,
-    /// What it was made from. A saved report may lack this.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub provenance: Option<Provenance>,
-    /// The functions.
-    #[serde(flatten)]
-    pub top: Top,
-    /// The source lines that at least a thousandth of the total passes through, the costliest first.
-    pub lines: Vec<ListedLine>,
-    /// The call paths, if they were kept. Their two sides are the same.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub tree: Option<Tree>,
-}
-
-/// One source line of one profile.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct ListedLine {
-    /// Its file, as recorded.
-    pub file: String,
-    /// Its number.
-    pub line: u32,
-    /// The function that it ran in.
-    pub function: String,
-    /// The cost of its own code.
-    #[serde(rename = "self")]
-    pub own: f64,
-    /// The cost with all that it calls.
-    pub total: f64,
-}
-
-/// The change of the total, and where it lies.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Totals {
-    /// What was measured.
-    pub metric: String,
-    /// The unit of every value in the report.
-    pub unit: Unit,
-    /// `total`, `per-second`, `per-operation` or `share`.
-    pub mode: String,
-    /// The before side's total.
-    pub before: f64,
-    /// The after side's.
-    pub after: f64,
-    /// 0.4 is 40% more. `None` if the before side's total is not positive.
-    pub change: Option<f64>,
-    /// Its 95% interval.
-    pub interval: Option<Interval>,
-    /// The call path that grew most, outermost first, with total costs.
-    pub path: Vec<Named>,
-    /// The functions whose own cost grew beyond noise, with inlined library code counted in.
-    pub grown: Vec<Named>,
-}
-
-/// A function and one of its costs.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Named {
-    /// The function.
-    pub name: String,
-    /// The cost.
-    pub cost: Pair<f64>,
-}
-
-/// The figures behind the verdict.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Noise {
-    /// What they mean, and what would settle an open question.
-    pub note: String,
-    /// The figures.
-    #[serde(flatten)]
-    pub judgement: Judgement,
-}
-
-/// How well one module was symbolized.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct ModuleCoverage {
-    /// Its file name.
-    pub name: String,
-    /// The share of all samples that ran in it.
-    pub share: f64,
-    /// The share of those that have a function's name.
-    pub symbolized: f64,
-}
+use crate::{Pair, Verification, Verified};
 
 /// The part of a report that needs a diff.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Triage {
     /// Whether the diff accounts for the regression. `None` if there is no regression, or no diff.
     pub explained: Option<bool>,
@@ -179,7 +35,6 @@ pub struct Triage {
 
 /// The answer that no change in the diff is the cause.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Innocence {
     /// Its share of the belief.
     pub share: f64,
@@ -198,7 +53,6 @@ pub struct ModelIdentity {
 
 /// One logical change that may be the cause.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Suspect {
     /// The same in every run on this diff.
     pub id: String,
@@ -315,7 +169,6 @@ pub struct Reach {
 
 /// What was measured about a suspect.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Evidence {
     /// The cost of its old lines before, and of its new lines after, with all that they call.
     pub on_lines: Pair<f64>,
@@ -336,57 +189,26 @@ pub struct Evidence {
     pub features: BTreeMap<String, f64>,
 }
 
-/// One function in detail.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Drill {
-    /// Its full name.
-    pub name: String,
-    /// The cost of its own code.
-    #[serde(rename = "self")]
-    pub own: Pair<f64>,
-    /// The cost with all that it calls.
-    pub total: Pair<f64>,
-    /// Its total cost under each caller.
-    pub callers: Vec<Named>,
-    /// The total cost of each function that it calls.
-    pub callees: Vec<Named>,
-    /// Its source file.
-    pub file: Option<String>,
-    /// Its source, or only the lines that cost something if that cannot be read.
-    pub lines: Vec<AnnotatedLine>,
+/// A commit.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Commit {
+    /// In full.
+    pub hash: String,
+    /// Its author's name.
+    pub author: String,
+    /// The first line of its message.
+    pub subject: String,
 }
 
-/// A source line and its total cost.
+/// The revisions that a report's suspects are changes of.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct AnnotatedLine {
-    /// Its number on each side that has it.
-    pub number: Pair<Option<u32>>,
-    /// Its text, if the source is at hand.
-    pub text: Option<String>,
-    /// Its cost, with all that it calls.
-    pub cost: Pair<f64>,
-}
-
-impl Report {
-    /// Whether timed runs show a regression that the profiles do not, as when a program sleeps.
-    pub fn is_blind(&self) -> bool {
-        self.experiment.as_ref().is_some_and(
-            |Experiment {
-                 profiles, timing, ..
-             }| {
-                let seen = self.delta.change.unwrap_or(0.0) * timing.cpu.means().before;
-                let seen = if self.delta.unit == Unit::Nanoseconds {
-                    self.delta.after - self.delta.before
-                } else {
-                    seen
-                };
-                profiles.before.is_empty()
-                    || seen <= 0.0
-                    || (timing.is_waiting() && seen < timing.wall.means().growth() / 3.0)
-            },
-        )
-    }
+pub struct Origin {
+    /// The repository.
+    pub repo: PathBuf,
+    /// The hash of the before side.
+    pub base: String,
+    /// The hash of the after side, or `None` for the work tree.
+    pub head: Option<String>,
 }
 
 impl Triage {
@@ -405,15 +227,6 @@ impl Confidence {
             Confidence::Low => "low",
             Confidence::Medium => "medium",
             Confidence::High => "high",
-        }
-    }
-}
-
-impl Location {
-    pub(crate) fn of(changes: &ChangeSet, part: &Part) -> Self {
-        Self {
-            file: changes.files[part.new.file].new.path.clone(),
-            lines: part.new.bounds(),
         }
     }
 }

@@ -1,53 +1,12 @@
 //! Figures as people read them, the noise note and the one-line summary.
 
-use hotdiff_delta::{Basis, Judgement, Pair, Reason, Verdict};
-use hotdiff_profile::Unit;
+use crate::{
+    Basis, Confidence, Judgement, Mode, Narrowed, Outcome, Pair, Reason, Report, Suspect, Timing,
+    Triage, Unit, Verdict, Verified, amount, cause_of, percent,
+};
 
-use crate::{Confidence, Narrowed, Outcome, Report, Suspect, Timing, Triage, Verified, cause_of};
-
-/// A value with three significant digits and a fitting unit.
-///
-/// ```
-/// use hotdiff_profile::Unit;
-///
-/// assert_eq!(hotdiff_rank::amount(1.234e9, Unit::Nanoseconds), "1.23 s");
-/// assert_eq!(hotdiff_rank::amount(2048.0, Unit::Bytes), "2.00 KiB");
-/// assert_eq!(hotdiff_rank::amount(1500.0, Unit::Count), "1500");
-/// ```
-pub fn amount(value: f64, unit: Unit) -> String {
-    let (step, names): (f64, &[&str]) = match unit {
-        _ if value == 0.0 => return "0".to_owned(),
-        Unit::Count if value.abs() < 1e5 && (value.fract() == 0.0 || value.abs() >= 100.0) => {
-            return format!("{value:.0}");
-        }
-        Unit::Count => (1e3, &["", "k", "M", "G", "T"]),
-        Unit::Nanoseconds => (1e3, &[" ns", " µs", " ms", " s"]),
-        Unit::Bytes => (1024.0, &[" B", " KiB", " MiB", " GiB", " TiB"]),
-    };
-    let (mut scaled, mut at) = (value, 0);
-    while scaled.abs() >= 999.5 && at + 1 < names.len() {
-        (scaled, at) = (scaled / step, at + 1);
-    }
-    let decimals = [99.95, 9.995]
-        .iter()
-        .filter(|bound| scaled.abs() < **bound)
-        .count();
-    format!("{scaled:.decimals$}{}", names[at])
-}
-
-/// A relative change with its sign: `+40%` for 0.4.
-pub fn percent(change: f64) -> String {
-    match change {
-        1000.0.. => "+∞".to_owned(),
-        _ => format!(
-            "{:+.*}%",
-            usize::from(change.abs() < 0.0995),
-            change * 100.0
-        ),
-    }
-}
-
-pub(crate) fn from_to(cost: Pair<f64>, unit: Unit) -> String {
+/// Temporary.
+pub fn from_to(cost: Pair<f64>, unit: Unit) -> String {
     format!(
         "from {} to {}",
         amount(cost.before, unit),
@@ -55,7 +14,8 @@ pub(crate) fn from_to(cost: Pair<f64>, unit: Unit) -> String {
     )
 }
 
-pub(crate) fn noise_note(judgement: &Judgement, unit: Unit) -> String {
+/// Temporary.
+pub fn noise_note(judgement: &Judgement, unit: Unit) -> String {
     let Judgement {
         shape,
         shape_threshold,
@@ -122,7 +82,8 @@ pub(crate) fn noise_note(judgement: &Judgement, unit: Unit) -> String {
     )
 }
 
-pub(crate) fn timing_note(timing: &Timing, profiles: &Judgement) -> String {
+/// Temporary.
+pub fn timing_note(timing: &Timing, profiles: &Judgement) -> String {
     let rounds = timing.wall.runs.before.len();
     let clocks = [timing.wall.measurement(), timing.cpu.measurement()];
     let finding = match Verdict::decide(&clocks, &[]) {
@@ -208,13 +169,13 @@ fn runs_to_settle(judgement: &Judgement) -> usize {
 pub fn measured(report: &Report) -> String {
     let delta = &report.delta;
     let change = delta.change.map_or_else(|| "changed".to_owned(), percent);
-    match delta.mode.as_str() {
+    match delta.mode {
         _ if let Some(experiment) = &report.experiment => {
             let (name, clock) = experiment.timing.telling();
             let Pair { before, after } = clock.means().map(|mean| amount(*mean, Unit::Nanoseconds));
             format!("{name} {} ({before} → {after})", percent(clock.change))
         }
-        "share" => format!(
+        Mode::Share => format!(
             "{:.0}% of {} moved between functions",
             report.noise.judgement.shape * 100.0,
             delta.metric
@@ -228,7 +189,8 @@ pub fn measured(report: &Report) -> String {
     }
 }
 
-pub(crate) fn summary(report: &Report) -> String {
+/// Temporary.
+pub fn summary(report: &Report) -> String {
     let measured = measured(report);
     match (report.verdict, &report.triage) {
         (Verdict::Pass, _) => format!("No regression: {measured}."),

@@ -1,6 +1,6 @@
 //! Each doubt in words: what is wrong, and what would settle it.
 
-use hotdiff_delta::Doubt;
+use crate::Doubt;
 
 /// What is wrong, as a clause.
 pub fn cause_of(doubt: &Doubt) -> String {

@@ -1,0 +1,42 @@
+//! The types that hotdiff's findings are made of. Most are also its JSON, so a field is never
+//! renamed or removed.
+//!
+//! Every other crate may use these, and this crate uses none of them. Nothing here does I/O.
+
+mod clue;
+mod doubt;
+mod doubts;
+mod experiment;
+mod function;
+mod judgement;
+mod listing;
+mod pair;
+mod provenance;
+mod report;
+mod timing;
+mod tree;
+mod triage;
+mod unit;
+mod verdict;
+mod verification;
+mod warning;
+pub mod wording;
+
+pub use clue::*;
+pub use doubt::*;
+pub use doubts::*;
+pub use experiment::*;
+pub use function::*;
+pub use judgement::*;
+pub use listing::*;
+pub use pair::*;
+pub use provenance::*;
+pub use report::*;
+pub use timing::*;
+pub use tree::*;
+pub use triage::*;
+pub use unit::*;
+pub use verdict::*;
+pub use verification::*;
+pub use warning::*;
+pub use wording::*;

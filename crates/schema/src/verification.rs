@@ -1,0 +1,139 @@
+//! What reverts showed.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Commit, Location};
+
+/// How the reverts ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Verification {
+    /// How many builds there were beyond the two sides.
+    pub builds: usize,
+    /// What they showed, in a sentence or two.
+    pub conclusion: String,
+    /// The smallest set that recovers the regression, if no one change could be shown to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub narrowed: Option<Narrowed>,
+}
+
+/// Changes whose revert together recovers the regression. That says nothing of any one of them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Narrowed {
+    /// All of them, in the order of the diff.
+    pub changes: Vec<Member>,
+    /// The commit that made them, if one commit made them all.
+    pub commit: Option<Commit>,
+    /// The share of the regression that went with them.
+    pub recovered: f64,
+    /// Its 95% interval.
+    pub interval: [f64; 2],
+}
+
+/// One change of a narrowed set.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Member {
+    /// As a suspect's.
+    pub id: String,
+    /// Its first part.
+    #[serde(flatten)]
+    pub place: Location,
+}
+
+/// What reverting one change showed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Verified {
+    /// In a word.
+    pub outcome: Outcome,
+    /// The share of the regression that went with it. `None` if that could not be measured.
+    pub recovered: Option<f64>,
+    /// Its 95% interval, if it was measured here.
+    pub interval: Option<[f64; 2]>,
+    /// The ids of the changes that had to be reverted with it.
+    pub with: Vec<String>,
+}
+
+/// What a revert says about a suspect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    /// It accounts for most of the regression, and the workload's result is the same without it.
+    Confirmed,
+    /// It can be reverted only together with other changes, and that recovers most of the
+    /// regression. Any of them may be the cause.
+    Narrowed,
+    /// It accounts for some.
+    Partial,
+    /// It accounts for next to none.
+    RuledOut,
+    /// The runs varied too much to tell.
+    Inconclusive,
+    /// Without it the program does not build, or the workload fails or hangs.
+    DoesNotBuild,
+    /// Without it the workload gives another result, so its time proves nothing.
+    ChangesResult,
+}
+
+/// The results of reverts, by the id of the change, in the order in which they were tried.
+pub type Trials = Vec<(String, Verified)>;
+
+impl Verification {
+    /// From its fields.
+    pub fn new(builds: usize, conclusion: String) -> Self {
+        Self {
+            builds,
+            conclusion,
+            narrowed: None,
+        }
+    }
+}
+
+impl Verified {
+    /// A revert that recovers this much has closed the gap.
+    pub const MOST: f64 = 0.75;
+    /// One that recovers less has next to nothing to do with it.
+    pub const LITTLE: f64 = 0.2;
+    /// An interval must lie above this to confirm a suspect, and below it to rule one out.
+    pub const HALF: f64 = 0.5;
+
+    /// With no figures.
+    pub fn unmeasured(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            recovered: None,
+            interval: None,
+            with: Vec::new(),
+        }
+    }
+
+    /// Judges a measured share. Without an interval, it is taken to be exact.
+    pub fn measured(recovered: f64, interval: Option<[f64; 2]>) -> Self {
+        let [low, high] = interval.unwrap_or([recovered; 2]);
+        let outcome = match recovered {
+            Self::MOST.. if low > Self::HALF => Outcome::Confirmed,
+            Self::LITTLE..Self::MOST if low > 0.0 => Outcome::Partial,
+            ..Self::LITTLE if high < Self::HALF => Outcome::RuledOut,
+            _ => Outcome::Inconclusive,
+        };
+        Self {
+            outcome,
+            recovered: Some(recovered),
+            interval,
+            with: Vec::new(),
+        }
+    }
+
+    /// The share of the regression that it is known to account for.
+    pub fn accounts_for(&self) -> f64 {
+        self.recovered
+            .filter(|_| matches!(self.outcome, Outcome::Confirmed | Outcome::Partial))
+            .unwrap_or(0.0)
+    }
+}
+
+impl Narrowed {
+    /// Whether the change with this id is one of them.
+    pub fn holds(&self, id: &str) -> bool {
+        self.changes.iter().any(|member| member.id == id)
+    }
+}
