@@ -63,7 +63,11 @@ fn crates_depend_only_on_what_they_may() {
         let allowed = LAYERS.iter().find(|(it, _)| *it == own).map(|it| it.1);
         for used in package["dependencies"].as_array().unwrap().iter().map(name) {
             let is_layered = used.strip_prefix("hotdiff-").is_none_or(|it| {
-                own.is_empty() || it == "schema" || it == "report" || allowed.unwrap().contains(&it)
+                own.is_empty()
+                    || it == "schema"
+                    || it == "stats"
+                    || it == "report"
+                    || allowed.unwrap().contains(&it)
             });
             let is_fenced = FENCED
                 .iter()

@@ -2,7 +2,7 @@
 
 use hotdiff_profile::{FrameId, TextId, names};
 use hotdiff_schema::{
-    FunctionDelta, Judgement, ListedLine, Listing, ModuleCoverage, Named, Pair, Totals, Verdict,
+    FunctionDelta, Judgement, ListedLine, ModuleCoverage, Named, Pair, Top, Totals, Verdict,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -92,8 +92,21 @@ pub fn compare(delta: &Delta, judgement: &Judgement, verdict: Verdict) -> Compar
     }
 }
 
+/// Where the cost of a single profile goes.
+#[derive(Clone, Debug)]
+pub struct Overview {
+    /// The profile's total, and its functions by their own cost.
+    pub top: Top,
+    /// The source lines that hold a visible share of the total, the most costly first.
+    pub lines: Vec<ListedLine>,
+    /// The names of all metrics for which the profile has samples.
+    pub metrics: Vec<String>,
+    /// Each module's share of the cost, and how much of that has a function's name.
+    pub modules: Vec<ModuleCoverage>,
+}
+
 /// Lists one profile. `alone` is its delta against itself.
-pub fn list(input: Input<'_>, alone: &Delta) -> Listing {
+pub fn list(input: Input<'_>, alone: &Delta) -> Overview {
     let profile = input.profile;
     let metrics = profile
         .metrics()
@@ -114,14 +127,10 @@ pub fn list(input: Input<'_>, alone: &Delta) -> Listing {
     })
     .collect();
     lines.sort_by(|one, other| other.total.total_cmp(&one.total));
-    Listing {
+    Overview {
         lines,
-        warnings: Vec::new(),
         metrics: metrics.collect(),
         modules: coverage(alone),
-        function: None,
-        provenance: None,
-        tree: None,
         top: crate::top(input),
     }
 }

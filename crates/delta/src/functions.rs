@@ -2,11 +2,11 @@
 
 use hotdiff_profile::{CallTree, Counting, Frame, FrameId, TextId, names};
 use hotdiff_schema::{FunctionDelta, Pair, Scatter, Top, TopFunction};
+use hotdiff_stats::{benjamini_hochberg, mean, normal_p_value, variance};
 use rayon::prelude::*;
 
 use crate::parallel::map_both;
 use crate::shape::DISAGREEMENT;
-use crate::stats::{discovery_cutoff, mean, two_sided_p, variance};
 use crate::tally::Tally;
 use crate::{Cost, Delta, Input};
 
@@ -101,7 +101,7 @@ impl Delta {
                     + relative[side] * own[side].powi(2);
                 modelled.max(variance(&each_run[side]) / count)
             });
-            let p = two_sided_p(own.excess(drift) / (noise.before + noise.after).sqrt());
+            let p = normal_p_value(own.excess(drift) / (noise.before + noise.after).sqrt());
             let (name, module, file) = describe(&self.tree, *frame);
             (
                 FunctionDelta {
@@ -125,10 +125,11 @@ impl Delta {
             .map(describe_one)
             .filter(is_seen)
             .unzip();
-        let cutoff = discovery_cutoff(&p_values, FALSE_DISCOVERY_RATE);
+        let p_values = benjamini_hochberg(&p_values);
         let is_exact = self.metric.counting == Counting::Exact;
         for (function, p) in functions.iter_mut().zip(p_values) {
-            function.significant = function.own.growth() != 0.0 && (is_exact || p <= cutoff);
+            function.significant =
+                function.own.growth() != 0.0 && (is_exact || p <= FALSE_DISCOVERY_RATE);
         }
         functions.par_sort_by(|one, other| {
             other

@@ -111,7 +111,7 @@ impl Delta {
                 .ok_or(Mismatch::NoRuns(Side::Before))?,
         );
         inputs.after.first().ok_or(Mismatch::NoRuns(Side::After))?;
-        let baseline = crate::stats::mean(
+        let baseline = hotdiff_stats::mean(
             inputs
                 .before
                 .iter()
@@ -160,7 +160,7 @@ impl Delta {
             let means = map_both(&runs, |runs| {
                 let mut means = vec![0.0; size];
                 for at in leaves.iter().map(|leaf| leaf.index()) {
-                    means[at] = crate::stats::mean(runs.iter().map(|run| run.own[at]));
+                    means[at] = hotdiff_stats::mean(runs.iter().map(|run| run.own[at]));
                 }
                 means
             });
@@ -202,7 +202,7 @@ impl Delta {
     /// The mean total per run.
     pub fn totals(&self) -> Pair<f64> {
         self.runs
-            .map(|runs| crate::stats::mean(runs.iter().map(|run| run.total)))
+            .map(|runs| hotdiff_stats::mean(runs.iter().map(|run| run.total)))
     }
 
     /// The samples of all runs together.

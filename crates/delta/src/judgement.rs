@@ -2,10 +2,10 @@
 
 use hotdiff_profile::Counting;
 use hotdiff_schema::{Basis, Interval, Judgement, MISS_RATE, Pair, Reason, is_bounded};
+use hotdiff_stats::{mean, t_critical, t_quantile, variance};
 
 use crate::shape::Shape;
 use crate::stalls::could_be_stalls;
-use crate::stats::{mean, reach, reach_at, variance};
 use crate::{Delta, Normalization};
 
 /// With fewer samples, sampling alone moves a total by a fifth.
@@ -129,7 +129,7 @@ impl Reasons for Judgement {
     fn reason_of_shares(&self) -> Reason {
         // A share is a proportion, whose variance is largest at one half.
         let variance: f64 = self.samples.iter().map(|count| 0.25 / count).sum();
-        let upper_bound = self.shape + reach_at(1.0 - MISS_RATE, f64::INFINITY) * variance.sqrt();
+        let upper_bound = self.shape + t_quantile(1.0 - MISS_RATE, f64::INFINITY) * variance.sqrt();
 
         if self.shape > self.threshold.max(self.shape_threshold) {
             Reason::ShapeMoved
@@ -187,7 +187,7 @@ struct Estimate {
 
 impl Estimate {
     fn interval(self) -> Interval {
-        let half = reach(self.freedom) * self.standard_error;
+        let half = t_critical(self.freedom) * self.standard_error;
         Interval {
             low: (self.log_ratio - half).exp_m1(),
             high: (self.log_ratio + half).exp_m1().min(f64::MAX),
@@ -196,11 +196,11 @@ impl Estimate {
     }
 
     fn runs_separate(self) -> bool {
-        let chance = reach_at(1.0 - FALSE_ALARM_RATE, self.freedom) * self.standard_error;
+        let chance = t_quantile(1.0 - FALSE_ALARM_RATE, self.freedom) * self.standard_error;
         self.basis == Basis::Runs && self.log_ratio > chance
     }
 
     fn upper_bound(self) -> f64 {
-        (self.log_ratio + reach_at(1.0 - MISS_RATE, self.freedom) * self.standard_error).exp_m1()
+        (self.log_ratio + t_quantile(1.0 - MISS_RATE, self.freedom) * self.standard_error).exp_m1()
     }
 }

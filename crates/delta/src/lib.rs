@@ -13,16 +13,14 @@ mod paths;
 mod sample_count;
 mod shape;
 mod stalls;
-mod stats;
 mod tally;
 mod timing;
 mod toolchain;
 
-pub use comparison::{Comparison, compare, growth, is_shown, list};
+pub use comparison::{Comparison, Overview, compare, growth, is_shown, list};
 pub use functions::{LineDelta, top};
 pub use joint::{Delta, Input, Mismatch, Normalization};
 pub use paths::{PathNode, Paths};
-pub use stats::two_sided_p;
 pub use tally::Cost;
 pub use timing::{LOOKS, Recovery, compare_rounds};
 pub use toolchain::is_toolchain;

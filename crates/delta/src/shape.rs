@@ -3,10 +3,10 @@
 
 use hotdiff_profile::FrameId;
 use hotdiff_schema::Pair;
+use hotdiff_stats::{mean, variance};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::stats::{mean, variance};
 use crate::{Delta, is_toolchain};
 
 /// Two runs of one build differ in total by 12% at the median and 48% at the 90th percentile on a

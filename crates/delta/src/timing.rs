@@ -5,8 +5,7 @@
 //! those looks (Bonferroni).
 
 use hotdiff_schema::{MISS_RATE, Pair, Timed, Verdict, is_bounded};
-
-use crate::stats::{mean, reach, reach_at, variance};
+use hotdiff_stats::{mean, t_critical, t_quantile, variance};
 
 /// The numbers of rounds after which a verdict may be given. The last is the most that are run.
 pub const LOOKS: [usize; 11] = [3, 5, 8, 12, 17, 23, 30, 45, 70, 110, 200];
@@ -34,10 +33,10 @@ pub fn compare_rounds(runs: Pair<Vec<f64>>, threshold: f64, least: f64) -> Timed
     let error = (variance(&logs).max(LEAST_NOISE.powi(2)) / count).sqrt();
     let change_at = |errors: f64| (centre + errors * error).min(99.0).exp_m1();
     let change = change_at(0.0);
-    let interval = [-1.0, 1.0].map(|sign| change_at(sign * reach(count - 1.0)));
+    let interval = [-1.0, 1.0].map(|sign| change_at(sign * t_critical(count - 1.0)));
 
-    let lower_bound = change_at(-reach_at(1.0 - ALARMS_PER_LOOK, count - 1.0));
-    let upper_bound = change_at(reach_at(1.0 - MISSES_PER_LOOK, count - 1.0));
+    let lower_bound = change_at(-t_quantile(1.0 - ALARMS_PER_LOOK, count - 1.0));
+    let upper_bound = change_at(t_quantile(1.0 - MISSES_PER_LOOK, count - 1.0));
     let threshold = threshold.max(least / mean(runs.before.iter().copied()).max(1.0));
     let verdict = if change > threshold && lower_bound > 0.0 {
         Some(Verdict::Regression)
@@ -73,7 +72,7 @@ impl Recovery {
             .zip(&gains)
             .map(|(one, other)| (one - gap) * (other - gain));
         let covariance = products.sum::<f64>() / (count - 1.0);
-        let weight = reach(count - 1.0).powi(2) / count;
+        let weight = t_critical(count - 1.0).powi(2) / count;
         let noisy = |values: &[f64]| weight * (variance(values) + LEAST_NOISE.powi(2));
         // The shares r for which (gain - r gap)² is within its own noise: a r² - 2 b r + c <= 0.
         let (a, b, c) = (

@@ -26,16 +26,20 @@ pub fn top(path: &Path, reading: &Reading, function: Option<&str>) -> Result<Lis
                 cause: cause.into(),
             }
         })?;
-    let mut listing = hotdiff_delta::list(run.input(), &delta);
-    (listing.warnings, listing.tree) = (warnings, delta.report_tree(reading.tree));
-    listing.provenance = Some(Provenance::new(
-        reading.settings(),
-        audit::of_run("profile", &run),
-    ));
-    listing.function = function
-        .map(|name| drill_without_diff(&delta, name))
-        .transpose()?;
-    Ok(listing)
+    let overview = hotdiff_delta::list(run.input(), &delta);
+    let provenance = Provenance::new(reading.settings(), audit::of_run("profile", &run));
+    Ok(Listing {
+        warnings,
+        metrics: overview.metrics,
+        modules: overview.modules,
+        function: function
+            .map(|name| drill_without_diff(&delta, name))
+            .transpose()?,
+        provenance: Some(provenance),
+        top: overview.top,
+        lines: overview.lines,
+        tree: delta.report_tree(reading.tree),
+    })
 }
 
 /// One profile with its functions resolved, and the warnings about it.

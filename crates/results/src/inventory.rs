@@ -1,12 +1,13 @@
 //! What was read from files, for `review --list`. These types are also its JSON.
 
+use hotdiff_stats::mean;
+
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::series::Importance;
-use crate::stats::mean;
 use crate::{Contents, Direction, Series, Statistic};
 
 /// What `review --list` finds.
@@ -99,7 +100,7 @@ fn listed(series: &Series) -> ListedSeries {
             .filter(|_| series.importance != Importance::Listed),
         runs: series.runs.len(),
         values: series.failed_of().map_or(values, |(_, of)| of),
-        mean: (!means.is_empty()).then(|| mean(&means)),
+        mean: (!means.is_empty()).then(|| mean(means.iter().copied())),
         median: series.figure(Statistic::MEDIAN),
         p95: series.figure(Statistic::TAIL),
     }

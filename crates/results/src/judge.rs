@@ -7,7 +7,7 @@ use hotdiff_schema::{Doubt, Pair, is_bounded};
 
 use crate::measure::{Measured, PERCENT_BAND, measure_all};
 use crate::pairing::pairs;
-use crate::{Failure, MetricChange, Outcome, Results, Test, stats, wholeness};
+use crate::{Failure, MetricChange, Outcome, Results, Test, wholeness};
 
 /// The false discovery rate among the main metrics.
 pub(crate) const LEVEL: f64 = 0.05;
@@ -95,7 +95,8 @@ pub fn judge_alone(after: &Results) -> Judged {
 fn correct<'a>(family: impl Iterator<Item = &'a mut MetricChange>) {
     // What cannot have raised an alarm, such as no failure on either side, is no reason for caution.
     let family: Vec<_> = family.filter(|it| it.before != it.after).collect();
-    let adjusted = stats::adjusted(&family.iter().map(|it| it.p).collect::<Vec<_>>());
+    let adjusted =
+        hotdiff_stats::benjamini_hochberg(&family.iter().map(|it| it.p).collect::<Vec<_>>());
     family
         .into_iter()
         .zip(adjusted)

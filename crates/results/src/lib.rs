@@ -31,7 +31,6 @@ mod pairing;
 mod results;
 mod review;
 mod series;
-mod stats;
 mod traces;
 mod wholeness;
 

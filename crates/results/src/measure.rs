@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 use hotdiff_schema::{Doubt, Pair};
+use hotdiff_stats::{mean, quantile};
 
 use crate::noise::{self, ENOUGH_RUNS, Noise, Spread};
 use crate::series::Importance;
-use crate::stats::{mean, quantile};
 use crate::{Bands, Direction, MetricChange, Outcome, Series, Statistic, Test};
 
 /// Perfana's defaults.
@@ -137,7 +137,7 @@ fn measure(
     let ratio = Some(after / before).filter(|ratio| ratio.is_finite() && *ratio > 0.0);
     let centre = ratio.map(|ratio| match noise.test {
         Test::RanksOfRuns | Test::StudentOfRuns => runs
-            .map(|all| mean(&all.iter().map(|it| it.ln()).collect::<Vec<_>>()))
+            .map(|all| mean(all.iter().map(|it| it.ln())))
             .growth()
             .exp(),
         _ => ratio,

@@ -5,12 +5,11 @@
 
 use std::collections::HashSet;
 
-use hotdiff_delta::two_sided_p;
 use hotdiff_schema::Pair;
+use hotdiff_stats::{self as stats, Proportion, Z_CRITICAL, Z_CRITICAL_ONE_SIDED, mean, quantile};
 
 use crate::judge::LEVEL;
 use crate::measure::Wanted;
-use crate::stats::{self, NORMAL_BOUND, NORMAL_REACH, mean, quantile};
 use crate::{Series, Statistic, Test};
 
 pub(crate) const ENOUGH_RUNS: usize = 3;
@@ -76,7 +75,11 @@ fn is_steady(pair: Pair<&Series>) -> bool {
     pair.iter().all(|series| {
         let values = series.pooled();
         let range = quantile(&values, 1.0) - quantile(&values, 0.0);
-        series.is_steady && range <= series.resolution.max(STEADY_SPREAD * mean(&values))
+        series.is_steady
+            && range
+                <= series
+                    .resolution
+                    .max(STEADY_SPREAD * mean(values.iter().copied()))
     })
 }
 
@@ -135,60 +138,61 @@ fn of_runs(runs: &Pair<Vec<f64>>, family: usize, resolution: f64) -> Option<Nois
     // Rounded runs can agree exactly, and still each is off by up to half a step.
     let rounding = resolution / 12_f64.sqrt();
     let rounding = if is_positive {
-        (rounding / mean(&runs.before)).ln_1p()
+        (rounding / mean(runs.before.iter().copied())).ln_1p()
     } else {
         rounding
     };
-    let student = stats::student(&scaled.before, &scaled.after, rounding)?;
+    let student = stats::student_t_test(&scaled.before, &scaled.after, rounding)?;
 
     let ranks = stats::mann_whitney(&runs.before, &runs.after);
     // Ties make the rank test approximate, and then it cannot reach its least p-value either.
-    let least = if ranks.delta.abs() == 1.0 {
-        ranks.p
+    let least = if ranks.cliffs_delta.abs() == 1.0 {
+        ranks.p_value
     } else {
-        stats::least_rank_p(runs.before.len(), runs.after.len())
+        stats::smallest_mann_whitney_p_value(runs.before.len(), runs.after.len())
     };
     let (test, p) = match least * family as f64 <= LEVEL {
-        true => (Test::RanksOfRuns, ranks.p),
-        false => (Test::StudentOfRuns, student.p),
+        true => (Test::RanksOfRuns, ranks.p_value),
+        false => (Test::StudentOfRuns, student.p_value),
     };
+    let reach = stats::t_critical(student.degrees_of_freedom) * student.standard_error;
+    let bound = stats::t_quantile(1.0 - hotdiff_schema::MISS_RATE, student.degrees_of_freedom)
+        * student.standard_error;
     Some(Noise {
         test,
         p,
-        delta: Some(ranks.delta),
-        reach: is_positive.then_some(student.reach),
-        one_sided: student.bound / student.reach,
+        delta: Some(ranks.cliffs_delta),
+        reach: is_positive.then_some(reach),
+        one_sided: bound / reach,
     })
 }
 
 fn within_runs(values: &Pair<Vec<f64>>, statistic: Statistic) -> Noise {
     let error = values.map(|all| match statistic {
-        Statistic::Mean => stats::error_of_mean(all) / mean(all),
+        Statistic::Mean => stats::standard_error_of_mean(all) / mean(all.iter().copied()),
         Statistic::Percentile(rank) => {
-            stats::error_of_quantile(all, rank / 100.0) / quantile(all, rank / 100.0)
+            stats::standard_error_of_quantile(all, rank / 100.0) / quantile(all, rank / 100.0)
         }
     });
     let (p, delta) = if let (true, Statistic::Percentile(rank)) = (statistic.is_tail(), statistic) {
         let mut all = [&values.before[..], &values.after].concat();
         all.sort_by(f64::total_cmp);
         let edge = quantile(&all, rank / 100.0);
-        let inside = values.map(|all| {
-            (
-                all.iter().filter(|it| **it >= edge).count() as u64,
-                all.len() as u64,
-            )
+        let inside = values.map(|all| Proportion {
+            hits: all.iter().filter(|it| **it >= edge).count() as u64,
+            trials: all.len() as u64,
         });
-        (stats::fisher(inside.before, inside.after), None)
+        (stats::fisher_exact(inside.before, inside.after), None)
     } else {
         let ranks = stats::mann_whitney(&values.before, &values.after);
-        (ranks.p, Some(ranks.delta))
+        (ranks.p_value, Some(ranks.cliffs_delta))
     };
     Noise {
         test: Test::WithinRuns,
         p,
         delta,
-        reach: Some(NORMAL_REACH * error.before.hypot(error.after)),
-        one_sided: NORMAL_BOUND / NORMAL_REACH,
+        reach: Some(Z_CRITICAL * error.before.hypot(error.after)),
+        one_sided: Z_CRITICAL_ONE_SIDED / Z_CRITICAL,
     }
 }
 
@@ -198,13 +202,14 @@ fn of_failures(before: (u64, u64), after: (u64, u64)) -> Noise {
         .iter()
         .map(|(failed, of)| 1.0 / *failed as f64 - 1.0 / *of as f64)
         .sum();
-    let reach = Some(NORMAL_REACH * variance.sqrt());
+    let reach = Some(Z_CRITICAL * variance.sqrt());
+    let [before, after] = [before, after].map(|(hits, trials)| Proportion { hits, trials });
     Noise {
         test: Test::Failures,
-        p: stats::fisher(before, after),
+        p: stats::fisher_exact(before, after),
         delta: None,
         reach,
-        one_sided: NORMAL_BOUND / NORMAL_REACH,
+        one_sided: Z_CRITICAL_ONE_SIDED / Z_CRITICAL,
     }
 }
 
@@ -216,16 +221,17 @@ fn assumed(runs: &Pair<Vec<f64>>, spread: Spread) -> Noise {
             .map(|all| 1.0 / all.len() as f64)
             .sum::<f64>()
             .sqrt();
-    let distance = (mean(&runs.after) / mean(&runs.before)).ln() / error;
+    let distance =
+        (mean(runs.after.iter().copied()) / mean(runs.before.iter().copied())).ln() / error;
     let p = match spread {
-        Spread::Assumed(_) => two_sided_p(distance),
-        Spread::Seen(_) => stats::student_p(distance, FREEDOM_OF_SINGLE_VALUES),
+        Spread::Assumed(_) => stats::normal_p_value(distance),
+        Spread::Seen(_) => stats::t_p_value(distance, FREEDOM_OF_SINGLE_VALUES),
     };
     Noise {
         test: Test::Assumed,
         p,
         delta: None,
-        reach: Some(NORMAL_REACH * error),
-        one_sided: NORMAL_BOUND / NORMAL_REACH,
+        reach: Some(Z_CRITICAL * error),
+        one_sided: Z_CRITICAL_ONE_SIDED / Z_CRITICAL,
     }
 }

@@ -3,11 +3,11 @@
 use std::fmt;
 
 use hotdiff_schema::Unit;
+use hotdiff_stats::{mean, quantile};
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 
 use crate::Direction;
-use crate::stats::{mean, quantile};
 
 pub(crate) const NANOSECONDS: &str = "nanoseconds";
 pub(crate) const BYTES: &str = "bytes";
@@ -135,7 +135,7 @@ impl Run {
 
     pub fn statistic(&self, wanted: Statistic) -> Option<f64> {
         match (self, wanted) {
-            (Self::Values(values), Statistic::Mean) => Some(mean(values)),
+            (Self::Values(values), Statistic::Mean) => Some(mean(values.iter().copied())),
             (Self::Values(values), Statistic::Percentile(rank)) => {
                 Some(quantile(values, rank / 100.0))
             }

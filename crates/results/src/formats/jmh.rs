@@ -1,11 +1,12 @@
 //! The JSON of JMH. A fork is a run.
 
+use hotdiff_stats::mean;
+
 use serde_json::Value;
 
 use super::Contents;
 use super::json::{fields, items, number, numbers, spelled, text};
 use crate::series::{Run, standard};
-use crate::stats::mean;
 use crate::{Direction, ResultsError, Series, Statistic};
 
 /// Bytes for each operation. Code that allocates nothing still shows a fraction of one.
@@ -117,7 +118,12 @@ fn collections(primary: &Series, measure: &str, iterations: &[f64]) -> Series {
         _ => score / 1e3,
     };
     let measure = format!("{measure} for equal work");
-    let series = Series::new(&primary.name, &measure, "", [[mean(iterations) * scale]]);
+    let series = Series::new(
+        &primary.name,
+        &measure,
+        "",
+        [[mean(iterations.iter().copied()) * scale]],
+    );
     series.with_resolution(scale).secondary()
 }
 

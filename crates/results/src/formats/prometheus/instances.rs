@@ -179,7 +179,7 @@ fn levels(instances: &[Vec<Point>], is_averaged: bool) -> Vec<f64> {
     }
     let level = |values: &Vec<f64>| {
         if is_averaged {
-            crate::stats::mean(values)
+            hotdiff_stats::mean(values.iter().copied())
         } else {
             values.iter().sum()
         }
