@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use hotdiff_engine::Triage;
-use hotdiff_model::{Impression, Installed, Model, ModelError, Passage};
+use hotdiff_model::{Installed, Model, ModelError, Passage, PassageOutput};
 use hotdiff_rank::{Opinion, Parameters, Prompt, Scorer};
 use hotdiff_schema::{ModelIdentity, Provenance, Report};
 
@@ -160,7 +160,7 @@ fn opinions(model: &Model, prompts: &[Prompt]) -> Result<Vec<Opinion>, ModelErro
             Passage::Scored(names),
         ]
     }
-    let opinion = |[_, new_lines, closing, names]: [Impression; 4]| Opinion {
+    let opinion = |[_, new_lines, closing, names]: [PassageOutput; 4]| Opinion {
         names: names.log_likelihood,
         surprise: -new_lines.log_likelihood / new_lines.tokens.max(1) as f64,
         state: new_lines

@@ -5,8 +5,6 @@
 //! takes each stack's gain as the fewest events that could have made it, which is the
 //! cluster-robust variance of Liang and Zeger (1986) with a limit on the size of a cluster.
 
-use hotdiff_profile::Format;
-
 use crate::{Delta, Input};
 
 /// In samples. Stalls of 20 to 90 were seen with py-spy, with five busy processes on two cores.
@@ -24,11 +22,7 @@ const FEWEST_STALLS: usize = 3;
 
 /// The most samples that one stall can put on a stack. `None` if the sampler follows CPU time.
 pub(crate) fn longest_stall(Input { profile, metric }: Input<'_>) -> Option<f64> {
-    let is_inside = matches!(
-        profile.format,
-        Format::CpuProfile | Format::Firefox | Format::Gecko
-    );
-    let length = if is_inside {
+    let length = if profile.format.sampler_runs_inside_program {
         LONGEST_STALL_INSIDE
     } else {
         LONGEST_STALL

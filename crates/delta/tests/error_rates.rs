@@ -48,7 +48,7 @@ impl Machine {
     }
 
     fn record(&mut self, truth: Truth) -> Profile {
-        let mut profile = Profile::new(Format::PerfData);
+        let mut profile = Profile::new(Format::PERF_DATA);
         let metric = profile.add_metric(Metric::sampled("cpu-clock", Unit::Nanoseconds));
         let thread = profile.add_thread(Thread::default());
 

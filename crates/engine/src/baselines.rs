@@ -8,7 +8,6 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use hotdiff_change::{Repository, git_command};
-use hotdiff_profile::Format;
 use hotdiff_results::{Acceptance, Baseline, Role, StoredFile};
 
 use crate::gather::{File, description_of, expanded, gather};
@@ -234,11 +233,7 @@ impl Stage {
         let Some(contents) = contents else {
             let (profile, said) = symbolize(path, reading)?;
             warnings.extend(said);
-            let may_need_binaries = matches!(
-                profile.format,
-                Format::PerfData | Format::Pprof | Format::Firefox | Format::Gecko
-            );
-            if !may_need_binaries && !reading.alters() {
+            if !profile.format.may_need_binaries && !reading.alters() {
                 return self.copy(Role::Profile, path).map(drop);
             }
             let mut bytes = Vec::new();

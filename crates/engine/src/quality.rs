@@ -102,7 +102,7 @@ pub(crate) fn of_sides(runs: &Pair<Vec<Run>>) -> Vec<String> {
     // A stored baseline is pprof, whatever recorded it.
     differ("format", &|run| {
         Some(run.profile.format)
-            .filter(|it| *it != Format::Pprof)
+            .filter(|it| *it != Format::PPROF)
             .map(|it| it.to_string())
     });
     differ("host", &|run| run.profile.capture.host.clone());

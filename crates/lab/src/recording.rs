@@ -152,7 +152,7 @@ impl Lab<'_> {
     /// A report is made from profiles, so without a recorder each side gets one of a single frame.
     pub fn save_as_profiles(&self, timing: &Timing) -> Result<Pair<Vec<PathBuf>>, Error> {
         let save = |side| {
-            let mut profile = Profile::new(Format::Pprof);
+            let mut profile = Profile::new(Format::PPROF);
             let (name, clock) = timing.telling();
             let (metric, thread) = (
                 profile.add_metric(Metric::sampled(name, Unit::Nanoseconds)),

@@ -18,7 +18,7 @@ pub use catalogue::{Catalogue, Entry, Hashes, Quantization};
 pub use convert::Checkpoint;
 pub use error::ModelError;
 pub use import::Import;
-pub use model::{Impression, Model, Passage};
+pub use model::{Model, Passage, PassageOutput};
 pub use processor::vector_instructions;
 #[cfg(feature = "pull")]
 pub use pull::pull;

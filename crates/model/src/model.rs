@@ -34,12 +34,13 @@ pub enum Passage<'a> {
     Scored(&'a str),
 }
 
-/// What a model made of a [`Passage`].
+/// What the model computes for one [`Passage`].
 #[derive(Clone, Debug, Default)]
-pub struct Impression {
+pub struct PassageOutput {
     /// How many tokens it has.
     pub tokens: usize,
-    /// The natural logarithm of its probability after the passages before it, or 0 if it was only read.
+    /// The natural logarithm of its probability after the passages before it, or 0 if it was only
+    /// read.
     pub log_likelihood: f64,
     /// The mean of the last layer's states of its tokens.
     pub state: Vec<f32>,
@@ -86,7 +87,7 @@ impl Model {
     pub fn read<const N: usize>(
         &self,
         prompts: &[[Passage<'_>; N]],
-    ) -> Result<Vec<[Impression; N]>, ModelError> {
+    ) -> Result<Vec<[PassageOutput; N]>, ModelError> {
         let (mut encoded, mut stretches, mut offset) = (Vec::new(), Vec::new(), 0);
         for prompt in prompts {
             let mut tokens = Vec::from_iter(self.opening);
@@ -115,13 +116,13 @@ impl Model {
             offset += tokens.len();
             encoded.push(tokens);
         }
-        let impressions = self.run(&encoded, &stretches);
-        let mut impressions = impressions
+        let outputs = self.run(&encoded, &stretches);
+        let mut outputs = outputs
             .map_err(|cause| ModelError::unusable(&self.path, cause))?
             .into_iter();
         Ok(prompts
             .iter()
-            .map(|_| std::array::from_fn(|_| impressions.next().unwrap_or_default()))
+            .map(|_| std::array::from_fn(|_| outputs.next().unwrap_or_default()))
             .collect())
     }
 
@@ -129,7 +130,7 @@ impl Model {
         &self,
         prompts: &[Vec<u32>],
         stretches: &[Stretch],
-    ) -> candle_core::Result<Vec<Impression>> {
+    ) -> candle_core::Result<Vec<PassageOutput>> {
         if prompts.is_empty() {
             return Ok(Vec::new());
         }
@@ -141,15 +142,15 @@ impl Model {
         let mut logarithms = self
             .log_probabilities(&states, &prompts.concat(), &positions)?
             .into_iter();
-        let impression = |stretch: &Stretch| {
+        let output = |stretch: &Stretch| {
             let sum = states.narrow(0, stretch.start, stretch.length)?.sum(0)?;
-            Ok(Impression {
+            Ok(PassageOutput {
                 tokens: stretch.length,
                 log_likelihood: logarithms.by_ref().take(scored(stretch).len()).sum(),
                 state: (sum / stretch.length.max(1) as f64)?.to_vec1()?,
             })
         };
-        stretches.iter().map(impression).collect()
+        stretches.iter().map(output).collect()
     }
 
     /// Of the tokens at these positions, each from the state before it.

@@ -17,9 +17,9 @@ pub enum ReadError {
     Empty,
     /// The file is something else.
     #[error(
-        "not a profile{}; hotdiff reads perf.data, perf script, pprof, folded stacks, Firefox \
-         Profiler and samply, speedscope, V8 cpuprofile, JFR and callgrind",
-        .looks_like.map(|kind| format!(" (it looks like {kind})")).unwrap_or_default()
+        "not a profile{}; hotdiff reads {}",
+        .looks_like.map(|kind| format!(" (it looks like {kind})")).unwrap_or_default(),
+        crate::formats::list()
     )]
     NotAProfile {
         /// What it seems to be.
@@ -107,6 +107,12 @@ pub enum ReadWarning {
 }
 
 impl ReadError {
+    pub(crate) fn looks_like(description: &'static str) -> Self {
+        Self::NotAProfile {
+            looks_like: Some(description),
+        }
+    }
+
     pub(crate) fn damaged(format: Format, cause: impl ToString) -> Self {
         Self::Damaged {
             format,

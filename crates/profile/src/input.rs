@@ -6,7 +6,6 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use flate2::bufread::MultiGzDecoder;
 
 use crate::formats;
@@ -127,30 +126,18 @@ fn inflate(bytes: &[u8]) -> Result<(Vec<u8>, io::Result<usize>), ReadError> {
     Ok((inflated, outcome))
 }
 
-/// Text as people save it: UTF-8 or UTF-16, with or without a byte order mark, or Windows-1252.
+/// Decodes UTF-8, or UTF-16 that starts with a byte order mark, and drops the mark.
+///
+/// No other encoding is guessed at. A byte that is not valid becomes U+FFFD, so that one Latin-1
+/// letter in a name does not stop a file from being read.
 pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
-    if let Some((encoding, mark)) = Encoding::for_bom(bytes) {
-        return encoding.decode_without_bom_handling(&bytes[mark..]).0;
-    }
-    let encoding = match bytes {
-        [1..=255, 0, 1..=255, 0, ..] => UTF_16LE,
-        [0, 1..=255, 0, 1..=255, ..] => UTF_16BE,
-        _ => match std::str::from_utf8(bytes) {
-            Ok(text) => return Cow::Borrowed(text),
-            // A name cut in the middle of a character does not make the whole file another encoding.
-            Err(_) if bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii()) => {
-                return String::from_utf8_lossy(bytes);
-            }
-            Err(_) => WINDOWS_1252,
-        },
-    };
-    encoding.decode_without_bom_handling(bytes).0
+    encoding_rs::UTF_8.decode(bytes).0
 }
 
 /// The checks that hold for every format, so that later stages need none.
 fn checked(mut profile: Profile, time: Option<TimeRange>) -> Result<Profile, ReadError> {
     let format = profile.format;
-    if time.is_some() && matches!(format, Format::Pprof | Format::Folded | Format::Callgrind) {
+    if time.is_some() && !format.has_sample_times {
         return Err(ReadError::NoTimes(format));
     }
     let Some((first, _)) = profile.samples().next() else {

@@ -10,6 +10,7 @@
 
 mod cursor;
 mod error;
+mod format;
 mod formats;
 mod input;
 mod label;
@@ -23,6 +24,7 @@ mod trie;
 mod unwind;
 
 pub use error::{ReadError, ReadWarning};
+pub use format::Format;
 pub use formats::pprof::write as write_pprof;
 pub use input::{
     ReadOptions, TimeRange, decode_text, read_at_most, read_bytes, read_file, read_inflated,
@@ -30,7 +32,7 @@ pub use input::{
 };
 pub use metric::{Counting, Metric};
 pub use narrow::Narrowing;
-pub use profile::{Capture, Format, MetricId, Profile, SampleKey, Thread, ThreadId, Weight};
+pub use profile::{Capture, MetricId, Profile, SampleKey, Thread, ThreadId, Weight};
 pub use tree::{
     Address, CallTree, Frame, FrameId, Module, ModuleId, ModuleKind, StackId, TextId, base_name,
 };

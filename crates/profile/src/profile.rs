@@ -1,6 +1,5 @@
 //! The profile that every reader produces: weights on the stacks of a call tree.
 
-use std::fmt;
 use std::ops::AddAssign;
 
 use indexmap::{IndexMap, IndexSet};
@@ -8,7 +7,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::tree::id;
-use crate::{CallTree, Frame, Metric, Module, ReadWarning, StackId, names};
+use crate::{CallTree, Format, Frame, Metric, Module, ReadWarning, StackId, names};
 
 id!(
     /// A [`Metric`] of a [`Profile`].
@@ -35,24 +34,6 @@ pub struct Profile {
     metrics: Vec<Metric>,
     threads: IndexSet<Thread, FxBuildHasher>,
     pub(crate) samples: IndexMap<SampleKey, Weight, FxBuildHasher>,
-}
-
-/// A file format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "`Display` names each")]
-pub enum Format {
-    PerfData,
-    PerfScript,
-    Pprof,
-    Folded,
-    Firefox,
-    Gecko,
-    Speedscope,
-    CpuProfile,
-    Jfr,
-    Callgrind,
-    Traces,
 }
 
 /// What a file says about the recording, for telling whether two are comparable.
@@ -386,23 +367,5 @@ impl AddAssign for Weight {
     fn add_assign(&mut self, other: Self) {
         self.value += other.value;
         self.samples += other.samples;
-    }
-}
-
-impl fmt::Display for Format {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Format::PerfData => "perf.data",
-            Format::PerfScript => "perf script",
-            Format::Pprof => "pprof",
-            Format::Folded => "folded stacks",
-            Format::Firefox => "Firefox Profiler",
-            Format::Gecko => "Gecko",
-            Format::Speedscope => "speedscope",
-            Format::CpuProfile => "V8 cpuprofile",
-            Format::Jfr => "Java Flight Recorder",
-            Format::Callgrind => "callgrind",
-            Format::Traces => "traces",
-        })
     }
 }

@@ -63,7 +63,7 @@ impl<'a> Stacks<'a> {
 
     /// Gzipped pprof, with the sample types `before`, `after` and `delta`, which is the default.
     pub fn write_pprof(&self, out: impl std::io::Write) -> std::io::Result<()> {
-        let mut profile = Profile::new(Format::Pprof);
+        let mut profile = Profile::new(Format::PPROF);
         let names = if self.has_sides {
             &["before", "after", "delta"][..]
         } else {

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::json::{self, line_number};
+use super::{Reader, Syntax};
 use crate::input::Clock;
 use crate::label::url_to_path;
 use crate::{
@@ -13,13 +14,39 @@ use crate::{
     limits, names,
 };
 
+impl Format {
+    /// The `.cpuprofile` of Node.js and Chrome.
+    pub const CPU_PROFILE: Self = Self {
+        name: "V8 cpuprofile",
+        has_sample_times: true,
+        sampler_runs_inside_program: true,
+        may_need_binaries: false,
+    };
+}
+
+pub(super) const READER: Reader = Reader {
+    format: Format::CPU_PROFILE,
+    listed_as: "V8 cpuprofile",
+    syntax: Syntax::Json {
+        recognizes,
+        early_marks: &["\"callFrame\"", "\"functionName\""],
+        read: |text, _, time| read(text, time),
+    },
+};
+
 const ROOT: &str = "(root)";
 const IDLE: &str = "(idle)";
 /// In usual intervals. In a longer gap the sampler itself did not run, and nothing is known of it.
 const LONGEST_SAMPLE: f64 = 3.0;
 
-pub(super) fn read(text: &str, time: Option<TimeRange>) -> Result<Profile, ReadError> {
-    let mut file: File = json::parse(text, Format::CpuProfile)?;
+/// The call tree is a list called `nodes`, or in older files a nested object called `head`.
+fn recognizes(members: &json::Members<'_>) -> bool {
+    let has_tree = members.contains_key("nodes") || members.contains_key("head");
+    has_tree && members.contains_key("startTime")
+}
+
+fn read(text: &str, time: Option<TimeRange>) -> Result<Profile, ReadError> {
+    let mut file: File = json::parse(text, Format::CPU_PROFILE)?;
     if let Some(head) = file.head {
         file.nodes = unnest(head)?;
         (file.start_time, file.end_time) = (file.start_time * 1e6, file.end_time * 1e6);
@@ -40,12 +67,12 @@ pub(super) fn read(text: &str, time: Option<TimeRange>) -> Result<Profile, ReadE
     let mut clock = Clock::new(time, None);
     let mut weights = vec![Weight::default(); file.nodes.len()];
     for (id, microseconds, weight) in file.samples()? {
-        if clock.admits_optional(microseconds.map(|time| time / 1e6), Format::CpuProfile)? {
+        if clock.admits_optional(microseconds.map(|time| time / 1e6), Format::CPU_PROFILE)? {
             weights[position(id)?] += weight;
         }
     }
 
-    let mut profile = Profile::new(Format::CpuProfile);
+    let mut profile = Profile::new(Format::CPU_PROFILE);
     let [time, cpu] =
         ["time", "cpu"].map(|name| profile.add_metric(Metric::sampled(name, Unit::Nanoseconds)));
     let thread = profile.add_thread(Thread::default());
@@ -292,7 +319,7 @@ fn unnest(head: &RawValue) -> Result<Vec<Node>, ReadError> {
     }
     let (mut nodes, mut pending) = (Vec::new(), vec![(head, None)]);
     while let Some((text, parent)) = pending.pop() {
-        let node: NestedNode = json::parse(text.get(), Format::CpuProfile)?;
+        let node: NestedNode = json::parse(text.get(), Format::CPU_PROFILE)?;
         pending.extend(node.children.iter().map(|child| (*child, Some(node.id))));
         nodes.push(Node {
             id: node.id,
@@ -311,5 +338,5 @@ fn unnest(head: &RawValue) -> Result<Vec<Node>, ReadError> {
 }
 
 fn damaged(cause: &str) -> ReadError {
-    ReadError::damaged(Format::CpuProfile, cause)
+    ReadError::damaged(Format::CPU_PROFILE, cause)
 }

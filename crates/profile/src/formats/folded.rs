@@ -7,10 +7,31 @@ use regex::Regex;
 use rustc_hash::FxHashMap;
 
 use super::text::{Text, lines};
+use super::{Reader, Syntax};
 use crate::error::SkippedLines;
 use crate::{
     CallTree, Format, FrameId, Metric, Profile, ReadError, ReadWarning, StackId, Thread, Weight,
     limits,
+};
+
+impl Format {
+    /// One stack and its count on each line, as flame graph tools take them.
+    pub const FOLDED: Self = Self {
+        name: "folded stacks",
+        has_sample_times: false,
+        sampler_runs_inside_program: false,
+        may_need_binaries: false,
+    };
+}
+
+pub(super) const READER: Reader = Reader {
+    format: Format::FOLDED,
+    listed_as: "folded stacks",
+    syntax: Syntax::StreamedText {
+        // The format has no signature. `read` refuses a text with too few lines that fit it.
+        recognizes: |_| true,
+        read: |text, _| read(text),
+    },
 };
 
 /// Austin starts each line with a process and a thread. Such a line is one sample, and its number
@@ -21,8 +42,8 @@ static AUSTIN: LazyLock<Regex> =
 /// A large file of other text is refused without reading all of it.
 const ENOUGH_TO_REFUSE: usize = 100_000;
 
-pub(crate) fn read(text: Text<'_>) -> Result<Profile, ReadError> {
-    let mut profile = Profile::new(Format::Folded);
+fn read(text: Text<'_>) -> Result<Profile, ReadError> {
+    let mut profile = Profile::new(Format::FOLDED);
     let metric = profile.add_metric(Metric::sampled("samples", Unit::Count));
     let thread = profile.add_thread(Thread::default());
     let (mut stacks, mut skipped) = (Stacks::default(), SkippedLines::default());

@@ -1,24 +1,18 @@
-//! Tells the JSON formats apart by their top-level keys.
+//! Chooses among the JSON formats by a file's top-level members, and has what their readers share.
 
 use std::collections::HashMap;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{cpuprofile, firefox, speedscope};
+use super::{ENOUGH_TO_TELL, READERS, Syntax};
 use crate::{Format, Profile, ReadError, TimeRange, limits};
 
-/// Keys that come early in each format, for naming a file that is no longer valid JSON.
-const EARLY_KEYS: [(&str, Format); 6] = [
-    ("preprocessedProfileVersion", Format::Firefox),
-    ("speedscope", Format::Speedscope),
-    ("\"callFrame\"", Format::CpuProfile),
-    ("\"functionName\"", Format::CpuProfile),
-    ("\"meta\"", Format::Firefox),
-    ("\"libs\"", Format::Firefox),
-];
+/// The members of a JSON object by name, with their values still unparsed.
+pub(super) type Members<'a> = HashMap<String, &'a RawValue>;
 
-/// A folded stack can start with a bracket or a brace too, but not with these.
+/// Tells whether a text starts as JSON. Two characters are checked, because a folded stack can
+/// start with a bracket or a brace too.
 pub(super) fn recognizes(text: &str) -> bool {
     let mut marks = text.chars().filter(|letter| !letter.is_whitespace());
     matches!(
@@ -27,45 +21,61 @@ pub(super) fn recognizes(text: &str) -> bool {
     )
 }
 
+/// Reads a JSON text with the reader that recognizes its members.
 pub(super) fn read(text: &str, time: Option<TimeRange>) -> Result<Profile, ReadError> {
     limits::check_json_values(text)?;
-    let something_else = |kind| {
-        Err(ReadError::NotAProfile {
-            looks_like: Some(kind),
-        })
-    };
-    let keys: HashMap<String, &RawValue> = match serde_json::from_str(text) {
-        Ok(keys) => keys,
-        Err(cause) => {
-            let start = &text[..text.floor_char_boundary(64 << 10)];
-            return match EARLY_KEYS.iter().find(|(key, _)| start.contains(key)) {
-                Some((_, format)) if !cause.is_data() => Err(ReadError::damaged(*format, cause)),
-                _ => something_else("other JSON, or JSON that was cut short"),
-            };
+    let members: Members<'_> =
+        serde_json::from_str(text).map_err(|cause| explain_unparsed(text, &cause))?;
+
+    for reader in READERS {
+        if let Syntax::Json {
+            recognizes, read, ..
+        } = reader.syntax
+            && recognizes(&members)
+        {
+            return read(text, &members, time);
         }
-    };
-    let has = |key| keys.contains_key(key);
-    if has("threads")
-        && let Some(meta) = keys.get("meta")
-    {
-        firefox::read(text, meta.get(), time)
-    } else if has("profiles") && has("shared") {
-        speedscope::read(text, time)
-    } else if (has("nodes") || has("head")) && has("startTime") {
-        cpuprofile::read(text, time)
-    } else if let Some(inner) = keys.get("profile") {
-        // Firefox's developer tools and Node's inspector both wrap their profile, once.
-        match serde_json::from_str::<HashMap<String, &RawValue>>(inner.get()) {
-            Ok(keys) if !keys.contains_key("profile") => read(inner.get(), time),
-            _ => something_else("other JSON"),
-        }
-    } else if has("traceEvents") {
-        something_else("a Chrome trace; open it in speedscope and export it")
-    } else {
-        something_else("other JSON")
+    }
+
+    // Firefox's developer tools and Node's inspector both wrap their profile, once.
+    if let Some(wrapped) = members.get("profile") {
+        return match serde_json::from_str::<Members<'_>>(wrapped.get()) {
+            Ok(inner) if !inner.contains_key("profile") => read(wrapped.get(), time),
+            _ => Err(ReadError::looks_like("other JSON")),
+        };
+    }
+
+    Err(ReadError::looks_like(
+        if members.contains_key("traceEvents") {
+            "a Chrome trace; open it in speedscope and export it"
+        } else {
+            "other JSON"
+        },
+    ))
+}
+
+/// Makes the error for a text that is no JSON object. If it is broken JSON, it is taken for the
+/// format whose mark comes first in it, because a later mark may be only a function's name.
+fn explain_unparsed(text: &str, cause: &serde_json::Error) -> ReadError {
+    let start = &text[..text.floor_char_boundary(ENOUGH_TO_TELL)];
+    let marked = READERS.iter().filter_map(|reader| {
+        let Syntax::Json { early_marks, .. } = reader.syntax else {
+            return None;
+        };
+        let position = early_marks
+            .iter()
+            .filter_map(|mark| start.find(mark))
+            .min()?;
+        Some((position, reader.format))
+    });
+
+    match marked.min_by_key(|(position, _)| *position) {
+        Some((_, format)) if !cause.is_data() => ReadError::damaged(format, cause),
+        _ => ReadError::looks_like("other JSON, or JSON that was cut short"),
     }
 }
 
+/// Parses a text that is known to be of this format, so that any failure means damage.
 pub(super) fn parse<'a, T: Deserialize<'a>>(text: &'a str, format: Format) -> Result<T, ReadError> {
     serde_json::from_str(text).map_err(|cause| ReadError::damaged(format, cause))
 }

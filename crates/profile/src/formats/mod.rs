@@ -1,4 +1,7 @@
-//! One reader for each format, and the choice between them by content.
+//! One reader for each profile format, and the choice between them by a file's content.
+//!
+//! To add a format, write a module that declares a [`Format`](crate::Format) and a [`Reader`],
+//! and add the reader to [`READERS`]. `speedscope.rs` is a short example.
 
 mod callgrind;
 mod cpuprofile;
@@ -9,15 +12,40 @@ mod json;
 mod perf_data;
 mod perf_script;
 pub(crate) mod pprof;
+mod reader;
 mod speedscope;
 mod text;
 
-use std::io::{BufRead, Seek};
+use std::io::{BufRead, Cursor, Seek};
 
+use self::reader::{Reader, Syntax};
 use self::text::{Text, lines};
 use crate::{Profile, ReadError, ReadOptions, decode_text};
 
-/// The first bytes of files that people mistake for profiles.
+/// Every reader. Binary formats are tried first, then JSON, then other text. Among those of one
+/// kind, the first that recognizes a file reads it, so a format with a weak signature comes late:
+/// pprof has no magic number, and folded stacks accept any text.
+const READERS: &[Reader] = &[
+    perf_data::READER,
+    jfr::READER,
+    pprof::READER,
+    firefox::READER,
+    speedscope::READER,
+    cpuprofile::READER,
+    callgrind::READER,
+    perf_script::READER,
+    folded::READER,
+];
+
+/// How many bytes at the start of a text are taken to be enough to tell its format. It was set by
+/// hand, to be far longer than any format's header.
+const ENOUGH_TO_TELL: usize = 64 << 10;
+
+/// How many characters at the start of a text are searched for a zero, which no text format has.
+/// It was set by hand. A zero further on costs only the line that holds it.
+const SEARCHED_FOR_ZERO: usize = 4096;
+
+/// The first bytes of files that people mistake for profiles, each with what to tell them.
 const LOOK_ALIKES: [(&[u8], &str); 11] = [
     (
         b"\x7fELF",
@@ -47,92 +75,115 @@ const LOOK_ALIKES: [(&[u8], &str); 11] = [
     ),
 ];
 
-/// The formats, as far as their first bytes tell them apart.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    PerfData,
-    Jfr,
-    Pprof,
-    Json,
-    Callgrind,
-    PerfScript,
-    Folded,
-}
-
+/// Reads a file that is in memory, with the reader that recognizes it.
 pub(crate) fn read(bytes: &[u8], options: ReadOptions<'_>) -> Result<Profile, ReadError> {
-    match binary_kind(bytes)? {
-        Some(Kind::PerfData) => return perf_data::read(std::io::Cursor::new(bytes), options),
-        Some(Kind::Jfr) => return jfr::read(bytes, options.time),
-        Some(_) => return pprof::read(bytes),
-        None => {}
+    match binary_syntax(bytes)? {
+        Some(Syntax::Binary { read, .. }) => return read(bytes, options.time),
+        Some(Syntax::StreamedBinary { read, .. }) => return read(&mut Cursor::new(bytes), options),
+        _ => {}
     }
+
     let text = decode_text(bytes);
-    match text_kind(&text)? {
-        Kind::Json => json::read(&text, options.time),
-        Kind::Callgrind => callgrind::read(&text),
-        Kind::PerfScript => perf_script::read(Text::Whole(&text), options.time),
-        _ => folded::read(Text::Whole(&text)),
+    refuse_unreadable_text(&text)?;
+    if json::recognizes(&text) {
+        return json::read(&text, options.time);
+    }
+
+    match text_syntax(&text) {
+        Some(Syntax::Text { read, .. }) => read(&text, options.time),
+        Some(Syntax::StreamedText { read, .. }) => read(Text::Whole(&text), options.time),
+        _ => Err(ReadError::NotAProfile { looks_like: None }),
     }
 }
 
-/// Reads a large file of a format that need not be in memory at once. Any other is left unread.
+/// Reads a file without loading all of it, if its format allows that. Otherwise this returns
+/// `None` and leaves the file unread, for [`read`].
 pub(crate) fn stream(
     file: &mut (impl BufRead + Seek),
     options: &mut ReadOptions<'_>,
 ) -> Result<Option<Profile>, ReadError> {
-    const ENOUGH_TO_TELL: usize = 64 << 10;
     let start = file.fill_buf()?;
-    let lines = &start[..memchr::memrchr(b'\n', start).unwrap_or(0)];
-    let kind = match binary_kind(start)? {
-        // A zero byte would be part of a wider character.
-        None if lines.len() >= ENOUGH_TO_TELL && !lines.contains(&0) => {
-            text_kind(&decode_text(lines)).ok()
+    match binary_syntax(start)?.or_else(|| long_text_syntax(start)) {
+        Some(Syntax::StreamedBinary { read, .. }) => read(file, std::mem::take(options)).map(Some),
+        Some(Syntax::StreamedText { read, .. }) => {
+            read(Text::Streamed(file), options.time).map(Some)
         }
-        kind => kind,
-    };
-    match kind {
-        Some(Kind::PerfData) => perf_data::read(file, std::mem::take(options)).map(Some),
-        Some(Kind::PerfScript) => perf_script::read(Text::Streamed(file), options.time).map(Some),
-        Some(Kind::Folded) => folded::read(Text::Streamed(file)).map(Some),
         _ => Ok(None),
     }
 }
 
-fn binary_kind(bytes: &[u8]) -> Result<Option<Kind>, ReadError> {
-    if let Some((_, kind)) = LOOK_ALIKES
-        .iter()
-        .find(|(start, _)| bytes.starts_with(start))
-    {
-        return Err(ReadError::NotAProfile {
-            looks_like: Some(kind),
-        });
+/// Lists the formats that can be read, as "a, b and c".
+pub(crate) fn list() -> String {
+    let mut names: Vec<_> = READERS.iter().map(|reader| reader.listed_as).collect();
+    let last = names.pop().unwrap_or_default();
+    format!("{} and {last}", names.join(", "))
+}
+
+/// Finds the binary format of a file that starts with these bytes. A file that is known to be no
+/// profile, such as a zip archive, is an error.
+fn binary_syntax(start: &[u8]) -> Result<Option<&'static Syntax>, ReadError> {
+    for (magic, description) in LOOK_ALIKES {
+        if start.starts_with(magic) {
+            return Err(ReadError::looks_like(description));
+        }
     }
-    Ok(match bytes {
-        _ if perf_data::recognizes(bytes) => Some(Kind::PerfData),
-        _ if jfr::recognizes(bytes) => Some(Kind::Jfr),
-        _ => pprof::recognizes(bytes).then_some(Kind::Pprof),
+
+    let mut syntaxes = READERS.iter().map(|reader| &reader.syntax);
+    Ok(syntaxes.find(|syntax| match syntax {
+        Syntax::Binary { recognizes, .. } | Syntax::StreamedBinary { recognizes, .. } => {
+            recognizes(start)
+        }
+        Syntax::Text { .. } | Syntax::StreamedText { .. } | Syntax::Json { .. } => false,
+    }))
+}
+
+/// Finds the format of a text that is not JSON.
+fn text_syntax(text: &str) -> Option<&'static Syntax> {
+    let mut syntaxes = READERS.iter().map(|reader| &reader.syntax);
+    syntaxes.find(|syntax| match syntax {
+        Syntax::Text { recognizes, .. } | Syntax::StreamedText { recognizes, .. } => {
+            recognizes(text)
+        }
+        Syntax::Binary { .. } | Syntax::StreamedBinary { .. } | Syntax::Json { .. } => false,
     })
 }
 
-fn text_kind(text: &str) -> Result<Kind, ReadError> {
-    let mistaken = |kind| {
-        Err(ReadError::NotAProfile {
-            looks_like: Some(kind),
-        })
-    };
-    let is_wrapped_json = || {
-        text.starts_with(['`', '/'])
-            && text
-                .split_once('\n')
-                .is_some_and(|(_, rest)| json::recognizes(rest))
-    };
-    match text {
-        _ if text.trim_start().is_empty() => Err(ReadError::Empty),
-        _ if text.chars().take(4096).any(|letter| letter == '\0') => mistaken("binary data"),
-        _ if json::recognizes(text) => Ok(Kind::Json),
-        _ if is_wrapped_json() => mistaken("JSON after a comment or a code fence; remove that"),
-        _ if callgrind::recognizes(text) => Ok(Kind::Callgrind),
-        _ if perf_script::recognizes(text) => Ok(Kind::PerfScript),
-        _ => Ok(Kind::Folded),
+/// Finds a text's format from the whole lines at its start. It returns `None` for a text that has
+/// to be loaded whole: a short one, JSON, or one with zero bytes. The last is UTF-16, which cannot
+/// be cut into lines before it is decoded.
+fn long_text_syntax(start: &[u8]) -> Option<&'static Syntax> {
+    let whole_lines = &start[..memchr::memrchr(b'\n', start)?];
+    if whole_lines.len() < ENOUGH_TO_TELL || whole_lines.contains(&0) {
+        return None;
     }
+
+    let text = decode_text(whole_lines);
+    if refuse_unreadable_text(&text).is_err() || json::recognizes(&text) {
+        return None;
+    }
+    text_syntax(&text)
+}
+
+/// Refuses text that no reader should be given, with a message that says what it seems to be.
+fn refuse_unreadable_text(text: &str) -> Result<(), ReadError> {
+    if text.trim_start().is_empty() {
+        return Err(ReadError::Empty);
+    }
+
+    let mut start = text.chars().take(SEARCHED_FOR_ZERO);
+    if start.any(|letter| letter == '\0') {
+        return Err(ReadError::looks_like(
+            "binary data, or UTF-16 without a byte order mark; save text as UTF-8",
+        ));
+    }
+
+    if text.starts_with(['`', '/'])
+        && let Some((_, after_first_line)) = text.split_once('\n')
+        && json::recognizes(after_first_line)
+    {
+        return Err(ReadError::looks_like(
+            "JSON after a comment or a code fence; remove that",
+        ));
+    }
+    Ok(())
 }

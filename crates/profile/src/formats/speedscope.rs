@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::json::{self, line_number};
+use super::{Reader, Syntax};
 use crate::input::Clock;
 use crate::label::url_to_path;
 use crate::{
@@ -12,9 +13,29 @@ use crate::{
     TimeRange, Weight, limits,
 };
 
-pub(super) fn read(text: &str, time: Option<TimeRange>) -> Result<Profile, ReadError> {
-    let file: File = json::parse(text, Format::Speedscope)?;
-    let mut profile = Profile::new(Format::Speedscope);
+impl Format {
+    /// speedscope's own JSON.
+    pub const SPEEDSCOPE: Self = Self {
+        name: "speedscope",
+        has_sample_times: true,
+        sampler_runs_inside_program: false,
+        may_need_binaries: false,
+    };
+}
+
+pub(super) const READER: Reader = Reader {
+    format: Format::SPEEDSCOPE,
+    listed_as: "speedscope",
+    syntax: Syntax::Json {
+        recognizes: |members| members.contains_key("profiles") && members.contains_key("shared"),
+        early_marks: &["speedscope"],
+        read: |text, _, time| read(text, time),
+    },
+};
+
+fn read(text: &str, time: Option<TimeRange>) -> Result<Profile, ReadError> {
+    let file: File = json::parse(text, Format::SPEEDSCOPE)?;
+    let mut profile = Profile::new(Format::SPEEDSCOPE);
     let frames = add_frames(&file.shared.frames, &mut profile.tree);
     let start = file
         .profiles
@@ -50,7 +71,7 @@ pub(super) fn read(text: &str, time: Option<TimeRange>) -> Result<Profile, ReadE
         let thread = profile.add_thread(track.thread());
         for Span { stack, at, length } in spans {
             let seconds = track.seconds_each().map(|each| at * each);
-            if clock.admits_optional(seconds, Format::Speedscope)? {
+            if clock.admits_optional(seconds, Format::SPEEDSCOPE)? {
                 let samples = if unit == Unit::Count {
                     length.abs()
                 } else {
@@ -248,5 +269,5 @@ fn frame(frames: &[FrameId], index: usize) -> Result<FrameId, ReadError> {
 }
 
 fn damaged(cause: &str) -> ReadError {
-    ReadError::damaged(Format::Speedscope, cause)
+    ReadError::damaged(Format::SPEEDSCOPE, cause)
 }

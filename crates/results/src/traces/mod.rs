@@ -189,7 +189,7 @@ impl Traces {
         };
         let requests: usize = shared().map(|(_, requests)| requests.len()).sum();
         Pair::from_fn(|side: Side| {
-            let mut profile = Profile::new(Format::Traces);
+            let mut profile = Profile::new(Format::TRACES);
             let metric = profile.add_metric(Metric::sampled("span time", Unit::Nanoseconds));
             let thread = profile.add_thread(Thread::default());
             for (name, in_mix) in shared() {

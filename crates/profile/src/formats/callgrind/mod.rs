@@ -7,12 +7,32 @@ use hotdiff_schema::Unit;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::{Reader, Syntax};
 use crate::error::SkippedLines;
 use crate::{Counting, Format, Metric, Profile, ReadError, ReadWarning, limits};
 
+impl Format {
+    /// The output of Valgrind's callgrind and cachegrind.
+    pub const CALLGRIND: Self = Self {
+        name: "callgrind",
+        has_sample_times: false,
+        sampler_runs_inside_program: false,
+        may_need_binaries: false,
+    };
+}
+
+pub(super) const READER: Reader = Reader {
+    format: Format::CALLGRIND,
+    listed_as: "callgrind",
+    syntax: Syntax::Text {
+        recognizes,
+        read: |text, _| read(text),
+    },
+};
+
 const HEADER_LINES: usize = 100;
 
-pub(super) fn recognizes(text: &str) -> bool {
+fn recognizes(text: &str) -> bool {
     let lines = super::lines(text)
         .map(str::trim)
         .filter(|line| !line.is_empty());
@@ -22,13 +42,13 @@ pub(super) fn recognizes(text: &str) -> bool {
     header.any(|line| line.starts_with("events:"))
 }
 
-pub(super) fn read(text: &str) -> Result<Profile, ReadError> {
-    let mut reader = Reader {
+fn read(text: &str) -> Result<Profile, ReadError> {
+    let mut parser = Parser {
         line_column: Some(0),
         position: vec![0],
-        ..Reader::default()
+        ..Parser::default()
     };
-    let mut profile = Profile::new(Format::Callgrind);
+    let mut profile = Profile::new(Format::CALLGRIND);
     let mut skipped = SkippedLines::default();
     let mut lacks_totals = false;
     for (index, line) in super::lines(text).map(str::trim).enumerate() {
@@ -38,13 +58,13 @@ pub(super) fn read(text: &str) -> Result<Profile, ReadError> {
         let (key, rest) = line.split_at(key_end);
         let understood = match (key, rest.as_bytes().first()) {
             ("", None | Some(b'#')) => Some(()),
-            ("", _) => reader.costs(line),
-            (_, Some(b'=')) => reader.specification(key, rest[1..].trim()),
+            ("", _) => parser.costs(line),
+            (_, Some(b'=')) => parser.specification(key, rest[1..].trim()),
             (_, Some(b':')) => {
                 let value = rest[1..].trim();
                 match key {
-                    "events" => reader.events(value)?,
-                    "positions" => reader.positions(value),
+                    "events" => parser.events(value)?,
+                    "positions" => parser.positions(value),
                     "cmd" => {
                         let words = value.split_whitespace().map(str::to_owned);
                         profile.capture.command = Some(words.collect());
@@ -62,8 +82,8 @@ pub(super) fn read(text: &str) -> Result<Profile, ReadError> {
             skipped.add(index);
         }
     }
-    let is_simulated = reader.events.contains(&"Ir");
-    let events = reader.events.iter().map(|event| {
+    let is_simulated = parser.events.contains(&"Ir");
+    let events = parser.events.iter().map(|event| {
         let (unit, factor) = unit_of(event);
         let is_exact = is_simulated && !event.starts_with("sys");
         let counting = if is_exact {
@@ -81,14 +101,14 @@ pub(super) fn read(text: &str) -> Result<Profile, ReadError> {
         )
     });
     let events: Vec<_> = events.collect();
-    paths::add_samples(&reader.graph, &events, &mut profile);
+    paths::add_samples(&parser.graph, &events, &mut profile);
     profile.warnings.extend(skipped.warning());
     profile
         .warnings
         .extend(lacks_totals.then_some(ReadWarning::Truncated));
     profile
         .warnings
-        .extend((!reader.graph.calls.is_empty()).then_some(ReadWarning::EstimatedPaths));
+        .extend((!parser.graph.calls.is_empty()).then_some(ReadWarning::EstimatedPaths));
     Ok(profile)
 }
 
@@ -111,7 +131,7 @@ struct Site<'a> {
 }
 
 #[derive(Default)]
-struct Reader<'a> {
+struct Parser<'a> {
     graph: Graph<'a>,
     events: Vec<&'a str>,
     /// Names that were given a number, by their kind's letter.
@@ -127,7 +147,7 @@ struct Reader<'a> {
     is_call_cost_next: bool,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Parser<'a> {
     fn events(&mut self, names: &'a str) -> Result<(), ReadError> {
         let events: Vec<_> = names.split_whitespace().take(limits::METRICS + 1).collect();
         if events.len() > limits::METRICS {
@@ -135,7 +155,7 @@ impl<'a> Reader<'a> {
         }
         if !self.events.is_empty() && self.events != events {
             return Err(ReadError::damaged(
-                Format::Callgrind,
+                Format::CALLGRIND,
                 "its parts have different events",
             ));
         }

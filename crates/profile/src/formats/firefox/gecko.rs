@@ -23,14 +23,14 @@ pub(super) fn read(text: &str, meta: &Meta, time: Option<TimeRange>) -> Result<P
             advice: "open it in the Firefox Profiler and save it again",
         });
     }
-    let (processes, threads) = flatten(json::parse(text, Format::Gecko)?)?;
+    let (processes, threads) = flatten(json::parse(text, Format::GECKO)?)?;
     let began = |process: usize| processes[process].meta.start_time.unwrap_or(0.0);
     let first_time = |(process, thread): &(usize, GeckoThread)| {
         Some(began(*process) + thread.samples.column("time").number(0)?)
     };
     let start = threads.iter().filter_map(first_time).reduce(f64::min);
     let clock = Clock::new(time, start.map(|milliseconds| milliseconds / 1e3));
-    let mut timeline = Timeline::new(Format::Gecko, meta, clock)?;
+    let mut timeline = Timeline::new(Format::GECKO, meta, clock)?;
     for (process, thread) in &threads {
         thread.add_to(&mut timeline, &processes[*process].libs, began(*process))?;
     }
@@ -98,13 +98,13 @@ fn flatten(root: GeckoProcess) -> Result<Flattened, ReadError> {
         for entry in process.threads {
             match entry {
                 ThreadOrProcess::Thread(thread) => threads.push((processes.len(), *thread)),
-                ThreadOrProcess::Process(text) => pending.push(json::parse(&text, Format::Gecko)?),
+                ThreadOrProcess::Process(text) => pending.push(json::parse(&text, Format::GECKO)?),
             }
         }
         pending.extend(process.processes);
         let libs = match process.libs {
             Value::Null => Vec::new(),
-            Value::String(text) => json::parse(&text, Format::Gecko)?,
+            Value::String(text) => json::parse(&text, Format::GECKO)?,
             libs => serde_json::from_value(libs).map_err(damaged)?,
         };
         if libs.len() > limits::MODULES {
@@ -269,5 +269,5 @@ impl<'de> Deserialize<'de> for ThreadOrProcess {
 }
 
 fn damaged(cause: impl ToString) -> ReadError {
-    ReadError::damaged(Format::Gecko, cause)
+    ReadError::damaged(Format::GECKO, cause)
 }

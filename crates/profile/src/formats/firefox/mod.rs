@@ -8,14 +8,48 @@ use hotdiff_schema::Unit;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::json;
+use super::{Reader, Syntax, json};
 use crate::input::Clock;
 use crate::{
     Format, Metric, MetricId, Module, Profile, ReadError, StackId, ThreadId, TimeRange, Weight,
 };
 
-pub(super) fn read(text: &str, meta: &str, time: Option<TimeRange>) -> Result<Profile, ReadError> {
-    let meta: Meta = json::parse(meta, Format::Firefox)?;
+impl Format {
+    /// The processed format, which the Firefox Profiler's web page and samply save.
+    pub const FIREFOX: Self = Self {
+        name: "Firefox Profiler",
+        has_sample_times: true,
+        sampler_runs_inside_program: true,
+        may_need_binaries: true,
+    };
+
+    /// The raw format, which Firefox itself records.
+    pub const GECKO: Self = Self {
+        name: "Gecko",
+        has_sample_times: true,
+        sampler_runs_inside_program: true,
+        may_need_binaries: true,
+    };
+}
+
+pub(super) const READER: Reader = Reader {
+    format: Format::FIREFOX,
+    listed_as: "Firefox Profiler and samply",
+    syntax: Syntax::Json {
+        recognizes: |members| members.contains_key("threads") && members.contains_key("meta"),
+        early_marks: &["preprocessedProfileVersion", "\"meta\"", "\"libs\""],
+        read,
+    },
+};
+
+/// Reads either format. Only the processed one states a `preprocessedProfileVersion`.
+fn read(
+    text: &str,
+    members: &json::Members<'_>,
+    time: Option<TimeRange>,
+) -> Result<Profile, ReadError> {
+    let meta = members.get("meta").map_or("", |meta| meta.get());
+    let meta: Meta = json::parse(meta, Format::FIREFOX)?;
     match meta.preprocessed_profile_version {
         Some(version) => processed::read(text, version, &meta, time),
         None => gecko::read(text, &meta, time),

@@ -48,11 +48,11 @@ pub(super) fn read(
             },
         });
     }
-    let file: File = json::parse(text, Format::Firefox)?;
+    let file: File = json::parse(text, Format::FIREFOX)?;
     let first_time = |thread: &Part| thread.samples.times().next().flatten();
     let start = file.threads.iter().filter_map(first_time).reduce(f64::min);
     let clock = Clock::new(time, start.map(|milliseconds| milliseconds / 1e3));
-    let mut timeline = Timeline::new(Format::Firefox, meta, clock)?;
+    let mut timeline = Timeline::new(Format::FIREFOX, meta, clock)?;
     let shared = file.stacks(&file.shared, &mut timeline.profile.tree)?;
     for part in &file.threads {
         let own = file.stacks(part, &mut timeline.profile.tree)?;
@@ -341,5 +341,5 @@ fn source_path(file: &str) -> String {
 }
 
 fn damaged(cause: impl ToString) -> ReadError {
-    ReadError::damaged(Format::Firefox, cause)
+    ReadError::damaged(Format::FIREFOX, cause)
 }

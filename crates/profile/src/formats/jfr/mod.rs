@@ -1,4 +1,7 @@
 //! Java Flight Recorder files, from the JDK and from async-profiler.
+//!
+//! The jfrs crate is not used here because it trusts lengths when it allocates (version 0.2.5,
+//! `reader/byte_stream.rs`), so a damaged file could end the process.
 
 mod chunk;
 mod metadata;
@@ -9,18 +12,35 @@ use rustc_hash::FxHashMap;
 
 use self::chunk::{Chunk, Value};
 use self::weights::Settings;
+use super::{Reader, Syntax};
 use crate::input::Clock;
 use crate::{
     CallTree, Format, Frame, FrameId, Module, Profile, ReadError, ReadWarning, StackId, Thread,
     TimeRange, limits,
 };
 
-pub(super) fn recognizes(bytes: &[u8]) -> bool {
+impl Format {
+    /// A recording of Java Flight Recorder.
+    pub const JFR: Self = Self {
+        name: "Java Flight Recorder",
+        has_sample_times: true,
+        sampler_runs_inside_program: false,
+        may_need_binaries: false,
+    };
+}
+
+pub(super) const READER: Reader = Reader {
+    format: Format::JFR,
+    listed_as: "JFR",
+    syntax: Syntax::Binary { recognizes, read },
+};
+
+fn recognizes(bytes: &[u8]) -> bool {
     bytes.starts_with(chunk::MAGIC)
 }
 
-pub(super) fn read(mut bytes: &[u8], time: Option<TimeRange>) -> Result<Profile, ReadError> {
-    let mut profile = Profile::new(Format::Jfr);
+fn read(mut bytes: &[u8], time: Option<TimeRange>) -> Result<Profile, ReadError> {
+    let mut profile = Profile::new(Format::JFR);
     let (mut chunks, mut is_whole) = (Vec::new(), true);
     while !bytes.is_empty() {
         let chunk = Chunk::take(&mut bytes)?;
@@ -82,7 +102,7 @@ fn add_samples(
         };
         stacks.insert(trace.identity(), stack);
         let Some(stack) = stack else { continue };
-        if !clock.admits_optional(time_of(event, chunk), Format::Jfr)? {
+        if !clock.admits_optional(time_of(event, chunk), Format::JFR)? {
             continue;
         }
         let thread = event
@@ -166,5 +186,5 @@ fn frame_of(method: Value<'_>, tree: &mut CallTree) -> Frame {
 }
 
 fn damaged(cause: &str) -> ReadError {
-    ReadError::damaged(Format::Jfr, cause)
+    ReadError::damaged(Format::JFR, cause)
 }

@@ -15,8 +15,6 @@ mod history;
 mod metadata;
 mod stacks;
 
-use std::io::{Read, Seek};
-
 use rustc_hash::FxHashMap;
 
 use self::container::{Container, Record};
@@ -24,20 +22,35 @@ use self::events::Events;
 use self::history::History;
 use self::metadata::Metadata;
 use self::stacks::StackBuilder;
+use super::reader::Seekable;
+use super::{Reader, Syntax};
 use crate::input::Clock;
 use crate::{Format, Metric, Profile, ReadError, ReadOptions, ReadWarning, Weight};
 
+impl Format {
+    /// The binary file of `perf record`.
+    pub const PERF_DATA: Self = Self {
+        name: "perf.data",
+        has_sample_times: true,
+        sampler_runs_inside_program: false,
+        may_need_binaries: true,
+    };
+}
+
+pub(super) const READER: Reader = Reader {
+    format: Format::PERF_DATA,
+    listed_as: "perf.data",
+    syntax: Syntax::StreamedBinary { recognizes, read },
+};
+
 const SAMPLE: u32 = 9;
 
-pub(crate) fn recognizes(start: &[u8]) -> bool {
+fn recognizes(start: &[u8]) -> bool {
     start.starts_with(b"PERFILE2") || start.starts_with(b"2ELIFREP")
 }
 
-pub(crate) fn read(
-    input: impl Read + Seek,
-    options: ReadOptions<'_>,
-) -> Result<Profile, ReadError> {
-    let mut profile = Profile::new(Format::PerfData);
+fn read(input: &mut dyn Seekable, options: ReadOptions<'_>) -> Result<Profile, ReadError> {
+    let mut profile = Profile::new(Format::PERF_DATA);
     let mut metadata = Metadata::default();
     let mut container = Container::open(input, &mut metadata)?;
 
@@ -75,7 +88,7 @@ pub(crate) fn read(
             .ok_or_else(|| damaged("a sample does not fit its event"))?;
         let weights = events.weights(&sample, &mut counters);
         all += 1.0;
-        if clock.admits_optional(sample.time.map(|time| time as f64 / 1e9), Format::PerfData)? {
+        if clock.admits_optional(sample.time.map(|time| time as f64 / 1e9), Format::PERF_DATA)? {
             kept += 1.0;
             let (thread, stack) = stacks.place(&sample, &mut profile);
             for (event, period) in weights {
@@ -98,5 +111,5 @@ pub(crate) fn read(
 }
 
 fn damaged(cause: &str) -> ReadError {
-    ReadError::damaged(Format::PerfData, cause)
+    ReadError::damaged(Format::PERF_DATA, cause)
 }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use self::lines::{Call, Header};
 use super::text::{Text, placed_lines};
+use super::{Reader, Syntax};
 use crate::error::SkippedLines;
 use crate::input::Clock;
 use crate::{
@@ -14,10 +15,26 @@ use crate::{
     ReadError, ReadWarning, Thread, ThreadId, TimeRange, Weight, limits, names,
 };
 
+impl Format {
+    /// The text that `perf script` prints.
+    pub const PERF_SCRIPT: Self = Self {
+        name: "perf script",
+        has_sample_times: true,
+        sampler_runs_inside_program: false,
+        may_need_binaries: false,
+    };
+}
+
+pub(super) const READER: Reader = Reader {
+    format: Format::PERF_SCRIPT,
+    listed_as: "perf script",
+    syntax: Syntax::StreamedText { recognizes, read },
+};
+
 /// perf's own warnings can precede the first sample.
 const LINES_TO_FIRST_SAMPLE: usize = 12;
 
-pub(super) fn recognizes(text: &str) -> bool {
+fn recognizes(text: &str) -> bool {
     let is_content = |line: &&str| !line.starts_with('#') && !line.trim().is_empty();
     let lines: Vec<_> = super::lines(text)
         .filter(is_content)
@@ -39,8 +56,8 @@ pub(super) fn recognizes(text: &str) -> bool {
     })
 }
 
-pub(super) fn read(text: Text<'_>, time: Option<TimeRange>) -> Result<Profile, ReadError> {
-    let (mut profile, mut clock) = (Profile::new(Format::PerfScript), Clock::new(time, None));
+fn read(text: Text<'_>, time: Option<TimeRange>) -> Result<Profile, ReadError> {
+    let (mut profile, mut clock) = (Profile::new(Format::PERF_SCRIPT), Clock::new(time, None));
     let (mut skipped, mut lines_read) = (SkippedLines::default(), 0);
     text.each_piece(|text, is_last| {
         let (metrics, threads, frames) = Default::default();
@@ -154,7 +171,7 @@ impl<'a> Samples<'a> {
             Some(header)
                 if self
                     .clock
-                    .admits_optional(header.seconds, Format::PerfScript)? =>
+                    .admits_optional(header.seconds, Format::PERF_SCRIPT)? =>
             {
                 header
             }

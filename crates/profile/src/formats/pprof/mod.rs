@@ -7,8 +7,28 @@ mod read;
 mod schema;
 mod write;
 
-pub(crate) use self::read::{read, recognizes};
 pub use self::write::write;
+use super::{Reader, Syntax};
+use crate::Format;
+
+impl Format {
+    /// pprof's protocol buffer, which is also what hotdiff saves profiles as.
+    pub const PPROF: Self = Self {
+        name: "pprof",
+        has_sample_times: false,
+        sampler_runs_inside_program: false,
+        may_need_binaries: true,
+    };
+}
+
+pub(super) const READER: Reader = Reader {
+    format: Format::PPROF,
+    listed_as: "pprof",
+    syntax: Syntax::Binary {
+        recognizes: read::recognizes,
+        read: |bytes, _| read::read(bytes),
+    },
+};
 
 /// Raise this only for a change that older releases would misread.
 const SAVED_VERSION: u32 = 1;

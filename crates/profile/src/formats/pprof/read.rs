@@ -14,7 +14,7 @@ use crate::{
 
 /// The format has no magic number. It starts with one of its own fields, and holds bytes that
 /// text does not.
-pub(crate) fn recognizes(bytes: &[u8]) -> bool {
+pub(super) fn recognizes(bytes: &[u8]) -> bool {
     let starts_with_field = matches!(
         bytes.first().map(|tag| (tag >> 3, tag & 7)),
         Some((1..=6 | 11 | 13, 2) | (7..=10 | 12..=15, 0))
@@ -26,7 +26,7 @@ pub(crate) fn recognizes(bytes: &[u8]) -> bool {
             .any(|byte| matches!(byte, 1..=8 | 0x10))
 }
 
-pub(crate) fn read(bytes: &[u8]) -> Result<Profile, ReadError> {
+pub(super) fn read(bytes: &[u8]) -> Result<Profile, ReadError> {
     let message = schema::Profile::decode(bytes).map_err(damaged)?;
     if message.sample_types.len() > limits::METRICS {
         return Err(ReadError::too_many(
@@ -45,7 +45,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Profile, ReadError> {
     if !file.text(0)?.is_empty() || message.sample_types.is_empty() {
         return Err(damaged("it names no sample type"));
     }
-    let mut profile = Profile::new(Format::Pprof);
+    let mut profile = Profile::new(Format::PPROF);
     profile.capture.seconds =
         (message.duration_nanos > 0).then(|| message.duration_nanos as f64 / 1e9);
     file.read_comments(&mut profile)?;
@@ -326,5 +326,5 @@ impl File<'_> {
 }
 
 fn damaged(cause: impl ToString) -> ReadError {
-    ReadError::damaged(Format::Pprof, cause)
+    ReadError::damaged(Format::PPROF, cause)
 }
