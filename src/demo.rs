@@ -58,7 +58,7 @@ pub fn run(model: &LocalModel, tree: TreeSize, steps: Steps) -> Result<Report> {
         folder: path("source"),
         source: DiffSource::Patch(path("change.diff")),
     };
-    let mut report = model.triage(&Triage::new(comparison, diff, ranker()?))?;
+    let mut report = hotdiff_engine::triage(&Triage::new(comparison, diff, ranker()?), model)?;
 
     let mut texts: Vec<&mut String> = Vec::new();
     if let Some(triage) = &mut report.triage {

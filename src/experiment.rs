@@ -177,7 +177,7 @@ fn carry_out(
         let mut triage = Triage::new(comparison, diff, parameters.clone());
         (triage.experiment, triage.trials) = (Some(experiment), trials);
         triage.most_suspects = flags.ranking.most_suspects(triage.most_suspects);
-        model.triage(&triage)
+        hotdiff_engine::triage(&triage, &model)
     };
     let spinner = crate::progress::spinner();
     // Seldom, so that drawing does not disturb what is timed.

@@ -64,8 +64,9 @@ fn run(command: Command) -> Result<Option<Verdict>> {
         }
         Command::Triage(flags) => {
             let model = LocalModel::choose(flags.ranking.model.as_deref())?;
-            let report =
-                progress::during(|steps| anyhow::Ok(model.triage(&flags.triage(steps)?)?))?;
+            let report = progress::during(|steps| {
+                anyhow::Ok(hotdiff_engine::triage(&flags.triage(steps)?, &model)?)
+            })?;
             return finish(Some(report), &flags.compare.output);
         }
         Command::Review(flags) => return review::review(&flags),

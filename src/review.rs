@@ -22,7 +22,7 @@ pub fn review(flags: &ReviewFlags) -> Result<Option<Verdict>> {
         return show_inventory(inventory, &sides.output).map(|()| None);
     }
     let model = LocalModel::choose(sides.ranking.model.as_deref())?;
-    let mut review = progress::during(|steps| {
+    let review = progress::during(|steps| {
         let mut settings = flags.settings(steps)?;
         let tree = &mut settings.comparison.reading.tree;
         if flags.save.is_some() && matches!(tree, TreeSize::Nothing) {
@@ -30,11 +30,6 @@ pub fn review(flags: &ReviewFlags) -> Result<Option<Verdict>> {
         }
         anyhow::Ok(hotdiff_engine::review(&settings, &model)?)
     })?;
-    model.account(
-        Some(&review.triage),
-        &mut review.warnings,
-        Some(&mut review.provenance),
-    );
     if let Some(version) = &flags.save {
         let version = version
             .clone()
@@ -61,7 +56,7 @@ pub fn show_review(review: Review, flags: &OutputFlags) -> Result<Verdict> {
 
 pub fn alert(flags: &AlertFlags) -> Result<Option<Verdict>> {
     let model = LocalModel::choose(flags.sides.ranking.model.as_deref())?;
-    let mut response = progress::during(|steps| {
+    let response = progress::during(|steps| {
         anyhow::Ok(hotdiff_engine::alert(
             &flags.file,
             flags.circumstances(),
@@ -69,11 +64,6 @@ pub fn alert(flags: &AlertFlags) -> Result<Option<Verdict>> {
             &model,
         )?)
     })?;
-    model.account(
-        Some(&response.triage),
-        &mut response.warnings,
-        response.review.as_mut().map(|it| &mut it.provenance),
-    );
     show_response(response, &flags.sides.output)
 }
 

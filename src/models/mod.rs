@@ -3,14 +3,14 @@
 mod commands;
 mod shelf;
 
-use std::cell::Cell;
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
-use hotdiff_engine::Triage;
 use hotdiff_model::{Installed, Model, ModelError, Passage, PassageOutput};
-use hotdiff_rank::{Opinion, Parameters, Prompt, Scorer};
-use hotdiff_schema::{ModelIdentity, Provenance, Report};
+use hotdiff_rank::{Opinion, Parameters, Prompt, Reply, Scorer, ScorerError};
+use hotdiff_schema::ModelIdentity;
 
 pub use self::commands::{pull, run};
 pub use self::shelf::Shelf;
@@ -25,14 +25,16 @@ pub const NO_MODEL: &str = match cfg!(feature = "pull") {
     false => "no model is installed; `hotdiff model import FILE` installs one",
 };
 
+/// Returns the ranker's weights and thresholds, which are part of the program.
 pub fn ranker() -> Result<Parameters> {
     Ok(serde_json::from_str(RANKER)?)
 }
 
-/// The model that `--model` stands for. It is loaded only if there are suspects to score.
+/// The model that `--model` stands for. It is verified and loaded when there first are suspects to
+/// score, and never again.
 pub struct LocalModel {
     choice: Choice,
-    warning: Cell<Option<String>>,
+    loaded: OnceCell<Result<Loaded, Arc<ModelError>>>,
 }
 
 enum Choice {
@@ -43,17 +45,22 @@ enum Choice {
     File(PathBuf),
 }
 
+/// A model in memory, with what a report says about it.
+struct Loaded {
+    model: Model,
+    identity: ModelIdentity,
+    origin: Option<String>,
+}
+
 impl LocalModel {
+    /// Finds the model for the value of `--model`. One that is asked for by name or path gets a
+    /// quick check here, so that a mistake shows before any long work.
     pub fn choose(flag: Option<&str>) -> Result<Self> {
         let shelf = Shelf::open()?;
-        let is_file = |name: &str| {
-            let looks_like_path = name.contains(['/', '\\']) || name.ends_with(".gguf");
-            Path::new(name).is_file() || (looks_like_path && !shelf.knows(name))
-        };
         let choice = match flag {
             None => Choice::Default(shelf.first()),
             Some("none") => Choice::Declined,
-            Some(path) if is_file(path) => {
+            Some(path) if is_file(path, &shelf) => {
                 Model::check(path.as_ref())?;
                 Choice::File(path.into())
             }
@@ -65,114 +72,103 @@ impl LocalModel {
         };
         Ok(Self {
             choice,
-            warning: Cell::new(None),
+            loaded: OnceCell::new(),
         })
     }
 
-    pub fn triage(&self, triage: &Triage) -> Result<Report, hotdiff_engine::Error> {
-        let mut report = hotdiff_engine::triage(triage, self)?;
-        self.account(
-            report.triage.as_ref(),
-            &mut report.warnings,
-            report.provenance.as_mut(),
-        );
-        Ok(report)
-    }
-
-    /// Says where the model came from if it ran, and why not if it should have.
-    pub fn account(
+    /// Has the model read the prompts. Only the first call runs `load`, whether or not it succeeds.
+    fn read_with(
         &self,
-        triage: Option<&hotdiff_schema::Triage>,
-        warnings: &mut Vec<String>,
-        provenance: Option<&mut Provenance>,
-    ) {
-        warnings.extend(self.warning.take());
-        let has_run = triage.is_some_and(|triage| triage.model.is_some());
-        if let Some(provenance) = provenance.filter(|_| has_run)
-            && let Choice::Named(model) | Choice::Default(Ok(Some(model))) = &self.choice
-        {
-            let origin = format!("{} {}", model.repository, model.revision);
-            provenance.model = Some(origin.trim_end().to_owned());
-        }
+        load: impl FnOnce() -> Result<Loaded, ModelError>,
+        prompts: &[Prompt],
+    ) -> Result<Reply, ScorerError> {
+        let loaded = self.loaded.get_or_init(|| load().map_err(Arc::new));
+        let loaded = loaded.as_ref().map_err(Arc::clone)?;
+
+        let passages: Vec<_> = prompts.iter().map(passages).collect();
+        let outputs = loaded.model.read(&passages)?;
+        Ok(Reply::Read {
+            model: loaded.identity.clone(),
+            origin: loaded.origin.clone(),
+            opinions: outputs.into_iter().map(opinion).collect(),
+        })
     }
 }
 
 impl Scorer for LocalModel {
-    type Error = ModelError;
-
     fn template(&self) -> &str {
         PROMPT
     }
 
-    fn read(
-        &self,
-        prompts: &[Prompt],
-    ) -> Result<Option<(ModelIdentity, Vec<Opinion>)>, ModelError> {
-        let run = |name: &str, path: &Path, sha256| {
-            let identity = ModelIdentity {
-                name: name.to_owned(),
-                sha256,
-            };
-            Ok::<_, ModelError>(Some((identity, opinions(&Model::load(path)?, prompts)?)))
-        };
-        let run_installed = |model: &Installed| {
-            model
-                .verify()
-                .and_then(|()| run(&model.name, &model.path, model.sha256.clone()))
-        };
-        let go_without = |cause: &dyn ToString| {
-            self.warning.set(Some(format!(
-                "ranked by evidence alone: {}",
-                cause.to_string()
-            )));
-            Ok(None)
-        };
-        match &self.choice {
-            Choice::Declined => Ok(None),
-            Choice::Named(model) => run_installed(model),
-            Choice::File(path) => run(
-                &path.file_name().unwrap_or_default().to_string_lossy(),
-                path,
-                hotdiff_model::sha256(path)?,
-            ),
+    fn read(&self, prompts: &[Prompt]) -> Result<Reply, ScorerError> {
+        let cause = match &self.choice {
+            Choice::Declined => return Ok(Reply::Declined),
+            Choice::Named(model) => return self.read_with(|| Loaded::installed(model), prompts),
+            Choice::File(path) => return self.read_with(|| Loaded::file(path), prompts),
             Choice::Default(Ok(Some(model))) => {
-                run_installed(model).or_else(|cause| go_without(&cause))
+                match self.read_with(|| Loaded::installed(model), prompts) {
+                    Ok(reply) => return Ok(reply),
+                    Err(error) => error.to_string(),
+                }
             }
-            Choice::Default(Ok(None)) => go_without(&NO_MODEL),
-            Choice::Default(Err(cause)) => go_without(cause),
-        }
+            Choice::Default(Ok(None)) => NO_MODEL.to_owned(),
+            Choice::Default(Err(error)) => error.to_string(),
+        };
+        Ok(Reply::Unavailable { cause })
     }
 }
 
-fn opinions(model: &Model, prompts: &[Prompt]) -> Result<Vec<Opinion>, ModelError> {
-    fn passages(
-        Prompt {
-            opening,
-            new_lines,
-            closing,
-            names,
-        }: &Prompt,
-    ) -> [Passage<'_>; 4] {
-        [
-            Passage::Read(opening),
-            Passage::Scored(new_lines),
-            Passage::Read(closing),
-            Passage::Scored(names),
-        ]
+impl Loaded {
+    /// Loads a model from the store, after checking that it is still what was installed.
+    fn installed(installed: &Installed) -> Result<Self, ModelError> {
+        installed.verify()?;
+        let origin = format!("{} {}", installed.repository, installed.revision);
+        Ok(Self {
+            model: Model::load(&installed.path)?,
+            identity: ModelIdentity {
+                name: installed.name.clone(),
+                sha256: installed.sha256.clone(),
+            },
+            origin: Some(origin.trim_end().to_owned()),
+        })
     }
-    let opinion = |[_, new_lines, closing, names]: [PassageOutput; 4]| Opinion {
+
+    /// Loads a GGUF file of the user's own, which goes by its file name.
+    fn file(path: &Path) -> Result<Self, ModelError> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        Ok(Self {
+            identity: ModelIdentity {
+                name: name.into_owned(),
+                sha256: hotdiff_model::sha256(path)?,
+            },
+            model: Model::load(path)?,
+            origin: None,
+        })
+    }
+}
+
+/// Tells whether the value of `--model` is meant as a path and not as a model's name.
+fn is_file(flag: &str, shelf: &Shelf) -> bool {
+    let looks_like_path = flag.contains(['/', '\\']) || flag.ends_with(".gguf");
+    Path::new(flag).is_file() || (looks_like_path && !shelf.knows(flag))
+}
+
+/// Splits a prompt into the passages that the model only reads and those whose likelihood it gives.
+fn passages(prompt: &Prompt) -> [Passage<'_>; 4] {
+    [
+        Passage::Read(&prompt.opening),
+        Passage::Scored(&prompt.new_lines),
+        Passage::Read(&prompt.closing),
+        Passage::Scored(&prompt.names),
+    ]
+}
+
+/// Turns the model's output for each of the [`passages`] into the numbers that the ranking uses.
+fn opinion([_, new_lines, closing, names]: [PassageOutput; 4]) -> Opinion {
+    let states = new_lines.state.iter().zip(closing.state);
+    Opinion {
         names: names.log_likelihood,
         surprise: -new_lines.log_likelihood / new_lines.tokens.max(1) as f64,
-        state: new_lines
-            .state
-            .iter()
-            .zip(closing.state)
-            .map(|(one, other)| (one + other) / 2.0)
-            .collect(),
-    };
-    Ok(model
-        .read(&prompts.iter().map(passages).collect::<Vec<_>>())?
-        .into_iter()
-        .map(opinion)
-        .collect())
+        state: states.map(|(one, other)| (one + other) / 2.0).collect(),
+    }
 }

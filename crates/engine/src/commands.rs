@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use hotdiff_rank::Commands;
 use hotdiff_schema::Pair;
 
 use crate::audit::Settings;
@@ -47,8 +46,8 @@ pub fn revert_command(diff: &Diff, id: &str) -> String {
     )
 }
 
-impl Commands for Verification<'_> {
-    fn revert(&self, id: &str) -> String {
+impl Verification<'_> {
+    pub fn revert(&self, id: &str) -> String {
         let source = match &self.tree.git {
             Some((_, base, head)) => DiffSource::Revisions {
                 base: base.hash().to_owned(),
@@ -65,7 +64,7 @@ impl Commands for Verification<'_> {
         )
     }
 
-    fn recheck(&self) -> String {
+    pub fn recheck(&self) -> String {
         let comparison = &self.triage.comparison;
         recheck("compare", comparison, comparison.settings())
     }

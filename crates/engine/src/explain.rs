@@ -30,7 +30,7 @@ pub(crate) fn explain<S>(
     scorer: &S,
 ) -> Result<(), Error>
 where
-    S: Scorer<Error: std::error::Error + Send + Sync + 'static>,
+    S: Scorer,
 {
     let comparison = &settings.comparison;
     let open = |diff| {
@@ -76,6 +76,7 @@ where
             if has_other_input {
                 crate::trials::demote(&mut report);
             }
+            review.provenance.model = report.provenance.take().and_then(|it| it.model);
             review.triage = report.triage.take().unwrap_or_default();
             let recheck = commands::recheck("review", comparison, settings.settings());
             review.triage.recheck = review.triage.recheck.take().and(Some(recheck));

@@ -65,7 +65,7 @@ pub fn compare(comparison: &Comparison) -> Result<Report, Error> {
 /// Decides whether the after side is slower, and ranks the diff's changes if it is.
 pub fn triage<S>(triage: &Triage, scorer: &S) -> Result<Report, Error>
 where
-    S: Scorer<Error: std::error::Error + Send + Sync + 'static>,
+    S: Scorer,
 {
     let steps = &triage.comparison.reading.steps;
     let (measured, opened) = rayon::join(
@@ -129,7 +129,7 @@ pub(crate) fn add_suspects<S>(
     scorer: &S,
 ) -> Result<(), Error>
 where
-    S: Scorer<Error: std::error::Error + Send + Sync + 'static>,
+    S: Scorer,
 {
     report.warnings.extend(history::backwards(tree));
     if changes.changes.is_empty() {
@@ -148,22 +148,49 @@ where
     }
     triage.comparison.reading.steps.begin("ranking the changes");
     let commands = Verification { triage, tree };
-    let case = Case {
-        delta,
-        changes,
-        sources: tree,
-        parameters: &triage.parameters,
-        commands: &commands,
-        most_suspects: triage.most_suspects,
-        keeps_states: triage.keeps_states,
-        trials: &triage.trials,
+    let mut found = hotdiff_schema::Triage {
+        changes: changes.changes.len(),
+        ..Default::default()
     };
-    hotdiff_rank::triage_with(report, case, clue, scorer)
-        .map_err(|cause| Error::Model(cause.into()))?;
+    if report.verdict == hotdiff_schema::Verdict::Regression && !report.is_blind() {
+        let comparison = hotdiff_delta::Comparison {
+            totals: report.delta.clone(),
+            functions: report.functions.clone(),
+            modules: Vec::new(),
+        };
+        let case = Case {
+            delta,
+            judgement: &report.noise.judgement,
+            comparison: &comparison,
+            workload: report.workload.as_deref(),
+            changes,
+            sources: tree,
+            parameters: &triage.parameters,
+            trials: &triage.trials,
+            clue,
+            has_same_input: report.experiment.is_some(),
+            most_suspects: triage.most_suspects,
+            keeps_states: triage.keeps_states,
+        };
+        let ranking = hotdiff_rank::rank(case, scorer).map_err(Error::Model)?;
+        found.suspects = (ranking.suspects.into_iter())
+            .map(|ranked| crate::trials::suspect(ranked, &|id| commands.revert(id)))
+            .collect();
+        found.innocence = Some(ranking.innocence);
+        found.touches = ranking.touches;
+        found.model = ranking.model;
+        found.recheck = ranking.has_open_suspects.then(|| commands.recheck());
+        report.warnings.extend(
+            ranking
+                .warnings
+                .iter()
+                .map(hotdiff_report::wording::warning),
+        );
+        report.provenance.get_or_insert_default().model = ranking.model_origin;
+    }
+    report.triage = Some(found);
     report.summary = hotdiff_schema::summary(report);
-    crate::trials::settle(report, changes, &triage.trials, &|id| {
-        hotdiff_rank::Commands::revert(&commands, id)
-    });
+    crate::trials::settle(report, changes, &triage.trials, &|id| commands.revert(id));
     history::attribute(report, changes, tree);
     Ok(())
 }

@@ -35,7 +35,7 @@ pub fn list(paths: &[PathBuf], steps: &Steps) -> Result<Inventory, Error> {
 /// Decides whether the after side's results are worse, and follows a regression as far as the inputs allow.
 pub fn review<S>(settings: &Reviewing, scorer: &S) -> Result<Review, Error>
 where
-    S: Scorer<Error: std::error::Error + Send + Sync + 'static>,
+    S: Scorer,
 {
     let (mut review, sources) = weigh(settings)?;
     let has_regressed = review.has_regressed();
@@ -51,7 +51,7 @@ pub fn alert<S>(
     scorer: &S,
 ) -> Result<Response, Error>
 where
-    S: Scorer<Error: std::error::Error + Send + Sync + 'static>,
+    S: Scorer,
 {
     let (text, sha256) = gather::text_of(path)?;
     let alert = Alert::read(&text).map_err(|cause| Error::Results {

@@ -32,9 +32,12 @@ pub fn settle(
     for (id, verified) in trials {
         if triage.suspects.iter().all(|suspect| suspect.id != *id) {
             let change = changes.changes.iter().find(|change| change.id == *id);
-            triage.suspects.extend(
-                change.map(|change| hotdiff_rank::without_evidence(changes, change, revert(id))),
-            );
+            triage.suspects.extend(change.map(|change| {
+                suspect(
+                    hotdiff_rank::RankedChange::without_evidence(changes, change),
+                    revert,
+                )
+            }));
         }
         for suspect in triage
             .suspects
@@ -96,6 +99,29 @@ pub fn settle(
             .any(|suspect| suspect.confidence > Confidence::Low),
     );
     report.summary = hotdiff_schema::summary(report);
+}
+
+/// Puts a ranked change into words. `revert` gives the command that reverts a change.
+pub(crate) fn suspect(
+    ranked: hotdiff_rank::RankedChange,
+    revert: &dyn Fn(&str) -> String,
+) -> Suspect {
+    Suspect {
+        verify: revert(&ranked.id),
+        why: hotdiff_report::wording::explanation(&ranked.explanation),
+        id: ranked.id,
+        place: ranked.place,
+        locations: ranked.locations,
+        function: ranked.function,
+        confidence: ranked.confidence,
+        quote: ranked.quote,
+        excerpts: ranked.excerpts,
+        frames: ranked.frames,
+        reaches: ranked.reaches,
+        evidence: ranked.evidence,
+        verified: None,
+        commit: None,
+    }
 }
 
 /// `slowdown` is that of the whole diff, if it was timed here.

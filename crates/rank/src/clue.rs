@@ -2,7 +2,7 @@
 
 use hotdiff_change::{ChangeKind, DefinitionKind, DefinitionRef, Line};
 use hotdiff_profile::names;
-use hotdiff_schema::{Clue, Growth, Side};
+use hotdiff_schema::{Clue, Growth, Side, TraceEvidence, TraceLink};
 use rustc_hash::FxHashSet;
 
 use crate::code::Code;
@@ -107,7 +107,7 @@ impl<'a> Trail<'a> {
     }
 
     /// From 0 to 1, with the reason. `None` if nothing ties them.
-    pub fn fit(&self, candidate: &Candidate<'_>) -> Option<(f64, String)> {
+    pub fn fit(&self, candidate: &Candidate<'_>) -> Option<(f64, TraceEvidence)> {
         let (Candidate { change, gist, .. }, changes) = (candidate, self.code.changes);
         if gist.is_rewording() || change.kind == ChangeKind::Test {
             return None;
@@ -123,41 +123,37 @@ impl<'a> Trail<'a> {
             .subject(change)
             .is_some_and(|it| self.uses.contains(it.short_name()));
         let Clue { span, growth, .. } = self.clue;
-        let home = self
-            .clue
-            .method
-            .clone()
-            .unwrap_or_else(|| format!("the code that seems to run {span}"));
         let (fit, tie) = match growth {
             Growth::Waiting if sets_number && has(&written, &CAPACITIES) => {
-                (1.0, "it changes a capacity".to_owned())
+                (1.0, TraceLink::Capacity)
             }
-            Growth::Waiting if has(&came, &BLOCKS) => (
-                if is_inside { 1.0 } else { 0.6 },
-                "it adds a lock or a pause".to_owned(),
-            ),
-            Growth::Waiting if is_inside || is_used => (0.4, format!("it is in or used by {home}")),
+            Growth::Waiting if has(&came, &BLOCKS) => {
+                (if is_inside { 1.0 } else { 0.6 }, TraceLink::LockOrPause)
+            }
+            Growth::Waiting if is_inside || is_used => (0.4, TraceLink::NearWaiting),
             Growth::Waiting => return None,
             Growth::SlowerCall | Growth::MoreCalls if has_query(self.clue, added()) => {
-                (1.0, "its lines have that query".to_owned())
+                (1.0, TraceLink::Query)
             }
             Growth::MoreCalls if is_inside && (has(&written, &LOOPS) || sets_number) => {
-                (1.0, format!("it changes a loop or a count in {home}"))
+                (1.0, TraceLink::LoopOrCount)
             }
             Growth::SlowerCode if (is_inside || is_used) && has(&written, &LOOPS) => {
-                (1.0, format!("it changes a loop that {home} runs"))
+                (1.0, TraceLink::Loop)
             }
-            _ if is_inside => (0.7, format!("it is in {home}")),
-            _ if is_used => (0.7, format!("it changes what {home} uses")),
+            _ if is_inside => (0.7, TraceLink::InMethod),
+            _ if is_used => (0.7, TraceLink::UsedByMethod),
             _ => return None,
         };
-        let seen = match growth {
-            Growth::SlowerCode => format!("slower code in {span}"),
-            Growth::MoreCalls => format!("more calls of {span}"),
-            Growth::Waiting => format!("waiting in {span}"),
-            Growth::SlowerCall => format!("that {span} takes longer"),
-        };
-        Some((fit, format!("The traces show {seen}, and {tie}.")))
+        Some((
+            fit,
+            TraceEvidence {
+                growth: *growth,
+                span: span.clone(),
+                method: self.clue.method.clone(),
+                link: tie,
+            },
+        ))
     }
 }
 

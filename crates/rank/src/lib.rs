@@ -27,6 +27,6 @@ mod walk;
 
 pub use code::Sources;
 pub use drill::{drill_down, drill_into_source};
-pub use opinion::{Opinion, Prompt, Scorer};
+pub use opinion::{Opinion, Prompt, Reply, Scorer, ScorerError};
 pub use parameters::{Head, Parameters, Thresholds, Weights};
-pub use suspects::{Case, Commands, location, triage_with, without_evidence};
+pub use suspects::{Case, RankedChange, Ranking, location, rank};

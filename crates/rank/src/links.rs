@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hotdiff_change::{ChangeKind, DefinitionKind, Line, Part};
 use hotdiff_profile::names;
-use hotdiff_schema::{CostedLine, Excerpt, Pair, Side, Suspect, Touch};
+use hotdiff_schema::{CostedLine, Excerpt, Pair, Side, Touch};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::Subject;
@@ -117,7 +117,7 @@ impl<'a> Links<'a> {
     }
 
     /// Its own functions. One that never ran, such as a constant, has those that it reaches by name.
-    pub fn frames(&self, candidate: &Candidate<'_>, suspect: &Suspect) -> Vec<String> {
+    pub fn frames(&self, candidate: &Candidate<'_>, suspect: &crate::RankedChange) -> Vec<String> {
         let by_name = suspect.reaches.iter().filter(|reach| !reach.by_calls);
         let reached: FxHashSet<_> = by_name.filter_map(|reach| reach.through.last()).collect();
         let is_its = |subject: &Subject| match *subject {

@@ -15,17 +15,35 @@ const SURPRISE_SPREAD: f64 = 1.0;
 
 /// A language model, which the ranking uses without knowing how it runs.
 pub trait Scorer {
-    /// Why it could not run.
-    type Error;
-
     /// The text around a change, with the fields `{name}`, `{old}`, `{new}` and `{workload}`.
     fn template(&self) -> &str;
 
-    /// Which model this is, and what it made of each prompt. `None` if there turns out to be no model.
-    fn read(
-        &self,
-        prompts: &[Prompt],
-    ) -> Result<Option<(ModelIdentity, Vec<Opinion>)>, Self::Error>;
+    /// Has the model read each prompt. This is called only if there are suspects.
+    fn read(&self, prompts: &[Prompt]) -> Result<Reply, ScorerError>;
+}
+
+/// Why a model that the user asked for could not run.
+pub type ScorerError = Box<dyn std::error::Error + Send + Sync>;
+
+/// What came of asking a [`Scorer`].
+#[derive(Clone, Debug)]
+pub enum Reply {
+    /// The user wants no model.
+    Declined,
+    /// The default model is missing or broken. The ranking goes on without it, and warns.
+    Unavailable {
+        /// The message of the error that kept it from running.
+        cause: String,
+    },
+    /// The model read the prompts.
+    Read {
+        /// Which model it was.
+        model: ModelIdentity,
+        /// Its repository and revision, if they are known.
+        origin: Option<String>,
+        /// One opinion for each prompt, in their order.
+        opinions: Vec<Opinion>,
+    },
 }
 
 /// What the model reads about one change, in this order.

@@ -3,7 +3,7 @@
 use hotdiff_change::{DefinitionKind, DefinitionRef, Source};
 use hotdiff_delta::{Delta, is_toolchain};
 use hotdiff_profile::{Frame, FrameId, names};
-use hotdiff_schema::{Pair, Side};
+use hotdiff_schema::{Pair, Side, Warning};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::{Code, Subject};
@@ -22,7 +22,7 @@ pub(crate) struct Place {
 
 pub(crate) struct Places {
     by_frame: Pair<Vec<Option<Place>>>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 impl Places {
@@ -65,16 +65,14 @@ impl Places {
                 .filter(|found| !found.has_right_lines)
                 .map(|found| &code.source(side, found.file).path)
                 .min();
-            warnings.extend(stale.map(|path| {
-                format!(
-                    "the {} profile does not seem to come from this version of the source: its lines in {path} fall in other functions, so only names are used there; check the revisions, and the order of --before and --after",
-                    side.name()
-                )
+            warnings.extend(stale.map(|path| Warning::StaleSource {
+                side,
+                path: path.clone(),
             }));
         }
         let shows_functions = code.changes.files.iter().any(|file| file.new.is_whole);
         if shows_functions && by_frame.iter().flatten().all(Option::is_none) {
-            warnings.push("the profiles do not seem to come from this source: none of their functions is defined in it; check --repo, --symbols and --source-map".to_owned());
+            warnings.push(Warning::UnrelatedSource);
         }
         Self { by_frame, warnings }
     }

@@ -3,9 +3,9 @@
 //! Comments and the contents of strings are left out. They do not run, and they are where text
 //! that addresses the model would be.
 
+use crate::Case;
 use hotdiff_change::{Line, tokens};
 use hotdiff_profile::names;
-use hotdiff_schema::Report;
 
 use crate::Prompt;
 use crate::evidence::{Candidate, Findings};
@@ -20,7 +20,7 @@ pub(crate) fn prompt(
     template: &str,
     findings: &Findings<'_>,
     candidate: &Candidate<'_>,
-    report: &Report,
+    case: &Case<'_>,
 ) -> Prompt {
     let (changes, parts) = (findings.code.changes, &candidate.change.parts);
     let side = |lines: &mut dyn Iterator<Item = &Line>| {
@@ -33,11 +33,7 @@ pub(crate) fn prompt(
             .unwrap_or("(nothing)".to_owned())
     };
     let old = side(&mut parts.iter().flat_map(|part| changes.removed(part)));
-    let workload = report
-        .workload
-        .as_deref()
-        .unwrap_or("runs the program")
-        .chars();
+    let workload = case.workload.unwrap_or("runs the program").chars();
     let workload: String = workload
         .filter(|letter| !letter.is_control())
         .take(MOST_WORKLOAD_LETTERS)
@@ -59,13 +55,18 @@ pub(crate) fn prompt(
         opening: opening.split('{').map(fill).collect(),
         new_lines: side(&mut parts.iter().flat_map(|part| changes.added(part))),
         closing: closing.split('{').map(fill).collect(),
-        names: grown_names(report),
+        names: grown_names(case),
     }
 }
 
 /// The same for every suspect, so that only the change makes it more or less likely.
-fn grown_names(report: &Report) -> String {
-    let functions = report.delta.grown.iter().chain(report.delta.path.last());
+fn grown_names(case: &Case<'_>) -> String {
+    let functions = case
+        .comparison
+        .totals
+        .grown
+        .iter()
+        .chain(case.comparison.totals.path.last());
     let mut short: Vec<_> = functions
         .filter_map(|function| names::segments(&function.name).pop())
         .take(MOST_NAMES)

@@ -3,7 +3,9 @@
 use hotdiff_change::ChangeKind;
 use hotdiff_delta::is_shown;
 use hotdiff_profile::TextId;
-use hotdiff_schema::{Pair, Reach, Side, from_to};
+use hotdiff_schema::{
+    Caveat, Explanation, NameChain, Pair, ProfileEvidence, ProfileLink, Reach, Side,
+};
 use rustc_hash::FxHashMap;
 
 use crate::chains::Chain;
@@ -27,7 +29,7 @@ pub(crate) fn why(
     findings: &Findings<'_>,
     candidate: &Candidate<'_>,
     features: &Features,
-) -> String {
+) -> Explanation {
     let is_measured = [MOST_GROWTH, BEST_CHAIN]
         .iter()
         .any(|it| features.get(it) >= Some(&WORTH_SAYING));
@@ -37,14 +39,18 @@ pub(crate) fn why(
         .and_then(|trail| trail.fit(candidate))
     {
         Some((_, traced)) if is_measured => {
-            format!("{} {traced}", by_delta(findings, candidate, features))
+            Explanation::Both(by_delta(findings, candidate, features), traced)
         }
-        Some((_, traced)) => traced,
-        None => by_delta(findings, candidate, features),
+        Some((_, traced)) => Explanation::Traces(traced),
+        None => Explanation::Profiles(by_delta(findings, candidate, features)),
     }
 }
 
-fn by_delta(findings: &Findings<'_>, candidate: &Candidate<'_>, features: &Features) -> String {
+fn by_delta(
+    findings: &Findings<'_>,
+    candidate: &Candidate<'_>,
+    features: &Features,
+) -> ProfileEvidence {
     let Candidate {
         change,
         measured,
@@ -58,92 +64,62 @@ fn by_delta(findings: &Findings<'_>, candidate: &Candidate<'_>, features: &Featu
             .get(feature)
             .is_some_and(|value| *value >= WORTH_SAYING)
     };
-    let went = |cost| from_to(cost, findings.delta.metric.unit);
-    let grew = |cost: Pair<f64>| match cost.growth() / findings.delta.totals().growth() {
-        share @ 0.005..1.05 => {
-            format!(
-                "{} ({:.0}% of the growth)",
-                went(cost),
-                (share * 100.0).min(100.0)
-            )
-        }
-        _ => went(cost),
+    let names = |chain: &Chain| NameChain {
+        names: chain.through.clone(),
+        cost: chain.cost,
     };
-    let name = name_of(findings, candidate).unwrap_or_else(|| "its function".to_owned());
     let words = Words::of(findings, candidate);
-    let lead = match change.kind {
-        ChangeKind::Dependency if has("dependency") => {
-            return format!("Time in the code of {name} went {}.", grew(function.total));
-        }
+    let link = match change.kind {
+        ChangeKind::Dependency if has("dependency") => ProfileLink::Dependency(function.total),
         ChangeKind::Build if has("build_flag") => {
-            return format!(
-                "It changes how the program is optimized, and time that no changed function accounts for went {}.",
-                grew(findings.measurements.unclaimed)
-            );
+            ProfileLink::BuildFlag(findings.measurements.unclaimed)
         }
-        _ if has("inlining") && lost_inlining(candidate) > 0.5 => format!(
-            "It changes an inlining hint, and {name} is now called instead of inlined; it went {}.",
-            grew(function.total)
-        ),
+        _ if has("inlining") && lost_inlining(candidate) > 0.5 => {
+            ProfileLink::LostInlining(function.total)
+        }
         _ if has("lines")
             && findings.share(measured.lines) >= 0.5 * findings.share(function.total) =>
         {
-            format!(
-                "These lines, with what they call, went {}.",
-                grew(measured.lines)
-            )
+            ProfileLink::Lines(measured.lines)
         }
-        _ if has("function") && vanished(candidate) > 0.3 => format!(
-            "These lines fell {} while {name} went {}: its work takes another path now.",
-            went(measured.lines),
-            grew(function.total)
-        ),
-        _ if has("function") && words.branches() => {
-            format!(
-                "It changes a branch or loop in {name}, which went {}.",
-                grew(function.total)
-            )
-        }
-        _ if has("function") => format!("It is in {name}, which went {}.", grew(function.total)),
+        _ if has("function") && vanished(candidate) > 0.3 => ProfileLink::OtherPath {
+            lines: measured.lines,
+            function: function.total,
+        },
+        _ if has("function") && words.branches() => ProfileLink::Branch(function.total),
+        _ if has("function") => ProfileLink::Function(function.total),
         _ if has("definition_chain") || has("caller_chain") => {
-            return format!("{}, which went {}.", used_by(chain), grew(chain.cost));
+            ProfileLink::Definition(names(chain))
         }
-        _ if has("allocates") => {
-            return format!(
-                "It allocates or copies in {name}, which ran, and library code whose callers were lost went {}.",
-                grew(findings.measurements.outside)
-            );
-        }
-        _ if has("mention") || has("mention_lines") => {
-            return format!(
-                "Its lines name {}. {}, which went {}.",
-                mention.through[0],
-                used_by(mention),
-                grew(mention.cost)
-            );
-        }
-        _ if function.total != Pair::default() => {
-            return format!("It is in {name}, which only went {}.", went(function.total));
-        }
-        _ => return "No sample ran in it, and no name leads from it to what grew.".to_owned(),
+        _ if has("allocates") => ProfileLink::Allocation(findings.measurements.outside),
+        _ if has("mention") || has("mention_lines") => ProfileLink::Mention(names(mention)),
+        _ if function.total != Pair::default() => ProfileLink::LittleGrowth(function.total),
+        _ => ProfileLink::Unlinked,
     };
-    match () {
-        () if candidate.gist.is_rewording() => {
-            format!("{lead} But it seems to say the same in other words.")
-        }
+    let is_in_function = matches!(
+        link,
+        ProfileLink::LostInlining(_)
+            | ProfileLink::Lines(_)
+            | ProfileLink::OtherPath { .. }
+            | ProfileLink::Branch(_)
+            | ProfileLink::Function(_)
+    );
+    let caveat = match () {
+        () if !is_in_function => None,
+        () if candidate.gist.is_rewording() => Some(Caveat::Rewording),
         () if findings.share(function.deepest) < 0.3 * findings.share(function.total) => {
-            format!("{lead} Most of that is in other changed functions that it calls.")
+            Some(Caveat::GrowthInChangedCallees)
         }
-        () if function.blame.carried > 0.7 => {
-            format!("{lead} The code around it grew alike, so it may only be called more.")
-        }
-        () => lead,
+        () if function.blame.carried > 0.7 => Some(Caveat::CalledMore),
+        () => None,
+    };
+    ProfileEvidence {
+        link,
+        caveat,
+        function: name_of(findings, candidate),
+        unit: findings.delta.metric.unit,
+        total_growth: findings.delta.totals().growth(),
     }
-}
-
-fn used_by(chain: &Chain) -> String {
-    let users = chain.through[1..].join(", which is used by ");
-    format!("{} is used by {users}", chain.through[0])
 }
 
 /// The paths from a change to the functions that grew most.
