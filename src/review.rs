@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use hotdiff_report::{Finding, Format, USUAL_WIDTH};
+use hotdiff_report::Finding;
 use hotdiff_results::{Baseline, Inventory, Response, Review};
 use hotdiff_schema::{TreeSize, Verdict};
 
@@ -117,12 +117,11 @@ fn save(review: &Review, version: &str) -> Result<()> {
     let name = Some(name.trim_start_matches('.'))
         .filter(|it| !it.is_empty())
         .unwrap_or("review");
-    let rendered = |format| Finding::Review(review).render(format, USUAL_WIDTH);
+    let finding = Finding::Review(review);
     let claim = || {
         fs::create_dir_all(&folder)?;
-        let mut staged = output::stage(&folder, |file| {
-            file.write_all(rendered(Format::Json).as_bytes())
-        })?;
+        let mut staged =
+            output::stage(&folder, |file| file.write_all(finding.to_json().as_bytes()))?;
         let mut count = 1;
         loop {
             let path = folder.join(if count == 1 {
@@ -146,7 +145,7 @@ fn save(review: &Review, version: &str) -> Result<()> {
         )
     })?;
     output::stage(&folder, |file| {
-        file.write_all(rendered(Format::Markdown).as_bytes())
+        file.write_all(finding.to_markdown().as_bytes())
     })?
     .persist(path.with_extension("md"))?;
     output::note(&format!(

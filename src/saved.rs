@@ -9,6 +9,7 @@ use hotdiff_schema::{Listing, Report, SCHEMA};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+/// A saved result, of any kind that `hotdiff report` can render again.
 pub enum Saved {
     Report(Box<Report>),
     Listing(Box<Listing>),
@@ -19,9 +20,12 @@ pub enum Saved {
     Checks(Vec<Check>),
 }
 
-/// The fields that tell one kind from another.
+/// The top-level fields that tell one kind of saved result from another.
+///
+/// Only reviews and alerts state their `kind`. Files of version 1 have no tag for the others, and
+/// must still open, so each of those is recognized by a field that no kind before it has.
 #[derive(Deserialize)]
-struct Kind {
+struct Markers {
     schema: Option<u32>,
     kind: Option<String>,
     metrics: Option<IgnoredAny>,
@@ -30,7 +34,7 @@ struct Kind {
     checks: Option<Vec<Check>>,
 }
 
-/// `-` is standard input.
+/// Reads a saved result, which may be gzipped. The path `-` is standard input.
 pub fn read(path: &Path) -> Result<Saved> {
     parse(path).map_err(|cause| {
         anyhow!(
@@ -40,39 +44,37 @@ pub fn read(path: &Path) -> Result<Saved> {
     })
 }
 
+/// Reads the text twice: once for its [`Markers`], and then as the type that they point to.
 fn parse(path: &Path) -> Result<Saved> {
     let bytes = hotdiff_profile::read_inflated(path)?;
     let text = hotdiff_profile::decode_text(&bytes);
     ensure!(text.trim_start().starts_with('{'), "it is no JSON report");
     hotdiff_profile::limits::check_json_tree(&text)?;
-    Ok(match serde_json::from_str(&text)? {
-        Kind {
-            schema: Some(schema),
-            ..
-        } if schema > SCHEMA => {
-            bail!("a newer hotdiff saved it, in schema {schema}")
-        }
-        Kind {
-            kind: Some(kind), ..
-        } if kind == "review" => Saved::Review(serde_json::from_str(&text)?),
-        Kind {
-            kind: Some(kind), ..
-        } if kind == "alert" => Saved::Alert(serde_json::from_str(&text)?),
-        Kind {
-            schema: Some(_), ..
-        } => Saved::Report(serde_json::from_str(&text)?),
-        Kind {
-            metrics: Some(_), ..
-        } => Saved::Listing(serde_json::from_str(&text)?),
-        Kind { files: Some(_), .. } => Saved::Inventory(serde_json::from_str(&text)?),
-        Kind {
-            baselines: Some(all),
-            ..
-        } => Saved::Baselines(all),
-        Kind {
-            checks: Some(checks),
-            ..
-        } => Saved::Checks(checks),
-        _ => bail!("it is JSON of another kind"),
+
+    let markers: Markers = serde_json::from_str(&text)?;
+    if let Some(schema) = markers.schema {
+        ensure!(
+            schema <= SCHEMA,
+            "a newer hotdiff saved it, in schema {schema}"
+        );
+    }
+
+    let kind = markers.kind.as_deref();
+    Ok(if kind == Some("review") {
+        Saved::Review(serde_json::from_str(&text)?)
+    } else if kind == Some("alert") {
+        Saved::Alert(serde_json::from_str(&text)?)
+    } else if markers.schema.is_some() {
+        Saved::Report(serde_json::from_str(&text)?)
+    } else if markers.metrics.is_some() {
+        Saved::Listing(serde_json::from_str(&text)?)
+    } else if markers.files.is_some() {
+        Saved::Inventory(serde_json::from_str(&text)?)
+    } else if let Some(baselines) = markers.baselines {
+        Saved::Baselines(baselines)
+    } else if let Some(checks) = markers.checks {
+        Saved::Checks(checks)
+    } else {
+        bail!("it is JSON of another kind")
     })
 }

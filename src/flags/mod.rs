@@ -16,7 +16,7 @@ use clap::error::ContextKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use self::experiment::{LabFlags, RecordFlags, RunFlags, VerifyFlags};
-pub use self::output::{OutputFlags, Shape};
+pub use self::output::OutputFlags;
 use self::profiles::{CompareFlags, DemoFlags, ReportFlags, SymbolizeFlags, TopFlags, TriageFlags};
 pub use self::review::{AlertFlags, BaselineCommand, ReviewFlags, SetFlags};
 

@@ -1,9 +1,10 @@
-//! How and where a result is written.
+//! The flags that say how and where a result is written.
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
-use hotdiff_report::{Format, redact};
+use clap::Args;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use hotdiff_report::{OUTPUTS, Output, redact};
 use hotdiff_schema::TreeSize;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -12,8 +13,8 @@ use serde::de::DeserializeOwned;
 #[command(next_help_heading = "Output")]
 pub struct OutputFlags {
     /// How to write the result
-    #[arg(long, default_value = "text", ignore_case = true)]
-    format: FormatName,
+    #[arg(long, default_value = "text", ignore_case = true, value_parser = format_parser())]
+    pub format: Output,
     /// Write the result to this file
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -22,28 +23,8 @@ pub struct OutputFlags {
     redact: bool,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum FormatName {
-    Text,
-    #[value(alias = "md")]
-    Markdown,
-    Json,
-    Html,
-    Sarif,
-    Pprof,
-    Folded,
-}
-
-/// A whole report, or only its call tree.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Shape {
-    Document(Format),
-    Pprof,
-    Folded,
-}
-
 impl OutputFlags {
-    /// A result as it may be shown.
+    /// Returns a result as it may be shown: redacted if `--redact` was given.
     pub fn shared<T: Serialize + DeserializeOwned>(&self, result: T) -> serde_json::Result<T> {
         if self.redact {
             redact(&result)
@@ -52,23 +33,16 @@ impl OutputFlags {
         }
     }
 
-    pub fn shape(&self) -> Shape {
-        match self.format {
-            FormatName::Text => Shape::Document(Format::Text),
-            FormatName::Markdown => Shape::Document(Format::Markdown),
-            FormatName::Json => Shape::Document(Format::Json),
-            FormatName::Html => Shape::Document(Format::Html),
-            FormatName::Sarif => Shape::Document(Format::Sarif),
-            FormatName::Pprof => Shape::Pprof,
-            FormatName::Folded => Shape::Folded,
-        }
-    }
-
+    /// Tells how much of the call tree a result must hold for the chosen format.
     pub fn tree_size(&self) -> TreeSize {
-        match self.shape() {
-            Shape::Document(Format::Json | Format::Html) => TreeSize::Largest,
-            Shape::Document(_) => TreeSize::Nothing,
-            Shape::Pprof | Shape::Folded => TreeSize::Whole,
-        }
+        self.format.tree_size
     }
+}
+
+/// Accepts the name of any output format. clap lists the names in `--help` and in completions.
+fn format_parser() -> impl TypedValueParser<Value = Output> {
+    let names = OUTPUTS
+        .iter()
+        .map(|output| PossibleValue::new(output.name).aliases(output.aliases));
+    PossibleValuesParser::new(names).try_map(|name| Output::named(&name).ok_or("no such format"))
 }

@@ -3,10 +3,14 @@
 use hotdiff_schema::QuotedLine;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-/// Whether a terminal would obey a character, or reorder the text around it.
+/// The mark of a quoted line that stands for lines that were left out.
+pub(crate) const GAP_MARK: char = '…';
+
+/// Tells whether a terminal would obey a character, or reorder the text around it.
 pub(crate) fn is_active(letter: char) -> bool {
-    letter.is_control()
-        || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}')
+    let sets_direction = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let ends_line = matches!(letter, '\u{2028}' | '\u{2029}');
+    letter.is_control() || sets_direction || ends_line
 }
 
 /// Spells out the characters that a terminal would obey, or that reorder the text around them.
@@ -22,49 +26,57 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
-/// Each with its mark, and without the indentation that all share.
-pub(crate) fn diff_lines(quote: &[QuotedLine], width: usize) -> Vec<(char, String)> {
-    let source = |line: &QuotedLine| {
-        if line.mark == '…' {
-            String::new()
-        } else {
-            printable(&line.text)
-        }
-    };
-    let shared = shared_indent(&quote.iter().map(source).collect::<Vec<_>>());
-    let line = |line: &QuotedLine| {
+/// A line of a quoted diff, ready to be shown.
+pub(crate) struct DiffLine {
+    /// The mark of the [`QuotedLine`], from which an output chooses a style.
+    pub mark: char,
+    /// The mark, a space, and the source.
+    pub text: String,
+}
+
+/// Makes the lines of a quoted diff printable, removes the indentation that they all share, and
+/// shortens the source to `width` columns.
+pub(crate) fn diff_lines(quote: &[QuotedLine], width: usize) -> Vec<DiffLine> {
+    let source: Vec<_> = quote
+        .iter()
+        .filter(|line| line.mark != GAP_MARK)
+        .map(|line| printable(&line.text))
+        .collect();
+    let indent = shared_indent(&source);
+
+    let mut lines = Vec::new();
+    for line in quote {
         let text = printable(&line.text);
-        let text = if line.mark == '…' {
-            &text
-        } else {
-            text.get(shared..).unwrap_or("")
-        };
-        (
-            line.mark,
-            format!(
-                "{} {}",
-                printable(&line.mark.to_string()),
-                shortened(text, width)
-            ),
-        )
-    };
-    quote.iter().map(line).collect()
-}
-
-pub(crate) fn shared_indent(lines: &[String]) -> usize {
-    let indent = |line: &String| line.find(|letter| letter != ' ');
-    lines.iter().filter_map(indent).min().unwrap_or(0)
-}
-
-/// A line of minified source would fill the screen.
-pub(crate) fn shortened(code: &str, width: usize) -> String {
-    if code.len() <= width || (code.width() <= width && code.len() <= 4 * width) {
-        return code.to_owned();
+        let removed = if line.mark == GAP_MARK { 0 } else { indent };
+        let text = shortened(text.get(removed..).unwrap_or(""), width);
+        lines.push(DiffLine {
+            mark: line.mark,
+            text: format!("{} {text}", printable(&line.mark.to_string())),
+        });
     }
+    lines
+}
+
+/// Counts the spaces that every line starts with. Blank lines are left out.
+pub(crate) fn shared_indent(lines: &[String]) -> usize {
+    let indents = lines
+        .iter()
+        .filter_map(|line| line.find(|letter| letter != ' '));
+    indents.min().unwrap_or(0)
+}
+
+/// Cuts text to `width` columns and ends it with an ellipsis, because one line of minified source
+/// would fill the screen. Its bytes are limited too, since some characters take no column.
+pub(crate) fn shortened(text: &str, width: usize) -> String {
+    let most_bytes = width * char::MAX.len_utf8();
+    if text.len() <= width || (text.width() <= width && text.len() <= most_bytes) {
+        return text.to_owned();
+    }
+
     let mut used = 0;
-    let fits = |letter: &char| {
+    let fitting = text.chars().take_while(|letter| {
         used += letter.width().unwrap_or(0).max(1);
         used < width
-    };
-    code.chars().take_while(fits).chain(['…']).collect()
+    });
+    fitting.chain(['…']).collect()
 }

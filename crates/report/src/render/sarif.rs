@@ -1,11 +1,18 @@
 //! Writes a report as SARIF 2.1.0, so that a code review shows each suspect on its line.
 
-use hotdiff_schema::{Confidence, Location, Outcome, Suspect, Verdict, recovery};
+use hotdiff_schema::{Confidence, Location, Outcome, Suspect, TreeSize, Verdict, recovery};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use crate::Finding;
 use crate::printable::printable;
+use crate::{Finding, Output, Renderer};
+
+pub(super) const OUTPUT: Output = Output {
+    name: "sarif",
+    aliases: &[],
+    tree_size: TreeSize::Nothing,
+    renderer: Renderer::Document(write),
+};
 
 const RULE: &str = "performance-regression";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
@@ -16,7 +23,11 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
 /// GitHub takes no more.
 const MOST_RELATED: usize = 100;
 
-pub(crate) fn write(finding: Finding<'_>) -> Value {
+fn write(finding: Finding<'_>) -> String {
+    super::json::pretty(&value(finding))
+}
+
+fn value(finding: Finding<'_>) -> Value {
     let (verdict, summary, warnings, provenance) = match finding {
         Finding::Report(it) => (
             Some(it.verdict),
