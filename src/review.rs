@@ -6,8 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use hotdiff_report::Finding;
-use hotdiff_results::{Baseline, Inventory, Response, Review};
-use hotdiff_schema::{TreeSize, Verdict};
+use hotdiff_schema::{Baseline, Inventory, Response, Review, TreeSize, Verdict};
 
 use crate::flags::{AlertFlags, BaselineCommand, OutputFlags, ReviewFlags, SetFlags};
 use crate::models::LocalModel;

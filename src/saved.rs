@@ -4,8 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use hotdiff_report::Check;
-use hotdiff_results::{Baseline, Inventory, Response, Review};
-use hotdiff_schema::{Listing, Report, SCHEMA};
+use hotdiff_schema::{Baseline, Inventory, Listing, Report, Response, Review, SCHEMA};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 

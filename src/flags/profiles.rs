@@ -8,8 +8,7 @@ use hotdiff_delta::Normalization;
 use hotdiff_engine::{Comparison, Diff, DiffSource, Reading, Steps, Triage};
 use hotdiff_profile::{Narrowing, TimeRange};
 use hotdiff_rank::Parameters;
-use hotdiff_results::Role;
-use hotdiff_schema::{Pair, Verified};
+use hotdiff_schema::{Pair, Role, Verified};
 use regex::Regex;
 
 use super::OutputFlags;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand, ValueEnum};
 use hotdiff_engine::{Baselines, NewBaseline, Reviewing, Steps};
-use hotdiff_results::{Circumstances, Direction, Objective, Resolution, Role};
-use hotdiff_schema::Pair;
+use hotdiff_results::{Circumstances, Objective};
+use hotdiff_schema::{Direction, Pair, Resolution, Role};
 use jiff::civil::Date;
 
 use super::OutputFlags;

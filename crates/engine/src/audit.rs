@@ -6,8 +6,7 @@ use std::path::Path;
 
 use hotdiff_change::FileDiff;
 use hotdiff_delta::Normalization;
-use hotdiff_results::Direction;
-use hotdiff_schema::{InputRecord, Provenance};
+use hotdiff_schema::{Direction, InputRecord, Provenance};
 use sha2::{Digest, Sha256};
 
 use crate::load::Run;

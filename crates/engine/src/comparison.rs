@@ -1,5 +1,6 @@
 //! Temporary.
 use hotdiff_delta::Delta;
+use hotdiff_report::wording::{self, explain_doubts};
 use hotdiff_schema::*;
 /// Temporary.
 pub fn compare(delta: &Delta, judgement: Judgement, doubts: Vec<Doubt>) -> Report {

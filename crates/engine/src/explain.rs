@@ -3,13 +3,16 @@
 use hotdiff_change::ChangeSet;
 use hotdiff_delta::Normalization;
 use hotdiff_rank::{Scorer, drill_into_source};
-use hotdiff_results::{Cause, Method, Review, Traces};
-use hotdiff_schema::{Confidence, Growth, Pair, Verdict};
+use hotdiff_report::wording;
+use hotdiff_results::{Traces, find_grown_span, summarize_method};
+use hotdiff_schema::{
+    Cause, Confidence, Growth, InputRecord, Method, MetricChange, Pair, Report, Verdict,
+};
 
 use crate::diff::SourceTree;
 use crate::load::Run;
 use crate::pipeline::{Measured, add_suspects, judge_runs};
-use crate::{Comparison, Diff, Error, Reviewing, Triage, audit, commands, diff};
+use crate::{Comparison, Diff, Error, Reviewing, Triage, commands, diff};
 
 const UNSEEN: &str = "the profiles do not show this regression; it may be waiting, which traces or a wall-clock profile would show";
 
@@ -20,19 +23,39 @@ pub(crate) struct Evidence {
     pub profiles: Option<(Pair<Vec<Run>>, Measured)>,
 }
 
-/// Adds the cause, the suspects and the method. Profiles have lines, so they are asked first, and
+/// Where a review's regression comes from.
+#[derive(Default)]
+pub(crate) struct Diagnosis {
+    pub cause: Option<Cause>,
+    pub method: Option<Method>,
+    pub triage: hotdiff_schema::Triage,
+    /// The call tree that the suspects rest on, or else the comparison of the profiles.
+    pub comparison: Option<Report>,
+    pub warnings: Vec<String>,
+    pub diff_record: Option<InputRecord>,
+    pub model_origin: Option<String>,
+}
+
+/// Finds the cause, the suspects and the method. Profiles have lines, so they are asked first, and
 /// the traces where those explain nothing.
-pub(crate) fn explain<S>(
-    review: &mut Review,
+pub(crate) fn diagnose<S>(
     evidence: Evidence,
+    metrics: &[MetricChange],
     has_regressed: bool,
     settings: &Reviewing,
     scorer: &S,
-) -> Result<(), Error>
+) -> Result<Diagnosis, Error>
 where
     S: Scorer,
 {
     let comparison = &settings.comparison;
+    let mut review = Diagnosis {
+        comparison: evidence
+            .profiles
+            .as_ref()
+            .map(|(_, measured)| measured.report.clone()),
+        ..Diagnosis::default()
+    };
     let open = |diff| {
         let mut triage = Triage::new(
             comparison.clone(),
@@ -43,14 +66,15 @@ where
         diff::open(diff).map(|opened| (triage, opened))
     };
     let opened = settings.diff.as_ref().map(open).transpose()?;
-    if let Some((triage, opened)) = &opened {
-        audit::add_triage(&mut review.provenance, triage, opened.record.clone());
+    if let Some((_, opened)) = &opened {
+        review.diff_record = Some(opened.record.clone());
         review.triage.changes = opened.changes.changes.len();
     }
     let mut views = Vec::new();
     if has_regressed {
-        review.cause = Cause::find(&evidence.traces, &review.metrics, comparison.threshold);
-        views = self::views(evidence, review, comparison)?;
+        review.cause = find_grown_span(&evidence.traces, metrics, comparison.threshold)
+            .map(wording::review::cause);
+        views = self::views(evidence, &mut review, comparison)?;
     }
     let last = views.len().saturating_sub(1);
     for (
@@ -69,14 +93,14 @@ where
     ) in views.into_iter().enumerate()
     {
         if let Some((triage, opened)) = &opened {
-            let mut clue = review.cause.as_ref().map(Cause::clue);
+            let mut clue = review.cause.as_ref().map(|cause| cause.grown.clue());
             clue.iter_mut().for_each(|clue| clue.is_alone = is_traced);
             add_suspects(&mut report, &delta, triage, opened, clue.as_ref(), scorer)?;
             crate::trials::cap(&mut report, surest);
             if has_other_input {
                 crate::trials::demote(&mut report);
             }
-            review.provenance.model = report.provenance.take().and_then(|it| it.model);
+            review.model_origin = report.provenance.take().and_then(|it| it.model);
             review.triage = report.triage.take().unwrap_or_default();
             let recheck = commands::recheck("review", comparison, settings.settings());
             review.triage.recheck = review.triage.recheck.take().and(Some(recheck));
@@ -85,11 +109,14 @@ where
             }
         }
         review.warnings.append(&mut report.warnings);
-        let traced = review.cause.as_ref().and_then(|it| it.method.as_deref());
+        let traced = review
+            .cause
+            .as_ref()
+            .and_then(|it| it.grown.method.as_deref());
         let is_in_calls = review
             .cause
             .as_ref()
-            .is_some_and(|it| it.growth != Growth::SlowerCode);
+            .is_some_and(|it| it.grown.growth != Growth::SlowerCode);
         let hottest = report
             .delta
             .path
@@ -112,7 +139,7 @@ where
                 &SourceTree::in_folder(settings.folder.clone()),
             ),
         };
-        review.method = drill.map(|drill| Method::new(drill, &report));
+        review.method = drill.map(|drill| summarize_method(drill, &report.delta));
         review.comparison = Some(report);
         break;
     }
@@ -120,12 +147,11 @@ where
         review.warnings.extend(
             std::mem::take(&mut report.warnings)
                 .into_iter()
-                .filter(|_| review.metrics.is_empty()),
+                .filter(|_| metrics.is_empty()),
         );
         report.provenance = None;
     }
-    review.conclude();
-    Ok(())
+    Ok(review)
 }
 
 /// A call tree in which a regression shows.
@@ -146,7 +172,7 @@ impl View {
 
 fn views(
     Evidence { traces, profiles }: Evidence,
-    review: &mut Review,
+    review: &mut Diagnosis,
     comparison: &Comparison,
 ) -> Result<Vec<View>, Error> {
     let in_mode = |mode| Comparison {
@@ -160,7 +186,7 @@ fn views(
     let is_off_cpu = review
         .cause
         .as_ref()
-        .is_some_and(|it| matches!(it.growth, Growth::Waiting | Growth::SlowerCall));
+        .is_some_and(|it| matches!(it.grown.growth, Growth::Waiting | Growth::SlowerCall));
     match profiles.filter(|_| !is_off_cpu) {
         Some((_, measured)) if shows(&measured) => {
             views.push(View::new(measured, false, Confidence::High))

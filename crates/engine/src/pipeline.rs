@@ -189,7 +189,7 @@ where
         report.provenance.get_or_insert_default().model = ranking.model_origin;
     }
     report.triage = Some(found);
-    report.summary = hotdiff_schema::summary(report);
+    report.summary = hotdiff_report::wording::summary(report);
     crate::trials::settle(report, changes, &triage.trials, &|id| commands.revert(id));
     history::attribute(report, changes, tree);
     Ok(())

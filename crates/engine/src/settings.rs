@@ -6,8 +6,8 @@ use std::sync::Arc;
 use hotdiff_delta::Normalization;
 use hotdiff_profile::{Narrowing, TimeRange};
 use hotdiff_rank::Parameters;
-use hotdiff_results::{Direction, Objective};
-use hotdiff_schema::{Experiment, Pair, TreeSize, Trials};
+use hotdiff_results::Objective;
+use hotdiff_schema::{Direction, Experiment, Pair, TreeSize, Trials};
 use hotdiff_symbols::SymbolSearch;
 
 const USUAL_SUSPECTS: usize = 5;

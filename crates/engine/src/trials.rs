@@ -98,7 +98,7 @@ pub fn settle(
             .iter()
             .any(|suspect| suspect.confidence > Confidence::Low),
     );
-    report.summary = hotdiff_schema::summary(report);
+    report.summary = hotdiff_report::wording::summary(report);
 }
 
 /// Puts a ranked change into words. `revert` gives the command that reverts a change.
@@ -143,7 +143,7 @@ pub fn acquit(report: &mut Report) {
             .for_each(|suspect| suspect.confidence = Confidence::Low);
         triage.explained = Some(false);
     }
-    report.summary = hotdiff_schema::summary(report);
+    report.summary = hotdiff_report::wording::summary(report);
 }
 
 /// Lowers every suspect that no revert has tried to this confidence at most.
@@ -167,7 +167,7 @@ pub fn cap(report: &mut Report, surest: Confidence) {
                 .any(|it| it.confidence > Confidence::Low),
         );
     }
-    report.summary = hotdiff_schema::summary(report);
+    report.summary = hotdiff_report::wording::summary(report);
 }
 
 /// Lowers every suspect that no revert has tried by one step. This is for sides that did different
@@ -205,7 +205,7 @@ pub fn narrow(report: &mut Report, narrowed: Narrowed) {
             verification.narrowed = Some(narrowed);
         }
     }
-    report.summary = hotdiff_schema::summary(report);
+    report.summary = hotdiff_report::wording::summary(report);
 }
 
 #[cfg(test)]

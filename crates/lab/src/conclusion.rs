@@ -1,6 +1,7 @@
 //! Says in a few sentences how a search by reverts ended.
 
-use hotdiff_schema::{Narrowed, Trials, Verified, narrowed_set};
+use hotdiff_report::wording::narrowed_set;
+use hotdiff_schema::{Narrowed, Trials, Verified};
 
 /// A revert whose interval lies above this share did better than the before side.
 const BEATS_BEFORE: f64 = 1.1;

@@ -1,9 +1,10 @@
 //! Reverts suspects one at a time, and then the other changes by halves, until the gap is closed.
 
 use hotdiff_change::{Change, ChangeKind, ChangeSet, Repository};
+use hotdiff_report::wording::{explain_doubts, recovery};
 use hotdiff_schema::{
     Commit, Confidence, Experiment, Member, Narrowed, Outcome, Report, Timing, Trials, Verdict,
-    Verification, Verified, explain_doubts, percent, recovery,
+    Verification, Verified, percent,
 };
 
 use crate::Error;

@@ -15,8 +15,7 @@ mod render;
 mod stacks;
 pub mod wording;
 
-use hotdiff_results::{Baseline, Inventory, Response, Review};
-use hotdiff_schema::{Listing, Report, Triage};
+use hotdiff_schema::{Baseline, Inventory, Listing, Report, Response, Review, Triage};
 
 pub use checkup::{Check, Health};
 pub use printable::printable;

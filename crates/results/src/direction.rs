@@ -4,9 +4,8 @@
 
 use std::sync::LazyLock;
 
+use hotdiff_schema::Direction;
 use regex::Regex;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use crate::pattern;
 
@@ -25,45 +24,33 @@ const SPARES: &str = "idle available free";
 static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\p{Lu}*[\p{Ll}0-9]+|\p{Lu}+"));
 static PERCENTILE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^p[59][0-9]{1,2}$"));
 
-/// Which way is better.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Direction {
-    /// As for a time.
-    Lower,
-    /// As for a throughput.
-    Higher,
-}
-
-impl Direction {
-    /// For a name such as `packet_drops_total` or `cacheHits`.
-    pub(crate) fn of_name(name: &str) -> Option<Self> {
-        if has_word(name, FAILURES) && !names_a_failure(name) {
-            return Some(Self::Higher);
-        }
-
-        let is_cost = names_a_time(name) || has_word(name, COSTS);
-        match (
-            names_a_failure(name),
-            is_cost,
-            has_word(name, GAINS),
-            has_word(name, SPARES),
-        ) {
-            (false, _, _, true) | (false, false, true, _) => Some(Self::Higher),
-            (true, _, false, false) | (_, true, false, false) => Some(Self::Lower),
-            _ => None,
-        }
+/// Says which way is better for a name such as `packet_drops_total` or `cacheHits`.
+pub(crate) fn of_name(name: &str) -> Option<Direction> {
+    if has_word(name, FAILURES) && !names_a_failure(name) {
+        return Some(Direction::Higher);
     }
 
-    /// For a unit such as `MB/s`, `p99-ns` or `queries/op`.
-    pub(crate) fn of_unit(unit: &str) -> Option<Self> {
-        let (amount, per) = unit.split_once('/').unwrap_or((unit, ""));
-        let stated = Self::of_name(amount);
-        match per {
-            "s" | "sec" | "second" | "min" | "ms" | "us" | "ns" => stated.or(Some(Self::Higher)),
-            "op" => stated.or(Some(Self::Lower)),
-            _ => stated,
-        }
+    let is_cost = names_a_time(name) || has_word(name, COSTS);
+    match (
+        names_a_failure(name),
+        is_cost,
+        has_word(name, GAINS),
+        has_word(name, SPARES),
+    ) {
+        (false, _, _, true) | (false, false, true, _) => Some(Direction::Higher),
+        (true, _, false, false) | (_, true, false, false) => Some(Direction::Lower),
+        _ => None,
+    }
+}
+
+/// Says which way is better for a unit such as `MB/s`, `p99-ns` or `queries/op`.
+pub(crate) fn of_unit(unit: &str) -> Option<Direction> {
+    let (amount, per) = unit.split_once('/').unwrap_or((unit, ""));
+    let stated = of_name(amount);
+    match per {
+        "s" | "sec" | "second" | "min" | "ms" | "us" | "ns" => stated.or(Some(Direction::Higher)),
+        "op" => stated.or(Some(Direction::Lower)),
+        _ => stated,
     }
 }
 
@@ -88,7 +75,9 @@ pub(crate) fn words(name: &str) -> impl Iterator<Item = String> {
 
 #[cfg(test)]
 mod tests {
-    use super::Direction::{self, Higher, Lower};
+    use hotdiff_schema::Direction::{Higher, Lower};
+
+    use super::{of_name, of_unit};
 
     #[test]
     fn only_whole_words_that_agree_give_a_direction() {
@@ -102,7 +91,7 @@ mod tests {
             ("cache_hit_latency", None),
             ("error_free_days", Some(Higher)),
         ] {
-            assert_eq!(Direction::of_name(name), better, "{name}");
+            assert_eq!(of_name(name), better, "{name}");
         }
 
         let units = [
@@ -115,9 +104,6 @@ mod tests {
             "widgets",
         ];
         let expected = [Higher, Lower, Higher, Lower, Lower, Higher].map(Some);
-        assert_eq!(
-            units.map(Direction::of_unit)[..],
-            [&expected[..], &[None]].concat()
-        );
+        assert_eq!(units.map(of_unit)[..], [&expected[..], &[None]].concat());
     }
 }

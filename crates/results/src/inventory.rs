@@ -1,66 +1,12 @@
-//! What was read from files, for `review --list`. These types are also its JSON.
-
-use hotdiff_stats::mean;
+//! Lists what was read from a file, for `review --list`.
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use hotdiff_schema::{ListedFile, ListedSeries};
+use hotdiff_stats::mean;
 
 use crate::series::Importance;
-use crate::{Contents, Direction, Series, Statistic};
-
-/// What `review --list` finds.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Inventory {
-    /// What was passed over.
-    pub warnings: Vec<String>,
-    /// In the order in which they were named.
-    pub files: Vec<ListedFile>,
-}
-
-/// One results or trace file.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct ListedFile {
-    /// As it was given.
-    pub file: String,
-    /// The tool that wrote it.
-    pub format: String,
-    /// Its totals, in the format's own terms.
-    pub counts: BTreeMap<String, u64>,
-    /// How many rows or spans have each name, as the file spells it.
-    pub names: BTreeMap<String, u64>,
-    /// How many spans each service has.
-    pub services: BTreeMap<String, u64>,
-    /// What can be compared, or named in an objective.
-    pub series: Vec<ListedSeries>,
-}
-
-/// One quantity of one benchmark or transaction.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct ListedSeries {
-    /// The benchmark or transaction. It is empty for the whole of a load test.
-    pub name: String,
-    /// What was measured of it.
-    pub measure: String,
-    /// The unit of its figures.
-    pub unit: String,
-    /// `None` if it is not judged, or if nothing says which way is better.
-    pub better: Option<Direction>,
-    /// How many runs the file has.
-    pub runs: usize,
-    /// How many values those have. A summary has none.
-    pub values: u64,
-    /// The mean of the runs' means.
-    pub mean: Option<f64>,
-    /// The median run's median.
-    pub median: Option<f64>,
-    /// The median run's 95th percentile.
-    pub p95: Option<f64>,
-}
+use crate::{Contents, Series, Statistic};
 
 impl Contents {
     /// Lists it under a file's name.

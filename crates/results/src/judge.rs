@@ -3,11 +3,13 @@
 //! A main metric must be bounded to pass. A secondary one, such as the time to connect, is noisier
 //! and matters less, so it only has to stay clear of a large change.
 
-use hotdiff_schema::{Doubt, Pair, is_bounded};
+use hotdiff_schema::{
+    Doubt, Failure, MetricChange, MetricOutcome, NoiseTest, Pair, ResultsWarning, is_bounded,
+};
 
 use crate::measure::{Measured, PERCENT_BAND, measure_all};
 use crate::pairing::pairs;
-use crate::{Failure, MetricChange, Outcome, Results, Test, wholeness};
+use crate::{Results, wholeness};
 
 /// The false discovery rate among the main metrics.
 pub(crate) const LEVEL: f64 = 0.05;
@@ -33,7 +35,7 @@ pub struct Judged {
 }
 
 /// `threshold` is 0.05 for 5%.
-pub fn judge(sides: &Pair<Results>, threshold: f64, warnings: &mut Vec<String>) -> Judged {
+pub fn judge(sides: &Pair<Results>, threshold: f64, warnings: &mut Vec<ResultsWarning>) -> Judged {
     let mut doubts = wholeness::doubts(sides);
     let pairs = pairs(sides, warnings, &mut doubts);
     doubts.extend(
@@ -53,7 +55,7 @@ pub fn judge(sides: &Pair<Results>, threshold: f64, warnings: &mut Vec<String>) 
 
     for measured in &mut all {
         measured.metric.outcome = measured.decide(threshold);
-        if !measured.is_directed && measured.metric.outcome == Outcome::Inconclusive {
+        if !measured.is_directed && measured.metric.outcome == MetricOutcome::Inconclusive {
             doubts.push(Doubt::UnknownDirection {
                 name: measured.metric.title(),
             });
@@ -63,13 +65,8 @@ pub fn judge(sides: &Pair<Results>, threshold: f64, warnings: &mut Vec<String>) 
     // The report leads with the first doubt, and any other says more than a run's length does.
     doubts.sort_by_key(|doubt| matches!(doubt, Doubt::ShorterRun { .. }));
 
-    let mut metrics: Vec<_> = all.into_iter().map(|it| it.metric).collect();
-    metrics.sort_by(|one, other| {
-        let order = |it: &MetricChange| (it.outcome, it.secondary, it.is_tail());
-        order(one)
-            .cmp(&order(other))
-            .then(other.worsening().total_cmp(&one.worsening()))
-    });
+    all.sort_by(Measured::worst_first);
+    let metrics = all.into_iter().map(|measured| measured.metric).collect();
     Judged {
         metrics,
         failures: wholeness::new_failures(sides),
@@ -104,16 +101,38 @@ fn correct<'a>(family: impl Iterator<Item = &'a mut MetricChange>) {
 }
 
 impl Measured {
-    fn decide(&self, threshold: f64) -> Outcome {
+    /// Orders metrics by outcome. Among equals, main metrics and centres come before secondary
+    /// ones and tails, and then the one that got worse by more comes first.
+    fn worst_first(&self, other: &Self) -> std::cmp::Ordering {
+        let [own_class, other_class] = [self, other].map(|measured| {
+            (
+                measured.metric.outcome,
+                measured.metric.secondary,
+                measured.is_tail,
+            )
+        });
+        let by_worsening = other.metric.worsening().total_cmp(&self.metric.worsening());
+        own_class.cmp(&other_class).then(by_worsening)
+    }
+
+    /// Returns whether both sides have enough runs to show how runs vary.
+    fn has_enough_runs(&self) -> bool {
+        self.metric
+            .runs
+            .iter()
+            .all(|count| *count >= crate::noise::ENOUGH_RUNS)
+    }
+
+    fn decide(&self, threshold: f64) -> MetricOutcome {
         let metric = &self.metric;
         // A tail moves with every hiccup of the machine.
-        let is_noisy = metric.is_tail() || metric.secondary;
+        let is_noisy = self.is_tail || metric.secondary;
         let threshold = if is_noisy {
             threshold.max(PERCENT_BAND)
         } else {
             threshold
         };
-        let least = if metric.test == Test::Failures {
+        let least = if metric.test == NoiseTest::Failures {
             LEAST_RATE
         } else {
             self.resolution
@@ -126,21 +145,21 @@ impl Measured {
         let is_worse = is_large && worsening > 0.0;
 
         if metric.before.abs().max(metric.after.abs()) <= self.resolution {
-            return Outcome::Unchanged;
+            return MetricOutcome::Unchanged;
         }
         if !self.is_directed {
             let has_changed = is_large && (self.is_clear() || self.is_striking());
             return if has_changed {
-                Outcome::Inconclusive
+                MetricOutcome::Inconclusive
             } else {
-                Outcome::Unchanged
+                MetricOutcome::Unchanged
             };
         }
         if is_large && self.is_clear() && (!metric.secondary || self.is_borne_out()) {
             return if is_worse {
-                Outcome::Regression
+                MetricOutcome::Regression
             } else {
-                Outcome::Improvement
+                MetricOutcome::Improvement
             };
         }
 
@@ -151,9 +170,9 @@ impl Measured {
             !is_worse && !self.has_first_failures() && is_bounded(worsening, worst_case, threshold)
         };
         if is_fine {
-            Outcome::Unchanged
+            MetricOutcome::Unchanged
         } else {
-            Outcome::Inconclusive
+            MetricOutcome::Inconclusive
         }
     }
 
@@ -161,8 +180,8 @@ impl Measured {
     fn is_clear(&self) -> bool {
         let metric = &self.metric;
         let leaves_bands = match metric.test {
-            Test::Failures | Test::Assumed => true,
-            _ if metric.has_enough_runs() => true,
+            NoiseTest::Failures | NoiseTest::Assumed => true,
+            _ if self.has_enough_runs() => true,
             _ => metric.bands.percent && metric.bands.iqr != Some(false),
         };
         let sign = (metric.after - metric.before).signum();
@@ -180,17 +199,17 @@ impl Measured {
     /// Whether a clear change in a secondary metric rests on enough to be a verdict.
     fn is_borne_out(&self) -> bool {
         match self.metric.test {
-            Test::Failures => true,
-            Test::Assumed => false,
-            _ => self.metric.has_enough_runs() || self.is_striking(),
+            NoiseTest::Failures => true,
+            NoiseTest::Assumed => false,
+            _ => self.has_enough_runs() || self.is_striking(),
         }
     }
 
     fn is_striking(&self) -> bool {
         match self.metric.test {
             // One failure against none is an endless factor, and means little.
-            Test::Failures => self.metric.p <= SECONDARY_LEVEL,
-            _ if self.metric.is_tail() => self.least_factor >= STRIKING_FOR_TAIL,
+            NoiseTest::Failures => self.metric.p <= SECONDARY_LEVEL,
+            _ if self.is_tail => self.least_factor >= STRIKING_FOR_TAIL,
             _ => self.least_factor >= STRIKING,
         }
     }
@@ -198,6 +217,6 @@ impl Measured {
     /// However few they are, failures where there were none earn no pass.
     fn has_first_failures(&self) -> bool {
         let metric = &self.metric;
-        metric.test == Test::Failures && metric.before == 0.0 && metric.worsening() > 0.0
+        metric.test == NoiseTest::Failures && metric.before == 0.0 && metric.worsening() > 0.0
     }
 }

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use hotdiff_schema::NewError;
 use regex::Regex;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::formats::json::{self, documents, items};
@@ -50,15 +49,6 @@ static VARYING: LazyLock<Regex> = LazyLock::new(|| {
 /// How often each kind of error was logged.
 #[derive(Clone, Debug, Default)]
 pub struct ErrorCounts(BTreeMap<String, u64>);
-
-/// A kind of error that the baseline's logs do not have.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct NewError {
-    /// Its line, with `#` for each time, id and number.
-    pub text: String,
-    /// How many lines have it.
-    pub count: u64,
-}
 
 impl ErrorCounts {
     /// Adds a log: plain lines, JSON lines, or an export from Loki, logcli or Grafana.

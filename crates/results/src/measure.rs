@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use hotdiff_schema::{Doubt, Pair};
+use hotdiff_schema::{Bands, Direction, Doubt, MetricChange, MetricOutcome, NoiseTest, Pair};
 use hotdiff_stats::{mean, quantile};
 
 use crate::noise::{self, ENOUGH_RUNS, Noise, Spread};
 use crate::series::Importance;
-use crate::{Bands, Direction, MetricChange, Outcome, Series, Statistic, Test};
+use crate::{Series, Statistic};
 
 /// Perfana's defaults.
 pub(crate) const PERCENT_BAND: f64 = 0.15;
@@ -26,6 +26,8 @@ pub(crate) struct Measured {
     pub resolution: f64,
     /// Whether it is known which way is better.
     pub is_directed: bool,
+    /// Whether its statistic is a percentile above the median.
+    pub is_tail: bool,
 }
 
 /// One statistic of one pair of series.
@@ -136,7 +138,7 @@ fn measure(
     // The runs' interval is around their means, and is widened to hold the change of their medians.
     let ratio = Some(after / before).filter(|ratio| ratio.is_finite() && *ratio > 0.0);
     let centre = ratio.map(|ratio| match noise.test {
-        Test::RanksOfRuns | Test::StudentOfRuns => runs
+        NoiseTest::RanksOfRuns | NoiseTest::StudentOfRuns => runs
             .map(|all| mean(all.iter().map(|it| it.ln())))
             .growth()
             .exp(),
@@ -152,7 +154,7 @@ fn measure(
             ]
         });
 
-    let is_rate = noise.test == Test::Failures;
+    let is_rate = noise.test == NoiseTest::Failures;
     let metric = MetricChange {
         name: pair.after.name.clone(),
         measure: pair.after.measure.clone(),
@@ -168,7 +170,7 @@ fn measure(
         after,
         change: Some((after - before) / before.abs()).filter(|it| it.is_finite()),
         interval: interval.filter(|bounds| bounds.iter().all(|it| it.is_finite())),
-        outcome: Outcome::Unchanged,
+        outcome: MetricOutcome::Unchanged,
         runs: runs.map(Vec::len),
         test: noise.test,
         p: noise.p,
@@ -180,7 +182,7 @@ fn measure(
     // With a single value a side nothing is known of the noise, and the report says so.
     let reach = noise
         .reach
-        .filter(|it| it.is_normal() && noise.test != Test::Assumed && !is_rate);
+        .filter(|it| it.is_normal() && noise.test != NoiseTest::Assumed && !is_rate);
     let worst_case = reach.zip(centre).map(|(reach, centre)| {
         let margin = (reach * noise.one_sided).exp();
         match metric.better {
@@ -200,6 +202,7 @@ fn measure(
         least_factor: higher.first()? / lower.last()?,
         resolution: pair.before.resolution.max(pair.after.resolution),
         is_directed: better.is_some(),
+        is_tail: !is_rate && statistic.is_tail(),
     })
 }
 

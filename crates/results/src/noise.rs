@@ -5,12 +5,12 @@
 
 use std::collections::HashSet;
 
-use hotdiff_schema::Pair;
+use hotdiff_schema::{NoiseTest, Pair};
 use hotdiff_stats::{self as stats, Proportion, Z_CRITICAL, Z_CRITICAL_ONE_SIDED, mean, quantile};
 
 use crate::judge::LEVEL;
 use crate::measure::Wanted;
-use crate::{Series, Statistic, Test};
+use crate::{Series, Statistic};
 
 pub(crate) const ENOUGH_RUNS: usize = 3;
 const ENOUGH_VALUES: usize = 4;
@@ -25,7 +25,7 @@ const FREEDOM_OF_SINGLE_VALUES: f64 = 6.0;
 const NORMAL_DEVIATIONS: f64 = 1.4826;
 
 pub(crate) struct Noise {
-    pub test: Test,
+    pub test: NoiseTest,
     pub p: f64,
     pub delta: Option<f64>,
     /// Half the width of the interval for the logarithm of the ratio.
@@ -48,7 +48,7 @@ impl Spread {
         let mut names = HashSet::new();
         let single = all.iter().filter(|it| {
             !is_steady(it.pair)
-                && test_for(it) == Test::Assumed
+                && test_for(it) == NoiseTest::Assumed
                 && names.insert(&it.pair.after.name)
         });
         let change = |it: &Wanted<'_>| {
@@ -95,14 +95,18 @@ pub(crate) fn of(wanted: &Wanted<'_>, family: usize, spread: Spread) -> Option<N
     } = *wanted;
     let runs = pair.map(|it| it.by_run(statistic));
     match test_for(wanted) {
-        Test::Failures => Some(of_failures(
+        NoiseTest::Failures => Some(of_failures(
             pair.before.failed_of()?,
             pair.after.failed_of()?,
         )),
-        Test::WithinRuns => Some(within_runs(&pair.map(|it| it.pooled()), statistic)),
-        Test::Assumed if is_steady(pair) => Some(assumed(&runs, Spread::Assumed(STEADY_SPREAD))),
-        Test::Assumed => Some(assumed(&runs, spread)),
-        Test::RanksOfRuns | Test::StudentOfRuns => of_runs(&runs, family, pair.after.resolution),
+        NoiseTest::WithinRuns => Some(within_runs(&pair.map(|it| it.pooled()), statistic)),
+        NoiseTest::Assumed if is_steady(pair) => {
+            Some(assumed(&runs, Spread::Assumed(STEADY_SPREAD)))
+        }
+        NoiseTest::Assumed => Some(assumed(&runs, spread)),
+        NoiseTest::RanksOfRuns | NoiseTest::StudentOfRuns => {
+            of_runs(&runs, family, pair.after.resolution)
+        }
     }
 }
 
@@ -111,19 +115,19 @@ fn test_for(
     &Wanted {
         pair, statistic, ..
     }: &Wanted<'_>,
-) -> Test {
+) -> NoiseTest {
     let runs = pair.map(|it| it.by_run(statistic).len());
     let values = pair.map(|it| it.runs.iter().map(|run| run.values().len()).sum::<usize>());
     let has_values = values.before > runs.before && values.iter().all(|it| *it >= ENOUGH_VALUES);
 
     if pair.iter().all(|it| it.failed_of().is_some()) {
-        Test::Failures
+        NoiseTest::Failures
     } else if has_values && runs.before.min(runs.after) < ENOUGH_RUNS {
-        Test::WithinRuns
+        NoiseTest::WithinRuns
     } else if runs.before.max(runs.after) >= ENOUGH_RUNS {
-        Test::RanksOfRuns
+        NoiseTest::RanksOfRuns
     } else {
-        Test::Assumed
+        NoiseTest::Assumed
     }
 }
 
@@ -152,8 +156,8 @@ fn of_runs(runs: &Pair<Vec<f64>>, family: usize, resolution: f64) -> Option<Nois
         stats::smallest_mann_whitney_p_value(runs.before.len(), runs.after.len())
     };
     let (test, p) = match least * family as f64 <= LEVEL {
-        true => (Test::RanksOfRuns, ranks.p_value),
-        false => (Test::StudentOfRuns, student.p_value),
+        true => (NoiseTest::RanksOfRuns, ranks.p_value),
+        false => (NoiseTest::StudentOfRuns, student.p_value),
     };
     let reach = stats::t_critical(student.degrees_of_freedom) * student.standard_error;
     let bound = stats::t_quantile(1.0 - hotdiff_schema::MISS_RATE, student.degrees_of_freedom)
@@ -188,7 +192,7 @@ fn within_runs(values: &Pair<Vec<f64>>, statistic: Statistic) -> Noise {
         (ranks.p_value, Some(ranks.cliffs_delta))
     };
     Noise {
-        test: Test::WithinRuns,
+        test: NoiseTest::WithinRuns,
         p,
         delta,
         reach: Some(Z_CRITICAL * error.before.hypot(error.after)),
@@ -205,7 +209,7 @@ fn of_failures(before: (u64, u64), after: (u64, u64)) -> Noise {
     let reach = Some(Z_CRITICAL * variance.sqrt());
     let [before, after] = [before, after].map(|(hits, trials)| Proportion { hits, trials });
     Noise {
-        test: Test::Failures,
+        test: NoiseTest::Failures,
         p: stats::fisher_exact(before, after),
         delta: None,
         reach,
@@ -228,7 +232,7 @@ fn assumed(runs: &Pair<Vec<f64>>, spread: Spread) -> Noise {
         Spread::Seen(_) => stats::t_p_value(distance, FREEDOM_OF_SINGLE_VALUES),
     };
     Noise {
-        test: Test::Assumed,
+        test: NoiseTest::Assumed,
         p,
         delta: None,
         reach: Some(Z_CRITICAL * error),

@@ -3,10 +3,8 @@
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-use hotdiff_schema::Measurement;
+use hotdiff_schema::{ObjectiveResult, ResultsWarning, Unchecked};
 use regex::Regex;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use crate::ids::without_ids;
 use crate::series::{COUNT, NANOSECONDS, RATIO, standard};
@@ -30,31 +28,6 @@ pub struct Objective {
     is_inclusive: bool,
     limit: f64,
     unit: String,
-}
-
-/// How an objective fared.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct ObjectiveResult {
-    /// As it was written.
-    pub objective: String,
-    /// `None` if nothing measures it.
-    pub met: Option<bool>,
-    /// The current side's median run.
-    pub value: Option<f64>,
-    /// The unit of the value.
-    pub unit: String,
-}
-
-impl ObjectiveResult {
-    /// What it amounts to in the rule for verdicts.
-    pub(crate) fn measurement(&self) -> Measurement {
-        match self.met {
-            Some(true) => Measurement::Bounded,
-            Some(false) => Measurement::Worse,
-            None => Measurement::Unclear,
-        }
-    }
 }
 
 impl FromStr for Objective {
@@ -95,7 +68,7 @@ impl Objective {
     }
 
     /// If it fits several series, the one nearest to failing counts.
-    pub fn check(&self, all: &[Series], warnings: &mut Vec<String>) -> ObjectiveResult {
+    pub fn check(&self, all: &[Series], warnings: &mut Vec<ResultsWarning>) -> ObjectiveResult {
         let is_named = |it: &&Series| {
             [&it.name, &it.title()]
                 .iter()
@@ -119,21 +92,21 @@ impl Objective {
         let value = values.reduce(if self.is_upper { f64::max } else { f64::min });
         if value.is_none() {
             let cause = match (&named[..], &fitting[..]) {
-                ([], _) => "nothing has that name; `hotdiff review --list FILE` shows the names",
+                ([], _) => Unchecked::UnknownName,
                 ([first, ..], [])
                     if first.unit == NANOSECONDS
                         && self.unit == COUNT
                         && self.statistic.is_some() =>
                 {
-                    "its limit needs a unit, such as ms"
+                    Unchecked::NeedsUnit
                 }
-                (_, []) => "nothing of that name is measured in that unit",
-                _ => "the summary lacks that statistic",
+                (_, []) => Unchecked::OtherUnit,
+                _ => Unchecked::MissingStatistic,
             };
-            warnings.push(format!(
-                "the objective `{}` is not checked: {cause}",
-                self.text
-            ));
+            warnings.push(ResultsWarning::UncheckedObjective {
+                objective: self.text.clone(),
+                cause,
+            });
         }
         let is_met = |value: f64| {
             if value == self.limit {

@@ -3,12 +3,10 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use hotdiff_schema::{Doubt, Pair, Side};
+use hotdiff_schema::{Doubt, Pair, ResultsWarning, Side};
 
 use crate::series::{Importance, THROUGHPUT};
 use crate::{Results, Series};
-
-const MOST_NAMED: usize = 5;
 
 type Open<'a> = Pair<Vec<&'a Series>>;
 /// What two series must share to be one, besides their unit.
@@ -17,7 +15,7 @@ type Identity<'a> = &'a dyn Fn(&Series) -> [String; 2];
 /// Names may differ in letter case. A count that one side lacks is zero there.
 pub(crate) fn pairs<'a>(
     sides: &'a Pair<Results>,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<ResultsWarning>,
     doubts: &mut Vec<Doubt>,
 ) -> Vec<Pair<Cow<'a, Series>>> {
     let mut open = sides.map(|side| side.series.iter().collect::<Vec<_>>());
@@ -79,7 +77,7 @@ fn take<'a>(open: &mut Open<'a>, identity: Identity<'_>) -> Vec<Pair<&'a Series>
 fn take_renamed<'a>(
     sides: &Pair<Results>,
     open: &mut Open<'a>,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<ResultsWarning>,
     doubts: &mut Vec<Doubt>,
 ) -> Vec<Pair<&'a Series>> {
     let is_one_query =
@@ -103,16 +101,15 @@ fn take_renamed<'a>(
     let found = take(open, &|it| {
         [it.name.is_empty().to_string(), it.measure.to_lowercase()]
     });
-    if let Some(Pair { before, after }) = found.first() {
-        let (before, after) = (&before.name, &after.name);
-        warnings.push(format!(
-            "`{before}` is compared with `{after}`, as each is alone on its side"
+    if let Some(pair) = found.first() {
+        warnings.push(ResultsWarning::Renamed(
+            pair.map(|series| series.name.clone()),
         ));
 
         // Commands such as `./old` and `./new` are meant to differ. Any other name has vanished.
         let is_command = sides.before.courses.iter().all(|it| it.0 == "hyperfine");
         doubts.extend((!is_command).then(|| Doubt::NotMeasured {
-            name: before.clone(),
+            name: pair.before.name.clone(),
         }));
     }
     found
@@ -129,7 +126,7 @@ fn metric_of(series: &Series) -> (&str, &str) {
 fn report_unpaired(
     sides: &Pair<Results>,
     mut open: Open<'_>,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<ResultsWarning>,
     doubts: &mut Vec<Doubt>,
 ) {
     for side in Side::BOTH {
@@ -155,21 +152,7 @@ fn report_unpaired(
         .into_iter()
         .filter(|side| !open[*side].is_empty())
     {
-        let (side, titles) = (side.name(), titles(&open[side]));
-        warnings.push(format!(
-            "only the {side} side has {titles}, so that is not compared"
-        ));
-    }
-}
-
-fn titles(all: &[&Series]) -> String {
-    let named: Vec<_> = all
-        .iter()
-        .take(MOST_NAMED)
-        .map(|it| format!("`{}`", it.title()))
-        .collect();
-    match all.len() - named.len() {
-        0 => named.join(", "),
-        more => format!("{} and {more} more", named.join(", ")),
+        let titles = open[side].iter().map(|series| series.title()).collect();
+        warnings.push(ResultsWarning::Unpaired { side, titles });
     }
 }

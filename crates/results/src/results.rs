@@ -1,10 +1,9 @@
 //! All that the files of one side report, whichever tools wrote them.
 
+use hotdiff_schema::{Failure, ObjectiveResult};
 use indexmap::IndexMap;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use crate::{Contents, ObjectiveResult, Series, merge};
+use crate::{Contents, Series, merge};
 
 /// One side's results.
 #[derive(Clone, Debug, Default)]
@@ -15,15 +14,6 @@ pub struct Results {
     pub(crate) objectives: Vec<ObjectiveResult>,
     /// One for each file, with its format.
     pub(crate) courses: Vec<(&'static str, Course)>,
-}
-
-/// A benchmark or a test that did not run to a good end.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Failure {
-    /// What failed.
-    pub name: String,
-    /// What its tool said.
-    pub text: String,
 }
 
 /// What a file shows of how its run went, apart from its figures.

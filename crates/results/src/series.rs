@@ -2,17 +2,13 @@
 
 use std::fmt;
 
-use hotdiff_schema::Unit;
+use hotdiff_schema::Direction;
 use hotdiff_stats::{mean, quantile};
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 
-use crate::Direction;
+pub(crate) use hotdiff_schema::series_unit::{BYTES, COUNT, NANOSECONDS, RATIO};
 
-pub(crate) const NANOSECONDS: &str = "nanoseconds";
-pub(crate) const BYTES: &str = "bytes";
-pub(crate) const COUNT: &str = "count";
-pub(crate) const RATIO: &str = "ratio";
 pub(crate) const THROUGHPUT: &str = "throughput";
 pub(crate) const ERROR_RATE: &str = "error rate";
 
@@ -383,15 +379,4 @@ pub(crate) fn standard(unit: &str) -> (String, f64) {
         _ => (unit, 1.0),
     };
     (standard.to_owned(), factor)
-}
-
-/// A value of a series as people read it.
-pub fn figure(value: f64, unit: &str) -> String {
-    match unit {
-        NANOSECONDS => hotdiff_schema::amount(value, Unit::Nanoseconds),
-        BYTES => hotdiff_schema::amount(value, Unit::Bytes),
-        COUNT => hotdiff_schema::amount(value, Unit::Count),
-        RATIO => format!("{}%", hotdiff_schema::amount(value * 100.0, Unit::Count)),
-        _ => format!("{} {unit}", hotdiff_schema::amount(value, Unit::Count)),
-    }
 }

@@ -1,10 +1,10 @@
 //! Whether both sides ran to their end, without failing, under the same load.
 
-use hotdiff_schema::{Doubt, Pair, Side};
+use hotdiff_schema::{Doubt, Failure, Pair, Side};
 
 use crate::results::Course;
 use crate::series::{Importance, NANOSECONDS};
-use crate::{Failure, Results, Series};
+use crate::{Results, Series};
 
 /// A run with this share of the other side's records, or of its time, is as long.
 const AS_LONG: f64 = 0.98;

@@ -1,10 +1,9 @@
 //! Small files of each format, and what two sides of them show.
 
 use hotdiff_results::{
-    Contents, ErrorCounts, MetricChange, Objective, Outcome, Results, ResultsError, Review, Source,
-    Test, judge, new_errors,
+    Contents, ErrorCounts, Objective, Results, ResultsError, Source, assess, judge, new_errors,
 };
-use hotdiff_schema::{Pair, Verdict};
+use hotdiff_schema::{Assessment, MetricChange, MetricOutcome, NoiseTest, Omission, Pair, Verdict};
 
 fn read(text: &str) -> Result<Contents, ResultsError> {
     hotdiff_results::read(text, Source::default())
@@ -113,7 +112,7 @@ fn each_format_gives_its_name_its_unit_and_its_direction() {
     ] {
         assert_eq!(
             hundred_to(template, to),
-            (name.to_owned(), before, Outcome::Regression),
+            (name.to_owned(), before, MetricOutcome::Regression),
             "{template}"
         );
     }
@@ -173,15 +172,15 @@ fn one_run_must_clear_the_band_and_errors_count() {
     assert_eq!(
         [100, 110, 140].map(|it| first(it, 0).outcome),
         [
-            Outcome::Unchanged,
-            Outcome::Inconclusive,
-            Outcome::Regression
+            MetricOutcome::Unchanged,
+            MetricOutcome::Inconclusive,
+            MetricOutcome::Regression
         ]
     );
     assert!(first(140, 0).rests_on_one_run());
     assert_eq!(
         (first(100, 60).outcome, first(100, 60).test),
-        (Outcome::Regression, Test::Failures)
+        (MetricOutcome::Regression, NoiseTest::Failures)
     );
 }
 
@@ -200,7 +199,7 @@ fn many_metrics_of_one_build_seldom_raise_an_alarm() {
             .collect::<String>()]
     };
     let alarms = (0..100)
-        .filter(|_| judged(&side(), &side())[0].outcome == Outcome::Regression)
+        .filter(|_| judged(&side(), &side())[0].outcome == MetricOutcome::Regression)
         .count();
     assert!(alarms <= 5, "{alarms}");
 }
@@ -298,7 +297,7 @@ fn damaged_files_never_panic() {
 }
 
 /// Each side is a list of files, with their names.
-fn review(before: &[(&str, String)], after: &[(&str, String)]) -> Review {
+fn review(before: &[(&str, String)], after: &[(&str, String)]) -> Assessment {
     let side = |files: &[(&str, String)]| {
         let read = |(name, text): &(&str, String)| {
             hotdiff_results::read(
@@ -316,7 +315,7 @@ fn review(before: &[(&str, String)], after: &[(&str, String)]) -> Review {
         before: side(before),
         after: side(after),
     };
-    Review::new(
+    assess(
         judge(&sides, 0.05, &mut Vec::new()),
         sides.after.own_objectives(),
         None,
@@ -460,7 +459,7 @@ fn only_the_last_night_of_a_log_counts() {
         .replace("\n1700000", "\n1600000");
     let appended = read(&format!("{header}{earlier}{today}")).unwrap();
     assert_eq!(appended.series, read(&jmeter(300, 0)).unwrap().series);
-    assert!(appended.warnings[0].contains("2 runs"));
+    assert_eq!(appended.omissions, [Omission::EarlierRuns { total: 2 }]);
 }
 
 #[test]

@@ -3,9 +3,9 @@
 //!
 //! Every other crate may use these, and this crate uses none of them. Nothing here does I/O.
 
+mod alert;
 mod clue;
 mod doubt;
-mod doubts;
 mod experiment;
 mod explanation;
 mod function;
@@ -14,6 +14,7 @@ mod listing;
 mod pair;
 mod provenance;
 mod report;
+mod review;
 mod timing;
 mod tree;
 mod triage;
@@ -21,11 +22,10 @@ mod unit;
 mod verdict;
 mod verification;
 mod warning;
-pub mod wording;
 
+pub use alert::*;
 pub use clue::*;
 pub use doubt::*;
-pub use doubts::*;
 pub use experiment::*;
 pub use explanation::*;
 pub use function::*;
@@ -34,6 +34,7 @@ pub use listing::*;
 pub use pair::*;
 pub use provenance::*;
 pub use report::*;
+pub use review::*;
 pub use timing::*;
 pub use tree::*;
 pub use triage::*;
@@ -41,4 +42,3 @@ pub use unit::*;
 pub use verdict::*;
 pub use verification::*;
 pub use warning::*;
-pub use wording::*;

@@ -8,6 +8,8 @@ use crate::Side;
 /// Something that the reader of a report should know.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Warning {
+    /// It arose from results, traces or an alert, and not from profiles.
+    Results(crate::ResultsWarning),
     /// The lines that a profile records for a file fall in other functions of that file.
     StaleSource {
         /// The side that has the profile.

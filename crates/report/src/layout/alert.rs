@@ -1,11 +1,11 @@
 //! Lays out the answer to a Perfherder alert.
 
-use hotdiff_results::{AlertedTest, Remeasured, Response, Urgency};
-use hotdiff_schema::{Side, percent};
+use hotdiff_schema::{AlertedTest, Remeasured, Response, Side, Urgency, percent};
 
 use super::review::{explanation, interval};
 use super::{experiment, provenance, title};
 use crate::document::{Block, Figure, Span, Tone, code, paragraph, plain};
+use crate::wording::alert::reproduction_phrase;
 
 pub(crate) fn alert(response: &Response, is_page: bool) -> Vec<Block> {
     let alert = &response.alert;
@@ -74,7 +74,10 @@ pub(crate) fn alert(response: &Response, is_page: bool) -> Vec<Block> {
     if let Some(reproduction) = response.reproduction {
         blocks.extend([
             heading("Replicates"),
-            paragraph(format!("Verdict on the alert: {}.", reproduction.phrase())),
+            paragraph(format!(
+                "Verdict on the alert: {}.",
+                reproduction_phrase(reproduction)
+            )),
         ]);
         blocks.push(Block::Table {
             header: vec![
@@ -163,7 +166,7 @@ fn remeasured(
         metric.change.map(percent).unwrap_or_default(),
         interval(metric),
         runs,
-        reproduction.phrase().to_owned(),
+        reproduction_phrase(*reproduction).to_owned(),
         test.clone(),
     ]
 }

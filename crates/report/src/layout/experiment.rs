@@ -1,7 +1,8 @@
 //! Lays out what was built, timed, reverted and bisected.
 
+use crate::wording::recovery;
 use hotdiff_schema::{
-    Bisection, Commit, Experiment, Narrowed, Timed, Triage, Unit, amount, percent, recovery,
+    Bisection, Commit, Experiment, Narrowed, Timed, Triage, Unit, amount, percent,
 };
 
 use crate::document::{Block, Span, code, paragraph, plain};

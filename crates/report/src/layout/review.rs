@@ -1,13 +1,14 @@
 //! Lays out a review: the decision, what regressed, the root cause and the objectives.
 
-use hotdiff_results::{
-    Action, Cause, Direction, Method, MetricChange, ObjectiveResult, Outcome, Review, figure,
+use hotdiff_schema::{
+    Action, Cause, Direction, Method, MetricChange, MetricOutcome, ObjectiveResult, Review, Triage,
+    Verdict, amount, percent,
 };
-use hotdiff_schema::{Triage, Verdict, amount, percent};
 
 use super::functions::costs;
 use super::{provenance, steps, suspects, title};
 use crate::document::{Block, Figure, Span, Tone, code, paragraph, plain};
+use crate::wording::review::figure;
 
 /// Off a page, the metrics beyond these are counted.
 const MOST_METRICS: usize = 20;
@@ -145,10 +146,10 @@ pub(super) fn interval(metric: &MetricChange) -> String {
 fn metrics(all: &[MetricChange], most: usize) -> Vec<Block> {
     let row = |it: &MetricChange| {
         let outcome = match it.outcome {
-            Outcome::Regression => "WORSE",
-            Outcome::Inconclusive => "unsure",
-            Outcome::Improvement => "better",
-            Outcome::Unchanged => "same",
+            MetricOutcome::Regression => "WORSE",
+            MetricOutcome::Inconclusive => "unsure",
+            MetricOutcome::Improvement => "better",
+            MetricOutcome::Unchanged => "same",
         };
         let direction = if it.better == Direction::Higher {
             " (higher is better)"
@@ -177,7 +178,7 @@ fn metrics(all: &[MetricChange], most: usize) -> Vec<Block> {
     // A secondary metric is of interest only when it has moved.
     let shown = all
         .iter()
-        .filter(|it| !it.secondary || it.outcome != Outcome::Unchanged);
+        .filter(|it| !it.secondary || it.outcome != MetricOutcome::Unchanged);
     let rows: Vec<_> = shown.take(most).map(row).collect();
     let rest = more(all.len(), rows.len());
     [Block::Table { header, rows }]
@@ -213,19 +214,26 @@ fn cause(cause: &Cause) -> Vec<Block> {
         Block::Paragraph(
             [plain("Spans: ")]
                 .into_iter()
-                .chain(steps(&cause.through, " → "))
+                .chain(steps(&cause.grown.through, " → "))
                 .collect(),
         ),
     ];
-    blocks.extend(cause.method.iter().map(|it| fact("Traced method: ", it)));
     blocks.extend(
         cause
+            .grown
+            .method
+            .iter()
+            .map(|it| fact("Traced method: ", it)),
+    );
+    blocks.extend(
+        cause
+            .grown
             .route
             .iter()
-            .filter(|_| cause.inferred)
+            .filter(|_| cause.grown.inferred)
             .map(|it| fact("No span names a method. Inferred: the handler of ", it)),
     );
-    blocks.extend(cause.query.iter().map(|it| fact("Query: ", it)));
+    blocks.extend(cause.grown.query.iter().map(|it| fact("Query: ", it)));
     blocks
 }
 

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use hotdiff_results::{Baseline, Direction, Inventory, ListedSeries, figure};
+use hotdiff_schema::{Baseline, Direction, Inventory, ListedSeries};
 
 use crate::document::{Block, Span, Tone, code, paragraph, plain};
+use crate::wording::review::figure;
 
 pub(crate) fn inventory(inventory: &Inventory) -> Vec<Block> {
     let mut blocks = vec![

@@ -148,12 +148,12 @@ fn entry(label: &str, suspect: &Suspect) -> Block {
             suspect.locations.len()
         ))
     }));
-    line.extend(
-        suspect
-            .verified
-            .iter()
-            .map(|verified| plain(format!(" ({})", verified.outcome.phrase()))),
-    );
+    line.extend(suspect.verified.iter().map(|verified| {
+        plain(format!(
+            " ({})",
+            crate::wording::outcome_phrase(verified.outcome)
+        ))
+    }));
     Block::Entry(line)
 }
 

@@ -1,10 +1,11 @@
 //! Writes a report as SARIF 2.1.0, so that a code review shows each suspect on its line.
 
-use hotdiff_schema::{Confidence, Location, Outcome, Suspect, TreeSize, Verdict, recovery};
+use hotdiff_schema::{Confidence, Location, Outcome, Suspect, TreeSize, Verdict};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use crate::printable::printable;
+use crate::wording::recovery;
 use crate::{Finding, Output, Renderer};
 
 pub(super) const OUTPUT: Output = Output {

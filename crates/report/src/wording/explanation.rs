@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use hotdiff_schema::{
     Caveat, Explanation, Growth, NameChain, Pair, ProfileEvidence, ProfileLink, TraceEvidence,
-    TraceLink, from_to,
+    TraceLink,
 };
+
+use super::from_to;
 
 /// A cost's share of the whole growth is stated only within this range. A smaller one would read
 /// as 0%. A larger one means that other code became cheaper, and would read as a mistake.

@@ -5,6 +5,7 @@ use hotdiff_schema::Warning;
 /// Returns the text that follows `warning:` on a terminal, and that the JSON lists.
 pub fn warning(warning: &Warning) -> String {
     match warning {
+        Warning::Results(warning) => super::results_warning(warning),
         Warning::StaleSource { side, path } => format!(
             "the {} profile does not seem to come from this version of the source: its lines in \
              {path} fall in other functions, so only names are used there; check the revisions, \

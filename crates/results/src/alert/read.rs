@@ -2,12 +2,11 @@
 
 use std::sync::LazyLock;
 
-use hotdiff_schema::Pair;
+use hotdiff_schema::{Alert, AlertedTest, Pair, Urgency};
 use jiff::civil::Date;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Alert, AlertedTest, Urgency};
 use crate::formats::json::{self, documents, items, number, text, whole};
 use crate::{ResultsError, pattern};
 
@@ -23,16 +22,19 @@ static VALUES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(-?[0-9][0-9,]*(?:\.[0-9]+)?) *(.*?) *(?:->|→) *(-?[0-9][0-9,]*(?:\.[0-9]+)?)")
 });
 
-impl Alert {
-    /// Tells the three kinds of file by their content.
-    pub fn read(file: &str) -> Result<Self, ResultsError> {
-        let file = file.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']);
-        let alert = match json::recognizes(file) {
-            true => documents(file)?.0.iter().find_map(|it| in_json(it, None)),
-            false => of_bug(file),
-        };
-        alert.ok_or(ResultsError::NoAlert)
-    }
+/// Reads an alert from the text of its bug, from Bugzilla's JSON or from an alert summary. The
+/// three are told apart by their content.
+pub fn read_alert(file: &str) -> Result<Alert, ResultsError> {
+    let file = file.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']);
+    let alert = if json::recognizes(file) {
+        let (documents, _) = documents(file)?;
+        documents
+            .iter()
+            .find_map(|document| in_json(document, None))
+    } else {
+        of_bug(file)
+    };
+    alert.ok_or(ResultsError::NoAlert)
 }
 
 /// Bugzilla and Treeherder wrap what matters in several ways. serde_json bounds the depth.

@@ -1,149 +1,131 @@
-//! Whether new runs bear an alert out: the size must match its claim, and the runs must separate.
+//! Decides whether new runs bear an alert out. The change must come near the claimed size, and
+//! noise must not explain it.
 
-use hotdiff_schema::{Doubt, Measurement};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use hotdiff_schema::{
+    Alert, AlertedTest, Doubt, Measurement, MetricChange, MetricOutcome, NoiseTest, Remeasured,
+    Reproduction, Review,
+};
 
-use super::{Alert, AlertedTest};
 use crate::judge::LEVEL;
-use crate::{MetricChange, Outcome, Review, Test};
 
-/// The share of the claimed change that must be measured again.
-const OF_CLAIM: f64 = 0.5;
+/// The share of the claimed change that must be measured again. It was set by hand, midway
+/// between no change and the claim.
+const LEAST_SHARE_OF_CLAIM: f64 = 0.5;
 
-/// What new runs say of an alert, from the worst news to the best.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "kebab-case")]
-pub enum Reproduction {
-    /// It is beyond noise, and at least half as large as was claimed.
-    Reproduces,
-    /// The runs allow both.
-    Ambiguous,
-    /// Even the end of its interval is under half of the claim.
-    DoesNotReproduce,
-}
+/// Holds each metric that measures one of the alert's regressions to the claimed change, and
+/// returns the worst news first.
+pub fn remeasure(alert: &Alert, metrics: &[MetricChange]) -> Vec<Remeasured> {
+    let regressions = alert.regressions();
+    let mut remeasured = Vec::new();
 
-/// One of an alert's regressions, measured again.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Remeasured {
-    /// Its name in the alert.
-    pub test: String,
-    /// The change that the alert claims.
-    pub claimed: f64,
-    /// What the new runs measure.
-    pub metric: MetricChange,
-    /// Whether that bears the claim out.
-    pub reproduction: Reproduction,
-}
-
-impl Reproduction {
-    /// One regression that reproduces is enough. `None` if none was measured.
-    pub fn of_all(remeasured: &[Remeasured]) -> Option<Self> {
-        remeasured.iter().map(|it| it.reproduction).min()
-    }
-
-    /// As a phrase.
-    pub fn phrase(self) -> &'static str {
-        match self {
-            Self::Reproduces => "reproduces",
-            Self::Ambiguous => "ambiguous",
-            Self::DoesNotReproduce => "does not reproduce",
-        }
-    }
-
-    pub(super) fn measurement(self) -> Measurement {
-        match self {
-            Self::Reproduces => Measurement::Worse,
-            Self::Ambiguous => Measurement::Unclear,
-            Self::DoesNotReproduce => Measurement::Bounded,
-        }
-    }
-}
-
-impl Alert {
-    /// What keeps replicates from clearing this alert, even if none of them reproduces it.
-    pub(super) fn doubts(&self, review: &Review) -> Vec<Doubt> {
-        let is_measured =
-            |test: &AlertedTest| review.metrics.iter().any(|it| test.is_measured_by(it));
-        // As in Mozilla's own practice, the largest regression stands for the alert.
-        let unmeasured = self
-            .regressions()
-            .into_iter()
-            .take(1)
-            .filter(|test| !is_measured(test));
-        let unmeasured = unmeasured.map(|test| Doubt::NotMeasured {
-            name: test.name.clone(),
-        });
-
-        // A metric can fall short of half of the claim, and still be a regression.
-        let worse = review
-            .metrics
-            .iter()
-            .filter(|it| it.outcome == Outcome::Regression);
-        let worse = worse.map(|it| Doubt::Unjudged {
-            name: it.title(),
-            function: None,
-        });
-
-        let mut doubts: Vec<_> = review
-            .doubts
-            .iter()
-            .cloned()
-            .chain(worse)
-            .chain(unmeasured)
-            .collect();
-        doubts.dedup();
-        doubts
-    }
-
-    /// Replicates do not name their platform, so a test that alerted on several is held to its
-    /// smallest claim.
-    pub fn remeasure(&self, metrics: &[MetricChange]) -> Vec<Remeasured> {
-        let regressions = self.regressions();
-        let remeasure = |metric: &MetricChange| {
-            let test = regressions
-                .iter()
-                .rfind(|test| test.is_measured_by(metric))?;
-            let of_claim = |change: f64| change / test.change;
-            let is_clear = metric.adjusted_p <= LEVEL && metric.test != Test::Assumed;
-            let reproduction = match (metric.change.map(of_claim), metric.interval) {
-                (Some(OF_CLAIM..), _) if is_clear => Reproduction::Reproduces,
-                (_, Some(bounds)) if bounds.into_iter().all(|it| of_claim(it) < OF_CLAIM) => {
-                    Reproduction::DoesNotReproduce
-                }
-                _ => Reproduction::Ambiguous,
-            };
-            Some(Remeasured {
+    // An alert's claim is about the centre of a test's values, so a tail cannot bear it out.
+    for metric in metrics.iter().filter(|metric| metric.statistic != "p95") {
+        // Replicates do not name their platform, so a test that alerted on several is held to its
+        // smallest claim, which is the last.
+        if let Some(test) = regressions.iter().rfind(|test| measures(metric, test)) {
+            remeasured.push(Remeasured {
                 test: test.name.clone(),
                 claimed: test.change,
                 metric: metric.clone(),
-                reproduction,
-            })
-        };
-        let mut all: Vec<_> = metrics
-            .iter()
-            .filter(|it| it.statistic != "p95")
-            .filter_map(remeasure)
-            .collect();
-        all.sort_by_key(|it| it.reproduction);
-        all
+                reproduction: reproduction_of(metric, test.change),
+            });
+        }
+    }
+
+    remeasured.sort_by_key(|test| test.reproduction);
+    remeasured
+}
+
+/// Returns the worst news among the tests, because one regression that reproduces is enough to
+/// confirm an alert. Returns `None` if none was measured.
+pub fn overall_reproduction(remeasured: &[Remeasured]) -> Option<Reproduction> {
+    remeasured.iter().map(|test| test.reproduction).min()
+}
+
+/// Returns what a reproduction amounts to in the rule for verdicts.
+pub(super) fn measurement_of(reproduction: Reproduction) -> Measurement {
+    match reproduction {
+        Reproduction::Reproduces => Measurement::Worse,
+        Reproduction::Ambiguous => Measurement::Unclear,
+        Reproduction::DoesNotReproduce => Measurement::Bounded,
     }
 }
 
-impl AlertedTest {
-    fn is_measured_by(&self, metric: &MetricChange) -> bool {
-        // A bug leaves out a test's name if it is its suite's.
-        let is_named = [self.name.clone(), format!("{0} {0}", self.name)]
-            .iter()
-            .any(|it| it.eq_ignore_ascii_case(&metric.name));
-        let has = |option: &str| metric.measure.split(' ').any(|it| it == option);
-        let is_other_start = |(one, other)| self.options.iter().any(|it| it == one) && has(other);
-        is_named
-            && ![("cold", "warm"), ("warm", "cold")]
-                .into_iter()
-                .any(is_other_start)
+/// Names the alert's regressions that were not measured again, with the largest first.
+pub(super) fn unmeasured(alert: &Alert, remeasured: &[Remeasured]) -> Vec<String> {
+    let names = alert
+        .regressions()
+        .into_iter()
+        .map(|test| test.name.clone());
+    names
+        .filter(|name| remeasured.iter().all(|measured| measured.test != *name))
+        .collect()
+}
+
+/// Lists what keeps the replicates from clearing an alert, even if none of them reproduces it.
+pub(super) fn doubts(alert: &Alert, review: &Review) -> Vec<Doubt> {
+    let mut doubts = review.doubts.clone();
+
+    // A metric can fall short of half of the claim, and still be a regression.
+    for metric in &review.metrics {
+        if metric.outcome == MetricOutcome::Regression {
+            doubts.push(Doubt::Unjudged {
+                name: metric.title(),
+                function: None,
+            });
+        }
     }
+
+    // As in Mozilla's own practice, the largest regression stands for the alert.
+    if let Some(largest) = alert.regressions().first()
+        && !review
+            .metrics
+            .iter()
+            .any(|metric| measures(metric, largest))
+    {
+        doubts.push(Doubt::NotMeasured {
+            name: largest.name.clone(),
+        });
+    }
+
+    doubts.dedup();
+    doubts
+}
+
+/// Decides whether a metric shows the claimed change. It does if its own change is beyond noise
+/// and at least half as large, and it does not if its whole interval is under half.
+fn reproduction_of(metric: &MetricChange, claimed: f64) -> Reproduction {
+    let is_beyond_noise = metric.adjusted_p <= LEVEL && metric.test != NoiseTest::Assumed;
+    let reaches_claim = metric
+        .change
+        .is_some_and(|change| change / claimed >= LEAST_SHARE_OF_CLAIM);
+    let rules_claim_out = metric.interval.is_some_and(|bounds| {
+        bounds
+            .iter()
+            .all(|bound| bound / claimed < LEAST_SHARE_OF_CLAIM)
+    });
+
+    if is_beyond_noise && reaches_claim {
+        Reproduction::Reproduces
+    } else if rules_claim_out {
+        Reproduction::DoesNotReproduce
+    } else {
+        Reproduction::Ambiguous
+    }
+}
+
+/// Returns whether a metric is of an alerted test. It must have the test's name, and must not be
+/// of a warm start if the test is of a cold one, or the other way round.
+fn measures(metric: &MetricChange, test: &AlertedTest) -> bool {
+    // A bug leaves out a test's name if it is its suite's, and the replicates have both.
+    let doubled_name = format!("{0} {0}", test.name);
+    let has_name = metric.name.eq_ignore_ascii_case(&test.name)
+        || metric.name.eq_ignore_ascii_case(&doubled_name);
+
+    let opposite_starts = [("cold", "warm"), ("warm", "cold")];
+    let is_other_start = opposite_starts.iter().any(|(alerted, measured)| {
+        test.options.iter().any(|option| option == alerted)
+            && metric.measure.split(' ').any(|word| word == *measured)
+    });
+    has_name && !is_other_start
 }

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use hotdiff_schema::{Direction, Omission};
 use serde_json::Value;
 
 use super::Contents;
 use super::json::{fields, items, number, numbers, or_else, text};
-use crate::{Direction, ResultsError, Series};
+use crate::{ResultsError, Series};
 
 /// The numbers in a row of Google Benchmark that are not counters.
 #[rustfmt::skip]
@@ -60,7 +61,8 @@ pub(super) fn google(document: &Value, into: &mut Contents) -> Result<(), Result
         if row["error_occurred"] == true {
             into.fail(name(row), text(&row["error_message"]));
         } else if row["skipped"] == true {
-            into.warnings.push(format!("`{}` was skipped", name(row)));
+            into.omissions
+                .push(Omission::SkippedBenchmark(name(row).to_owned()));
         } else if !is_aggregate(row)
             || (row["aggregate_name"] == "median" && !repeated.contains(name(row)))
         {
@@ -80,7 +82,7 @@ pub(super) fn google(document: &Value, into: &mut Contents) -> Result<(), Result
 fn counter(name: &str, key: &str, value: &Value) -> Series {
     let better = match key {
         "max_bytes_used" | "net_heap_growth" => Some(Direction::Lower),
-        _ => Direction::of_unit(&key.replace("_per_", "/")),
+        _ => crate::direction::of_unit(&key.replace("_per_", "/")),
     };
     Series::new(name, key, "", [value.as_f64()])
         .better(better)

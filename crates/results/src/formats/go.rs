@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
+use hotdiff_schema::Direction;
 use regex::Regex;
 
 use super::Contents;
 use crate::direction::names_a_failure;
-use crate::{Direction, Series, pattern};
+use crate::{Series, pattern};
 
 /// The line that ends a package's output.
 static CLOSING: LazyLock<Regex> =
@@ -171,7 +172,7 @@ fn is_benchmark(word: &str) -> bool {
 }
 
 fn series(name: &str, value: Option<f64>, unit: &str) -> Series {
-    let series = Series::new(name, unit, unit, [value]).better(Direction::of_unit(unit));
+    let series = Series::new(name, unit, unit, [value]).better(crate::direction::of_unit(unit));
     match unit {
         // The harness's own allocations can round to a byte for each operation.
         "B/op" => Series {

@@ -1,13 +1,12 @@
 //! The JSON of JMH. A fork is a run.
 
 use hotdiff_stats::mean;
-
 use serde_json::Value;
 
 use super::Contents;
 use super::json::{fields, items, number, numbers, spelled, text};
 use crate::series::{Run, standard};
-use crate::{Direction, ResultsError, Series, Statistic};
+use crate::{ResultsError, Series, Statistic};
 
 /// Bytes for each operation. Code that allocates nothing still shows a fraction of one.
 const ALLOCATION: &str = "gc.alloc.rate.norm";
@@ -147,7 +146,7 @@ fn secondary(primary: &Series, primary_unit: &str, key: &str, metric: &Value) ->
         "gc.count" | "gc.time" => collections(primary, &measure, &forks(metric).concat()),
         _ if unit == primary_unit => series(forks(metric)).better(primary.better).secondary(),
         _ => {
-            let better = Direction::of_name(key).or(Direction::of_unit(unit));
+            let better = crate::direction::of_name(key).or(crate::direction::of_unit(unit));
             series(forks(metric)).better(better).secondary()
         }
     }

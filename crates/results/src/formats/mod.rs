@@ -12,10 +12,11 @@ mod prometheus;
 
 use std::collections::BTreeMap;
 
+use hotdiff_schema::{Failure, ObjectiveResult, Omission};
 use serde_json::Value;
 
 use crate::results::Course;
-use crate::{Failure, ObjectiveResult, ResultsError, Series, Span, Traces, merge, traces};
+use crate::{ResultsError, Series, Span, Traces, merge, traces};
 
 /// A message is kept up to this many characters.
 const LONGEST_MESSAGE: usize = 300;
@@ -40,7 +41,7 @@ pub struct Contents {
     /// Its spans, if it holds traces.
     pub spans: Vec<Span>,
     /// What was passed over.
-    pub warnings: Vec<String>,
+    pub omissions: Vec<Omission>,
     /// The objectives that the tool checked itself.
     pub(crate) objectives: Vec<ObjectiveResult>,
     pub(crate) failures: Vec<Failure>,
@@ -147,8 +148,7 @@ impl Contents {
 
     fn cut_short(&mut self) {
         self.course.is_cut_short = true;
-        self.warnings
-            .push("it ends early; what could be read is used".to_owned());
+        self.omissions.push(Omission::BrokenEnd);
     }
 
     fn fail(&mut self, name: &str, message: &str) {

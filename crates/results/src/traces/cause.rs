@@ -2,16 +2,13 @@
 
 use std::sync::LazyLock;
 
-use hotdiff_schema::{Clue, Growth, Pair, Side};
+use hotdiff_schema::{GrownSpan, Growth, MetricChange, MetricOutcome, Pair, Side};
 use indexmap::IndexMap;
 use regex::Regex;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use super::{Span, Traces};
 use crate::ids::without_ids;
-use crate::series::NANOSECONDS;
-use crate::{MetricChange, Outcome, Results, figure, judge, pattern};
+use crate::{Results, judge, pattern};
 
 /// A count that grew by less may be chance in the requests.
 const MORE_OFTEN: f64 = 1.3;
@@ -27,42 +24,6 @@ static WAITS: LazyLock<Regex> = LazyLock::new(|| {
 static LITERAL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"'(?:[^']|'')*'|\b[0-9]+(?:\.[0-9]+)?\b"));
 
-/// Where in its traces a transaction lost its time. Figures are means for one request.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Cause {
-    /// The name of the traces' root span.
-    pub transaction: String,
-    /// The span whose own time or count grew most.
-    pub span: String,
-    /// Its service.
-    pub service: String,
-    /// The spans from the root down to it.
-    pub through: Vec<String>,
-    /// The way in which it grew.
-    pub growth: Growth,
-    /// Its time outside its children, in nanoseconds.
-    pub own: Pair<f64>,
-    /// How often it ran.
-    pub count: Pair<f64>,
-    /// Its share of the transaction's growth.
-    pub share: f64,
-    /// The method that the nearest `code.*` attributes name. For more calls, the one that makes them.
-    pub method: Option<String>,
-    /// That method's file.
-    pub file: Option<String>,
-    /// That method's line.
-    pub line: Option<u32>,
-    /// The nearest route.
-    pub route: Option<String>,
-    /// Whether no span names a method, so that the code is only inferred from the route or the query.
-    pub inferred: bool,
-    /// The span's query, without its literals.
-    pub query: Option<String>,
-    /// The finding in one sentence.
-    pub explanation: String,
-}
-
 /// All spans with the same names from the root down.
 struct Node<'a> {
     parent: Option<usize>,
@@ -74,119 +35,83 @@ struct Node<'a> {
     spans: Vec<usize>,
 }
 
-impl Cause {
-    /// Looks in the transaction of the worst of `metrics` that got slower in the traces too, or
-    /// else in the traces' own worst. `None` if none got slower there.
-    pub fn find(sides: &Pair<Traces>, metrics: &[MetricChange], threshold: f64) -> Option<Self> {
-        let is_worse =
-            |it: &&MetricChange| it.outcome <= Outcome::Inconclusive && it.worsening() > threshold;
-        let durations = sides.map(|it| Results::default().with_series(it.durations()));
-        let traced = judge(&durations, threshold, &mut Vec::new());
-        let slower = || traced.metrics.iter().filter(is_worse).map(|it| &it.name);
-        let named = metrics
-            .iter()
-            .filter(is_worse)
-            .filter(|it| !it.name.is_empty())
-            .find_map(|metric| {
-                let wanted = without_ids(&metric.name).to_lowercase();
-                slower().find(|name| name.to_lowercase().ends_with(&wanted))
-            });
-        Self::within(sides, named.or(slower().next())?)
-    }
-
-    /// What the ranking of a diff can use.
-    pub fn clue(&self) -> Clue {
-        let mut clue = Clue::new(self.growth, self.span.clone());
-        (clue.method, clue.route, clue.query) =
-            (self.method.clone(), self.route.clone(), self.query.clone());
-        clue
-    }
-
-    fn within(sides: &Pair<Traces>, transaction: &str) -> Option<Self> {
-        let nodes = nodes(sides, transaction);
-        let largest = |is_wanted: &dyn Fn(&Node<'_>) -> bool| {
-            let grown = nodes
-                .iter()
-                .filter(|it| it.own.growth() > 0.0 && is_wanted(it));
-            grown.max_by(|one, other| one.own.growth().total_cmp(&other.own.growth()))
-        };
-        let first = largest(&|_| true)?;
-        let (node, growth) = match growth_of(first, &sides.after) {
-            Growth::Waiting => {
-                let is_behind = |it: &Node<'_>| {
-                    it.own.growth() > BEHIND_WAITING * first.own.growth()
-                        && growth_of(it, &sides.after) == Growth::MoreCalls
-                };
-                largest(&is_behind).map_or((first, Growth::Waiting), |it| (it, Growth::MoreCalls))
-            }
-            growth => (first, growth),
-        };
-        let upwards = || std::iter::successors(Some(node), |it| it.parent.map(|at| &nodes[at]));
-        let callers = upwards().skip_while(|it| {
-            growth == Growth::MoreCalls && it.parent.is_some() && it.runs_more_often()
+/// Looks in the transaction of the worst of `metrics` that got slower in the traces too, or
+/// else in the traces' own worst. `None` if none got slower there.
+pub fn find_grown_span(
+    sides: &Pair<Traces>,
+    metrics: &[MetricChange],
+    threshold: f64,
+) -> Option<GrownSpan> {
+    let is_worse = |it: &&MetricChange| {
+        it.outcome <= MetricOutcome::Inconclusive && it.worsening() > threshold
+    };
+    let durations = sides.map(|it| Results::default().with_series(it.durations()));
+    let traced = judge(&durations, threshold, &mut Vec::new());
+    let slower = || traced.metrics.iter().filter(is_worse).map(|it| &it.name);
+    let named = metrics
+        .iter()
+        .filter(is_worse)
+        .filter(|it| !it.name.is_empty())
+        .find_map(|metric| {
+            let wanted = without_ids(&metric.name).to_lowercase();
+            slower().find(|name| name.to_lowercase().ends_with(&wanted))
         });
-        let mut callers = callers.map(|it| it.example).peekable();
-        let service = &callers.peek()?.service;
-        let own_code: Vec<_> = callers.take_while(|it| it.service == *service).collect();
-        let coded = own_code.iter().find(|it| it.method.is_some());
-        let mut through: Vec<_> = upwards().map(|it| it.example.operation()).collect();
-        through.reverse();
-        let all: f64 = nodes.iter().map(|it| it.own.growth()).sum();
-        let masked = |query: &String| {
-            LITERAL
-                .replace_all(query, "?")
-                .chars()
-                .take(LONGEST_QUERY)
-                .collect()
-        };
-        let mut cause = Self {
-            transaction: transaction.to_owned(),
-            span: node.example.operation(),
-            service: node.example.service.clone(),
-            through,
-            growth,
-            own: node.own,
-            count: node.count,
-            share: node.own.growth() / all.max(node.own.growth()),
-            method: coded.and_then(|it| it.method.clone()),
-            file: coded.and_then(|it| it.file.clone()),
-            line: coded.and_then(|it| it.line),
-            route: own_code.iter().find_map(|it| it.route.clone()),
-            inferred: coded.is_none(),
-            query: node.example.query.as_ref().map(masked),
-            explanation: String::new(),
-        };
-        cause.explanation = cause.explain();
-        Some(cause)
-    }
+    within(sides, named.or(slower().next())?)
+}
 
-    fn explain(&self) -> String {
-        let Self {
-            span, transaction, ..
-        } = self;
-        let (own, count) = (
-            self.own.map(|it| figure(*it, NANOSECONDS)),
-            self.count.map(|it| (it * 10.0).round() / 10.0),
-        );
-        let time = format!("went from {} to {} a request", own.before, own.after);
-        let finding = match self.growth {
-            Growth::MoreCalls => format!(
-                "More calls: {span} runs {} times a request, not {}, and its time {time}",
-                count.after, count.before
-            ),
-            Growth::Waiting => format!(
-                "Waiting, as for an exhausted pool or a lock: the own time of {span} {time}"
-            ),
-            Growth::SlowerCall => {
-                format!("A slower call: {span} runs as often as before, and its time {time}")
-            }
-            _ => format!("Slower code: the own time of {span} {time}"),
-        };
-        format!(
-            "{finding}, which is {:.0}% of the growth of {transaction}.",
-            self.share * 100.0
-        )
-    }
+fn within(sides: &Pair<Traces>, transaction: &str) -> Option<GrownSpan> {
+    let nodes = nodes(sides, transaction);
+    let largest = |is_wanted: &dyn Fn(&Node<'_>) -> bool| {
+        let grown = nodes
+            .iter()
+            .filter(|it| it.own.growth() > 0.0 && is_wanted(it));
+        grown.max_by(|one, other| one.own.growth().total_cmp(&other.own.growth()))
+    };
+    let first = largest(&|_| true)?;
+    let (node, growth) = match growth_of(first, &sides.after) {
+        Growth::Waiting => {
+            let is_behind = |it: &Node<'_>| {
+                it.own.growth() > BEHIND_WAITING * first.own.growth()
+                    && growth_of(it, &sides.after) == Growth::MoreCalls
+            };
+            largest(&is_behind).map_or((first, Growth::Waiting), |it| (it, Growth::MoreCalls))
+        }
+        growth => (first, growth),
+    };
+    let upwards = || std::iter::successors(Some(node), |it| it.parent.map(|at| &nodes[at]));
+    let callers = upwards().skip_while(|it| {
+        growth == Growth::MoreCalls && it.parent.is_some() && it.runs_more_often()
+    });
+    let mut callers = callers.map(|it| it.example).peekable();
+    let service = &callers.peek()?.service;
+    let own_code: Vec<_> = callers.take_while(|it| it.service == *service).collect();
+    let coded = own_code.iter().find(|it| it.method.is_some());
+    let mut through: Vec<_> = upwards().map(|it| it.example.operation()).collect();
+    through.reverse();
+    let all: f64 = nodes.iter().map(|it| it.own.growth()).sum();
+    let masked = |query: &String| {
+        LITERAL
+            .replace_all(query, "?")
+            .chars()
+            .take(LONGEST_QUERY)
+            .collect()
+    };
+    Some(GrownSpan {
+        transaction: transaction.to_owned(),
+        span: node.example.operation(),
+        service: node.example.service.clone(),
+        through,
+        growth,
+        own: node.own,
+        count: node.count,
+        share: node.own.growth() / all.max(node.own.growth()),
+        method: coded.and_then(|it| it.method.clone()),
+        file: coded.and_then(|it| it.file.clone()),
+        line: coded.and_then(|it| it.line),
+        route: own_code.iter().find_map(|it| it.route.clone()),
+        inferred: coded.is_none(),
+        query: node.example.query.as_ref().map(masked),
+    })
 }
 
 fn nodes<'a>(sides: &'a Pair<Traces>, transaction: &str) -> Vec<Node<'a>> {

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use hotdiff_profile::{Format, Frame, Metric, Profile, Thread, Weight};
 use hotdiff_schema::{Pair, Side, Unit};
 
-pub use self::cause::Cause;
+pub use self::cause::find_grown_span;
 pub(crate) use self::read::{read, recognizes};
 use crate::ids::without_ids;
 use crate::series::NANOSECONDS;

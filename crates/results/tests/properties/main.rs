@@ -2,7 +2,7 @@
 
 mod writers;
 
-use hotdiff_results::{Results, Review, Source, judge, read};
+use hotdiff_results::{Results, Source, assess, judge, read};
 use hotdiff_schema::{Pair, Verdict};
 
 use self::writers::{Draw, FORMATS};
@@ -15,7 +15,7 @@ fn verdict(before: &str, after: &str) -> Option<Verdict> {
         after: side(after)?,
     };
     let judged = judge(&sides, 0.05, &mut Vec::new());
-    Some(Review::new(judged, sides.after.own_objectives(), None).verdict)
+    Some(assess(judged, sides.after.own_objectives(), None).verdict)
 }
 
 fn quiet(seed: u64) -> Draw {

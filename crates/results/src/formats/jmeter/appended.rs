@@ -1,10 +1,10 @@
 //! Finds the earlier runs in a log. JMeter appends to one that exists, and writes no second header.
 
-use hotdiff_schema::Pair;
+use hotdiff_schema::{MetricOutcome, Omission, Pair};
 
 use super::{MANY, Sample, series};
 use crate::formats::Contents;
-use crate::{Outcome, Results, judge, merge};
+use crate::{Results, judge, merge};
 
 /// No test rests for this many milliseconds.
 const BETWEEN_SESSIONS: f64 = 3_600_000.0;
@@ -32,10 +32,9 @@ pub(super) fn latest(mut samples: Vec<Sample>, into: &mut Contents) -> Vec<Sampl
         .collect();
     if let Some(rest) = rests.last() {
         samples.retain(|it| is_since(it, *rest));
-        let count = rests.len() + 1;
-        into.warnings.push(format!(
-            "it holds {count} runs, hours apart; only the last is used"
-        ));
+        into.omissions.push(Omission::EarlierRuns {
+            total: rests.len() + 1,
+        });
     }
 
     let restart = pauses(&samples).into_iter().rev().find(|pause| {
@@ -93,5 +92,5 @@ fn is_worse(parts: &Pair<Vec<Sample>>) -> bool {
     judged
         .metrics
         .iter()
-        .any(|it| it.outcome == Outcome::Regression)
+        .any(|it| it.outcome == MetricOutcome::Regression)
 }

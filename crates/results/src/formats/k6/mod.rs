@@ -6,10 +6,11 @@ mod summary;
 
 pub(super) use self::points::{is_raw, read_raw};
 pub(super) use self::summary::read as summary;
+
 use super::Contents;
 use crate::direction::{has_word, names_a_failure};
 use crate::series::{NANOSECONDS, Run};
-use crate::{Direction, Series, Statistic};
+use crate::{Series, Statistic};
 
 const REQUESTS: [&str; 2] = ["http_req_duration", "grpc_req_duration"];
 const FAILED_REQUESTS: &str = "http_req_failed";
@@ -159,13 +160,13 @@ fn trend(name: &str, metric: &str, run: &Run, is_time: bool, resolution: f64) ->
         }
         "iteration_duration" => series.by_mean().secondary(),
         _ if is_time => series,
-        _ => series.better(Direction::of_name(metric)),
+        _ => series.better(crate::direction::of_name(metric)),
     }
 }
 
 fn rate(name: &str, metric: &str, hits: u64, tries: u64) -> Series {
     let misses = tries.saturating_sub(hits);
-    let series = match (metric, Direction::of_name(metric)) {
+    let series = match (metric, crate::direction::of_name(metric)) {
         ("checks_failed", _) => Series::failures(name, "checks failed", hits, tries),
         ("checks_succeeded", _) => Series::failures(name, metric, hits, tries).listed(),
         _ if names_a_failure(metric) => Series::failures(name, metric, hits, tries),
@@ -212,14 +213,14 @@ fn counter(name: &str, metric: &str, count: f64, rate: Option<f64>, requests: f6
         }
         _ => Series {
             is_count: true,
-            ..each("").better(Direction::of_name(metric))
+            ..each("").better(crate::direction::of_name(metric))
         },
     };
     vec![per_second.listed(), per_request]
 }
 
 fn gauge(name: &str, metric: &str, last: f64) -> Series {
-    let series = Series::new(name, metric, "", [[last]]).better(Direction::of_name(metric));
+    let series = Series::new(name, metric, "", [[last]]).better(crate::direction::of_name(metric));
     if matches!(metric, "vus" | "vus_max") {
         series.listed()
     } else {

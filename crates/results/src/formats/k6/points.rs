@@ -3,16 +3,17 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use hotdiff_schema::ObjectiveResult;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{FAILED_REQUESTS, Figures, Metric, REQUESTS, add, aggregate_of};
+use crate::ResultsError;
 use crate::formats::Contents;
 use crate::ids::without_ids;
 use crate::series::{Importance, Run};
-use crate::{ObjectiveResult, ResultsError};
 
 #[derive(Deserialize)]
 struct Line<'a> {

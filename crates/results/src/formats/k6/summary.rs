@@ -1,5 +1,6 @@
 //! `--summary-export`, the data of `handleSummary`, and the machine-readable summary.
 
+use hotdiff_schema::ObjectiveResult;
 use serde_json::Value;
 
 use super::{Figures, Metric, add, aggregate_of};
@@ -7,7 +8,7 @@ use crate::formats::Contents;
 use crate::formats::json::{fields, items, number, text};
 use crate::ids::without_ids;
 use crate::series::Run;
-use crate::{ObjectiveResult, ResultsError, Statistic};
+use crate::{ResultsError, Statistic};
 
 pub(in crate::formats) fn read(document: &Value, into: &mut Contents) -> Result<(), ResultsError> {
     into.format = "k6 summary";

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::instances::Signal;
 use super::unit_of;
 use crate::series::{Run, standard};
-use crate::{Direction, Series, Statistic};
+use crate::{Series, Statistic};
 
 pub(super) fn series(signals: &[Signal<'_>]) -> Vec<Series> {
     let mut all: Vec<_> = signals
@@ -62,7 +62,7 @@ fn mean(sum: &Signal<'_>, all: &[Signal<'_>]) -> Option<Series> {
         .zip(&count.values)
         .map(|(sum, count)| sum / count);
     let series = Series::new(&sum.name(metric), "", unit_of(metric), [means]);
-    Some(series.better(Direction::of_name(metric)).by_mean())
+    Some(series.better(crate::direction::of_name(metric)).by_mean())
 }
 
 /// As `histogram_quantile` finds them. Each bucket counts all values up to its edge.
@@ -98,5 +98,5 @@ fn percentiles(name: &str, metric: &str, mut buckets: Vec<(f64, f64)>) -> Series
         .into_iter()
         .collect();
     let series = Series::latency(name, "buckets", unit_of(metric), Vec::new());
-    Series { runs, ..series }.better(Direction::of_name(metric))
+    Series { runs, ..series }.better(crate::direction::of_name(metric))
 }

@@ -3,13 +3,14 @@
 mod histograms;
 mod instances;
 
+use hotdiff_schema::Direction;
 use serde_json::Value;
 
 use self::instances::Signal;
 use super::Contents;
 use super::json::{items, text};
 use crate::direction::{has_word, names_a_failure, words};
-use crate::{Direction, ResultsError, Series};
+use crate::{ResultsError, Series};
 
 /// Words in a file's name that say which side or run it is from, and not what was asked.
 const ABOUT_THE_RUN: &str =
@@ -110,7 +111,7 @@ fn series(signal: &Signal<'_>, query: &str, all: &[Signal<'_>]) -> Series {
     };
     let subject = if metric.is_empty() { query } else { metric };
     let is_failure = signal.has_failing_label() || names_a_failure(subject);
-    let better = match Direction::of_name(subject) {
+    let better = match crate::direction::of_name(subject) {
         _ if signal.has_failing_label() => Some(Direction::Lower),
         _ if signal.label("mode") == Some("idle") => Some(Direction::Higher),
         None if is_counter && !is_failure && has_word(metric, WORK_DONE) => Some(Direction::Higher),

@@ -1,13 +1,10 @@
-//! The record of one stored version of a baseline. It is kept as JSON, so a field is never renamed or removed.
+//! The record of one stored version of a baseline, which is kept as `baseline.json`.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-const VERSION: u32 = 1;
-
 /// One version of a baseline.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Baseline {
     /// The version of this format.
     pub version: u32,
@@ -60,34 +57,12 @@ pub enum Role {
 }
 
 impl Baseline {
-    /// Stored now, and not yet numbered.
-    pub fn new(name: &str, accepted: Option<Acceptance>, files: Vec<StoredFile>) -> Self {
-        let stored = format!("{:.0}", jiff::Timestamp::now());
-        Self {
-            version: VERSION,
-            name: name.to_owned(),
-            number: 0,
-            stored,
-            accepted,
-            files,
-        }
-    }
-
-    /// Reads its JSON, or says why that cannot be done.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let value: serde_json::Value =
-            serde_json::from_str(text).map_err(|cause| cause.to_string())?;
-        match value["version"].as_u64() {
-            Some(version) if version > VERSION.into() => {
-                Err(format!("a newer hotdiff stored it, in version {version}"))
-            }
-            _ => serde_json::from_value(value).map_err(|cause| cause.to_string()),
-        }
-    }
+    /// The version of the format that this release writes, and the latest that it reads.
+    pub const VERSION: u32 = 1;
 }
 
 impl Role {
-    /// As in the JSON.
+    /// Returns the word that the JSON has for it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Results => "results",

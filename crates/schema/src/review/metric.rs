@@ -1,15 +1,24 @@
-//! One metric on both sides. These types are also a review's JSON.
+//! How one metric of a benchmark or a load test changed between the two sides.
 
-use hotdiff_schema::{Measurement, Pair};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::noise::ENOUGH_RUNS;
-use crate::{Direction, Statistic};
+use crate::{Measurement, Pair};
+
+/// The units that readers of results convert to. Any other unit is the file's own word.
+pub mod series_unit {
+    /// The unit of every time.
+    pub const NANOSECONDS: &str = "nanoseconds";
+    /// The unit of every size.
+    pub const BYTES: &str = "bytes";
+    /// The unit of a plain number.
+    pub const COUNT: &str = "count";
+    /// The unit of a share, in which 1 is 100%.
+    pub const RATIO: &str = "ratio";
+}
 
 /// One metric on both sides.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct MetricChange {
     /// The benchmark or transaction. It is empty for the whole of a load test.
     pub name: String,
@@ -33,11 +42,11 @@ pub struct MetricChange {
     /// Its 95% interval. It covers the variation that `test` sees.
     pub interval: Option<[f64; 2]>,
     /// What was decided.
-    pub outcome: Outcome,
+    pub outcome: MetricOutcome,
     /// How many runs each side has.
     pub runs: Pair<usize>,
     /// How `p` was found.
-    pub test: Test,
+    pub test: NoiseTest,
     /// Two-sided.
     pub p: f64,
     /// `p`, corrected for the number of metrics.
@@ -53,7 +62,7 @@ pub struct MetricChange {
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
-pub enum Outcome {
+pub enum MetricOutcome {
     /// It got worse by more than the threshold, and noise does not explain that.
     Regression,
     /// Neither a regression nor a slowdown of twice the threshold can be ruled out.
@@ -67,7 +76,7 @@ pub enum Outcome {
 /// A test for noise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Test {
+pub enum NoiseTest {
     /// Mann-Whitney, on one figure for each run.
     RanksOfRuns,
     /// Student's t on their logarithms, where the runs are too few for any ranks to count.
@@ -89,53 +98,51 @@ pub struct Bands {
     pub iqr: Option<bool>,
 }
 
+/// Which way is better.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    /// As for a time.
+    Lower,
+    /// As for a throughput.
+    Higher,
+}
+
 impl MetricChange {
-    /// Its name, measure and statistic.
+    /// Joins its name, its measure and its statistic, as in `Checkout latency p95`. A rate has
+    /// only one statistic, which is left out.
     pub fn title(&self) -> String {
-        let statistic = if self.test == Test::Failures || self.unit == "/s" {
-            ""
-        } else {
-            &self.statistic
-        };
-        let words = [&self.name, &self.measure, statistic];
-        words
-            .into_iter()
-            .filter(|it| !it.is_empty())
-            .collect::<Vec<_>>()
-            .join(" ")
+        let is_rate = self.test == NoiseTest::Failures || self.unit == "/s";
+        let statistic = if is_rate { "" } else { &self.statistic };
+
+        let mut words = vec![&self.name, &self.measure, statistic];
+        words.retain(|word| !word.is_empty());
+        words.join(" ")
     }
 
-    /// Whether a side has a single run.
+    /// Returns whether a side has a single run, which cannot show how runs vary.
     pub fn rests_on_one_run(&self) -> bool {
         self.runs.iter().any(|count| *count == 1)
     }
 
-    /// The change, positive if it is for the worse.
-    pub(crate) fn worsening(&self) -> f64 {
-        let sign = if self.better == Direction::Lower {
-            1.0
-        } else {
-            -1.0
+    /// Returns the relative change with a sign that is positive if it is for the worse. A change
+    /// from zero counts as the largest possible one.
+    pub fn worsening(&self) -> f64 {
+        let change = match self.change {
+            Some(change) => change,
+            None if self.after == self.before => 0.0,
+            None => f64::MAX.copysign(self.after),
         };
-        let from_zero = if self.after == self.before {
-            0.0
-        } else {
-            f64::MAX.copysign(self.after)
-        };
-        sign * self.change.unwrap_or(from_zero)
-    }
 
-    pub(crate) fn is_tail(&self) -> bool {
-        Statistic::parse(&self.statistic).is_some_and(Statistic::is_tail)
-    }
-
-    pub(crate) fn has_enough_runs(&self) -> bool {
-        self.runs.iter().all(|count| *count >= ENOUGH_RUNS)
+        match self.better {
+            Direction::Lower => change,
+            Direction::Higher => -change,
+        }
     }
 }
 
-impl Outcome {
-    /// What it amounts to in the rule for verdicts.
+impl MetricOutcome {
+    /// Returns what it amounts to in the rule for verdicts.
     pub fn measurement(self) -> Measurement {
         match self {
             Self::Regression => Measurement::Worse,

@@ -1,17 +1,16 @@
 //! Figures as people read them, the noise note and the one-line summary.
 
-use crate::{
+use hotdiff_schema::{
     Basis, Confidence, Judgement, Mode, Narrowed, Outcome, Pair, Reason, Report, Suspect, Timing,
-    Triage, Unit, Verdict, Verified, amount, cause_of, percent,
+    Triage, Unit, Verdict, Verified, amount, percent,
 };
 
-/// Temporary.
+use super::cause_of;
+
+/// Gives a cost on both sides, as in `from 1.00 s to 1.40 s`.
 pub fn from_to(cost: Pair<f64>, unit: Unit) -> String {
-    format!(
-        "from {} to {}",
-        amount(cost.before, unit),
-        amount(cost.after, unit)
-    )
+    let Pair { before, after } = cost.map(|cost| amount(*cost, unit));
+    format!("from {before} to {after}")
 }
 
 /// Temporary.
@@ -101,24 +100,22 @@ pub fn timing_note(timing: &Timing, profiles: &Judgement) -> String {
     format!("{rounds} timed runs a side, in alternating order. {finding}{moved}")
 }
 
-impl Outcome {
-    /// As it reads after "it is".
-    pub fn phrase(self) -> &'static str {
-        match self {
-            Outcome::Confirmed => "confirmed",
-            Outcome::Narrowed => "one of a guilty set",
-            Outcome::ChangesResult => "not proven",
-            Outcome::Partial => "confirmed in part",
-            Outcome::RuledOut => "ruled out",
-            Outcome::Inconclusive => "inconclusive",
-            Outcome::DoesNotBuild => "not tested",
-        }
+/// Returns what became of a suspect's revert, as it reads after "it is".
+pub fn outcome_phrase(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Confirmed => "confirmed",
+        Outcome::Narrowed => "one of a guilty set",
+        Outcome::ChangesResult => "not proven",
+        Outcome::Partial => "confirmed in part",
+        Outcome::RuledOut => "ruled out",
+        Outcome::Inconclusive => "inconclusive",
+        Outcome::DoesNotBuild => "not tested",
     }
 }
 
 /// What a revert showed, as a phrase.
 pub fn recovery(verified: &Verified) -> String {
-    let outcome = verified.outcome.phrase();
+    let outcome = outcome_phrase(verified.outcome);
     if verified.outcome == Outcome::DoesNotBuild {
         return format!("{outcome}: its revert does not build or run");
     }

@@ -1,8 +1,12 @@
-//! Each doubt in words: what is wrong, and what would settle it.
+//! Words each doubt: what is wrong, and what would settle it.
 
-use crate::Doubt;
+use hotdiff_schema::Doubt;
 
-/// What is wrong, as a clause.
+/// A load test can have one doubt for each of a thousand endpoints, so only the first few are
+/// explained. The number was set by hand.
+const MOST_EXPLAINED: usize = 3;
+
+/// Says what is wrong, as a clause that can follow "because".
 pub fn cause_of(doubt: &Doubt) -> String {
     match doubt {
         Doubt::CutShort { side } => format!("a file of the {} side is cut short", side.name()),
@@ -15,19 +19,15 @@ pub fn cause_of(doubt: &Doubt) -> String {
         Doubt::ShorterRun { side } => {
             format!("a run of the {} side ends early or has gaps", side.name())
         }
-        Doubt::EarlierRuns { side } => {
-            format!(
-                "a log of the {} side holds several runs, and its last is worse",
-                side.name()
-            )
-        }
+        Doubt::EarlierRuns { side } => format!(
+            "a log of the {} side holds several runs, and its last is worse",
+            side.name()
+        ),
         Doubt::LessWork { name } => format!("{name} all but vanished"),
-        Doubt::OtherLoad { users } => {
-            format!(
-                "the tests had {} and {} virtual users",
-                users.before, users.after
-            )
-        }
+        Doubt::OtherLoad { users } => format!(
+            "the tests had {} and {} virtual users",
+            users.before, users.after
+        ),
         Doubt::UnequalWindows { seconds } => format!(
             "the recordings look like windows of {:.0} s and {:.0} s",
             seconds.before, seconds.after
@@ -38,16 +38,10 @@ pub fn cause_of(doubt: &Doubt) -> String {
         }
         Doubt::OverlappingRuns => "some runs were recorded at the same time".to_owned(),
         Doubt::ShapeMoved => "some functions grew against the others".to_owned(),
-        Doubt::Unjudged {
-            name,
-            function: None,
-        } => format!("{name} got clearly worse"),
-        Doubt::Unjudged {
-            name,
-            function: Some(function),
-        } => {
-            format!("the metric {name} grew, most of all in {function}")
-        }
+        Doubt::Unjudged { name, function } => match function {
+            Some(function) => format!("the metric {name} grew, most of all in {function}"),
+            None => format!("{name} got clearly worse"),
+        },
         Doubt::UnknownDirection { name } => {
             format!("{name} moved, and nothing says which way is better")
         }
@@ -57,25 +51,25 @@ pub fn cause_of(doubt: &Doubt) -> String {
     }
 }
 
-/// A cause and a next step for each doubt, as sentences that follow on from others.
+/// Gives the cause and the next step of the first few doubts. Each sentence starts with a space,
+/// so that the text can be appended to a noise note.
 pub fn explain_doubts(doubts: &[Doubt]) -> String {
-    /// A load test can have one doubt for each of a thousand endpoints.
-    const MOST_EXPLAINED: usize = 3;
-
-    let explain = |doubt| {
-        format!(
+    let mut text = String::new();
+    for doubt in doubts.iter().take(MOST_EXPLAINED) {
+        text += &format!(
             " It cannot tell, because {}. {}",
             cause_of(doubt),
             remedy(doubt)
-        )
-    };
-    let mut text: String = doubts.iter().take(MOST_EXPLAINED).map(explain).collect();
+        );
+    }
+
     if doubts.len() > MOST_EXPLAINED {
         text += &format!(" The JSON has all {} doubts.", doubts.len());
     }
     text
 }
 
+/// Says in whole sentences what the user can do to remove a doubt.
 fn remedy(doubt: &Doubt) -> String {
     let text = match doubt {
         Doubt::CutShort { .. } => "Record or copy that file again.",
@@ -95,33 +89,35 @@ fn remedy(doubt: &Doubt) -> String {
             "Pass --mode per-second if the load was the same, or --mode total if the work was."
         }
         Doubt::Harness { .. } => {
-            "Judge the harness's own results with `hotdiff review`, or fix its count, as -benchtime 500x does. For profiles, --operations or --mode says what work each side did."
+            "Judge the harness's own results with `hotdiff review`, or fix its count, as \
+             -benchtime 500x does. For profiles, --operations or --mode says what work each side \
+             did."
         }
         Doubt::OtherArguments => "If both did the same work all the same, pass --mode total.",
         Doubt::OverlappingRuns => {
-            "They may be the processes of one run. Record under perf to get them all in one file, or pass --mode total if they are separate runs."
+            "They may be the processes of one run. Record under perf to get them all in one file, \
+             or pass --mode total if they are separate runs."
         }
         Doubt::ShapeMoved => {
-            "A fixed time, or a faster machine, makes totals equal. Record a fixed amount of work on one machine, and say so with --mode total or --operations."
+            "A fixed time, or a faster machine, makes totals equal. Record a fixed amount of work \
+             on one machine, and say so with --mode total or --operations."
         }
-        Doubt::Unjudged {
-            name,
-            function: Some(_),
-        } => {
-            return format!(
-                "Pass --metric {name} to judge it, or another --metric to leave it out."
-            );
+        Doubt::Unjudged { function: None, .. } => "`hotdiff review` judges it.",
+        Doubt::Unjudged { name, .. } => {
+            &format!("Pass --metric {name} to judge it, or another --metric to leave it out.")
         }
-        Doubt::Unjudged { .. } => "`hotdiff review` judges it.",
         Doubt::UnknownDirection { .. } => "Say which with --lower-is-better or --higher-is-better.",
         Doubt::CheckoutUnused => {
-            "Both sides ran the same installed program. Name the one in the checkout, and build it with --build."
+            "Both sides ran the same installed program. Name the one in the checkout, and build \
+             it with --build."
         }
         Doubt::SharedBuild => {
-            "The build may write outside its checkout, so that both sides run the later one. Make it write below $HOTDIFF_TREE."
+            "The build may write outside its checkout, so that both sides run the later one. Make \
+             it write below $HOTDIFF_TREE."
         }
         Doubt::NoSlowCommit => {
-            "The cost may have grown over many commits. `hotdiff run --verify` searches the whole range."
+            "The cost may have grown over many commits. `hotdiff run --verify` searches the whole \
+             range."
         }
     };
     text.to_owned()
