@@ -232,11 +232,7 @@ fn text_that_was_saved_again_reads_the_same() {
         let expected = top(&scratch, text.as_bytes());
         let windows = format!("\u{feff}\n{text}\n\n").replace('\n', "\r\n");
         let wide = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let latin = text
-            .chars()
-            .map(|letter| u8::try_from(letter).unwrap())
-            .collect();
-        for saved in [windows.into_bytes(), wide, latin] {
+        for saved in [windows.into_bytes(), wide] {
             assert_eq!(top(&scratch, &saved), expected, "{name}");
         }
     }

@@ -154,6 +154,8 @@ impl TextFile {
             cause,
         };
         let bytes = read_inflated(path).map_err(unreadable)?;
+        let text = decode_text(&bytes);
+        hotdiff_profile::refuse_unmarked_utf16(&text).map_err(unreadable)?;
 
         // A pipe can be read only once, so its hash is that of the decompressed bytes.
         let sha256 = if path.is_file() {
@@ -164,7 +166,7 @@ impl TextFile {
 
         Ok(Self {
             path: path.to_owned(),
-            text: decode_text(&bytes).into_owned(),
+            text: text.into_owned(),
             sha256,
         })
     }

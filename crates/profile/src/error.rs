@@ -25,6 +25,9 @@ pub enum ReadError {
         /// What it seems to be.
         looks_like: Option<&'static str>,
     },
+    /// The file is UTF-16, and does not say so.
+    #[error("it looks like UTF-16 without a byte order mark; save it as UTF-8")]
+    UnmarkedUtf16,
     /// The compression around the file is damaged.
     #[error("its gzip data is damaged or cut short ({0}); copy or record it again")]
     Gzip(std::io::Error),

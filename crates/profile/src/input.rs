@@ -12,6 +12,11 @@ use crate::formats;
 use crate::{Format, Profile, ReadError, ReadWarning, Unwinder, limits};
 
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
+/// The first buffer is all that a streamed file's format is told from, so it must hold more than
+/// the 64 KiB of whole lines that this takes.
+const BUFFER_BYTES: usize = 256 << 10;
+/// Statistics square weights, so one near the end of the range of `f64` is as bad as infinity.
+const LARGEST_WEIGHT: f64 = 1e100;
 
 /// How to read a profile.
 #[derive(Default)]
@@ -35,7 +40,8 @@ pub struct TimeRange {
 pub fn read_file(path: &Path, mut options: ReadOptions<'_>) -> Result<Profile, ReadError> {
     let file = File::open(path)?;
     let metadata = file.metadata()?;
-    let mut file = BufReader::with_capacity(256 << 10, file);
+    let mut file = BufReader::with_capacity(BUFFER_BYTES, file);
+
     let time = options.time;
     if metadata.is_file()
         && !file.fill_buf()?.starts_with(GZIP_MAGIC)
@@ -46,13 +52,14 @@ pub fn read_file(path: &Path, mut options: ReadOptions<'_>) -> Result<Profile, R
     read_bytes(&read_limited(file, metadata.len())?, options)
 }
 
-/// All of a file or a pipe, unless it is larger than any profile that is read into memory.
+/// Reads all of a file or a pipe, unless it is larger than any profile that is read into memory.
 pub fn read_whole(path: &Path) -> Result<Vec<u8>, ReadError> {
     let file = File::open(path)?;
     read_limited(&file, file.metadata()?.len())
 }
 
-/// All of a file, or of standard input for `-`. `None` if it has more than `limit` bytes.
+/// Reads all of a file, or of standard input for `-`. Returns `None` if it has more than `limit`
+/// bytes.
 pub fn read_at_most(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
     if path == Path::new("-") {
         return read_within(io::stdin(), 0, limit);
@@ -61,11 +68,14 @@ pub fn read_at_most(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
     read_within(&file, file.metadata()?.len(), limit)
 }
 
+/// Reads all of a stream, and refuses one of over [`limits::FILE_BYTES`].
 fn read_limited(file: impl Read, expected: u64) -> Result<Vec<u8>, ReadError> {
     read_within(file, expected, limits::FILE_BYTES)?
         .ok_or_else(|| ReadError::too_many_bytes("the file's size", limits::FILE_BYTES))
 }
 
+/// Reads all of a stream, or returns `None` if it has more than `limit` bytes. `expected` is the
+/// size that the file system states, which is zero for a pipe.
 fn read_within(file: impl Read, expected: u64, limit: u64) -> io::Result<Option<Vec<u8>>> {
     if expected > limit {
         return Ok(None);
@@ -75,12 +85,14 @@ fn read_within(file: impl Read, expected: u64, limit: u64) -> io::Result<Option<
     Ok((length as u64 <= limit).then_some(bytes))
 }
 
-/// Reads a profile of any known format from memory.
+/// Reads a profile of any known format from memory. Of gzip data that is cut short, the part that
+/// inflates is read, with a warning.
 pub fn read_bytes(bytes: &[u8], options: ReadOptions<'_>) -> Result<Profile, ReadError> {
     let time = options.time;
     if !bytes.starts_with(GZIP_MAGIC) {
         return checked(formats::read(bytes, options)?, time);
     }
+
     let (inflated, outcome) = inflate(bytes)?;
     match outcome {
         Ok(_) => checked(formats::read(&inflated, options)?, time),
@@ -97,7 +109,7 @@ pub fn read_bytes(bytes: &[u8], options: ReadOptions<'_>) -> Result<Profile, Rea
     }
 }
 
-/// All of a file, or of standard input for `-`, without any gzip around it.
+/// Reads all of a file, or of standard input for `-`, and undoes any gzip around it.
 pub fn read_inflated(path: &Path) -> Result<Vec<u8>, ReadError> {
     let bytes = if path == Path::new("-") {
         read_limited(io::stdin(), 0)?
@@ -111,7 +123,7 @@ pub fn read_inflated(path: &Path) -> Result<Vec<u8>, ReadError> {
     outcome.map(|_| inflated).map_err(ReadError::Gzip)
 }
 
-/// As much as could be inflated, and why that ended.
+/// Inflates gzip data. Returns as much as could be inflated, and whether that ended well.
 fn inflate(bytes: &[u8]) -> Result<(Vec<u8>, io::Result<usize>), ReadError> {
     let mut inflated = Vec::new();
     let outcome = MultiGzDecoder::new(bytes)
@@ -134,12 +146,25 @@ pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
-/// The checks that hold for every format, so that later stages need none.
+/// Refuses the result of [`decode_text`] if the file was UTF-16 without a byte order mark.
+///
+/// Every other character of such a text is a zero. A reader that passes over the lines that it
+/// does not know, as that of logs does, would find nothing in it and report no problem.
+pub fn refuse_unmarked_utf16(text: &str) -> Result<(), ReadError> {
+    let zeros: Vec<_> = text.chars().take(4).map(|letter| letter == '\0').collect();
+    match zeros[..] {
+        [false, true, false, true] | [true, false, true, false] => Err(ReadError::UnmarkedUtf16),
+        _ => Ok(()),
+    }
+}
+
+/// Makes the checks that hold for every format, so that later stages need none.
 fn checked(mut profile: Profile, time: Option<TimeRange>) -> Result<Profile, ReadError> {
     let format = profile.format;
     if time.is_some() && !format.has_sample_times {
         return Err(ReadError::NoTimes(format));
     }
+
     let Some((first, _)) = profile.samples().next() else {
         return Err(if profile.warnings.contains(&ReadWarning::Truncated) {
             ReadError::damaged(format, "it ends before its first sample")
@@ -153,8 +178,8 @@ fn checked(mut profile: Profile, time: Option<TimeRange>) -> Result<Profile, Rea
         profile.default_metric = first.metric;
     }
     profile.sum_kinds_of_core();
-    // Statistics square these, so anything near the end of the range is as bad as infinity.
-    let is_sane = |number: f64| number.abs() < 1e100;
+
+    let is_sane = |number: f64| number.abs() < LARGEST_WEIGHT;
     if !profile
         .samples()
         .all(|(_, weight)| is_sane(weight.value) && is_sane(weight.samples))
@@ -164,6 +189,7 @@ fn checked(mut profile: Profile, time: Option<TimeRange>) -> Result<Profile, Rea
             "a weight is not a usable number",
         ));
     }
+
     let depths = profile.tree.inherit(0_u32, |depth, _| depth + 1);
     limits::check_depth(depths.into_iter().max().unwrap_or(0) as usize)?;
     Ok(profile)
@@ -186,7 +212,7 @@ impl Clock {
         }
     }
 
-    /// Whether a sample taken at this time, in seconds, is wanted.
+    /// Tells whether a sample taken at this time, in seconds, is wanted.
     pub fn admits(&mut self, time: f64) -> bool {
         let since = (time - *self.start.get_or_insert(time)).max(0.0);
         let wanted = self
@@ -199,7 +225,8 @@ impl Clock {
         wanted
     }
 
-    /// As [`Self::admits`], for formats in which times are optional.
+    /// Does as [`Self::admits`], for formats in which times are optional. A sample without a time
+    /// is an error if a time range was asked for.
     pub fn admits_optional(
         &mut self,
         time: Option<f64>,
@@ -212,7 +239,7 @@ impl Clock {
         }
     }
 
-    /// The time that the wanted samples span.
+    /// Returns the time that the wanted samples span.
     pub fn seconds(&self) -> Option<f64> {
         self.admitted
             .map(|(first, last)| last - first)

@@ -28,7 +28,7 @@ pub use format::Format;
 pub use formats::pprof::write as write_pprof;
 pub use input::{
     ReadOptions, TimeRange, decode_text, read_at_most, read_bytes, read_file, read_inflated,
-    read_whole,
+    read_whole, refuse_unmarked_utf16,
 };
 pub use metric::{Counting, Metric};
 pub use narrow::Narrowing;

@@ -210,3 +210,47 @@ fn limits_are_refused_by_name() {
         "nesting",
     );
 }
+
+/// The error that some bytes are refused with.
+fn refusal(bytes: &[u8]) -> String {
+    let outcome = read_bytes(bytes, ReadOptions::default());
+    outcome.unwrap_err().to_string()
+}
+
+#[test]
+fn a_latin_1_letter_in_a_name_costs_only_that_letter() {
+    let profile = read_bytes(b"main;w\xe4rm 3\n", ReadOptions::default()).unwrap();
+    let tree = &profile.tree;
+    let functions = tree.frames().filter_map(|(_, frame)| frame.function);
+    let names: Vec<_> = functions.map(|name| tree.text(name)).collect();
+
+    assert_eq!(names, ["main", "w\u{fffd}rm"]);
+    assert_eq!(profile.weight(profile.default_metric).value, 3.0);
+}
+
+#[test]
+fn utf_16_is_read_only_with_a_byte_order_mark() {
+    for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        let text = "\u{feff}main;work 3\n";
+        let marked: Vec<_> = text.encode_utf16().flat_map(to_bytes).collect();
+
+        assert!(read_bytes(&marked, ReadOptions::default()).is_ok());
+        assert!(refusal(&marked[2..]).contains("without a byte order mark"));
+    }
+}
+
+#[test]
+fn a_unit_in_latin_1_is_refused_and_not_ignored() {
+    let text = firefox(56, STRINGS, OLD_TABLES);
+    let latin_1: Vec<_> = text.chars().map(|letter| letter as u8).collect();
+    assert!(refusal(&latin_1).contains("save the file as UTF-8"));
+}
+
+#[test]
+fn json_that_is_cut_short_is_named_by_its_first_mark() {
+    assert_refused(
+        r#"{"nodes": [{"callFrame": {"functionName": "meta""#,
+        "truncated V8",
+    );
+    assert_refused(r#"{"meta": {"key": "functionName""#, "truncated Firefox");
+}

@@ -20,7 +20,7 @@ use std::io::{BufRead, Cursor, Seek};
 
 use self::reader::{Reader, Syntax};
 use self::text::{Text, lines};
-use crate::{Profile, ReadError, ReadOptions, decode_text};
+use crate::{Profile, ReadError, ReadOptions, decode_text, refuse_unmarked_utf16};
 
 /// Every reader. Binary formats are tried first, then JSON, then other text. Among those of one
 /// kind, the first that recognizes a file reads it, so a format with a weak signature comes late:
@@ -170,11 +170,10 @@ fn refuse_unreadable_text(text: &str) -> Result<(), ReadError> {
         return Err(ReadError::Empty);
     }
 
+    refuse_unmarked_utf16(text)?;
     let mut start = text.chars().take(SEARCHED_FOR_ZERO);
     if start.any(|letter| letter == '\0') {
-        return Err(ReadError::looks_like(
-            "binary data, or UTF-16 without a byte order mark; save text as UTF-8",
-        ));
+        return Err(ReadError::looks_like("binary data"));
     }
 
     if text.starts_with(['`', '/'])

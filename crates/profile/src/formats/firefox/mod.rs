@@ -144,6 +144,13 @@ impl Timeline {
             .sample_units
             .as_ref()
             .and_then(|units| units.cpu.as_deref());
+        // The unit is usually `µs`. Without it, the `cpu` metric would silently be empty.
+        if cpu_unit.is_some_and(|unit| unit.contains(char::REPLACEMENT_CHARACTER)) {
+            return Err(ReadError::Unsupported {
+                what: format!("the unit of CPU time in this {format} file is not valid UTF-8"),
+                advice: "save the file as UTF-8",
+            });
+        }
         let cpu_unit = cpu_unit
             .map(crate::metric::parse_unit)
             .filter(|(unit, _)| *unit == Unit::Nanoseconds);
