@@ -1,12 +1,13 @@
 //! Writes a report as SARIF 2.1.0, so that a code review shows each suspect on its line.
 
-use hotdiff_schema::{Confidence, Location, Outcome, Suspect, TreeSize, Verdict};
+use hotdiff_schema::{
+    Assessment, Confidence, Location, Outcome, Provenance, Review, Suspect, TreeSize, Verdict,
+};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use crate::printable::printable;
-use crate::wording::recovery;
-use crate::{Finding, Output, Renderer};
+use crate::{Finding, Output, Renderer, wording};
 
 pub(super) const OUTPUT: Output = Output {
     name: "sarif",
@@ -16,153 +17,179 @@ pub(super) const OUTPUT: Output = Output {
 };
 
 const RULE: &str = "performance-regression";
+/// The characters of a path that are percent-encoded in its URI.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/')
     .remove(b'.')
     .remove(b'-')
     .remove(b'_');
-/// GitHub takes no more.
+/// GitHub takes no more related locations for one result.
 const MOST_RELATED: usize = 100;
 
-fn write(finding: Finding<'_>) -> String {
-    super::json::pretty(&value(finding))
+/// What every finding that can have suspects concludes.
+struct Conclusion<'a> {
+    /// An alert that was not measured again has none.
+    verdict: Option<Verdict>,
+    summary: &'a str,
+    /// The first clause of the summary, which says what was measured and blames nothing.
+    headline: String,
+    warnings: &'a [String],
+    provenance: Option<&'a Provenance>,
 }
 
-fn value(finding: Finding<'_>) -> Value {
-    let (verdict, summary, warnings, provenance) = match finding {
-        Finding::Report(it) => (
-            Some(it.verdict),
-            &it.summary,
-            &it.warnings,
-            it.provenance.as_ref(),
-        ),
-        Finding::Review(it) => (
-            Some(it.verdict),
-            &it.summary,
-            &it.warnings,
-            Some(&it.provenance),
-        ),
-        Finding::Alert(it) => (
-            it.verdict,
-            &it.summary,
-            &it.warnings,
-            it.review.as_ref().map(|it| &it.provenance),
-        ),
-        _ => {
-            return log(
-                Verdict::Pass,
-                "This command has no suspects.",
-                &[],
-                Vec::new(),
-                json!({}),
-            );
-        }
+/// Writes a result for each suspect. A result needs a line of source, so the summary and the
+/// warnings are notifications.
+fn write(finding: Finding<'_>) -> String {
+    let Some(conclusion) = Conclusion::of(finding) else {
+        let note = notification("note", "This command has no suspects.");
+        return log(&[note], &[], &json!({}));
     };
-    let suspects = finding
+
+    let level = match conclusion.verdict {
+        None | Some(Verdict::Pass) => "note",
+        Some(Verdict::Regression | Verdict::Inconclusive) => "warning",
+    };
+    let mut notifications = vec![notification(level, conclusion.summary)];
+    for warning in conclusion.warnings {
+        notifications.push(notification("warning", warning));
+    }
+
+    let results: Vec<_> = finding
         .triage()
         .into_iter()
-        .flat_map(|triage| &triage.suspects);
-    let results = suspects
-        .filter_map(|suspect| result(suspect, summary))
+        .flat_map(|triage| &triage.suspects)
+        .filter(|suspect| !is_ruled_out(suspect))
+        .map(|suspect| result(suspect, &conclusion.headline))
         .collect();
-    let properties = json!({"verdict": verdict, "provenance": provenance});
-    log(
-        verdict.unwrap_or(Verdict::Pass),
-        summary,
-        warnings,
-        results,
-        properties,
-    )
+    let properties = json!({"verdict": conclusion.verdict, "provenance": conclusion.provenance});
+    log(&notifications, &results, &properties)
 }
 
-/// A result needs a line, so the verdict and the warnings are notifications.
-fn log(
-    verdict: Verdict,
-    summary: &str,
-    warnings: &[String],
-    results: Vec<Value>,
-    properties: Value,
-) -> Value {
-    let level = if verdict == Verdict::Pass {
-        "note"
-    } else {
-        "warning"
+impl<'a> Conclusion<'a> {
+    /// Returns `None` for a finding that compares nothing, such as the listing of `top`.
+    fn of(finding: Finding<'a>) -> Option<Self> {
+        match finding {
+            Finding::Report(report) => Some(Self {
+                verdict: Some(report.verdict),
+                summary: &report.summary,
+                headline: wording::headline(report),
+                warnings: &report.warnings,
+                provenance: report.provenance.as_ref(),
+            }),
+            Finding::Review(review) => Some(Self {
+                verdict: Some(review.verdict),
+                summary: &review.summary,
+                headline: review_headline(review),
+                warnings: &review.warnings,
+                provenance: Some(&review.provenance),
+            }),
+            Finding::Alert(response) => Some(Self {
+                verdict: response.verdict,
+                summary: &response.summary,
+                headline: wording::alert::headline(&response.alert),
+                warnings: &response.warnings,
+                provenance: response.review.as_ref().map(|review| &review.provenance),
+            }),
+            _ => None,
+        }
+    }
+}
+
+/// Words a review's headline again, from the parts of its assessment that the review stores.
+fn review_headline(review: &Review) -> String {
+    let comparison = review.comparison.as_ref();
+    let assessment = Assessment {
+        verdict: review.verdict,
+        doubts: review.doubts.clone(),
+        metrics: review.metrics.clone(),
+        failures: review.failures.clone(),
+        objectives: review.objectives.clone(),
+        profile_verdict: comparison.map(|report| report.verdict),
     };
-    let notes = [(level, summary)]
-        .into_iter()
-        .chain(warnings.iter().map(|it| ("warning", &**it)));
-    let notes: Vec<_> = notes
-        .map(|(level, text)| json!({"level": level, "message": message(text)}))
-        .collect();
-    json!({
+    wording::review::headline(&assessment, comparison)
+}
+
+/// Writes the whole file, which has one run of one tool with one rule.
+fn log(notifications: &[Value], results: &[Value], properties: &Value) -> String {
+    let rule = json!({
+        "id": RULE,
+        "shortDescription": message("This change may have made the program slower"),
+        "fullDescription": message(
+            "Measurements of two builds tie this change to a regression. The level follows the \
+             confidence."
+        ),
+        "help": message("Revert the change and measure again, or have `hotdiff verify` do that."),
+    });
+
+    super::json::pretty(&json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
             "tool": {"driver": {
                 "name": "hotdiff",
                 "semanticVersion": env!("CARGO_PKG_VERSION"),
-                "rules": [{
-                    "id": RULE,
-                    "shortDescription": message("This change may have made the program slower"),
-                    "fullDescription": message("Measurements of two builds tie this change to a regression. The level follows the confidence."),
-                    "help": message("Revert the change and measure again, or have `hotdiff verify` do that."),
-                }],
+                "rules": [rule],
             }},
-            "invocations": [{"executionSuccessful": true, "toolExecutionNotifications": notes}],
+            "invocations": [{
+                "executionSuccessful": true,
+                "toolExecutionNotifications": notifications,
+            }],
             "results": results,
             "properties": properties,
         }],
-    })
+    }))
 }
 
-/// None for a suspect that a revert has ruled out.
-fn result(suspect: &Suspect, summary: &str) -> Option<Value> {
-    if suspect
-        .verified
-        .as_ref()
-        .is_some_and(|it| it.outcome == Outcome::RuledOut)
-    {
-        return None;
-    }
+fn notification(level: &str, text: &str) -> Value {
+    json!({"level": level, "message": message(text)})
+}
+
+fn is_ruled_out(suspect: &Suspect) -> bool {
+    let verified = suspect.verified.as_ref();
+    verified.is_some_and(|verified| verified.outcome == Outcome::RuledOut)
+}
+
+/// Writes one suspect, at its most telling place. Its message is read alone, beside that line, so
+/// it starts with the finding's headline.
+fn result(suspect: &Suspect, headline: &str) -> Value {
     let level = match suspect.confidence {
         Confidence::High => "error",
         Confidence::Medium => "warning",
         Confidence::Low => "note",
     };
-    let proof = suspect
-        .verified
-        .as_ref()
-        .map(|it| format!(" It is {}.", recovery(it)));
-    let (confidence, why) = (suspect.confidence.name(), &suspect.why);
-    let measured = summary
-        .split(';')
-        .next()
-        .unwrap_or(summary)
-        .trim_end_matches('.');
-    let text = format!(
-        "{measured}. This is a suspect of {confidence} confidence. {why}{}",
-        proof.unwrap_or_default()
-    );
-    let others = suspect
+    let confidence = suspect.confidence.name();
+
+    let why = &suspect.why;
+    let mut text = format!("{headline}. This is a suspect of {confidence} confidence. {why}");
+    if let Some(verified) = &suspect.verified {
+        text += &format!(" It is {}.", wording::recovery(verified));
+    }
+
+    let related: Vec<_> = suspect
         .locations
         .iter()
-        .filter(|it| **it != suspect.place)
-        .take(MOST_RELATED);
-    let related = others
-        .zip(1..)
-        .map(|(it, id)| json!({"id": id, "physicalLocation": physical(it)}));
-    Some(json!({
+        .filter(|location| **location != suspect.place)
+        .zip(1..=MOST_RELATED)
+        .map(|(location, id)| json!({"id": id, "physicalLocation": physical_location(location)}))
+        .collect();
+
+    json!({
         "ruleId": RULE,
         "level": level,
         "message": message(&text),
-        "locations": [{"physicalLocation": physical(&suspect.place)}],
-        "relatedLocations": related.collect::<Vec<_>>(),
+        "locations": [{"physicalLocation": physical_location(&suspect.place)}],
+        "relatedLocations": related,
         "partialFingerprints": {"hotdiffChange/v1": suspect.id},
-        "properties": {"confidence": confidence, "function": suspect.function, "verify": suspect.verify},
-    }))
+        "properties": {
+            "confidence": confidence,
+            "function": suspect.function,
+            "verify": suspect.verify,
+        },
+    })
 }
 
-fn physical(Location { file, lines }: &Location) -> Value {
+/// Writes a file and its lines, relative to the root of the repository.
+fn physical_location(Location { file, lines }: &Location) -> Value {
     let uri = utf8_percent_encode(file.trim_start_matches('/'), RESERVED).to_string();
     json!({
         "artifactLocation": {"uri": uri, "uriBaseId": "%SRCROOT%"},
@@ -171,14 +198,14 @@ fn physical(Location { file, lines }: &Location) -> Value {
     })
 }
 
-/// Even in plain text, braces are placeholders and brackets are links (sections 3.11.5 and 3.11.6).
+/// Writes a message that stays literal. Even in plain text, SARIF takes braces for placeholders
+/// and brackets for links (sections 3.11.5 and 3.11.6).
 fn message(text: &str) -> Value {
-    let escapes = [
-        ("\\", r"\\"),
-        ("[", r"\["),
-        ("]", r"\]"),
-        ("{", "{{"),
-        ("}", "}}"),
-    ];
-    json!({"text": escapes.iter().fold(printable(text), |text, (from, to)| text.replace(from, to))})
+    let escaped = printable(text)
+        .replace('\\', r"\\")
+        .replace('[', r"\[")
+        .replace(']', r"\]")
+        .replace('{', "{{")
+        .replace('}', "}}");
+    json!({ "text": escaped })
 }

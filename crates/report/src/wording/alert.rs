@@ -13,6 +13,21 @@ const MOST_UNMEASURED: usize = 10;
 /// Returns the last line of the answer: what the alert claims, whether that reproduces, and which
 /// change is suspected.
 pub fn summary(alert: &Alert, assessment: &AlertAssessment, triage: &Triage) -> String {
+    let mut summary = headline(alert);
+    if let Some(reproduction) = assessment.reproduction {
+        summary += &format!("; {}", reproduction_phrase(reproduction));
+    }
+    if let Some(doubt) = assessment.doubts.first() {
+        summary += &format!(", but {}", cause_of(doubt));
+    }
+    if let Some(suspect) = triage.lead() {
+        summary += &suspect_clause(suspect);
+    }
+    summary + "."
+}
+
+/// Returns the first clause of the summary: the alert's name and what it claims.
+pub(crate) fn headline(alert: &Alert) -> String {
     let regressions = alert.regressions();
     let claim = match regressions.first() {
         Some(largest) => format!(
@@ -24,17 +39,7 @@ pub fn summary(alert: &Alert, assessment: &AlertAssessment, triage: &Triage) -> 
         None => "no regression".to_owned(),
     };
 
-    let mut summary = format!("{}: {claim}", title(alert));
-    if let Some(reproduction) = assessment.reproduction {
-        summary += &format!("; {}", reproduction_phrase(reproduction));
-    }
-    if let Some(doubt) = assessment.doubts.first() {
-        summary += &format!(", but {}", cause_of(doubt));
-    }
-    if let Some(suspect) = triage.lead() {
-        summary += &suspect_clause(suspect);
-    }
-    summary + "."
+    format!("{}: {claim}", title(alert))
 }
 
 /// Says how much time is left to answer.

@@ -21,11 +21,6 @@ pub fn summary(
     method: Option<&Method>,
     cause: Option<&Cause>,
 ) -> String {
-    let verdict = match assessment.verdict {
-        Verdict::Regression => "Regression",
-        Verdict::Inconclusive => "Inconclusive",
-        Verdict::Pass => "No regression",
-    };
     let place = match (triage.lead(), method, cause) {
         (Some(suspect), _, _) => suspect_clause(suspect),
         (_, Some(method), _) => format!("; the time went into {}", method.name),
@@ -33,10 +28,17 @@ pub fn summary(
         _ => String::new(),
     };
 
-    format!(
-        "{verdict}: {}{place}.",
-        main_finding(assessment, comparison)
-    )
+    format!("{}{place}.", headline(assessment, comparison))
+}
+
+/// Returns the first clause of a review's summary: the verdict and the main finding.
+pub(crate) fn headline(assessment: &Assessment, comparison: Option<&Report>) -> String {
+    let verdict = match assessment.verdict {
+        Verdict::Regression => "Regression",
+        Verdict::Inconclusive => "Inconclusive",
+        Verdict::Pass => "No regression",
+    };
+    format!("{verdict}: {}", main_finding(assessment, comparison))
 }
 
 /// Returns the sentence that follows "Block because", "Accept because" or "Investigate because".

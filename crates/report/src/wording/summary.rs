@@ -188,19 +188,29 @@ pub fn measured(report: &Report) -> String {
 
 /// Temporary.
 pub fn summary(report: &Report) -> String {
+    let headline = headline(report);
+    let (Verdict::Regression, Some(triage)) = (report.verdict, &report.triage) else {
+        return format!("{headline}.");
+    };
+
+    match blame(triage) {
+        Some(blame) => format!("{headline}; {blame}."),
+        None if report.is_blind() => format!("{headline}; no profile shows where."),
+        None => format!("{headline}; the diff does not account for it."),
+    }
+}
+
+/// Returns the first clause of a report's summary: the verdict and what was measured. If the
+/// profiles show a regression that no change is blamed for, it names the function that grew most.
+pub(crate) fn headline(report: &Report) -> String {
     let measured = measured(report);
     match (report.verdict, &report.triage) {
-        (Verdict::Pass, _) => format!("No regression: {measured}."),
-        (Verdict::Inconclusive, _) => format!("Inconclusive: {measured}, {}.", obstacle(report)),
-        (Verdict::Regression, None) => format!("Regression: {measured}{}.", most_grown(report)),
-        (Verdict::Regression, Some(triage)) => match blame(triage) {
-            Some(blame) => format!("Regression: {measured}; {blame}."),
-            None if report.is_blind() => format!("Regression: {measured}; no profile shows where."),
-            None => format!(
-                "Regression: {measured}{}; the diff does not account for it.",
-                most_grown(report)
-            ),
-        },
+        (Verdict::Pass, _) => format!("No regression: {measured}"),
+        (Verdict::Inconclusive, _) => format!("Inconclusive: {measured}, {}", obstacle(report)),
+        (Verdict::Regression, Some(triage)) if blame(triage).is_some() || report.is_blind() => {
+            format!("Regression: {measured}")
+        }
+        (Verdict::Regression, _) => format!("Regression: {measured}{}", most_grown(report)),
     }
 }
 
