@@ -42,6 +42,7 @@ pub fn check_json_tree(text: &str) -> Result<(), ReadError> {
     Ok(())
 }
 
+/// Refuses JSON with more than [`JSON_VALUES`] values, which are estimated by its commas.
 pub(crate) fn check_json_values(text: &str) -> Result<(), ReadError> {
     if count(b',', text) > JSON_VALUES {
         return Err(ReadError::too_many(
@@ -56,6 +57,7 @@ fn count(mark: u8, text: &str) -> usize {
     memchr::memchr_iter(mark, text.as_bytes()).count()
 }
 
+/// Refuses a stack that is deeper than [`STACK_DEPTH`].
 pub(crate) fn check_depth(depth: usize) -> Result<(), ReadError> {
     if depth > STACK_DEPTH {
         return Err(ReadError::too_many("a stack's depth", STACK_DEPTH));

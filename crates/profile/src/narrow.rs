@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-use crate::{Profile, Thread};
+use crate::{CallTree, Profile, Thread};
 
 /// Which samples to keep. The default keeps all.
 #[derive(Clone, Debug, Default)]
@@ -20,31 +20,26 @@ pub struct Narrowing {
 impl Narrowing {
     /// Drops the samples that are not wanted.
     pub fn apply(&self, profile: &mut Profile) {
-        let passes_through = |pattern: &Regex| {
-            let tree = &profile.tree;
-            let matches: Vec<bool> = (tree.frames())
-                .map(|(_, frame)| {
-                    let mut texts = [frame.function, frame.file].into_iter().flatten();
-                    texts.any(|text| pattern.is_match(tree.text(text)))
-                })
-                .collect();
-            tree.inherit(false, |above, frame| above || matches[frame.index()])
-        };
-        let focused = self.focus.as_ref().map(passes_through);
-        let ignored = self.ignore.as_ref().map(passes_through);
+        let tree = &profile.tree;
+        let focused = self
+            .focus
+            .as_ref()
+            .map(|pattern| matching_stacks(tree, pattern));
+        let ignored = self
+            .ignore
+            .as_ref()
+            .map(|pattern| matching_stacks(tree, pattern));
         let threads: Vec<bool> = profile.threads().map(|thread| self.keeps(thread)).collect();
-        let count = |profile: &Profile| profile.weight(profile.default_metric).samples;
-        let all = count(profile);
+
+        let all = profile.weight(profile.default_metric).samples;
         profile.samples.retain(|key, _| {
+            let stack = key.stack.index();
             threads[key.thread.index()]
-                && focused
-                    .as_ref()
-                    .is_none_or(|stacks| stacks[key.stack.index()])
-                && ignored
-                    .as_ref()
-                    .is_none_or(|stacks| !stacks[key.stack.index()])
+                && focused.as_ref().is_none_or(|matches| matches[stack])
+                && ignored.as_ref().is_none_or(|matches| !matches[stack])
         });
-        let kept = count(profile);
+
+        let kept = profile.weight(profile.default_metric).samples;
         profile.capture.narrow_losses(kept, all);
     }
 
@@ -54,6 +49,20 @@ impl Narrowing {
     }
 }
 
+/// Tells for each stack whether any of its frames has a function or a file that matches.
+fn matching_stacks(tree: &CallTree, pattern: &Regex) -> Vec<bool> {
+    let frame_matches: Vec<bool> = tree
+        .frames()
+        .map(|(_, frame)| {
+            let mut texts = [frame.function, frame.file].into_iter().flatten();
+            texts.any(|text| pattern.is_match(tree.text(text)))
+        })
+        .collect();
+    tree.inherit(false, |above, frame| above || frame_matches[frame.index()])
+}
+
+/// Tells whether a thread or a process is wanted. A number asks for its id, and other text for a
+/// part of its name. An empty list asks for all.
 fn is_among(wanted: &[String], name: &str, id: Option<u64>) -> bool {
     wanted.is_empty()
         || wanted

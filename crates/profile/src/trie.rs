@@ -5,7 +5,8 @@
 
 use rustc_hash::FxHashMap;
 
-/// Numbers each distinct sequence of keys. Node 0 is the empty one, and a child comes after its parent.
+/// Numbers each distinct sequence of keys. Node 0 is the empty one, and a child comes after its
+/// parent.
 #[derive(Clone, Debug)]
 pub struct Trie {
     nodes: Vec<Node>,
@@ -16,7 +17,7 @@ pub struct Trie {
 struct Node {
     parent: u32,
     key: u32,
-    /// Zero if there is none.
+    /// This is zero if the node has no child.
     first_child: u32,
 }
 
@@ -30,7 +31,7 @@ impl Default for Trie {
 }
 
 impl Trie {
-    /// The node that adds `key` to `parent`. A new one has the next number.
+    /// Finds or makes the node that adds `key` to `parent`. A new one has the next number.
     #[inline]
     pub fn child(&mut self, parent: usize, key: usize) -> usize {
         let (next, key) = (self.nodes.len() as u32, key as u32);
@@ -55,14 +56,14 @@ impl Trie {
         child as usize
     }
 
-    /// A node's parent and key.
+    /// Returns a node's parent and its key.
     #[inline]
     pub fn get(&self, node: usize) -> (usize, usize) {
         let Node { parent, key, .. } = self.nodes[node];
         (parent as usize, key as usize)
     }
 
-    /// The number of nodes, without the first.
+    /// Counts the nodes, without the empty sequence.
     #[inline]
     pub fn count(&self) -> usize {
         self.nodes.len() - 1

@@ -1,4 +1,4 @@
-//! What `doctor` finds.
+//! The checks that `doctor` makes, and their layout.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +7,7 @@ use crate::document::{Block, Span, Tone, plain};
 /// One thing that hotdiff needs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Check {
-    /// In a word.
+    /// What was checked, in a word.
     pub name: String,
     /// Whether it is here.
     #[serde(rename = "status")]
@@ -29,23 +29,24 @@ pub enum Health {
     Missing,
 }
 
+/// The columns that the longest word for a [`Health`] and a space take.
+const HEALTH_WIDTH: usize = 8;
+
+/// Lays out one line for each check.
 pub(crate) fn layout(checks: &[Check]) -> Vec<Block> {
-    let line = |check: &Check| {
-        let (word, tone) = match check.health {
-            Health::Works => ("ok", Tone::Good),
-            Health::Limited => ("limited", Tone::Unsure),
-            Health::Missing => ("missing", Tone::Bad),
-        };
-        Block::Entry(vec![
-            Span::Strong(word.to_owned(), tone),
-            plain(format!(
-                "{:1$}{2}: {3}",
-                "",
-                8 - word.len(),
-                check.name,
-                check.detail
-            )),
-        ])
-    };
     checks.iter().map(line).collect()
+}
+
+fn line(check: &Check) -> Block {
+    let (word, tone) = match check.health {
+        Health::Works => ("ok", Tone::Good),
+        Health::Limited => ("limited", Tone::Unsure),
+        Health::Missing => ("missing", Tone::Bad),
+    };
+    let padding = " ".repeat(HEALTH_WIDTH - word.len());
+
+    Block::Entry(vec![
+        Span::Strong(word.to_owned(), tone),
+        plain(format!("{padding}{}: {}", check.name, check.detail)),
+    ])
 }

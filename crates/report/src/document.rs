@@ -2,6 +2,7 @@
 
 use hotdiff_schema::{Excerpt, Pair, QuotedLine, Unit};
 
+/// A part of a report that starts on a line of its own.
 pub(crate) enum Block {
     Title(Vec<Span>),
     Heading(String),
@@ -13,18 +14,20 @@ pub(crate) enum Block {
         header: Vec<&'static str>,
         rows: Vec<Vec<String>>,
     },
+    /// Changed lines of source.
     Diff(Vec<QuotedLine>),
+    /// A shell command, which is never wrapped or shortened, so that it can be copied.
     Command(String),
     /// The terminal gets these on standard error instead.
     Warnings(Vec<String>),
     /// One line to copy.
     Summary(String),
-    /// Folded away under a label. The terminal leaves it out.
+    /// Blocks that are folded away under a label. The terminal leaves them out.
     Details(&'static str, Vec<Block>),
     Figure(Figure),
 }
 
-/// What only a page shows.
+/// A block that only a web page shows.
 pub(crate) enum Figure {
     /// A large figure, and what it is.
     Headline(String, String),
@@ -34,18 +37,24 @@ pub(crate) enum Figure {
         is_lead: bool,
         blocks: Vec<Block>,
     },
+    /// Changed source, with the cost of each line in this unit.
     Excerpts(Vec<Excerpt>, Unit),
+    /// A plot of each side's runs, with the name and the unit of what they measure.
     Runs(String, Pair<Vec<f64>>, Unit),
+    /// The flame graph, which a script draws.
     Flame,
+    /// The table of all functions, which a script fills.
     Functions,
 }
 
+/// A piece of a line, in one style.
 pub(crate) enum Span {
     Plain(String),
     Code(String),
     Strong(String, Tone),
 }
 
+/// What emphasized text means for the reader, which decides its colour.
 #[derive(Clone, Copy)]
 pub(crate) enum Tone {
     Good,

@@ -2,41 +2,49 @@
 
 use hotdiff_schema::{Provenance, Triage};
 
-use crate::document::{Block, code, plain};
+use crate::document::{Block, code, paragraph, plain};
 
+/// The most input files that are listed. It was set by hand, to fill about one screen.
 const MOST_INPUTS: usize = 40;
 
+/// Lays out the program, its settings, the model and the inputs, folded away under one label.
 pub(crate) fn layout(made: &Provenance, triage: Option<&Triage>) -> Block {
-    let fact =
-        |label: &str, value: &str| Block::Paragraph(vec![plain(format!("{label} ")), code(value)]);
-    let flags = made
-        .settings
-        .iter()
-        .flat_map(|(name, values)| values.iter().map(move |it| format!("--{name} {it}")));
-    let flags: String = flags.map(|flag| format!(" {flag}")).collect();
-    let mut blocks = vec![fact(
-        "Program and settings:",
-        &format!("hotdiff {}{flags}", made.version),
-    )];
+    let mut program = format!("hotdiff {}", made.version);
+    for (flag, values) in &made.settings {
+        for value in values {
+            program += &format!(" --{flag} {value}");
+        }
+    }
+    let mut blocks = vec![fact("Program and settings:", program)];
+
     if let Some(model) = triage.and_then(|triage| triage.model.as_ref()) {
         let origin = made.model.as_deref().unwrap_or(&model.name);
         blocks.push(fact(
             "Model:",
-            &format!("{origin}, SHA-256 {}", model.sha256),
+            format!("{origin}, SHA-256 {}", model.sha256),
         ));
     }
-    let rows = made
-        .inputs
-        .iter()
-        .take(MOST_INPUTS)
-        .map(|it| vec![it.role.clone(), format!("{}  {}", it.sha256, it.path)]);
+
+    let listed = made.inputs.iter().take(MOST_INPUTS);
     blocks.push(Block::Table {
         header: vec!["input", "SHA-256 and name"],
-        rows: rows.collect(),
+        rows: listed
+            .map(|input| {
+                vec![
+                    input.role.clone(),
+                    format!("{}  {}", input.sha256, input.path),
+                ]
+            })
+            .collect(),
     });
-    let more = made.inputs.len().saturating_sub(MOST_INPUTS);
-    blocks.extend(
-        (more > 0).then(|| Block::Paragraph(vec![plain(format!("The JSON has {more} more."))])),
-    );
+    let unlisted = made.inputs.len().saturating_sub(MOST_INPUTS);
+    if unlisted > 0 {
+        blocks.push(paragraph(format!("The JSON has {unlisted} more.")));
+    }
+
     Block::Details("What this report was made from", blocks)
+}
+
+fn fact(label: &str, value: String) -> Block {
+    Block::Paragraph(vec![plain(format!("{label} ")), code(value)])
 }
