@@ -1,73 +1,61 @@
-//! The part of the report that needs no diff.
+//! Finds where the cost grew: the functions that stand out, and the call path that leads there.
+//!
+//! This is the part of a report that needs no diff.
 
-use hotdiff_profile::{FrameId, TextId, names};
-use hotdiff_schema::{
-    FunctionDelta, Judgement, ListedLine, ModuleCoverage, Named, Pair, Top, Totals, Verdict,
-};
+use hotdiff_profile::{CallTree, FrameId, TextId, names};
+use hotdiff_schema::{FunctionDelta, Judgement, ModuleCoverage, Named, Pair, Totals, Verdict};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Delta, Input, Normalization, is_toolchain};
+use crate::coverage::module_coverage;
+use crate::{Delta, Normalization, is_shown, is_toolchain};
 
+// These five were set by hand, to keep a report's headline to what a reader would act on.
+
+/// At most this many functions are named as grown.
 const MOST_GROWN: usize = 5;
+/// A grown function has gained more than this share of the whole program's cost.
+const LEAST_SHARE_OF_TOTAL: f64 = 0.01;
+/// A grown function has gained more than this share of its own earlier cost.
+const LEAST_RELATIVE_GROWTH: f64 = 0.2;
+/// A grown function has gained more than this many standard errors of sampling.
+const LEAST_STANDARD_ERRORS: f64 = 3.0;
 /// The hot path is followed for as long as it holds this share of the growth.
-const PATH_SHARE: f64 = 0.3;
+const LEAST_SHARE_ON_PATH: f64 = 0.3;
 
 /// Where the costs of the two sides differ.
 #[derive(Clone, Debug)]
 pub struct Comparison {
     /// The change of the total, with the path and the functions that grew most.
     pub totals: Totals,
-    /// Every function, by the growth of its own cost.
+    /// Every function, the one whose own cost grew most first.
     pub functions: Vec<FunctionDelta>,
-    /// How much of each module's time has a function's name.
+    /// Each module's share of the cost, and how much of that has a function's name.
     pub modules: Vec<ModuleCoverage>,
 }
 
-/// Finds where the costs differ. `verdict` is what the profiles alone amount to.
+/// One call on the hot path.
+struct Call {
+    function: TextId,
+    frame: FrameId,
+    total_cost: Pair<f64>,
+}
+
+/// Finds where the costs of the two sides differ. `verdict` is what the profiles alone amount to,
+/// and only a regression gets a hot path.
 pub fn compare(delta: &Delta, judgement: &Judgement, verdict: Verdict) -> Comparison {
-    let own = own_costs(delta);
-    let (totals, functions) = (delta.totals(), delta.functions(judgement.drift));
-    let name = |function: TextId| delta.tree.text(function).to_owned();
+    let totals = delta.totals();
+    let functions = delta.functions(judgement.drift);
+
+    // If the total grew and that is no regression, then the machine may explain all of it.
     let drift = if verdict == Verdict::Regression || totals.growth() <= 0.0 {
         judgement.drift
     } else {
         judgement.drift.max(totals.after / totals.before)
     };
-    let stands_out = |cost: &Pair<f64>| {
-        cost.excess(drift)
-            > (0.01 * totals.after)
-                .max(noise_of(delta, *cost))
-                .max(0.2 * cost.before)
-            && cost.growth() > 0.0
-    };
-    let mut grown: Vec<_> = own
-        .into_iter()
-        .filter(|(_, cost)| stands_out(cost))
-        .map(|(function, cost)| Named {
-            name: name(function),
-            cost,
-        })
-        .collect();
-    grown.sort_by(|one, other| {
-        other
-            .cost
-            .growth()
-            .total_cmp(&one.cost.growth())
-            .then_with(|| one.name.cmp(&other.name))
-    });
-    grown.truncate(MOST_GROWN);
-
     let path = match verdict {
-        Verdict::Regression => hottest_path(delta, &functions, drift),
+        Verdict::Regression => hot_path(delta, &functions, drift),
         Verdict::Pass | Verdict::Inconclusive => Vec::new(),
     };
-    let is_start_up = |frame: FrameId| is_toolchain(&delta.tree, delta.tree.frame(frame));
-    let start = path.iter().rposition(|((function, _), _)| {
-        names::segments(delta.tree.text(*function)).last() == Some(&"main")
-    });
-    let start = start
-        .or(path.iter().position(|((_, frame), _)| !is_start_up(*frame)))
-        .unwrap_or(0);
 
     Comparison {
         totals: Totals {
@@ -78,166 +66,163 @@ pub fn compare(delta: &Delta, judgement: &Judgement, verdict: Verdict) -> Compar
             after: totals.after,
             change: judgement.change,
             interval: judgement.interval,
-            path: path[start..]
-                .iter()
-                .map(|((function, _), cost)| Named {
-                    name: name(*function),
-                    cost: *cost,
-                })
-                .collect(),
-            grown,
+            path,
+            grown: grown_functions(delta, drift),
         },
-        modules: coverage(delta),
         functions,
+        modules: module_coverage(delta),
     }
 }
 
-/// Where the cost of a single profile goes.
-#[derive(Clone, Debug)]
-pub struct Overview {
-    /// The profile's total, and its functions by their own cost.
-    pub top: Top,
-    /// The source lines that hold a visible share of the total, the most costly first.
-    pub lines: Vec<ListedLine>,
-    /// The names of all metrics for which the profile has samples.
-    pub metrics: Vec<String>,
-    /// Each module's share of the cost, and how much of that has a function's name.
-    pub modules: Vec<ModuleCoverage>,
-}
-
-/// Lists one profile. `alone` is its delta against itself.
-pub fn list(input: Input<'_>, alone: &Delta) -> Overview {
-    let profile = input.profile;
-    let metrics = profile
-        .metrics()
-        .filter(|(id, _)| profile.samples_of(*id).next().is_some())
-        .map(|(_, metric)| metric.name.clone());
-    let text = |id| alone.tree.text(id).to_owned();
-    let least = alone.totals().after.abs() / 1000.0;
-    let mut lines: Vec<_> = (alone
-        .lines()
-        .into_iter()
-        .filter(|it| it.cost.total.after.abs() >= least))
-    .map(|it| ListedLine {
-        file: text(it.file),
-        line: it.line,
-        function: text(it.function),
-        own: it.cost.own.after,
-        total: it.cost.total.after,
-    })
-    .collect();
-    lines.sort_by(|one, other| other.total.total_cmp(&one.total));
-    Overview {
-        lines,
-        metrics: metrics.collect(),
-        modules: coverage(alone),
-        top: crate::top(input),
-    }
-}
-
-/// Inlined library code is shown as part of the function that it was inlined into.
-pub fn is_shown(delta: &Delta, frame: FrameId) -> bool {
-    let frame = delta.tree.frame(frame);
-    !(frame.inlined && is_toolchain(&delta.tree, frame))
-}
-
-/// What there is to explain: the growth of the total, or of the paths that gained if shares are compared.
+/// Returns the cost that a regression added beyond the drift, which is what suspects must explain.
+///
+/// If only shares are compared, the totals are equal, so this is the sum over the paths that
+/// gained. The result is always positive, so that callers can divide by it.
 pub fn growth(delta: &Delta, drift: f64) -> f64 {
-    let gained = || {
-        delta
-            .paths(|frame| is_shown(delta, frame))
-            .nodes
-            .iter()
-            .map(|node| node.cost.own.excess(drift).max(0.0))
-            .sum()
-    };
-    if delta.mode == Normalization::Share {
-        gained()
+    let growth = if delta.mode == Normalization::Share {
+        let paths = delta.paths(|frame| is_shown(delta, frame));
+        let excesses = paths.nodes.iter().map(|node| node.cost.own.excess(drift));
+        excesses.map(|excess| excess.max(0.0)).sum()
     } else {
         delta.totals().excess(drift)
-    }
-    .max(f64::MIN_POSITIVE)
+    };
+    growth.max(f64::MIN_POSITIVE)
 }
 
-/// The cost of each function's own code, with the library code that is inlined there.
-fn own_costs(delta: &Delta) -> FxHashMap<TextId, Pair<f64>> {
-    let shown: Vec<_> = delta
+/// Lists the few functions whose own cost grew clearly beyond the drift, the largest growth first.
+fn grown_functions(delta: &Delta, drift: f64) -> Vec<Named> {
+    let mut grown: Vec<_> = own_costs_of_shown_functions(delta)
+        .into_iter()
+        .filter(|(_, cost)| stands_out(delta, *cost, drift))
+        .map(|(function, cost)| Named {
+            name: delta.tree.text(function).to_owned(),
+            cost,
+        })
+        .collect();
+
+    grown.sort_by(|one, other| {
+        let by_growth = other.cost.growth().total_cmp(&one.cost.growth());
+        by_growth.then_with(|| one.name.cmp(&other.name))
+    });
+    grown.truncate(MOST_GROWN);
+    grown
+}
+
+/// Returns whether a cost grew beyond the drift by enough to be named. The excess must be large
+/// against the whole program, against sampling noise, and against the cost as it was before.
+fn stands_out(delta: &Delta, cost: Pair<f64>, drift: f64) -> bool {
+    // Samples are a Poisson count, so `n` of them that each weigh `w` have the variance `n * w²`.
+    let weight = delta.sample_weight();
+    let variance = cost.before.abs() * weight.before + cost.after.abs() * weight.after;
+
+    let least_excess = (LEAST_SHARE_OF_TOTAL * delta.totals().after)
+        .max(LEAST_STANDARD_ERRORS * variance.sqrt())
+        .max(LEAST_RELATIVE_GROWTH * cost.before);
+    cost.excess(drift) > least_excess && cost.growth() > 0.0
+}
+
+/// Returns each function's own cost, including the library code that was inlined into it.
+fn own_costs_of_shown_functions(delta: &Delta) -> FxHashMap<TextId, Pair<f64>> {
+    let shown_function_of_frame: Vec<_> = delta
         .tree
         .frames()
-        .map(|(id, it)| it.function.filter(|_| is_shown(delta, id)))
+        .map(|(id, frame)| frame.function.filter(|_| is_shown(delta, id)))
         .collect();
+
     let mut costs = FxHashMap::default();
     for (stack, own) in delta.leaves() {
-        let function = delta
-            .tree
-            .walk(stack)
-            .find_map(|frame| shown[frame.index()]);
-        function
-            .into_iter()
-            .for_each(|function| *costs.entry(function).or_default() += own);
+        let mut from_leaf = delta.tree.walk(stack);
+        if let Some(function) = from_leaf.find_map(|frame| shown_function_of_frame[frame.index()]) {
+            *costs.entry(function).or_default() += own;
+        }
     }
     costs
 }
 
-/// A function that costs less in all than the path must hold cannot be on it, so the paths below
-/// those, which are nearly all, are never built.
-fn hottest_path(
-    delta: &Delta,
-    functions: &[FunctionDelta],
-    drift: f64,
-) -> Vec<((TextId, FrameId), Pair<f64>)> {
-    let least = PATH_SHARE * growth(delta, drift);
-    let large = functions
+/// Finds the chain of calls that holds most of the growth, from the program's entry inwards. Each
+/// function comes with its total cost along that chain.
+fn hot_path(delta: &Delta, functions: &[FunctionDelta], drift: f64) -> Vec<Named> {
+    let least_growth = LEAST_SHARE_ON_PATH * growth(delta, drift);
+
+    // A function whose whole cost is less than that cannot be on the path. Nearly all paths lie
+    // below such a function, and it saves much time not to build them.
+    let large_functions: FxHashSet<_> = functions
         .iter()
-        .filter(|it| it.total.after.abs() + drift * it.total.before.abs() >= least);
-    let large: FxHashSet<_> = large
-        .filter_map(|it| delta.tree.find_text(&it.name))
+        .filter(|function| {
+            function.total.after.abs() + drift * function.total.before.abs() >= least_growth
+        })
+        .filter_map(|function| delta.tree.find_text(&function.name))
         .collect();
     let paths = delta.paths_until(
         |frame| is_shown(delta, frame),
-        |name| !large.contains(&name),
+        |function| !large_functions.contains(&function),
     );
-    paths
-        .hottest(drift, least)
+
+    let calls: Vec<_> = paths
+        .hottest(drift, least_growth)
+        .into_iter()
+        .filter_map(|node| {
+            let (function, frame) = node.function?;
+            Some(Call {
+                function,
+                frame,
+                total_cost: node.cost.total,
+            })
+        })
+        .collect();
+    without_start_up(&delta.tree, &calls)
         .iter()
-        .filter_map(|node| Some((node.function?, node.cost.total)))
+        .map(|call| Named {
+            name: delta.tree.text(call.function).to_owned(),
+            cost: call.total_cost,
+        })
         .collect()
 }
 
-/// Three standard errors of sampling.
-fn noise_of(delta: &Delta, cost: Pair<f64>) -> f64 {
-    let each = delta.sample_weight();
-    3.0 * (cost.before.abs() * each.before + cost.after.abs() * each.after).sqrt()
+/// Drops the calls by which the runtime starts the program. The rest begins at the innermost
+/// function called `main`, or else at the first function that is not the toolchain's.
+fn without_start_up<'a>(tree: &CallTree, calls: &'a [Call]) -> &'a [Call] {
+    let main = calls
+        .iter()
+        .rposition(|call| names::segments(tree.text(call.function)).last() == Some(&"main"));
+    let first_of_program = calls
+        .iter()
+        .position(|call| !is_toolchain(tree, tree.frame(call.frame)));
+    &calls[main.or(first_of_program).unwrap_or(0)..]
 }
 
-fn coverage(delta: &Delta) -> Vec<ModuleCoverage> {
-    let tree = &delta.tree;
-    let mut sums = vec![(0.0, 0.0); tree.modules().len()];
-    let mut all = 0.0;
-    for (stack, own) in delta.leaves() {
-        let (frame, weight) = (
-            tree.frame(tree.leaf(stack)),
-            own.before.abs() + own.after.abs(),
-        );
-        all += weight;
-        if let Some(module) = frame.module {
-            let is_named = frame
-                .function
-                .is_some_and(|name| !names::is_unresolved(tree.text(name)));
-            sums[module.index()].0 += weight;
-            sums[module.index()].1 += if is_named { weight } else { 0.0 };
-        }
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::delta;
+
+    fn names_of(functions: Vec<Named>) -> Vec<String> {
+        functions.into_iter().map(|named| named.name).collect()
     }
-    let mut modules: Vec<_> = (tree
-        .modules()
-        .zip(sums)
-        .filter(|(_, (weight, _))| *weight > 0.0))
-    .map(|((_, module), (weight, named))| ModuleCoverage {
-        name: module.name().to_owned(),
-        share: weight / all,
-        symbolized: named / weight,
-    })
-    .collect();
-    modules.sort_by(|one, other| other.share.total_cmp(&one.share));
-    modules
+
+    #[test]
+    fn a_grown_function_is_large_against_the_program_and_itself() {
+        let delta = delta(
+            "m;doubled 5000 / m;by_a_tenth 50000 / m;negligible 10",
+            "m;doubled 10000 / m;by_a_tenth 55000 / m;negligible 200",
+        );
+        assert_eq!(names_of(grown_functions(&delta, 1.0)), ["doubled"]);
+    }
+
+    #[test]
+    fn neither_noise_nor_drift_makes_a_grown_function() {
+        assert!(grown_functions(&delta("m;f 5", "m;f 12"), 1.0).is_empty());
+        assert!(grown_functions(&delta("m;f 5000", "m;f 7000"), 1.4).is_empty());
+    }
+
+    #[test]
+    fn the_hot_path_runs_from_main_to_where_the_growth_spreads_out() {
+        let delta = delta(
+            "start;main;idle 9000",
+            "start;main;idle 9000 / start;main;f 250 / start;main;f;a 250 \
+             / start;main;f;b 250 / start;main;f;c 250",
+        );
+        let path = hot_path(&delta, &delta.functions(1.0), 1.0);
+        assert_eq!(names_of(path), ["main", "f"]);
+    }
 }

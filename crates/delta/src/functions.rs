@@ -1,202 +1,182 @@
-//! Costs by function and by line.
+//! Gives each function's cost on both sides, and tests whether it changed by more than noise.
 
-use hotdiff_profile::{CallTree, Counting, Frame, FrameId, TextId, names};
-use hotdiff_schema::{FunctionDelta, Pair, Scatter, Top, TopFunction};
+use hotdiff_profile::{CallTree, FrameId, TextId, names};
+use hotdiff_schema::{FunctionDelta, Pair, Scatter};
 use hotdiff_stats::{benjamini_hochberg, mean, normal_p_value, variance};
 use rayon::prelude::*;
 
-use crate::parallel::map_both;
-use crate::shape::DISAGREEMENT;
+use crate::drift::UNEVEN_DRIFT;
 use crate::tally::Tally;
-use crate::{Cost, Delta, Input};
+use crate::{Cost, Delta};
 
+/// Of the functions that are called significant, this conventional share may be so by chance.
 const FALSE_DISCOVERY_RATE: f64 = 0.05;
 
-/// One source line on both sides. The same number may be another line in the other build.
-#[derive(Clone, Debug, PartialEq)]
-pub struct LineDelta {
-    /// The function that it ran in.
-    pub function: TextId,
-    /// Its file, as recorded.
-    pub file: TextId,
-    /// Its number.
-    pub line: u32,
-    /// Means per run.
-    pub cost: Cost<Pair<f64>>,
+/// The names by which a report identifies a function.
+pub(crate) struct Label {
+    pub name: String,
+    pub module: Option<String>,
+    pub file: Option<String>,
 }
 
-/// Lists the functions of one profile.
-pub fn top(Input { profile, metric }: Input<'_>) -> Top {
-    let tree = &profile.tree;
-    let mut own = vec![0.0; tree.stacks().len()];
-    profile
-        .samples_of(metric)
-        .for_each(|(stack, weight)| own[stack.index()] += weight.value);
-    let tally = Tally::new(tree, |frame| frame.function);
-    let mut functions: Vec<_> = (tally
-        .sum(tree, &own)
-        .into_iter()
-        .zip(hottest_frames(tree, &tally, &own)))
-    .filter(|(cost, _)| *cost != Cost::default())
-    .map(|(cost, frame)| {
-        let (name, module, file) = describe(tree, frame);
-        TopFunction {
-            name,
-            module,
-            file,
-            own: cost.own,
-            total: cost.total,
-        }
-    })
-    .collect();
-    functions.sort_by(|one, other| {
-        (other.own.total_cmp(&one.own))
-            .then(other.total.total_cmp(&one.total))
-            .then_with(|| one.name.cmp(&other.name))
-    });
-    let (weight, metric) = (profile.weight(metric), profile.metric(metric));
-    let samples = (metric.counting == Counting::Sampled).then(|| weight.samples.round() as u64);
-    Top {
-        metric: metric.name.clone(),
-        unit: metric.unit,
-        total: weight.value,
-        samples,
-        functions,
-    }
+/// A function's mean cost per run, and the test of whether its own cost changed.
+struct TestedFunction {
+    /// The function's number in [`Delta::by_function`].
+    number: usize,
+    cost: Cost<Pair<f64>>,
+    p_value: f64,
 }
 
 impl Delta {
-    /// None at all, if the costs were counted exactly.
-    pub fn scatter(&self) -> Scatter {
-        let relative = self
-            .runs
-            .map(|runs| DISAGREEMENT.powi(2) / runs.len() as f64);
-        match self.metric.counting {
-            Counting::Exact => Scatter::default(),
-            _ => Scatter {
-                per_sample: self.sample_weight(),
-                relative,
-            },
-        }
-    }
-
-    /// Every function of either side, by the growth of its own cost. `drift` is the judgement's.
+    /// Lists every function of either side, the one whose own cost grew most first.
+    ///
+    /// A function is significant if its own cost changed by more than noise and `drift` explain,
+    /// allowing for the number of functions that are tested. `drift` comes from [`Delta::judge`].
     pub fn functions(&self, drift: f64) -> Vec<FunctionDelta> {
-        let runs: Pair<Vec<_>> = self
-            .runs
-            .map(|runs| runs.iter().map(|run| &run.functions).collect());
-        let Scatter {
-            per_sample,
-            relative,
-        } = self.scatter();
-        let describe_one = |(key, frame): (usize, &FrameId)| {
-            let each_run =
-                runs.map(|runs| runs.iter().map(|costs| costs[key].own).collect::<Vec<_>>());
-            let own = each_run.map(|values| mean(values.iter().copied()));
-            let total = runs.map(|runs| mean(runs.iter().map(|costs| costs[key].total)));
-            // Overdispersed counts: Poisson, plus a share of the mean, or what the runs show if that is more.
-            let noise = Pair::from_fn(|side| {
-                let count = each_run[side].len() as f64;
-                let modelled = (own[side].abs() + per_sample[side]) * per_sample[side]
-                    + relative[side] * own[side].powi(2);
-                modelled.max(variance(&each_run[side]) / count)
-            });
-            let p = normal_p_value(own.excess(drift) / (noise.before + noise.after).sqrt());
-            let (name, module, file) = describe(&self.tree, *frame);
-            (
+        let scatter = self.scatter();
+        let tested: Vec<_> = (0..self.by_function.keys.len())
+            .into_par_iter()
+            .map(|number| self.test_function(number, drift, scatter))
+            .filter(|function| function.cost != Cost::default())
+            .collect();
+        let p_values: Vec<_> = tested.iter().map(|function| function.p_value).collect();
+
+        let frames = hottest_frames(&self.tree, &self.by_function, &self.mean_weights.after);
+        let mut functions: Vec<_> = tested
+            .into_par_iter()
+            .zip(benjamini_hochberg(&p_values))
+            .map(|(function, adjusted_p_value)| {
+                let label = Label::of(&self.tree, frames[function.number]);
+                let is_beyond_noise = self.is_exact() || adjusted_p_value <= FALSE_DISCOVERY_RATE;
                 FunctionDelta {
-                    name,
-                    module,
-                    file,
-                    own,
-                    total,
-                    significant: false,
-                },
-                p,
-            )
-        };
-        let frames = hottest_frames(&self.tree, &self.by_function, &self.means().after);
-        let is_seen = |(function, _): &(FunctionDelta, f64)| {
-            function.total != Pair::default() || function.own != Pair::default()
-        };
-        let (mut functions, p_values): (Vec<_>, Vec<_>) = frames
-            .par_iter()
-            .enumerate()
-            .map(describe_one)
-            .filter(is_seen)
-            .unzip();
-        let p_values = benjamini_hochberg(&p_values);
-        let is_exact = self.metric.counting == Counting::Exact;
-        for (function, p) in functions.iter_mut().zip(p_values) {
-            function.significant =
-                function.own.growth() != 0.0 && (is_exact || p <= FALSE_DISCOVERY_RATE);
-        }
+                    name: label.name,
+                    module: label.module,
+                    file: label.file,
+                    own: function.cost.own,
+                    total: function.cost.total,
+                    significant: function.cost.own.growth() != 0.0 && is_beyond_noise,
+                }
+            })
+            .collect();
+
         functions.par_sort_by(|one, other| {
-            other
-                .own
-                .growth()
-                .total_cmp(&one.own.growth())
-                .then_with(|| one.name.cmp(&other.name))
+            let by_growth = other.own.growth().total_cmp(&one.own.growth());
+            by_growth.then_with(|| one.name.cmp(&other.name))
         });
         functions
     }
 
-    /// Every source line that a sample passed through.
-    pub fn lines(&self) -> Vec<LineDelta> {
-        let tally = Tally::new(&self.tree, |frame| {
-            Some((frame.function?, frame.file?, frame.line?))
+    /// Returns the model of how much a mean cost varies by chance. Exact counts do not vary.
+    pub fn scatter(&self) -> Scatter {
+        if self.is_exact() {
+            return Scatter::default();
+        }
+        Scatter {
+            per_sample: self.sample_weight(),
+            relative: self
+                .runs
+                .map(|runs| UNEVEN_DRIFT.powi(2) / runs.len() as f64),
+        }
+    }
+
+    /// Averages the costs of the function with this number over the runs, and makes a z-test of
+    /// whether its own cost changed by more than `drift` explains.
+    fn test_function(&self, number: usize, drift: f64, scatter: Scatter) -> TestedFunction {
+        let own_by_run: Pair<Vec<f64>> = self.runs.map(|runs| {
+            runs.iter()
+                .map(|run| run.function_costs[number].own)
+                .collect()
         });
-        let Pair { before, after } = map_both(self.means(), |means| tally.sum(&self.tree, means));
-        (tally.keys.iter().zip(before).zip(after))
-            .map(|((&((function, file, line), _), before), after)| {
-                let cost = Cost {
-                    own: Pair {
-                        before: before.own,
-                        after: after.own,
-                    },
-                    total: Pair {
-                        before: before.total,
-                        after: after.total,
-                    },
-                };
-                LineDelta {
-                    function,
-                    file,
-                    line,
-                    cost,
-                }
-            })
-            .filter(|line| line.cost != Cost::default())
-            .collect()
+        let own = own_by_run.map(|costs| mean(costs.iter().copied()));
+        let total = self
+            .runs
+            .map(|runs| mean(runs.iter().map(|run| run.function_costs[number].total)));
+
+        let variances = Pair::from_fn(|side| {
+            variance_of_mean_cost(
+                &own_by_run[side],
+                scatter.per_sample[side],
+                scatter.relative[side],
+            )
+        });
+        let standard_error = (variances.before + variances.after).sqrt();
+        TestedFunction {
+            number,
+            cost: Cost { own, total },
+            p_value: normal_p_value(own.excess(drift) / standard_error),
+        }
     }
 }
 
-/// A name can stand in several modules or files. It is shown with the one where it costs most.
-fn hottest_frames(tree: &CallTree, tally: &Tally<TextId>, own: &[f64]) -> Vec<FrameId> {
-    let mut weights = vec![0.0; tree.frames().len()];
-    tree.stacks()
-        .for_each(|stack| weights[tree.leaf(stack).index()] += own[stack.index()]);
-    let mut hottest: Vec<_> = tally.keys.iter().map(|(_, frame)| *frame).collect();
-    for ((frame, _), key) in tree.frames().zip(&tally.key_of_frame) {
-        if let Some(key) = key.filter(|key| weights[frame.index()] > weights[hottest[*key].index()])
+impl Label {
+    /// Reads the names of a frame's function, binary and source file.
+    pub fn of(tree: &CallTree, frame: FrameId) -> Self {
+        let frame = tree.frame(frame);
+        let name = frame.function.map_or(names::UNKNOWN, |id| tree.text(id));
+        Self {
+            name: name.to_owned(),
+            module: frame.module.map(|id| tree.module(id).name().to_owned()),
+            file: frame.file.map(|id| tree.text(id).to_owned()),
+        }
+    }
+}
+
+/// Returns for each function of a tally the frame of it that has the largest own cost.
+///
+/// One name can occur in several binaries or files, and a report shows those of this frame.
+pub(crate) fn hottest_frames(
+    tree: &CallTree,
+    by_function: &Tally<TextId>,
+    own_weights: &[f64],
+) -> Vec<FrameId> {
+    let mut frame_weights = vec![0.0; tree.frames().len()];
+    for stack in tree.stacks() {
+        frame_weights[tree.leaf(stack).index()] += own_weights[stack.index()];
+    }
+
+    let mut hottest: Vec<_> = by_function.keys.iter().map(|(_, frame)| *frame).collect();
+    for (frame, _) in tree.frames() {
+        if let Some(function) = by_function.key_of_frame[frame.index()]
+            && frame_weights[frame.index()] > frame_weights[hottest[function].index()]
         {
-            hottest[key] = frame;
+            hottest[function] = frame;
         }
     }
     hottest
 }
 
-fn describe(tree: &CallTree, frame: FrameId) -> (String, Option<String>, Option<String>) {
-    let Frame {
-        function,
-        module,
-        file,
-        ..
-    } = *tree.frame(frame);
-    let name = function.map_or(names::UNKNOWN, |name| tree.text(name));
-    (
-        name.to_owned(),
-        module.map(|id| tree.module(id).name().to_owned()),
-        file.map(|id| tree.text(id).to_owned()),
-    )
+/// Estimates the variance of the mean of a function's costs in several runs.
+///
+/// The model is an overdispersed Poisson count. A cost of `n` samples that each weigh `per_sample`
+/// has the variance `n * per_sample²`, and one sample is added so that a cost of zero is uncertain
+/// too. An uneven machine adds `relative * cost²`. If the runs vary more than that, they decide.
+fn variance_of_mean_cost(cost_by_run: &[f64], per_sample: f64, relative: f64) -> f64 {
+    let cost = mean(cost_by_run.iter().copied());
+    let modelled = (cost.abs() + per_sample) * per_sample + relative * cost.powi(2);
+    let observed = variance(cost_by_run) / cost_by_run.len() as f64;
+    modelled.max(observed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::delta;
+
+    #[test]
+    fn doubling_is_significant_only_with_enough_samples() {
+        let delta = delta("m;many 1000 / m;few 3", "m;many 2000 / m;few 6");
+        let functions = delta.functions(1.0);
+
+        let found: Vec<_> = functions
+            .iter()
+            .map(|function| (function.name.as_str(), function.significant))
+            .collect();
+        assert_eq!(found, [("many", true), ("few", false), ("m", false)]);
+    }
+
+    #[test]
+    fn runs_that_disagree_widen_the_modelled_noise() {
+        assert_eq!(variance_of_mean_cost(&[100.0, 100.0], 1.0, 0.0), 101.0);
+        assert_eq!(variance_of_mean_cost(&[50.0, 150.0], 1.0, 0.0), 2500.0);
+    }
 }

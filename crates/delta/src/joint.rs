@@ -1,247 +1,227 @@
-//! Puts every run of both sides on one call tree.
+//! Puts every run of both sides on one call tree, so that a stack has the same id in all of them.
 
-use hotdiff_profile::{CallTree, Metric, MetricId, Module, Profile, StackId, TextId};
-use hotdiff_schema::{Mode, Pair, Side};
+use hotdiff_profile::{CallTree, Counting, Metric, Module, StackId, TextId};
+use hotdiff_schema::{Pair, Side};
+use hotdiff_stats::mean;
 use rayon::prelude::*;
-use thiserror::Error;
 
-use crate::Cost;
-use crate::parallel::map_both;
 use crate::sample_count::independent_samples;
 use crate::stalls::longest_stall;
 use crate::tally::Tally;
+use crate::{Cost, Input, Mismatch, Normalization};
 
-/// One run: a profile, and the metric of it to compare.
-#[derive(Clone, Copy, Debug)]
-pub struct Input<'a> {
-    /// With settled names.
-    pub profile: &'a Profile,
-    /// One of its metrics.
-    pub metric: MetricId,
-}
-
-/// What the two sides have in common, and so what their values are divided by.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Normalization {
-    /// Each run did the same work.
-    #[default]
-    Total,
-    /// The load was the same, and the recordings differ in length.
-    PerSecond,
-    /// Each run of a side did this many operations.
-    PerOperation(Pair<f64>),
-    /// Nothing: only the shares of functions can be compared.
-    Share,
-}
-
-impl Normalization {
-    /// Returns the mode that a report names.
-    pub fn mode(self) -> Mode {
-        match self {
-            Self::Total => Mode::Total,
-            Self::PerSecond => Mode::PerSecond,
-            Self::PerOperation(_) => Mode::PerOperation,
-            Self::Share => Mode::Share,
-        }
-    }
-}
-
-/// Why runs cannot be compared. A run is named by its side and its position there.
-#[derive(Debug, Error)]
-pub enum Mismatch {
-    /// A side has no run.
-    #[error("the {} side has no profile", .0.name())]
-    NoRuns(Side),
-    /// A run measures something else than the first.
-    #[error(
-        "it measures {found}, and the first profile measures {expected}; record both the same way, or pick a shared metric with --metric"
-    )]
-    OtherMetric {
-        /// Which run.
-        run: (Side, usize),
-        /// What the first measures.
-        expected: Metric,
-        /// What this one does.
-        found: Metric,
-    },
-    /// Values per second need to know the seconds.
-    #[error("it does not say how long it was recorded for; use another --mode")]
-    NoDuration {
-        /// Which run.
-        run: (Side, usize),
-    },
-}
-
-/// The runs of both sides, on one tree.
+/// The runs of both sides, on one call tree.
 #[derive(Debug)]
 pub struct Delta {
-    /// What is compared.
+    /// The metric that is compared.
     pub metric: Metric,
     /// What the values were divided by.
     pub mode: Normalization,
     /// The stacks of every run.
     pub tree: CallTree,
+    /// The runs of each side, of which there is at least one.
     pub(crate) runs: Pair<Vec<Run>>,
-    /// The stacks in which samples end, in order.
-    pub(crate) leaves: Vec<StackId>,
-    means: Pair<Vec<f64>>,
+    /// The stacks in which a sample of any run ends, in the order of their ids.
+    pub(crate) sampled_stacks: Vec<StackId>,
+    /// The own weight of each stack, as a mean over a side's runs.
+    pub(crate) mean_weights: Pair<Vec<f64>>,
+    /// Numbers the functions, and adds up weights for each.
     pub(crate) by_function: Tally<TextId>,
 }
 
+/// One run, with its values normalized.
 #[derive(Debug)]
 pub(crate) struct Run {
-    /// The weight of each stack itself.
-    pub own: Vec<f64>,
-    /// By key of `Delta::by_function`.
-    pub functions: Vec<Cost>,
+    /// The weight of the samples that end in each stack of the joint tree.
+    pub own_weights: Vec<f64>,
+    /// The cost of each function, by its number in [`Delta::by_function`].
+    pub function_costs: Vec<Cost>,
+    /// The weight of all samples.
     pub total: f64,
-    /// How many independent samples the total rests on. An estimate if the file does not say.
+    /// How many independent samples the total rests on. It is estimated if the file does not say.
     pub samples: f64,
+    /// The most samples that one stall can hold, or `None` if the sampler cannot see stalls.
     pub longest_stall: Option<f64>,
 }
 
+/// A run whose stacks were copied to the joint tree, and whose samples are yet to be added up.
+struct GraftedRun<'a> {
+    input: Input<'a>,
+    /// The id in the joint tree of each of the profile's own stacks.
+    joint_stacks: Vec<Option<StackId>>,
+    /// The number by which the run's values are to be divided.
+    divisor: f64,
+}
+
 impl Delta {
-    /// Joins the runs.
+    /// Joins the runs of both sides on one call tree, and normalizes their values as `mode` says.
     pub fn new(inputs: Pair<&[Input<'_>]>, mode: Normalization) -> Result<Self, Mismatch> {
-        let metric_of = |input: &Input<'_>| input.profile.metric(input.metric).clone();
-        let metric = metric_of(
-            inputs
-                .before
-                .first()
-                .ok_or(Mismatch::NoRuns(Side::Before))?,
-        );
-        inputs.after.first().ok_or(Mismatch::NoRuns(Side::After))?;
-        let baseline = hotdiff_stats::mean(
-            inputs
-                .before
-                .iter()
-                .map(|input| input.profile.weight(input.metric).value),
-        );
+        if let Some(side) = Side::BOTH.into_iter().find(|side| inputs[*side].is_empty()) {
+            return Err(Mismatch::NoRuns(side));
+        }
+        let metric = inputs.before[0].measured().clone();
 
         let mut tree = CallTree::default();
-        let mut grafted = Pair::from_fn(|_| Vec::new());
-        for side in Side::BOTH {
-            for (position, input) in inputs[side].iter().enumerate() {
-                let run = (side, position);
-                if !metric.is_comparable_to(&metric_of(input)) {
-                    return Err(Mismatch::OtherMetric {
-                        run,
-                        expected: metric,
-                        found: metric_of(input),
-                    });
-                }
-                let total = input.profile.weight(input.metric).value;
-                let divisor = match mode {
-                    Normalization::PerSecond => input
-                        .profile
-                        .capture
-                        .seconds
-                        .ok_or(Mismatch::NoDuration { run })?,
-                    Normalization::PerOperation(operations) => operations[side],
-                    Normalization::Share if total > 0.0 && baseline > 0.0 => total / baseline,
-                    Normalization::Share | Normalization::Total => 1.0,
-                };
-                grafted[side].push((*input, graft(&mut tree, &input.profile.tree), divisor));
-            }
-        }
-        let size = tree.stacks().len();
-        let weigh = || {
-            let runs: Pair<Vec<Run>> = map_both(&grafted, |runs| {
-                runs.par_iter()
-                    .map(|(input, stacks, divisor)| Run::new(*input, stacks, *divisor, size))
-                    .collect()
-            });
-            let is_leaf = |stack: &StackId| {
-                runs.iter()
-                    .flatten()
-                    .any(|run| run.own[stack.index()] != 0.0)
-            };
-            let leaves: Vec<_> = tree.stacks().filter(is_leaf).collect();
-            let means = map_both(&runs, |runs| {
-                let mut means = vec![0.0; size];
-                for at in leaves.iter().map(|leaf| leaf.index()) {
-                    means[at] = hotdiff_stats::mean(runs.iter().map(|run| run.own[at]));
-                }
-                means
-            });
-            (runs, leaves, means)
-        };
-        let ((mut runs, leaves, means), by_function) =
-            rayon::join(weigh, || Tally::new(&tree, |frame| frame.function));
-        let all = runs.before.par_iter_mut().chain(&mut runs.after);
-        all.for_each(|run| run.functions = by_function.sum(&tree, &run.own));
+        let grafted = graft_runs(&mut tree, inputs, &metric, mode)?;
+
+        // Numbering the functions is slow on a large tree, so the runs are weighed meanwhile.
+        let (mut runs, by_function) = rayon::join(
+            || map_in_parallel(&grafted, |runs| weigh_runs(runs, &tree)),
+            || Tally::new(&tree, |frame| frame.function),
+        );
+        let all_runs = runs.before.par_iter_mut().chain(&mut runs.after);
+        all_runs.for_each(|run| run.function_costs = by_function.sum(&tree, &run.own_weights));
+
+        let sampled_stacks = sampled_stacks(&tree, &runs);
+        let mean_weights =
+            map_in_parallel(&runs, |runs| mean_weights(&tree, runs, &sampled_stacks));
         Ok(Self {
             metric,
             mode,
             tree,
             runs,
-            leaves,
-            means,
+            sampled_stacks,
+            mean_weights,
             by_function,
         })
     }
 
-    /// The mean weight per run of samples that end in exactly this stack.
+    /// Returns the mean weight per run of the samples that end in exactly this stack.
     pub fn own(&self, stack: StackId) -> Pair<f64> {
-        self.means.map(|means| means[stack.index()])
+        self.mean_weights.map(|weights| weights[stack.index()])
     }
 
-    /// The stacks in which samples end, with their mean weights.
+    /// Lists the stacks in which samples end, with their mean weights per run.
     pub fn leaves(&self) -> impl Iterator<Item = (StackId, Pair<f64>)> {
-        (self.leaves.iter())
+        self.sampled_stacks
+            .iter()
             .map(|stack| (*stack, self.own(*stack)))
             .filter(|(_, own)| *own != Pair::default())
     }
 
-    /// The total of each run.
+    /// Returns the total of each run.
     pub fn run_totals(&self) -> Pair<Vec<f64>> {
         self.runs
             .map(|runs| runs.iter().map(|run| run.total).collect())
     }
 
-    /// The mean total per run.
+    /// Returns each side's mean total per run.
     pub fn totals(&self) -> Pair<f64> {
-        self.runs
-            .map(|runs| hotdiff_stats::mean(runs.iter().map(|run| run.total)))
+        self.runs.map(|runs| mean(runs.iter().map(|run| run.total)))
     }
 
-    /// The samples of all runs together.
+    /// Returns the number of independent samples in all runs of each side together.
     pub fn samples(&self) -> Pair<f64> {
         self.runs
             .map(|runs| runs.iter().map(|run| run.samples).sum())
     }
 
-    /// What one sample adds to a side's mean.
+    /// Returns what one sample adds to a side's mean total, which converts costs to sample counts.
     pub fn sample_weight(&self) -> Pair<f64> {
-        let (totals, samples) = (self.totals(), self.samples());
+        let totals = self.totals();
+        let samples = self.samples();
         Pair::from_fn(|side| totals[side].abs() / samples[side].max(1.0))
     }
 
-    pub(crate) fn means(&self) -> &Pair<Vec<f64>> {
-        &self.means
+    /// Returns whether the costs were counted, as by a simulator, so that they have no noise.
+    pub(crate) fn is_exact(&self) -> bool {
+        self.metric.counting == Counting::Exact
     }
 }
 
-impl Run {
-    fn new(input: Input<'_>, stacks: &[Option<StackId>], divisor: f64, size: usize) -> Self {
-        let mut own = vec![0.0; size];
-        for (stack, weight) in input.profile.samples_of(input.metric) {
-            if let Some(stack) = stacks[stack.index()] {
-                own[stack.index()] += weight.value / divisor;
+/// Converts the values of both sides, each on a thread of its own.
+pub(crate) fn map_in_parallel<T: Sync, U: Send>(
+    pair: &Pair<T>,
+    convert: impl Fn(&T) -> U + Sync,
+) -> Pair<U> {
+    let (before, after) = rayon::join(|| convert(&pair.before), || convert(&pair.after));
+    Pair { before, after }
+}
+
+/// Copies the stacks of every run to the joint tree. It fails at the first run that does not
+/// measure `metric`, or that cannot be normalized.
+fn graft_runs<'a>(
+    joint: &mut CallTree,
+    inputs: Pair<&[Input<'a>]>,
+    metric: &Metric,
+    mode: Normalization,
+) -> Result<Pair<Vec<GraftedRun<'a>>>, Mismatch> {
+    let baseline = mean(inputs.before.iter().map(|input| input.total()));
+
+    let mut grafted = Pair::from_fn(|_| Vec::new());
+    for side in Side::BOTH {
+        for (position, &input) in inputs[side].iter().enumerate() {
+            let run = (side, position);
+            if !metric.is_comparable_to(input.measured()) {
+                return Err(Mismatch::OtherMetric {
+                    run,
+                    expected: metric.clone(),
+                    found: input.measured().clone(),
+                });
             }
-        }
-        Self {
-            own,
-            functions: Vec::new(),
-            total: input.profile.weight(input.metric).value / divisor,
-            samples: independent_samples(input),
-            longest_stall: longest_stall(input),
+
+            let divisor = mode
+                .divisor(input, side, baseline)
+                .ok_or(Mismatch::NoDuration { run })?;
+            grafted[side].push(GraftedRun {
+                input,
+                joint_stacks: graft(joint, &input.profile.tree),
+                divisor,
+            });
         }
     }
+    Ok(grafted)
 }
 
-/// Modules are known by name alone from here on, since their ids differ by design.
+/// Copies the stacks of one profile to the joint tree, and returns the id that each has there.
+///
+/// A binary keeps only its name, because its path and its build id differ between the builds.
 fn graft(joint: &mut CallTree, tree: &CallTree) -> Vec<Option<StackId>> {
     let frames = joint.copy_frames(tree, |module| Module::at_path(module.name()));
     joint.graft(tree, &frames)
+}
+
+/// Weighs the runs of one side in parallel.
+fn weigh_runs(runs: &[GraftedRun<'_>], joint: &CallTree) -> Vec<Run> {
+    runs.par_iter().map(|run| run.weigh(joint)).collect()
+}
+
+impl GraftedRun<'_> {
+    /// Adds up the run's normalized samples for each stack of the joint tree. The costs of its
+    /// functions are left empty, because the functions are not yet numbered.
+    fn weigh(&self, joint: &CallTree) -> Run {
+        let mut own_weights = vec![0.0; joint.stacks().len()];
+        for (stack, weight) in self.input.profile.samples_of(self.input.metric) {
+            if let Some(stack) = self.joint_stacks[stack.index()] {
+                own_weights[stack.index()] += weight.value / self.divisor;
+            }
+        }
+
+        Run {
+            own_weights,
+            function_costs: Vec::new(),
+            total: self.input.total() / self.divisor,
+            samples: independent_samples(self.input),
+            longest_stall: longest_stall(self.input),
+        }
+    }
+}
+
+/// Lists the stacks in which a sample of any run ends. The tree's other stacks are their callers.
+fn sampled_stacks(tree: &CallTree, runs: &Pair<Vec<Run>>) -> Vec<StackId> {
+    tree.stacks()
+        .filter(|stack| {
+            let mut all_runs = runs.iter().flatten();
+            all_runs.any(|run| run.own_weights[stack.index()] != 0.0)
+        })
+        .collect()
+}
+
+/// Averages each stack's own weight over some runs. Only the sampled stacks can have any.
+fn mean_weights(tree: &CallTree, runs: &[Run], sampled_stacks: &[StackId]) -> Vec<f64> {
+    let mut means = vec![0.0; tree.stacks().len()];
+    for stack in sampled_stacks {
+        means[stack.index()] = mean(runs.iter().map(|run| run.own_weights[stack.index()]));
+    }
+    means
 }

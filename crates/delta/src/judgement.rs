@@ -1,206 +1,247 @@
-//! What two sets of profiles show: the change of the total, its interval, and the change of shape.
+//! Decides what two sets of profiles show, from the change of the total and the change of shape.
+//!
+//! A total that grew is not enough for a regression, because a busy machine does that too. Either
+//! the shape must have moved, or every run must show the growth. Nor is an equal total enough for a
+//! pass: a slowdown of twice the threshold must be ruled out, and the shape must not hide one.
 
-use hotdiff_profile::Counting;
-use hotdiff_schema::{Basis, Interval, Judgement, MISS_RATE, Pair, Reason, is_bounded};
-use hotdiff_stats::{mean, t_critical, t_quantile, variance};
+use hotdiff_schema::{Judgement, MISS_RATE, Pair, Reason, is_bounded};
+use hotdiff_stats::t_quantile;
 
+use crate::estimate::Estimate;
 use crate::shape::Shape;
 use crate::stalls::could_be_stalls;
 use crate::{Delta, Normalization};
 
-/// With fewer samples, sampling alone moves a total by a fifth.
+/// A side needs this many samples. With fewer, sampling alone moves its total by a fifth.
 const FEWEST_SAMPLES: f64 = 100.0;
-/// Pairs of runs of one build seldom pass this. docs/accuracy.md has the measurement.
+/// One side may have fewer samples if the total surely rose to more than double.
+const SURELY_DOUBLED: f64 = 1.0;
+/// One side may have fewer samples if the total surely fell to less than half.
+const SURELY_HALVED: f64 = -0.5;
+/// The shape has changed if more than this share of the samples moved. Two runs of one build seldom
+/// differ by so much, as docs/accuracy.md shows.
 const SHAPE_THRESHOLD: f64 = 0.08;
-/// How often the runs of one build may separate by chance.
-const FALSE_ALARM_RATE: f64 = 0.005;
-/// When time moves into functions that are new, a rename could be all that happened. It counts
-/// only if this much moved, and the total grew by more than a busy machine accounts for.
+/// This smaller change of shape is enough to suspect that a faster machine masks a regression. It
+/// was set by hand.
+const MASKED_SHAPE_THRESHOLD: f64 = SHAPE_THRESHOLD / 2.0;
+/// Time that moves into new functions counts only above this share. It was set by hand.
 const REPLACED_THRESHOLD: f64 = 0.25;
+/// A busy machine seldom grows a total by more than this: 48% was measured as the 90th percentile.
 const BEYOND_BUSY_MACHINE: f64 = 0.5;
 
+/// The measurements from which the rules choose a [`Reason`]. In all of them, 0.05 is 5%.
+struct Figures {
+    /// The relative growth that counts as a regression.
+    threshold: f64,
+    /// The relative change of the mean total. It is infinite for growth from nothing.
+    growth: f64,
+    /// The uncertainty of that change, if the totals are sampled and can be compared.
+    estimate: Option<Estimate>,
+    /// The share of the samples that moved between functions, beyond chance.
+    moved: f64,
+    /// Whether the shape changed, but in a way that stalls could explain.
+    could_be_stalls: bool,
+    /// How many times slower the after side ran the code that was not affected.
+    drift: f64,
+    /// The number of samples in all runs of each side.
+    samples: Pair<f64>,
+    /// Whether the costs were counted exactly, and so have no noise.
+    is_exact: bool,
+    /// Whether the totals mean nothing, so that only the shares of functions are compared.
+    compares_shares: bool,
+}
+
 impl Delta {
-    /// Measures whether the total grew by more than `threshold`, where 0.05 is 5%.
+    /// Judges whether the after side costs more than the before side by over `threshold`, where
+    /// 0.05 is 5%. The result holds the conclusion, and the figures that it rests on.
     pub fn judge(&self, threshold: f64) -> Judgement {
-        let totals = self.totals();
-        let is_exact = self.metric.counting == Counting::Exact;
-        let change = (totals.before > 0.0).then(|| totals.growth() / totals.before);
-        let growth = change.unwrap_or(if totals.growth() > 0.0 {
-            f64::INFINITY
-        } else {
-            0.0
-        });
-        let estimate = self
-            .estimate()
-            .filter(|_| !is_exact && self.mode != Normalization::Share);
-
-        let shape = Shape::of(self);
-        let is_replaced = shape.replaced > REPLACED_THRESHOLD && growth > BEYOND_BUSY_MACHINE;
-        let moved = if is_replaced {
-            shape.replaced
-        } else {
-            shape.moved
-        }
-        .max(shape.rerouted);
-        let could_be_stalls = moved > SHAPE_THRESHOLD && could_be_stalls(self, shape.drift);
-
-        let mut judgement = Judgement {
-            reason: Reason::TooFewSamples,
+        let figures = Figures::measure(self, threshold);
+        Judgement {
+            reason: figures.reason(),
             threshold,
-            change,
-            interval: estimate.map(Estimate::interval),
-            shape: moved,
+            change: (self.totals().before > 0.0).then_some(figures.growth),
+            interval: figures.estimate.map(Estimate::interval),
+            shape: figures.moved,
             shape_threshold: SHAPE_THRESHOLD,
-            drift: if is_exact { 1.0 } else { shape.drift },
+            drift: figures.drift,
             runs: self.run_totals(),
-            samples: self.samples(),
+            samples: figures.samples,
+        }
+    }
+}
+
+impl Figures {
+    /// Takes from the profiles every measurement that the rules need.
+    fn measure(delta: &Delta, threshold: f64) -> Self {
+        let is_exact = delta.is_exact();
+        let compares_shares = delta.mode == Normalization::Share;
+        let samples = delta.samples();
+
+        let growth = relative_growth(delta.totals());
+        let estimate = if is_exact || compares_shares {
+            None
+        } else {
+            Estimate::new(&delta.run_totals(), samples)
         };
-        judgement.reason = match self.mode {
-            _ if !is_exact && !judgement.has_enough_samples() => Reason::TooFewSamples,
-            Normalization::Share if could_be_stalls => Reason::CouldBeStalls,
-            Normalization::Share => judgement.reason_of_shares(),
-            _ if is_exact && growth > threshold => Reason::CountedExactly,
-            _ if is_exact => Reason::WithinThreshold,
-            _ if growth > threshold => judgement.reason_of_growth(estimate, could_be_stalls),
-            _ => judgement.reason_of_no_growth(growth, estimate),
-        };
-        judgement
+
+        let shape = Shape::of(delta);
+        let moved = share_that_moved(&shape, growth);
+        Self {
+            threshold,
+            growth,
+            estimate,
+            moved,
+            could_be_stalls: moved > SHAPE_THRESHOLD && could_be_stalls(delta, shape.drift),
+            drift: if is_exact { 1.0 } else { shape.drift },
+            samples,
+            is_exact,
+            compares_shares,
+        }
     }
 
-    /// Welch's estimate on the logarithms of the runs' totals. A side with one run borrows the
-    /// other's variance, and no variance is taken to be less than sampling gives.
-    fn estimate(&self) -> Option<Estimate> {
-        let logs: Pair<Vec<f64>> = self
-            .run_totals()
-            .map(|totals| totals.iter().map(|total| total.ln()).collect());
-        if !logs.iter().flatten().all(|log| log.is_finite()) {
-            return None;
+    /// Chooses the conclusion. Which rules apply depends on how the costs were measured, and on
+    /// whether the total grew past the threshold.
+    fn reason(&self) -> Reason {
+        if !self.is_exact && !self.has_enough_samples() {
+            return Reason::TooFewSamples;
+        }
+        if self.compares_shares {
+            return self.reason_from_shares();
         }
 
-        let counts = logs.map(|logs| logs.len() as f64);
-        let observed = logs.map(|logs| variance(logs));
-        let samples = self.samples();
-        let errors = Pair::from_fn(|side| {
-            let variance = if counts[side] > 1.0 {
-                observed[side]
-            } else {
-                observed.before.max(observed.after)
-            };
-            (variance / counts[side]).max(1.0 / samples[side].max(1.0))
-        });
-
-        let error = errors.before + errors.after;
-        let (basis, freedom) = match (counts.before - 1.0, counts.after - 1.0) {
-            (0.0, 0.0) => (Basis::Sampling, f64::INFINITY),
-            (0.0, freedom) | (freedom, 0.0) => (Basis::Runs, freedom),
-            (before, after) => (
-                Basis::Runs,
-                error.powi(2) / (errors.before.powi(2) / before + errors.after.powi(2) / after),
-            ),
-        };
-        let log_ratio = logs.map(|logs| mean(logs.iter().copied())).growth();
-        Some(Estimate {
-            log_ratio,
-            standard_error: error.sqrt(),
-            freedom,
-            basis,
-        })
+        let has_grown = self.growth > self.threshold;
+        match (self.is_exact, has_grown) {
+            (true, true) => Reason::CountedExactly,
+            (true, false) => Reason::WithinThreshold,
+            (false, true) => self.reason_if_total_grew(),
+            (false, false) => self.reason_if_total_did_not_grow(),
+        }
     }
-}
 
-/// The rules that choose a reason.
-trait Reasons {
-    fn has_enough_samples(&self) -> bool;
-    fn reason_of_shares(&self) -> Reason;
-    fn reason_of_growth(&self, estimate: Option<Estimate>, could_be_stalls: bool) -> Reason;
-    fn reason_of_no_growth(&self, growth: f64, estimate: Option<Estimate>) -> Reason;
-}
-
-impl Reasons for Judgement {
+    /// Returns whether there are enough samples to conclude anything. Both sides need them, unless
+    /// one has few only because it is so much faster than the other.
     fn has_enough_samples(&self) -> bool {
-        // One side may have few samples because it is so much faster than the other.
-        let is_lopsided = self.samples.iter().any(|count| *count >= FEWEST_SAMPLES)
-            && self
-                .interval
-                .is_some_and(|it| it.low > 1.0 || it.high < -0.5);
-        is_lopsided || self.samples.iter().all(|count| *count >= FEWEST_SAMPLES)
+        let has_enough = self.samples.map(|count| *count >= FEWEST_SAMPLES);
+        let is_lopsided = self
+            .estimate
+            .map(Estimate::interval)
+            .is_some_and(|change| change.low > SURELY_DOUBLED || change.high < SURELY_HALVED);
+
+        if is_lopsided {
+            has_enough.before || has_enough.after
+        } else {
+            has_enough.before && has_enough.after
+        }
     }
 
-    fn reason_of_shares(&self) -> Reason {
-        // A share is a proportion, whose variance is largest at one half.
+    /// Chooses the conclusion when the totals cannot be compared. The share of the samples that
+    /// moved between functions is then held against the threshold, in place of the growth.
+    fn reason_from_shares(&self) -> Reason {
+        // A share `p` of `n` samples has the variance `p * (1 - p) / n`, which is at most 0.25 / n.
         let variance: f64 = self.samples.iter().map(|count| 0.25 / count).sum();
-        let upper_bound = self.shape + t_quantile(1.0 - MISS_RATE, f64::INFINITY) * variance.sqrt();
+        let upper_bound = self.moved + t_quantile(1.0 - MISS_RATE, f64::INFINITY) * variance.sqrt();
 
-        if self.shape > self.threshold.max(self.shape_threshold) {
+        if self.could_be_stalls {
+            Reason::CouldBeStalls
+        } else if self.moved > self.threshold.max(SHAPE_THRESHOLD) {
             Reason::ShapeMoved
-        } else if self.shape > self.threshold {
+        } else if self.moved > self.threshold {
             Reason::CouldBeNoise
-        } else if is_bounded(self.shape, upper_bound, self.threshold) {
+        } else if is_bounded(self.moved, upper_bound, self.threshold) {
             Reason::WithinThreshold
         } else {
             Reason::TooUncertain
         }
     }
 
-    fn reason_of_growth(&self, estimate: Option<Estimate>, could_be_stalls: bool) -> Reason {
-        if self.shape > self.shape_threshold && !could_be_stalls {
+    /// Chooses the conclusion for a total that grew past the threshold. A slower machine does that
+    /// too, so a regression needs a change of shape, or runs that all show the growth.
+    fn reason_if_total_grew(&self) -> Reason {
+        if self.moved > SHAPE_THRESHOLD && !self.could_be_stalls {
             Reason::ShapeMoved
-        } else if estimate.is_some_and(Estimate::runs_separate) {
+        } else if self.estimate.is_some_and(Estimate::runs_separate) {
             Reason::RunsSeparate
-        } else if could_be_stalls {
+        } else if self.could_be_stalls {
             Reason::CouldBeStalls
         } else {
             Reason::CouldBeNoise
         }
     }
 
-    /// A fixed window makes totals equal, and a faster machine can cancel a regression out. Both
-    /// leave a trace in the shape.
-    fn reason_of_no_growth(&self, growth: f64, estimate: Option<Estimate>) -> Reason {
-        let allowed = 2.0 * self.threshold;
-        let is_reshaped = self.shape > SHAPE_THRESHOLD.max(self.threshold);
-        let has_equal_totals = growth > -self.threshold;
-        let growth_beyond_drift = (1.0 + growth) / self.drift - 1.0;
-        let is_masked = self.shape > SHAPE_THRESHOLD / 2.0 && growth_beyond_drift > allowed;
+    /// Chooses the conclusion for a total that did not grow past the threshold. A pass needs data
+    /// that rule out twice the threshold, and no sign of a regression that the total hides.
+    fn reason_if_total_did_not_grow(&self) -> Reason {
+        // A total that is zero or negative has no estimate, and so no bound but itself.
+        let upper_bound = self.estimate.map_or(self.growth, Estimate::upper_bound);
 
-        // A total that is zero or negative has no logarithm, and so no bound but itself.
-        let upper_bound = estimate.map_or(growth, Estimate::upper_bound);
-
-        if !is_bounded(growth, upper_bound, self.threshold) {
+        if !is_bounded(self.growth, upper_bound, self.threshold) {
             Reason::TooUncertain
-        } else if (is_reshaped && has_equal_totals) || is_masked {
+        } else if self.could_be_hidden_by_fixed_window() || self.could_be_hidden_by_faster_machine()
+        {
             Reason::HiddenGrowth
         } else {
             Reason::WithinThreshold
         }
     }
-}
 
-/// The logarithm of the ratio of the sides' totals, and how uncertain it is.
-#[derive(Clone, Copy)]
-struct Estimate {
-    log_ratio: f64,
-    standard_error: f64,
-    freedom: f64,
-    basis: Basis,
-}
-
-impl Estimate {
-    fn interval(self) -> Interval {
-        let half = t_critical(self.freedom) * self.standard_error;
-        Interval {
-            low: (self.log_ratio - half).exp_m1(),
-            high: (self.log_ratio + half).exp_m1().min(f64::MAX),
-            basis: self.basis,
-        }
+    /// Returns whether the shape changed while the total stayed level. A regression looks like that
+    /// if both sides were recorded for the same time, and the slower one got less work done.
+    fn could_be_hidden_by_fixed_window(&self) -> bool {
+        self.moved > SHAPE_THRESHOLD.max(self.threshold) && self.growth > -self.threshold
     }
 
-    fn runs_separate(self) -> bool {
-        let chance = t_quantile(1.0 - FALSE_ALARM_RATE, self.freedom) * self.standard_error;
-        self.basis == Basis::Runs && self.log_ratio > chance
+    /// Returns whether the total would have grown by twice the threshold, had the after side's
+    /// machine not been faster. The drift is only an estimate, so the shape must have moved too.
+    fn could_be_hidden_by_faster_machine(&self) -> bool {
+        let growth_beyond_drift = (1.0 + self.growth) / self.drift - 1.0;
+        self.moved > MASKED_SHAPE_THRESHOLD && growth_beyond_drift > 2.0 * self.threshold
+    }
+}
+
+/// Returns the change of the total as a share of the before side's. If that is not positive, any
+/// growth is infinite, and anything else is zero.
+fn relative_growth(totals: Pair<f64>) -> f64 {
+    if totals.before > 0.0 {
+        totals.growth() / totals.before
+    } else if totals.growth() > 0.0 {
+        f64::INFINITY
+    } else {
+        0.0
+    }
+}
+
+/// Reduces the measures of a change of shape to one share, given the total's relative growth.
+///
+/// Time that moved into new functions may be only a rename. It counts if there is much of it, and
+/// the total also grew by more than a busy machine accounts for.
+fn share_that_moved(shape: &Shape, growth: f64) -> f64 {
+    if shape.replaced > REPLACED_THRESHOLD && growth > BEYOND_BUSY_MACHINE {
+        shape.replaced.max(shape.rerouted)
+    } else {
+        shape.moved.max(shape.rerouted)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::delta;
+
+    #[test]
+    fn a_faster_machine_does_not_mask_a_slower_function() {
+        // The total fell by 7%. The machine was a quarter faster, and `d` still grew by a half.
+        let delta = delta(
+            "m;a 20000 / m;b 20000 / m;c 20000 / m;d 20000",
+            "m;a 15000 / m;b 15000 / m;c 15000 / m;d 29500",
+        );
+        assert_eq!(delta.judge(0.05).reason, Reason::HiddenGrowth);
     }
 
-    fn upper_bound(self) -> f64 {
-        (self.log_ratio + t_quantile(1.0 - MISS_RATE, self.freedom) * self.standard_error).exp_m1()
+    #[test]
+    fn equal_totals_pass_only_if_twice_the_threshold_is_ruled_out() {
+        let few = delta("m;a 200", "m;a 200").judge(0.05);
+        let many = delta("m;a 2000", "m;a 2000").judge(0.05);
+        assert_eq!(few.reason, Reason::TooUncertain);
+        assert_eq!(many.reason, Reason::WithinThreshold);
     }
 }

@@ -1,4 +1,7 @@
-//! How many independent samples a profile rests on, which decides how uncertain its total is.
+//! Estimates how many independent samples a profile rests on, which decides how uncertain it is.
+//!
+//! Many files give only one number for each stack. That may be a count of samples, or the count
+//! times a sampling period. Taking nanoseconds for samples would make any difference look certain.
 
 use std::collections::BTreeSet;
 
@@ -6,16 +9,20 @@ use hotdiff_profile::Counting;
 
 use crate::Input;
 
+// These four were set by hand.
+
 /// Real counts do not share a divisor this large by chance, even on two stacks.
 const SURE_PERIOD: u64 = 10_000;
-/// A smaller divisor is a period if this many different counts share it.
+/// A divisor this large is a period if enough different counts share it.
 const LIKELY_PERIOD: u64 = 100;
+/// This many different counts are enough for a likely period.
 const COUNTS_FOR_LIKELY_PERIOD: usize = 8;
 /// A profile of real counts has many stacks with a sample or two. If even its light stacks are
-/// this heavy, its numbers are periods that vary, as perf's cycles do.
+/// this heavy, its numbers are sums of periods that vary, as perf's cycles do.
 const SURE_WEIGHT: u64 = 100_000;
 
-/// An estimate, if the file does not say.
+/// Returns the number of independent samples in a run. If the file does not state it, it is
+/// estimated from the weights of the stacks.
 pub(crate) fn independent_samples(Input { profile, metric }: Input<'_>) -> f64 {
     let weights = || profile.samples_of(metric).map(|(_, weight)| weight);
     let sizes = || {
@@ -37,29 +44,37 @@ pub(crate) fn independent_samples(Input { profile, metric }: Input<'_>) -> f64 {
     }
 }
 
+/// Guesses how much one sample added to the numbers that a file gives for its stacks. The answer
+/// is one if they look like plain counts of samples.
 fn weight_of_one_sample(mut counts: Vec<u64>) -> u64 {
     if counts.is_empty() {
         return 1;
     }
-
-    let divisor = counts.iter().copied().fold(0, greatest_common_divisor);
-    if divisor >= LIKELY_PERIOD {
-        let needed = if divisor >= SURE_PERIOD {
-            2
-        } else {
-            COUNTS_FOR_LIKELY_PERIOD
-        };
-        if counts.iter().collect::<BTreeSet<_>>().len() >= needed {
-            return divisor;
-        }
+    if let Some(period) = fixed_period(&counts) {
+        return period;
     }
 
     // The very lightest stacks say little, because perf starts with periods of one cycle.
     let lower_quartile = counts.len() / 4;
-    let light = *counts.select_nth_unstable(lower_quartile).1;
+    let (_, &mut light, _) = counts.select_nth_unstable(lower_quartile);
     if light >= SURE_WEIGHT { light } else { 1 }
 }
 
+/// Returns the greatest common divisor of the counts, if it is too large to be a coincidence. The
+/// counts are then multiples of a fixed sampling period.
+fn fixed_period(counts: &[u64]) -> Option<u64> {
+    let divisor = counts.iter().copied().fold(0, greatest_common_divisor);
+    let needed = match divisor {
+        SURE_PERIOD.. => 2,
+        LIKELY_PERIOD.. => COUNTS_FOR_LIKELY_PERIOD,
+        _ => return None,
+    };
+
+    let different_counts = counts.iter().collect::<BTreeSet<_>>().len();
+    (different_counts >= needed).then_some(divisor)
+}
+
+/// Returns the largest number that divides both, by Euclid's algorithm.
 fn greatest_common_divisor(one: u64, other: u64) -> u64 {
     if other == 0 {
         one

@@ -1,209 +1,190 @@
-//! A slow machine scales every function alike, and a regression changes the profile's shape.
-//! This measures the shape, and the scale.
+//! Measures how far the shape of the profile changed between the two sides.
+//!
+//! A slow machine scales every function alike, so that each keeps its share of the samples. A
+//! regression moves samples from some functions to others. Sampling moves some too, so every
+//! measure here counts only what chance does not explain.
 
-use hotdiff_profile::FrameId;
+use std::f64::consts::FRAC_2_PI;
+
 use hotdiff_schema::Pair;
 use hotdiff_stats::{mean, variance};
-use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use crate::{Delta, is_toolchain};
+use crate::Delta;
+use crate::drift::estimate_drift;
+use crate::groups::{Groups, Role, roles_of_frames};
 
-/// Two runs of one build differ in total by 12% at the median and 48% at the 90th percentile on a
-/// busy machine. These describe that as a prior on the logarithm of the scale.
-const DRIFT_SPREAD: f64 = 0.2;
-const LARGEST_DRIFT: f64 = 0.4;
-/// How much functions disagree on the scale, beyond sampling.
-pub(crate) const DISAGREEMENT: f64 = 0.08;
+/// A function's share must move by this many standard errors before any of it counts as rerouted.
+/// The usual two are too few, because the largest of many moves is taken. It was set by hand.
+const REROUTED_STANDARD_ERRORS: f64 = 3.5;
 
+/// How the shape and the scale of the after side's profile differ from the before side's.
 pub(crate) struct Shape {
-    /// The share of the samples that moved between functions that both builds have, beyond what
-    /// chance would move. Renaming and inlining move nothing here.
+    /// The share of the samples that moved between functions that both builds have. A function
+    /// that only one has counts as its caller, so renaming and inlining move nothing.
     pub moved: f64,
-    /// The same, with functions that only one build has counted as themselves.
+    /// The share that moved if a function that only one build has counts as itself.
     pub replaced: f64,
-    /// The most that one function's share with all that it calls changed, beyond chance. This sees
-    /// a caller that does more of the work that fills the profile anyway.
+    /// The largest change in one function's share, with all that it calls. This sees a caller that
+    /// does more of the work that fills the profile anyway, which the other two miss.
     pub rerouted: f64,
-    /// How much slower the after side ran the code that was not affected.
+    /// How many times slower the after side ran the code that was not affected.
     pub drift: f64,
 }
 
-/// For each run, the weight of each group of stacks.
-type Groups = Pair<Vec<Vec<f64>>>;
+/// The change in the share of the samples that a function or a group has.
+struct Shift {
+    /// The absolute difference between the sides' mean shares.
+    size: f64,
+    /// The variance that the difference has by chance.
+    variance: f64,
+}
 
 impl Shape {
+    /// Measures the change of shape in all three ways, and the drift.
     pub fn of(delta: &Delta) -> Self {
-        let functions = &delta.by_function;
-        let mut is_ever_inlined = vec![false; functions.keys.len()];
-        for ((_, frame), key) in delta.tree.frames().zip(&functions.key_of_frame) {
-            key.iter()
-                .for_each(|key| is_ever_inlined[*key] |= frame.inlined);
-        }
-        // The compiler spreads time over inlined library code as it pleases, so that counts as its caller.
-        let roles: Vec<_> = (delta.tree.frames().zip(&functions.key_of_frame))
-            .map(|((_, frame), key)| {
-                key.map(|key| (key, is_toolchain(&delta.tree, frame)))
-                    .filter(|&(key, is_library)| !(is_library && is_ever_inlined[key]))
-            })
-            .collect();
-        let is_shared = |key: usize| {
-            delta
-                .runs
-                .iter()
-                .all(|runs| runs.iter().any(|run| run.functions[key].total != 0.0))
-        };
-        let shared_roles: Vec<_> = roles
+        let all_roles = roles_of_frames(delta);
+        let shared_roles: Vec<_> = all_roles
             .iter()
-            .map(|role| role.filter(|(key, _)| is_shared(*key)))
+            .map(|role| role.filter(|role| runs_on_both_sides(delta, role.function)))
             .collect();
-        let (shared, all) = rayon::join(
-            || group(delta, |frame| shared_roles[frame.index()]),
-            || group(delta, |frame| roles[frame.index()]),
+
+        let (shared_groups, all_groups) = rayon::join(
+            || Groups::new(delta, &shared_roles),
+            || Groups::new(delta, &all_roles),
         );
         Self {
-            moved: distance(delta, &shared),
-            replaced: distance(delta, &all),
-            rerouted: rerouted(
-                delta,
-                &roles
-                    .iter()
-                    .flatten()
-                    .filter(|(key, is_library)| !is_library && is_shared(*key))
-                    .map(|(key, _)| *key)
-                    .collect(),
-            ),
-            drift: drift(delta, &shared),
+            moved: distance_beyond_chance(&shared_groups, delta.samples()),
+            replaced: distance_beyond_chance(&all_groups, delta.samples()),
+            rerouted: largest_inclusive_shift(delta, &shared_roles),
+            drift: estimate_drift(delta, &shared_groups),
         }
     }
 }
 
-/// Groups stacks by their innermost function of the program, and the library function below it.
-/// `role` gives a frame's function and whether that is the library's, or `None` to pass over it.
-fn group(delta: &Delta, role: impl Fn(FrameId) -> Option<(usize, bool)>) -> Groups {
-    const NONE: u32 = u32::MAX;
-    let keys = delta
-        .tree
-        .inherit((NONE, NONE), |(own, library), frame| match role(frame) {
-            Some((function, false)) => (function as u32, NONE),
-            Some((function, true)) => (own, function as u32),
-            None => (own, library),
-        });
-    let mut numbers = FxHashMap::default();
-    let mut number = |key| {
-        let next = numbers.len();
-        *numbers.entry(key).or_insert(next)
-    };
-    let groups: Vec<usize> = delta
-        .leaves
-        .iter()
-        .map(|leaf| number(keys[leaf.index()]))
-        .collect();
-    let sum = |own: &[f64]| {
-        let mut sums = vec![0.0; numbers.len()];
-        groups
-            .iter()
-            .zip(&delta.leaves)
-            .for_each(|(group, leaf)| sums[*group] += own[leaf.index()].abs());
-        sums
-    };
-    delta
-        .runs
-        .map(|runs| runs.par_iter().map(|run| sum(&run.own)).collect())
-}
-
-/// The total-variation distance between the sides' mean shares, less what noise would give.
-fn distance(delta: &Delta, groups: &Groups) -> f64 {
-    let samples = delta.samples();
-    let totals = groups.map(|runs| {
+/// Returns whether the function with this number has a cost in at least one run of each side.
+fn runs_on_both_sides(delta: &Delta, function: usize) -> bool {
+    delta.runs.iter().all(|runs| {
         runs.iter()
-            .map(|sums| sums.iter().sum::<f64>().max(f64::MIN_POSITIVE))
-            .collect::<Vec<_>>()
+            .any(|run| run.function_costs[function].total != 0.0)
+    })
+}
+
+/// Returns the share of the samples that moved between groups, less what chance would move.
+///
+/// That share is the total variation distance: half the sum of all shifts, since what one group
+/// loses another gains. Noise alone makes the sum positive, so the mean and one standard deviation
+/// of a sum of pure noise are taken off. `samples` is each side's number of samples.
+fn distance_beyond_chance(groups: &Groups, samples: Pair<f64>) -> f64 {
+    let run_totals: Pair<Vec<f64>> = groups.weights.map(|runs| {
+        runs.iter()
+            .map(|weights| weights.iter().sum::<f64>().max(f64::MIN_POSITIVE))
+            .collect()
     });
-    let (mut seen, mut expected, mut spread) = (0.0, 0.0, 0.0);
-    for group in 0..groups.before[0].len() {
-        let shares = Pair::from_fn(|side| {
-            groups[side]
-                .iter()
-                .zip(&totals[side])
-                .map(|(sums, total)| sums[group] / total)
-                .collect::<Vec<_>>()
+
+    let mut observed = 0.0;
+    let mut mean_by_chance = 0.0;
+    let mut variance_by_chance = 0.0;
+    for group in 0..groups.count {
+        let share_by_run = Pair::from_fn(|side| {
+            std::iter::zip(&groups.weights[side], &run_totals[side])
+                .map(|(weights, total)| weights[group] / total)
+                .collect()
         });
-        let (shift, noise) = shift_and_noise(&shares, samples);
-        seen += shift;
-        // The mean and the variance of the size of a normal error.
-        expected += (std::f64::consts::FRAC_2_PI * noise).sqrt();
-        spread += (1.0 - std::f64::consts::FRAC_2_PI) * noise;
+        let shift = Shift::between(&share_by_run, samples);
+        observed += shift.size;
+
+        // The size of a normal error is half-normal, which has this mean and this variance.
+        mean_by_chance += (FRAC_2_PI * shift.variance).sqrt();
+        variance_by_chance += (1.0 - FRAC_2_PI) * shift.variance;
     }
-    ((seen - expected - spread.sqrt()) / 2.0).max(0.0)
+    ((observed - mean_by_chance - variance_by_chance.sqrt()) / 2.0).max(0.0)
 }
 
-fn rerouted(delta: &Delta, keys: &FxHashSet<usize>) -> f64 {
-    /// Standard errors. The largest of many shifts is tested, so two are too few.
-    const REACH: f64 = 3.5;
-    let samples = delta.samples();
-    let shift = |key: &usize| {
-        let shares = delta.runs.map(|runs| {
-            runs.iter()
-                .map(|run| run.functions[*key].total / run.total)
-                .collect::<Vec<_>>()
-        });
-        let (shift, noise) = shift_and_noise(&shares, samples);
-        shift - REACH * noise.sqrt()
-    };
-    keys.iter()
-        .map(shift)
-        .filter(|shift| shift.is_finite())
-        .fold(0.0, f64::max)
-}
-
-/// The size of the difference between the sides' mean shares, and its variance by chance.
-fn shift_and_noise(shares: &Pair<Vec<f64>>, samples: Pair<f64>) -> (f64, f64) {
-    let means = shares.map(|shares| mean(shares.iter().copied()));
-    let pooled = (means.before + means.after) / 2.0;
-    let noise = Pair::from_fn(|side| {
-        let binomial = pooled * (1.0 - pooled) / samples[side].max(1.0);
-        binomial.max(variance(&shares[side]) / shares[side].len() as f64)
-    });
-    (means.growth().abs(), noise.before + noise.after)
-}
-
-/// The ratio that most groups agree on, near one. It never takes more than half of the growth,
-/// for a caller that does more of everything looks the same as a slow machine.
-fn drift(delta: &Delta, groups: &Groups) -> f64 {
-    const FEWEST_SAMPLES: f64 = 5.0;
-    const STEPS: i32 = 80;
-    let per_sample = delta.sample_weight();
-    let votes: Vec<_> = (0..groups.before[0].len())
-        .filter_map(|group| {
-            let weights = groups.map(|runs| mean(runs.iter().map(|sums| sums[group])));
-            let counts = Pair::from_fn(|side| weights[side] / per_sample[side]);
-            let variance = 1.0 / counts.before + 1.0 / counts.after + DISAGREEMENT.powi(2);
-            counts
-                .iter()
-                .all(|count| *count >= FEWEST_SAMPLES)
-                .then(|| ((weights.after / weights.before).ln(), variance))
-        })
+/// Returns the largest change, beyond chance, in the share that one function has with all that it
+/// calls. It considers the functions that have a role and are not the library's.
+fn largest_inclusive_shift(delta: &Delta, roles: &[Option<Role>]) -> f64 {
+    let functions: FxHashSet<_> = roles
+        .iter()
+        .flatten()
+        .filter(|role| !role.is_library)
+        .map(|role| role.function)
         .collect();
-    let support = |scale: f64| {
-        let agreement: f64 = votes
-            .iter()
-            .map(|(ratio, variance)| {
-                (-(ratio - scale).powi(2) / (2.0 * variance)).exp() / variance.sqrt()
-            })
-            .sum();
-        (agreement + 1.0) * (-scale.powi(2) / (2.0 * DRIFT_SPREAD.powi(2))).exp()
-    };
-    let scales = (-STEPS..=STEPS).map(|step| LARGEST_DRIFT * f64::from(step) / f64::from(STEPS));
-    let best = scales
-        .map(|scale| (scale, support(scale)))
-        .max_by(|one, other| one.1.total_cmp(&other.1))
-        .map_or(0.0, |(scale, _)| scale);
-    let totals = delta.totals();
-    let growth = (totals.after / totals.before).ln();
-    if growth > 0.0 {
-        best.min(growth / 2.0).exp()
-    } else {
-        best.exp()
+
+    let samples = delta.samples();
+    let mut largest = 0.0_f64;
+    for function in functions {
+        let share_by_run = delta.runs.map(|runs| {
+            runs.iter()
+                .map(|run| run.function_costs[function].total / run.total)
+                .collect()
+        });
+        let shift = Shift::between(&share_by_run, samples);
+        let beyond_chance = shift.size - REROUTED_STANDARD_ERRORS * shift.variance.sqrt();
+
+        // A run whose total is zero has no shares.
+        if beyond_chance.is_finite() {
+            largest = largest.max(beyond_chance);
+        }
+    }
+    largest
+}
+
+impl Shift {
+    /// Compares the sides' mean shares, given the share in each run and each side's sample count.
+    ///
+    /// A share `p` of `n` samples has the binomial variance `p * (1 - p) / n`. If a side's runs
+    /// vary more than that, their variance is used.
+    fn between(share_by_run: &Pair<Vec<f64>>, samples: Pair<f64>) -> Self {
+        let means = share_by_run.map(|shares| mean(shares.iter().copied()));
+        let pooled = (means.before + means.after) / 2.0;
+
+        let variances = Pair::from_fn(|side| {
+            let binomial = pooled * (1.0 - pooled) / samples[side].max(1.0);
+            let observed = variance(&share_by_run[side]) / share_by_run[side].len() as f64;
+            binomial.max(observed)
+        });
+        Self {
+            size: means.growth().abs(),
+            variance: variances.before + variances.after,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::delta;
+
+    /// Returns what moved, was replaced and was rerouted, in whole percent.
+    fn percentages(before: &str, after: &str) -> [f64; 3] {
+        let shape = Shape::of(&delta(before, after));
+        [shape.moved, shape.replaced, shape.rerouted].map(|share| (100.0 * share).round())
+    }
+
+    #[test]
+    fn a_slower_machine_moves_nothing() {
+        let found = percentages("m;a 300000 / m;b 100000", "m;a 450000 / m;b 150000");
+        assert_eq!(found, [0.0; 3]);
+    }
+
+    #[test]
+    fn a_quarter_of_the_samples_moves_only_if_there_are_enough() {
+        let many = percentages("m;a 500000 / m;b 500000", "m;a 750000 / m;b 250000");
+        assert_eq!(many, [25.0; 3]);
+        assert_eq!(percentages("m;a 4 / m;b 4", "m;a 6 / m;b 2"), [0.0; 3]);
+    }
+
+    #[test]
+    fn a_rename_counts_only_as_replaced() {
+        let found = percentages("m;old 500000 / m;b 500000", "m;new 500000 / m;b 500000");
+        assert_eq!(found, [0.0, 50.0, 0.0]);
+    }
+
+    #[test]
+    fn more_calls_of_the_same_work_count_only_as_rerouted() {
+        let before = "m;a;work 500000 / m;b;work 500000";
+        let after = "m;a;work 1500000 / m;b;work 500000";
+        assert_eq!(percentages(before, after), [0.0, 0.0, 25.0]);
     }
 }

@@ -1,90 +1,145 @@
+//! Tests whether stalls could explain a change of shape.
+//!
 //! A sampler that goes by the wall clock keeps sampling a thread that has lost its processor. On a
 //! busy machine, a few such stalls move the profile's shape as far as a regression does.
 //!
 //! A stall puts all of its samples on one exact stack, so they are one event and not many. This
-//! takes each stack's gain as the fewest events that could have made it, which is the
+//! module takes each stack's gain as the fewest events that could have made it, which is the
 //! cluster-robust variance of Liang and Zeger (1986) with a limit on the size of a cluster.
 
 use crate::{Delta, Input};
 
-/// In samples. Stalls of 20 to 90 were seen with py-spy, with five busy processes on two cores.
+/// A stall is taken to hold at most this many samples. Stalls of 20 to 90 were seen with py-spy,
+/// with five busy processes on two cores.
 const LONGEST_STALL: f64 = 50.0;
-/// A browser's sampler is a thread of the program, and so mostly stalls with it.
-const LONGEST_STALL_INSIDE: f64 = 5.0;
-/// With this many runs a side, stalls show in how the runs differ among themselves.
+/// A browser's sampler is a thread of the program, and mostly stalls with it. So it sees shorter
+/// stalls, whose limit was set by hand.
+const LONGEST_STALL_IN_PROCESS: f64 = 5.0;
+/// With this many runs a side, stalls show in how the runs differ, and need no test of their own.
 const RUNS_THAT_SHOW_STALLS: usize = 3;
-/// The share of the samples that a function must have gained beyond stalls.
-const LEAST_GROWTH: f64 = 0.02;
-/// The largest gain of many functions is tested, and the lengths of stalls have a long tail.
+/// Some function must have gained this share of the samples beyond stalls. It was set by hand.
+const LEAST_GAIN: f64 = 0.02;
+/// Stalls are allowed this many standard errors. It was set by hand, and high, because the largest
+/// gain of many functions is tested and the lengths of stalls have a long tail.
 const STANDARD_ERRORS: f64 = 4.0;
-/// A busy machine moves many stacks. If only one or two moved, it was quiet.
+/// A busy machine moves at least this many stacks. If only one or two moved, it was quiet.
 const FEWEST_STALLS: usize = 3;
+/// A stall may be this many times as long as the one that is taken as typical. It was set by hand.
+const LONGEST_TO_TYPICAL: f64 = 2.0;
 
-/// The most samples that one stall can put on a stack. `None` if the sampler follows CPU time.
-pub(crate) fn longest_stall(Input { profile, metric }: Input<'_>) -> Option<f64> {
-    let length = if profile.format.sampler_runs_inside_program {
-        LONGEST_STALL_INSIDE
+/// Returns the most samples that one stall can put on a stack in this run, or `None` if its
+/// sampler follows CPU time and so sees no stalls.
+pub(crate) fn longest_stall(input: Input<'_>) -> Option<f64> {
+    if !input.measured().may_follow_wall_clock() {
+        return None;
+    }
+    if input.profile.format.sampler_runs_inside_program {
+        Some(LONGEST_STALL_IN_PROCESS)
     } else {
-        LONGEST_STALL
-    };
-    profile
-        .metric(metric)
-        .may_follow_wall_clock()
-        .then_some(length)
+        Some(LONGEST_STALL)
+    }
 }
 
-/// Whether stalls could have given every function the share that it gained.
+/// Returns whether stalls could have given every function the share of the samples that it gained.
+/// That needs a sampler that sees stalls, and too few runs for them to show as noise.
 pub(crate) fn could_be_stalls(delta: &Delta, drift: f64) -> bool {
-    let has_few_runs = delta
+    let Some(longest_stall) = delta.runs.after[0].longest_stall else {
+        return false;
+    };
+    if delta
         .runs
         .iter()
-        .any(|runs| runs.len() < RUNS_THAT_SHOW_STALLS);
-    let longest = delta.runs.after[0].longest_stall.filter(|_| has_few_runs);
-    longest.is_some_and(|longest| {
-        growth_beyond_stalls(delta, stall_length(delta, drift).min(longest)) < LEAST_GROWTH
-    })
+        .all(|runs| runs.len() >= RUNS_THAT_SHOW_STALLS)
+    {
+        return false;
+    }
+
+    let stall_samples = plausible_stall_length(delta, drift).min(longest_stall);
+    largest_gain_beyond_stalls(delta, stall_samples) < LEAST_GAIN
 }
 
-/// The largest share of the samples that one function gained, with all that it calls, beyond what
-/// stalls of this length could have given it.
-fn growth_beyond_stalls(delta: &Delta, stall: f64) -> f64 {
-    let (totals, samples) = (delta.totals(), delta.samples());
-    let means = delta.means();
-    let gain = |(before, after): (&f64, &f64)| after / totals.after - before / totals.before;
-    let gains: Vec<_> = means.before.iter().zip(&means.after).map(gain).collect();
-
-    let variance = |gain: &f64| {
-        let samples = if *gain > 0.0 {
-            samples.after
-        } else {
-            samples.before
-        };
-        gain.abs() * gain.abs().min(stall / samples.max(1.0))
-    };
-    let variances: Vec<_> = gains.iter().map(variance).collect();
-    let whole_variance: f64 = variances.iter().sum();
-
-    let [gains, variances, costs] =
-        [&gains, &variances, &means.after].map(|own| delta.by_function.sum(&delta.tree, own));
-    let beyond_stalls = |function: usize| {
-        // A stall elsewhere changes a function's share too, in proportion to that share.
-        let (gain, inside) = (gains[function].total, variances[function].total);
-        let share = costs[function].total / totals.after - gain / 2.0;
-        let variance = inside + share.powi(2) * (whole_variance - inside).max(0.0);
-        gain - STANDARD_ERRORS * variance.sqrt()
-    };
-    (0..gains.len()).map(beyond_stalls).fold(0.0, f64::max)
-}
-
-/// How many samples a stall may hold in these runs, going by the stacks that moved most.
-fn stall_length(delta: &Delta, drift: f64) -> f64 {
-    let per_sample = delta.sample_weight().after;
-    let mut shifts: Vec<_> = delta
+/// Estimates how many samples a stall may hold in these runs.
+///
+/// The one or two stacks that moved most may be a real regression. So the next one is taken as a
+/// typical stall, and if it hardly moved, then the machine was quiet.
+fn plausible_stall_length(delta: &Delta, drift: f64) -> f64 {
+    let sample_weight = delta.sample_weight().after;
+    let mut moved_samples: Vec<_> = delta
         .leaves()
-        .map(|(_, own)| own.excess(drift).abs() / per_sample)
+        .map(|(_, own)| own.excess(drift).abs() / sample_weight)
         .collect();
-    shifts.sort_by(|one, other| other.total_cmp(one));
-    shifts
+    moved_samples.sort_by(|one, other| other.total_cmp(one));
+
+    moved_samples
         .get(FEWEST_STALLS - 1)
-        .map_or(1.0, |shift| (2.0 * shift).max(1.0))
+        .map_or(1.0, |typical| (LONGEST_TO_TYPICAL * typical).max(1.0))
+}
+
+/// Returns the largest share of the samples that one function gained, with all that it calls,
+/// beyond what stalls of `stall_samples` samples each could have given it.
+fn largest_gain_beyond_stalls(delta: &Delta, stall_samples: f64) -> f64 {
+    let totals = delta.totals();
+    let samples = delta.samples();
+    let weights = &delta.mean_weights;
+
+    let stack_gains: Vec<_> = std::iter::zip(&weights.before, &weights.after)
+        .map(|(before, after)| after / totals.after - before / totals.before)
+        .collect();
+    let stack_variances: Vec<_> = stack_gains
+        .iter()
+        .map(|gain| {
+            // A stack that lost share would have stalled on the before side.
+            let samples = if *gain > 0.0 {
+                samples.after
+            } else {
+                samples.before
+            };
+            variance_from_stalls(gain.abs(), stall_samples / samples.max(1.0))
+        })
+        .collect();
+    let whole_variance: f64 = stack_variances.iter().sum();
+
+    let gains = delta.by_function.sum(&delta.tree, &stack_gains);
+    let variances = delta.by_function.sum(&delta.tree, &stack_variances);
+    let costs_after = delta.by_function.sum(&delta.tree, &weights.after);
+
+    let mut largest = 0.0_f64;
+    for (function, gain) in gains.iter().enumerate() {
+        // A stall elsewhere changes a function's share too, in proportion to that share.
+        let mean_share = costs_after[function].total / totals.after - gain.total / 2.0;
+        let inside = variances[function].total;
+        let outside = (whole_variance - inside).max(0.0);
+        let variance = inside + mean_share.powi(2) * outside;
+
+        largest = largest.max(gain.total - STANDARD_ERRORS * variance.sqrt());
+    }
+    largest
+}
+
+/// Returns the variance of a stack's gain if stalls made it. Both are shares of all samples.
+///
+/// The gain is then `gain / stall` independent events of size `stall`, whose variance is
+/// `gain * stall`. A gain that is smaller than a stall is a single event of its own size.
+fn variance_from_stalls(gain: f64, stall: f64) -> f64 {
+    gain * gain.min(stall)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::delta;
+
+    const BEFORE: &str = "m;a 100 / m;b 100 / m;c 100 / m;d 100";
+
+    #[test]
+    fn three_stacks_that_jump_could_be_stalls() {
+        let delta = delta(BEFORE, "m;a 200 / m;b 130 / m;c 130 / m;d 100");
+        assert!(could_be_stalls(&delta, 1.0));
+    }
+
+    #[test]
+    fn one_stack_that_jumps_on_a_quiet_machine_is_no_stall() {
+        let delta = delta(BEFORE, "m;a 300 / m;b 100 / m;c 100 / m;d 100");
+        assert!(!could_be_stalls(&delta, 1.0));
+    }
 }

@@ -1,4 +1,4 @@
-//! Sums the weights of stacks by a key of their frames, such as the function or the line.
+//! Turns the weights of stacks into own and total costs, for each function, line or other key.
 
 use std::hash::Hash;
 
@@ -8,92 +8,142 @@ use rustc_hash::FxHashMap;
 /// What a function, line or path costs.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Cost<T = f64> {
-    /// In its own code.
+    /// The cost of its own code.
     pub own: T,
-    /// With all that it calls. A stack that passes through it twice counts once.
+    /// The cost with all that it calls. A stack that passes through it twice counts once.
     pub total: T,
 }
 
-/// Frames grouped by a key, ready to sum any weights over one tree.
+/// Groups the frames of one tree by a key, such as their function, and numbers the keys.
+///
+/// It is prepared once, and can then add up the weights of any number of runs on that tree.
 #[derive(Debug)]
 pub(crate) struct Tally<K> {
-    /// Each distinct key, with the first frame that has it.
+    /// Each distinct key, with the first frame that has it. A key's position here is its number.
     pub keys: Vec<(K, FrameId)>,
+    /// The number of each frame's key, if the frame has one.
     pub key_of_frame: Vec<Option<usize>>,
-    /// For each stack: no caller has the same key as its leaf.
+    /// Whether each stack's leaf is the outermost frame with its key, and so not a recursive call.
     is_outermost: Vec<bool>,
 }
 
 impl<K: Copy + Eq + Hash> Tally<K> {
-    pub fn new(tree: &CallTree, key: impl Fn(&Frame) -> Option<K>) -> Self {
+    /// Groups the frames of a tree by `key_of`, which returns `None` for a frame to leave out.
+    pub fn new(tree: &CallTree, key_of: impl Fn(&Frame) -> Option<K>) -> Self {
         let mut keys = Vec::new();
-        let mut positions = FxHashMap::default();
-        let mut position = |key, frame| {
-            *positions.entry(key).or_insert_with(|| {
-                keys.push((key, frame));
-                keys.len() - 1
-            })
-        };
-        let key_of_frame: Vec<_> = tree
-            .frames()
-            .map(|(id, frame)| key(frame).map(|key| position(key, id)))
-            .collect();
-        let is_outermost = outermost(tree, &key_of_frame, keys.len());
+        let mut numbers = FxHashMap::default();
+        let mut key_of_frame = Vec::with_capacity(tree.frames().len());
+        for (id, frame) in tree.frames() {
+            let number = key_of(frame).map(|key| {
+                *numbers.entry(key).or_insert_with(|| {
+                    keys.push((key, id));
+                    keys.len() - 1
+                })
+            });
+            key_of_frame.push(number);
+        }
+
         Self {
+            is_outermost: mark_outermost(tree, &key_of_frame, keys.len()),
             keys,
             key_of_frame,
-            is_outermost,
         }
     }
 
-    /// The cost of each key, given each stack's own weight.
-    pub fn sum(&self, tree: &CallTree, own: &[f64]) -> Vec<Cost> {
+    /// Returns the cost of each key, given the weight of the samples that end in each stack.
+    ///
+    /// Only a key's outermost call adds to its total, or recursion would count a sample twice.
+    pub fn sum(&self, tree: &CallTree, own_weights: &[f64]) -> Vec<Cost> {
         let mut costs = vec![Cost::default(); self.keys.len()];
-        let mut below = own.to_vec();
+        let mut with_callees = own_weights.to_vec();
+
+        // A stack comes after its caller, so going backwards finishes all its callees before it.
         for stack in tree.stacks().rev() {
-            let at = stack.index();
-            if let Some(parent) = tree.parent(stack) {
-                below[parent.index()] += below[at];
+            let index = stack.index();
+            if let Some(caller) = tree.parent(stack) {
+                with_callees[caller.index()] += with_callees[index];
             }
             if let Some(key) = self.key_of_frame[tree.leaf(stack).index()] {
-                costs[key].own += own[at];
-                costs[key].total += if self.is_outermost[at] {
-                    below[at]
-                } else {
-                    0.0
-                };
+                costs[key].own += own_weights[index];
+                if self.is_outermost[index] {
+                    costs[key].total += with_callees[index];
+                }
             }
         }
         costs
     }
 }
 
-/// One depth-first walk, which counts how often each key is on the current path.
-fn outermost(tree: &CallTree, key_of_frame: &[Option<usize>], keys: usize) -> Vec<bool> {
-    let count = tree.stacks().len();
-    // Stacks are numbered from one here, so that zero can be the root, and the end of a list.
-    let (mut first_child, mut next_sibling) = (vec![0_u32; count + 1], vec![0_u32; count + 1]);
-    let mut nodes = vec![(0, keys as u32); count + 1];
-    for (stack, at) in tree.stacks().zip(1..) {
-        let parent = tree.parent(stack).map_or(0, |parent| parent.index() + 1);
-        next_sibling[at] = std::mem::replace(&mut first_child[parent], at as u32);
-        nodes[at] = (
-            parent as u32,
-            key_of_frame[tree.leaf(stack).index()].unwrap_or(keys) as u32,
-        );
-    }
-    let mut on_path = vec![0_u32; keys + 1];
-    let mut is_outermost = vec![false; count];
-    let mut next = first_child[0] as usize;
+/// A stack with links for a depth-first walk. Stack `n` is node `n + 1`, so that zero can stand
+/// both for the root and for the end of a list. The fields are small because there are millions.
+#[derive(Clone, Copy, Default)]
+struct Node {
+    key: u32,
+    parent: u32,
+    first_child: u32,
+    next_sibling: u32,
+}
+
+/// Says for each stack whether its leaf has a key that none of its callers has.
+///
+/// Checking each stack's callers would take time in proportion to its depth. One depth-first walk
+/// avoids that, by counting how often each key occurs on the way from the root.
+fn mark_outermost(tree: &CallTree, key_of_frame: &[Option<usize>], key_count: usize) -> Vec<bool> {
+    let nodes = link_stacks(tree, key_of_frame, key_count);
+    let mut occurrences = vec![0_u32; key_count + 1];
+    let mut is_outermost = vec![false; tree.stacks().len()];
+
+    let mut next = nodes[0].first_child as usize;
     while next != 0 {
-        let mut at = next;
-        is_outermost[at - 1] = on_path[nodes[at].1 as usize] == 0;
-        on_path[nodes[at].1 as usize] += 1;
-        next = first_child[at] as usize;
-        while next == 0 && at != 0 {
-            on_path[nodes[at].1 as usize] -= 1;
-            (next, at) = (next_sibling[at] as usize, nodes[at].0 as usize);
+        let mut current = next;
+        let key = nodes[current].key as usize;
+        is_outermost[current - 1] = occurrences[key] == 0;
+        occurrences[key] += 1;
+
+        // Go down if possible. Otherwise leave nodes until one of them has a sibling.
+        next = nodes[current].first_child as usize;
+        while next == 0 && current != 0 {
+            occurrences[nodes[current].key as usize] -= 1;
+            next = nodes[current].next_sibling as usize;
+            current = nodes[current].parent as usize;
         }
     }
     is_outermost
+}
+
+/// Links each stack to its callees, since the tree only knows its caller. The frames that have no
+/// key share the spare number `key_count`.
+fn link_stacks(tree: &CallTree, key_of_frame: &[Option<usize>], key_count: usize) -> Vec<Node> {
+    let mut nodes = Vec::with_capacity(tree.stacks().len() + 1);
+    nodes.push(Node::default());
+
+    for stack in tree.stacks() {
+        let parent = tree.parent(stack).map_or(0, |parent| parent.index() + 1);
+        let next_sibling = nodes[parent].first_child;
+        nodes[parent].first_child = nodes.len() as u32;
+        nodes.push(Node {
+            key: key_of_frame[tree.leaf(stack).index()].unwrap_or(key_count) as u32,
+            parent: parent as u32,
+            first_child: 0,
+            next_sibling,
+        });
+    }
+    nodes
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::fixtures::{input, profile};
+
+    #[test]
+    fn a_recursive_function_counts_each_sample_once() {
+        let profile = profile("m;even;odd;even 5 / m;even;odd 2 / m;other;even 1");
+        let functions = crate::top(input(&profile)).functions;
+
+        let costs: Vec<_> = functions
+            .iter()
+            .map(|function| (function.name.as_str(), function.own, function.total))
+            .collect();
+        assert_eq!(costs[..2], [("even", 6.0, 8.0), ("odd", 2.0, 7.0)]);
+    }
 }

@@ -1,8 +1,11 @@
-//! Tells the language's own library from the program, without a repository.
+//! Tells the language's own library from the program, by names alone and without a repository.
 
-use hotdiff_profile::{CallTree, Frame};
+use hotdiff_profile::{CallTree, Frame, FrameId};
 
-const PATHS: [&str; 8] = [
+use crate::Delta;
+
+/// The path of a toolchain's source file contains one of these.
+const PATH_PARTS: [&str; 8] = [
     "/rustc/",
     "/rust/deps/",
     "/lib/rustlib/",
@@ -12,8 +15,12 @@ const PATHS: [&str; 8] = [
     "/lib/clang/",
     "node:",
 ];
-const NAMESPACES: [&str; 5] = ["core::", "alloc::", "std::", "__gnu_cxx::", "__rust"];
-const MODULES: [&str; 8] = [
+/// The relative paths of Rust's standard library start with this.
+const RUST_LIBRARY_PREFIX: &str = "library/";
+/// The name of a toolchain's function starts with one of these.
+const FUNCTION_PREFIXES: [&str; 5] = ["core::", "alloc::", "std::", "__gnu_cxx::", "__rust"];
+/// The name of a toolchain's binary starts with one of these.
+const MODULE_PREFIXES: [&str; 8] = [
     "libc.",
     "libc-",
     "libm.",
@@ -24,20 +31,37 @@ const MODULES: [&str; 8] = [
     "[vdso",
 ];
 
-/// Whether a frame runs the standard library, the C library or the kernel.
+/// Returns whether a frame runs the standard library, the C library or the kernel.
+///
+/// The function's name decides only if the source file is unknown, because a program can define
+/// functions in the library's namespaces.
 pub fn is_toolchain(tree: &CallTree, frame: &Frame) -> bool {
-    let starts_with_any =
-        |text: &str, starts: &[&str]| starts.iter().any(|start| text.starts_with(start));
-    let in_module = frame
-        .module
-        .is_some_and(|module| starts_with_any(tree.module(module).name(), &MODULES));
-    in_module
-        || match frame.file.map(|file| tree.text(file)) {
-            Some(file) => {
-                file.starts_with("library/") || PATHS.iter().any(|part| file.contains(part))
-            }
-            None => frame.function.is_some_and(|name| {
-                starts_with_any(tree.text(name).trim_start_matches('<'), &NAMESPACES)
-            }),
-        }
+    if let Some(module) = frame.module
+        && starts_with_any(tree.module(module).name(), &MODULE_PREFIXES)
+    {
+        return true;
+    }
+
+    if let Some(file) = frame.file {
+        let path = tree.text(file);
+        return path.starts_with(RUST_LIBRARY_PREFIX)
+            || PATH_PARTS.iter().any(|part| path.contains(part));
+    }
+
+    frame.function.is_some_and(|function| {
+        // Rust writes the method of a trait as `<Type as Trait>::method`.
+        let name = tree.text(function).trim_start_matches('<');
+        starts_with_any(name, &FUNCTION_PREFIXES)
+    })
+}
+
+/// Returns whether a report shows this frame as a function of its own. Library code that was
+/// inlined is shown as part of the function that it was inlined into.
+pub fn is_shown(delta: &Delta, frame: FrameId) -> bool {
+    let frame = delta.tree.frame(frame);
+    !(frame.inlined && is_toolchain(&delta.tree, frame))
+}
+
+fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| text.starts_with(prefix))
 }

@@ -131,8 +131,8 @@ fn a_slow_machine_is_not_blamed_on_functions() {
     let significant: Vec<_> = delta
         .functions(drift)
         .into_iter()
-        .filter(|it| it.significant)
-        .map(|it| it.name)
+        .filter(|function| function.significant)
+        .map(|function| function.name)
         .collect();
     assert_eq!(significant, ["d"]);
 }

@@ -37,7 +37,7 @@ struct Machine {
 }
 
 impl Machine {
-    /// By the transform of Box and Muller.
+    /// Draws a standard normal value, by the transform of Box and Muller.
     fn normal(&mut self) -> f64 {
         let radius = (-2.0 * (1.0 - self.random.f64()).ln()).sqrt();
         radius * (std::f64::consts::TAU * self.random.f64()).cos()
@@ -126,7 +126,13 @@ fn rates(label: &str, spread: f64, mut judge: impl FnMut(&mut Machine) -> Verdic
         spread,
     };
     let verdicts: Vec<_> = (0..TRIES).map(|_| judge(&mut machine)).collect();
-    let rate = |wanted| verdicts.iter().filter(|it| **it == wanted).count() as f64 / TRIES as f64;
+    let rate = |wanted| {
+        verdicts
+            .iter()
+            .filter(|verdict| **verdict == wanted)
+            .count() as f64
+            / TRIES as f64
+    };
 
     let [pass, inconclusive, regression] =
         [Verdict::Pass, Verdict::Inconclusive, Verdict::Regression].map(rate);
@@ -182,7 +188,11 @@ fn a_large_slowdown_of_one_function_is_found() {
 
 #[test]
 fn looking_again_and_again_keeps_both_error_rates() {
-    let timed = |slowdown: f64| rates(&format!("timed, {slowdown}"), BUSY, |it| it.time(slowdown));
+    let timed = |slowdown: f64| {
+        rates(&format!("timed, {slowdown}"), BUSY, |machine| {
+            machine.time(slowdown)
+        })
+    };
     let same = timed(0.0);
     assert!(same.regression < 0.01 && same.pass > 0.95);
     assert!(timed(2.0 * THRESHOLD).pass <= MISS_RATE);
