@@ -3,21 +3,21 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Where a trace lost its time.
+/// Where a trace lost its time, as a hint for ranking the suspects.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Clue {
-    /// The way in which it grew.
+    /// The way in which the span grew.
     pub growth: Growth,
-    /// The span that grew.
+    /// The name of the span that grew.
     pub span: String,
     /// The method that the span runs in, or that makes the calls.
     pub method: Option<String>,
-    /// The route that it serves.
+    /// The route that the span serves.
     pub route: Option<String>,
-    /// Its query.
+    /// The query that the span sends.
     pub query: Option<String>,
-    /// Whether the delta is of traces too. A span's own time holds that of the functions that it
-    /// calls, so no suspect is then of high confidence.
+    /// Whether the traces are the only evidence, with no profile beside them. A span's own time
+    /// includes the functions that it calls, so no suspect can then have high confidence.
     pub is_alone: bool,
 }
 
@@ -25,18 +25,18 @@ pub struct Clue {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Growth {
-    /// Its own code takes longer.
+    /// The span's own code takes longer.
     SlowerCode,
-    /// It runs more often.
+    /// The span runs more often.
     MoreCalls,
-    /// It waits for a pool or a lock.
+    /// The span waits for a pool or a lock.
     Waiting,
-    /// Another process takes longer to answer it.
+    /// Another process takes longer to answer the span's call.
     SlowerCall,
 }
 
 impl Clue {
-    /// With no method, route or query.
+    /// Creates a clue that names only a span, with no method, route or query.
     pub fn new(growth: Growth, span: String) -> Self {
         Self {
             growth,

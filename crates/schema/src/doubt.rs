@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Pair, Side};
 
-/// Something that bars a pass. Some doubts bar a regression too.
+/// A reason why the figures may not mean what they seem to. Any doubt bars a pass, and one that
+/// could make an unchanged program look slower bars a regression too.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Doubt {
@@ -22,17 +23,17 @@ pub enum Doubt {
     },
     /// The recorder dropped enough samples to matter.
     LostSamples {
-        /// The side that lost them.
+        /// The side whose samples were dropped.
         side: Side,
     },
     /// Something that was measured before was not measured after.
     NotMeasured {
-        /// What it is called.
+        /// The name of what the after side lacks.
         name: String,
     },
     /// Something failed on the before side, or was not found there.
     NoBaseline {
-        /// What it is called.
+        /// The name of what has no result on the before side.
         name: String,
     },
     /// A run is shorter and has fewer records than the other side's, as if it had been stopped.
@@ -47,22 +48,22 @@ pub enum Doubt {
     },
     /// A time or a size all but vanished, as when requests are answered with nothing.
     LessWork {
-        /// What the figure is called.
+        /// The name of the figure that vanished.
         name: String,
     },
     /// The load tests had different numbers of virtual users.
     OtherLoad {
-        /// How many each side had.
+        /// The number of virtual users, before and after.
         users: Pair<u64>,
     },
     /// A clock or a person stopped the recordings, after different times.
     UnequalWindows {
-        /// The mean length of each side's recordings.
+        /// The mean length of the recordings in seconds, before and after.
         seconds: Pair<f64>,
     },
     /// A benchmark harness may have chosen how much work each side did.
     Harness {
-        /// What the harness is called.
+        /// The name of the harness.
         name: String,
     },
     /// The sides were recorded with different arguments, or environment variables.
@@ -71,16 +72,16 @@ pub enum Doubt {
     OverlappingRuns,
     /// The total did not grow, but some functions took a clearly larger share of it.
     ShapeMoved,
-    /// Another cost in the files got clearly worse than the one that was compared.
+    /// A cost in the files, other than the one that was compared, got clearly worse.
     Unjudged {
-        /// What that cost is called.
+        /// The name of the cost that got worse.
         name: String,
-        /// The function in which it grew most, if that is known.
+        /// The function in which that cost grew most, if that is known.
         function: Option<String>,
     },
     /// A figure moved clearly, and nothing says which way is better.
     UnknownDirection {
-        /// What the figure is called.
+        /// The name of the figure that moved.
         name: String,
     },
     /// The workload opened no file of its checkout, so both sides ran the same program.
@@ -92,7 +93,7 @@ pub enum Doubt {
 }
 
 impl Doubt {
-    /// Whether this could make an unchanged program look slower.
+    /// Returns whether this doubt could make an unchanged program look slower.
     pub fn could_fake_a_regression(&self) -> bool {
         match self {
             Self::CutShort { side }

@@ -5,60 +5,60 @@ use serde::{Deserialize, Serialize};
 
 use crate::Pair;
 
-/// One function on both sides. Values are means per run.
+/// One function's costs on both sides. Each cost is a mean per run, in the report's unit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FunctionDelta {
-    /// Its name, the same in both builds.
+    /// The function's name, in a form that is the same in both builds.
     pub name: String,
-    /// The binary that holds it.
+    /// The name of the executable or library that holds the function.
     pub module: Option<String>,
-    /// Its source file, as recorded.
+    /// The function's source file, as the profile recorded it.
     pub file: Option<String>,
-    /// The cost of its own code.
+    /// The cost of the function's own code, without the functions that it calls, before and after.
     #[serde(rename = "self")]
     pub own: Pair<f64>,
-    /// The cost with all that it calls.
+    /// The cost of the function with all that it calls, before and after.
     pub total: Pair<f64>,
-    /// Whether its own cost changed by more than noise and the machine's speed explain.
+    /// Whether the function's own cost changed by more than noise and the machine's speed explain.
     pub significant: bool,
 }
 
-/// A function and one of its costs.
+/// A function and one of its costs. The field that holds it says which cost that is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Named {
-    /// The function.
+    /// The function's name.
     pub name: String,
-    /// The cost.
+    /// The mean cost per run, before and after.
     pub cost: Pair<f64>,
 }
 
-/// One function in detail.
+/// One function in detail, with its callers, its callees and its source lines.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Drill {
-    /// Its full name.
+    /// The function's full name.
     pub name: String,
-    /// The cost of its own code.
+    /// The cost of the function's own code, without the functions that it calls, before and after.
     #[serde(rename = "self")]
     pub own: Pair<f64>,
-    /// The cost with all that it calls.
+    /// The cost of the function with all that it calls, before and after.
     pub total: Pair<f64>,
-    /// Its total cost under each caller.
+    /// The function's callers, each with the part of the function's total cost that it caused.
     pub callers: Vec<Named>,
-    /// The total cost of each function that it calls.
+    /// The functions that it calls, each with the total cost of those calls.
     pub callees: Vec<Named>,
-    /// Its source file.
+    /// The function's source file.
     pub file: Option<String>,
-    /// Its source, or only the lines that cost something if that cannot be read.
+    /// The function's source lines. If the source cannot be read, only those that have a cost.
     pub lines: Vec<AnnotatedLine>,
 }
 
 /// A source line and its total cost.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AnnotatedLine {
-    /// Its number on each side that has it.
+    /// The line's number before and after, or null on a side that does not have the line.
     pub number: Pair<Option<u32>>,
-    /// Its text, if the source is at hand.
+    /// The line's text, if the source could be read.
     pub text: Option<String>,
-    /// Its cost, with all that it calls.
+    /// The cost of the line with all that it calls, before and after.
     pub cost: Pair<f64>,
 }

@@ -8,23 +8,27 @@ use crate::{Measurement, Pair};
 /// The figures behind a verdict on profiles.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Judgement {
-    /// What they show.
+    /// The conclusion that the figures support, before any doubt about them is weighed.
     pub reason: Reason,
-    /// The relative growth that counts as a regression.
+    /// The relative growth that counts as a regression, where 0.05 is 5%.
     pub threshold: f64,
-    /// The relative change of the mean total. `None` if the before side's is not positive.
+    /// The relative change of the mean total, where 0.1 is 10% more. It is null if the total before
+    /// is not positive.
     pub change: Option<f64>,
-    /// `None` if a run's total is not positive.
+    /// The 95% interval of the change. It is null if a run's total is not positive, if the costs
+    /// were counted exactly, or if only shares are compared.
     pub interval: Option<Interval>,
-    /// The share of the samples that moved between functions, beyond chance.
+    /// The share of the samples, from 0 to 1, that moved between functions beyond chance. A slower
+    /// machine moves none, since it slows all functions alike.
     pub shape: f64,
-    /// The shape past which a profile has changed.
+    /// The value of `shape` above which the profile counts as changed.
     pub shape_threshold: f64,
-    /// How many times slower the after side ran code that was not affected.
+    /// How many times slower the after side ran the code that no change affected. It estimates the
+    /// difference in the machine's speed, and 1 means that there was none.
     pub drift: f64,
-    /// The total of each run.
+    /// The total cost of each run, before and after.
     pub runs: Pair<Vec<f64>>,
-    /// The samples of all runs together.
+    /// The number of samples in all runs together, before and after.
     pub samples: Pair<f64>,
 }
 
@@ -57,26 +61,26 @@ pub enum Reason {
 /// A 95% interval for the relative change.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Interval {
-    /// The smallest change that fits the data: 0.1 is 10% more.
+    /// The smallest relative change that fits the data, where 0.1 is 10% more.
     pub low: f64,
-    /// The largest.
+    /// The largest relative change that fits the data.
     pub high: f64,
-    /// Which variation it covers.
+    /// The source of variation that the interval covers.
     pub basis: Basis,
 }
 
-/// The variation that an interval covers.
+/// The source of variation that an interval covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Basis {
-    /// From run to run.
+    /// The interval covers the variation from run to run.
     Runs,
-    /// Sampling alone: there are too few runs to see more.
+    /// The interval covers sampling error alone, because there are too few runs to see more.
     Sampling,
 }
 
 impl Judgement {
-    /// What the figures show, for [`Verdict::decide`](crate::Verdict::decide).
+    /// Reduces the reason to what [`Verdict::decide`](crate::Verdict::decide) needs to know.
     pub fn measurement(&self) -> Measurement {
         match self.reason {
             Reason::WithinThreshold | Reason::HiddenGrowth => Measurement::Bounded,

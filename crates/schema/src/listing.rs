@@ -5,27 +5,27 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Drill, ModuleCoverage, Provenance, Tree, Unit};
 
-/// What `top` finds.
+/// Where the cost of a single profile goes, as `hotdiff top` reports it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Listing {
-    /// What makes it less sure.
+    /// Problems with the profile that make its figures less reliable.
     pub warnings: Vec<String>,
-    /// Every metric that the file has samples of.
+    /// The names of all metrics for which the profile has samples.
     pub metrics: Vec<String>,
-    /// How much of each module's time has a function's name.
+    /// Each binary's share of the cost, and how much of that has a function's name.
     pub modules: Vec<ModuleCoverage>,
-    /// The function that was asked for, in detail. Its two sides are the same.
+    /// The function that was asked for, in detail. Its costs before and after are the same.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub function: Option<Drill>,
-    /// What it was made from. A saved report may lack this.
+    /// The inputs and settings that the listing was made from. A saved listing may lack them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provenance: Option<Provenance>,
-    /// The functions.
+    /// The profile's total and its functions.
     #[serde(flatten)]
     pub top: Top,
-    /// The source lines that at least a thousandth of the total passes through, the costliest first.
+    /// The source lines that hold at least a thousandth of the total, the most costly first.
     pub lines: Vec<ListedLine>,
-    /// The call paths, if they were kept. Their two sides are the same.
+    /// The call tree, if it was kept. Its costs before and after are the same.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tree: Option<Tree>,
 }
@@ -33,46 +33,46 @@ pub struct Listing {
 /// One source line of one profile.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ListedLine {
-    /// Its file, as recorded.
+    /// The source file, as the profile recorded it.
     pub file: String,
-    /// Its number.
+    /// The line's number.
     pub line: u32,
-    /// The function that it ran in.
+    /// The name of the function that the line ran in.
     pub function: String,
-    /// The cost of its own code.
+    /// The cost of the line's own code, without the functions that it calls.
     #[serde(rename = "self")]
     pub own: f64,
-    /// The cost with all that it calls.
+    /// The cost of the line with all that it calls.
     pub total: f64,
 }
 
-/// One profile's functions, the costliest first.
+/// One profile's total and its functions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Top {
-    /// What was measured.
+    /// The name of the metric that was measured.
     pub metric: String,
-    /// The unit of every value.
+    /// The unit of every cost.
     pub unit: Unit,
-    /// The sum of all samples.
+    /// The cost of all samples together.
     pub total: f64,
-    /// Their number, if the format tells.
+    /// The number of samples, if the profile states it.
     pub samples: Option<u64>,
-    /// Sorted by own cost, descending.
+    /// The functions, the one with the largest own cost first.
     pub functions: Vec<TopFunction>,
 }
 
 /// One function of one profile.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TopFunction {
-    /// Its name.
+    /// The function's name.
     pub name: String,
-    /// The binary that holds it.
+    /// The name of the executable or library that holds the function.
     pub module: Option<String>,
-    /// Its source file, as recorded.
+    /// The function's source file, as the profile recorded it.
     pub file: Option<String>,
-    /// The cost of its own code.
+    /// The cost of the function's own code, without the functions that it calls.
     #[serde(rename = "self")]
     pub own: f64,
-    /// The cost with all that it calls.
+    /// The cost of the function with all that it calls.
     pub total: f64,
 }

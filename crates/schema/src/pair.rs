@@ -6,32 +6,32 @@ use std::ops::{AddAssign, Index, IndexMut};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// One of the two builds.
+/// One of the two builds that are compared.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Side {
-    /// The baseline.
+    /// The build without the changes, which is the baseline.
     Before,
-    /// The one that may be slower.
+    /// The build with the changes, which may be slower.
     After,
 }
 
 /// A value for each side. In JSON it is `[before, after]`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Pair<T> {
-    /// The baseline's.
+    /// The value of the build without the changes.
     pub before: T,
-    /// The other's.
+    /// The value of the build with the changes.
     pub after: T,
 }
 
 impl Side {
-    /// Both, in order.
+    /// Both sides, with the before side first.
     pub const BOTH: [Side; 2] = [Side::Before, Side::After];
 
-    /// `before` or `after`.
+    /// Returns `before` or `after`.
     pub fn name(self) -> &'static str {
         match self {
             Side::Before => "before",
@@ -54,19 +54,19 @@ impl<T> Pair<T> {
         Pair::from_fn(|side| convert(&self[side]))
     }
 
-    /// Both values, in order.
+    /// Iterates over both values, with the before side's first.
     pub fn iter(&self) -> impl Iterator<Item = &T> + Clone {
         [&self.before, &self.after].into_iter()
     }
 }
 
 impl Pair<f64> {
-    /// After, less before.
+    /// Returns the value after, less the value before.
     pub fn growth(self) -> f64 {
         self.after - self.before
     }
 
-    /// The growth that is left if the machine ran `drift` times slower on the after side.
+    /// Returns the growth that is left if the machine ran `drift` times slower on the after side.
     pub fn excess(self, drift: f64) -> f64 {
         self.after - self.before * drift
     }

@@ -1,33 +1,35 @@
-//! What a report was made from, for audits. Like the rest, it is also its JSON.
+//! What a report was made from, for audits.
 
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// What it takes to make a report again. It holds no time, so the same inputs give the same report.
+/// The inputs and settings that a report was made from. It holds no time stamp, so the same inputs
+/// give the same report.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Provenance {
-    /// The version of hotdiff.
+    /// The version of hotdiff that made the report.
     pub version: String,
-    /// Where the model that scored the suspects came from, and at which revision.
+    /// The source and the revision of the language model that scored the suspects, if one did.
     pub model: Option<String>,
-    /// Of the ranker's parameters.
+    /// The SHA-256 hash of the ranker's parameters, if suspects were ranked.
     pub ranker_sha256: Option<String>,
-    /// The values of the flags that decide the result, by their names.
+    /// The values of the flags that decide the result, by the flags' names.
     pub settings: BTreeMap<String, Vec<String>>,
-    /// What was read.
+    /// The files and diffs that were read.
     pub inputs: Vec<InputRecord>,
 }
 
-/// One file that was read.
+/// One file or diff that was read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct InputRecord {
-    /// What it was read as, such as `before`, `after` or `diff`.
+    /// The part that the input played, such as `before`, `after` or `diff`.
     pub role: String,
-    /// As it was given. For a diff from git, its revisions.
+    /// The file's path as it was given. For a diff from git, the revisions that were compared.
     pub path: String,
-    /// Of its bytes as they are stored. For a diff from git, of the changed files of both sides.
+    /// The SHA-256 hash of the file as it is stored. For a diff from git, the hash covers the
+    /// changed files of both sides.
     pub sha256: String,
     /// The commit that a profile says it was recorded at.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -38,7 +40,7 @@ pub struct InputRecord {
 }
 
 impl Provenance {
-    /// By this release.
+    /// Records that this release of hotdiff made a report from these settings and inputs.
     pub fn new(
         settings: impl IntoIterator<Item = (&'static str, String)>,
         inputs: Vec<InputRecord>,
@@ -48,9 +50,9 @@ impl Provenance {
             inputs,
             ..Self::default()
         };
-        settings
-            .into_iter()
-            .for_each(|(name, value)| this.set(name, value));
+        for (name, value) in settings {
+            this.set(name, value);
+        }
         this
     }
 
@@ -64,7 +66,7 @@ impl Provenance {
 }
 
 impl InputRecord {
-    /// With no revision and no builds.
+    /// Records an input that states no revision and no build ids.
     pub fn new(role: &str, path: String, sha256: String) -> Self {
         Self {
             role: role.to_owned(),

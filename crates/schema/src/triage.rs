@@ -8,106 +8,109 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Pair, Verification, Verified};
 
-/// The part of a report that needs a diff.
+/// The part of a report that needs a diff: the changes that may have caused the regression.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Triage {
-    /// Whether the diff accounts for the regression. `None` if there is no regression, or no diff.
+    /// Whether the diff accounts for the regression. It is null without a regression or a diff.
     pub explained: Option<bool>,
-    /// The model that scored the suspects, if one did.
+    /// The language model that scored the suspects, if one did.
     pub model: Option<ModelIdentity>,
     /// The revisions of the diff, if it is from git.
     pub origin: Option<Origin>,
-    /// How many logical changes the diff has.
+    /// The number of logical changes in the diff.
     pub changes: usize,
-    /// What speaks for none of them being the cause. `None` if there is no regression.
+    /// The case that no change in the diff is the cause. It is null if there is no regression.
     pub innocence: Option<Innocence>,
-    /// Best first.
+    /// The changes that may be the cause, the most likely first.
     pub suspects: Vec<Suspect>,
-    /// The changes in functions that ran, suspects or not, if there is a regression. At most 500.
+    /// Up to 500 changes in functions that ran, whether they are suspects or not. They are listed
+    /// only if there is a regression.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub touches: Vec<Touch>,
-    /// How the reverts ended, if hotdiff made any.
+    /// The outcome of reverting suspects, if hotdiff tried that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verification: Option<Verification>,
-    /// The command that judges a recording of a reverted build.
+    /// The shell command that judges a recording of a build in which a suspect was reverted.
     pub recheck: Option<String>,
 }
 
-/// The answer that no change in the diff is the cause.
+/// The hypothesis that no change in the diff is the cause.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Innocence {
-    /// Its share of the belief.
+    /// The probability, from 0 to 1, that no change in the diff is the cause.
     pub share: f64,
-    /// What that rests on. The names may change between releases.
+    /// The inputs of that probability, by name. The names may change between releases.
     pub features: BTreeMap<String, f64>,
 }
 
-/// Which model ran.
+/// The identity of a language model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ModelIdentity {
-    /// Its name or file name.
+    /// The model's name, or the name of its file.
     pub name: String,
-    /// Of its GGUF file.
+    /// The SHA-256 hash of the model's GGUF file.
     pub sha256: String,
 }
 
 /// One logical change that may be the cause.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Suspect {
-    /// The same in every run on this diff.
+    /// The change's identifier, which is the same in every run on this diff.
     pub id: String,
-    /// Its most telling part.
+    /// The part of the change that is most relevant to the regression.
     #[serde(flatten)]
     pub place: Location,
-    /// All of its parts.
+    /// The locations of all parts of the change.
     pub locations: Vec<Location>,
-    /// The function or definition that it changes.
+    /// The name of the function or definition that was changed.
     pub function: Option<String>,
-    /// How sure the measurements are.
+    /// How firmly the measurements tie this change to the regression.
     pub confidence: Confidence,
-    /// The reason, in figures that can be checked.
+    /// The reason for suspecting this change, in words and in figures that can be checked.
     pub why: String,
-    /// The first lines of the most telling part.
+    /// The first lines of the diff of the most relevant part.
     pub quote: Vec<QuotedLine>,
-    /// Its parts in their surroundings, with the cost of each line.
+    /// The parts of the change in their surroundings, with the cost of each line.
     #[serde(default)]
     pub excerpts: Vec<Excerpt>,
-    /// The profiles' names for its function. For a constant or a type, those of the users that grew.
+    /// The names that the changed function has in the profiles. For a constant or a type, the names
+    /// of the functions that use it and grew.
     #[serde(default)]
     pub frames: Vec<String>,
-    /// The grown functions that it leads to.
+    /// The chains that lead from the change to functions that grew.
     pub reaches: Vec<Reach>,
-    /// The measurements.
+    /// The measurements that the change was ranked by.
     pub evidence: Evidence,
-    /// The command that reverts it, and nothing else.
+    /// The shell command that reverts this change, and nothing else.
     pub verify: String,
-    /// What reverting it showed, if that was tried.
+    /// The outcome of reverting this change, if that was tried.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verified: Option<Verified>,
-    /// The commit that made it, if the diff is from git and it is committed.
+    /// The commit that made the change, if the diff is from git and the change is committed.
     pub commit: Option<Commit>,
 }
 
-/// Lines on the after side. A pure deletion sits at the line above.
+/// A range of lines on the after side. A pure deletion is placed at the line above it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Location {
-    /// From the repository's root.
+    /// The file's path from the repository's root.
     pub file: String,
-    /// The first and the last.
+    /// The numbers of the first and the last line.
     pub lines: [u32; 2],
 }
 
-/// How sure the measurements are. The model has no say in this.
+/// How firmly the measurements tie a change to the regression. The language model has no say in it.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Confidence {
-    /// Neither growth nor a chain ties it to the regression.
+    /// The changed code did not grow, and no chain leads from it to code that did.
     Low,
-    /// There is growth in it and there are rivals, or a chain leads from it to the growth.
+    /// The changed code grew but other changes could explain that too, or a chain of calls or uses
+    /// leads from the change to code that grew.
     Medium,
-    /// There is growth in it, and no close rival.
+    /// The changed code grew, and no other change comes close as an explanation.
     High,
 }
 
@@ -116,18 +119,18 @@ pub enum Confidence {
 pub struct QuotedLine {
     /// `-` for a removed line and `+` for an added one. `…` stands for lines left out.
     pub mark: char,
-    /// Its number on its own side.
+    /// The line's number on the after side, or on the before side if it was removed.
     pub line: u32,
-    /// Its text.
+    /// The line's text.
     pub text: String,
 }
 
 /// Some lines of one file of a diff.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Excerpt {
-    /// From the repository's root.
+    /// The file's path from the repository's root.
     pub file: String,
-    /// In order.
+    /// The lines, in the order of the diff.
     pub lines: Vec<CostedLine>,
 }
 
@@ -136,92 +139,95 @@ pub struct Excerpt {
 pub struct CostedLine {
     /// `-` for a removed line, `+` for an added one and a space for others. `…` stands for a gap.
     pub mark: char,
-    /// Its number on the after side, or on the before side if it was removed.
+    /// The line's number on the after side, or on the before side if it was removed.
     pub line: u32,
-    /// Its text.
+    /// The line's text.
     pub text: String,
-    /// With all that it calls.
+    /// The cost of the line with all that it calls, before and after.
     pub cost: Pair<f64>,
 }
 
 /// A change in a function that ran.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Touch {
-    /// As a suspect's.
+    /// The change's identifier, which is the same as its `id` as a suspect.
     pub id: String,
-    /// Its first part.
+    /// The location of the first part of the change.
     #[serde(flatten)]
     pub place: Location,
-    /// The profiles' names for its function.
+    /// The names that the changed function has in the profiles.
     pub frames: Vec<String>,
 }
 
-/// A way from a suspect to a function that grew.
+/// A chain of calls or uses that leads from a suspect to a function that grew.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Reach {
-    /// From the changed definition to the grown function, both included.
+    /// The names along the chain, from the changed definition to the grown function, both included.
     pub through: Vec<String>,
-    /// Whether each calls the next. If not, each is named by the next.
+    /// Whether each definition in the chain calls the next. If not, each is used by the next.
     pub by_calls: bool,
-    /// The cost at its end.
+    /// The cost at the end of the chain, before and after.
     pub cost: Pair<f64>,
 }
 
 /// What was measured about a suspect.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Evidence {
-    /// The cost of its old lines before, and of its new lines after, with all that they call.
+    /// The cost of the removed lines before, and of the added lines after, with all that they call.
     pub on_lines: Pair<f64>,
-    /// The total cost of its function.
+    /// The cost of the changed function with all that it calls, before and after.
     pub in_function: Pair<f64>,
-    /// Its share of the belief that the evidence leaves to all changes and to none.
+    /// The probability, from 0 to 1, that this change is the cause. The rest goes to the other
+    /// changes, and to the hypothesis that none of them is.
     pub share: f64,
-    /// The log-likelihood that the model gave the grown functions' names after reading it.
+    /// The log-likelihood that the language model gave to the names of the grown functions after it
+    /// read the change.
     pub model: Option<f64>,
-    /// How little the model expected its new lines after its old ones, in nats per token.
+    /// How little the language model expected the added lines after the removed ones, in nats per
+    /// token.
     pub surprise: Option<f64>,
-    /// The model's state after reading it, if that was asked for.
+    /// The language model's hidden state after it read the change, if that was asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state: Option<Vec<f32>>,
-    /// What it was ranked by.
+    /// The score by which the suspects are ranked. A higher score is a likelier cause.
     pub score: f64,
-    /// The inputs of that score that are not zero. Their names may change between releases.
+    /// The inputs of the score that are not zero, by name. The names may change between releases.
     pub features: BTreeMap<String, f64>,
 }
 
-/// A commit.
+/// A git commit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Commit {
-    /// In full.
+    /// The commit's full hash.
     pub hash: String,
-    /// Its author's name.
+    /// The name of the commit's author.
     pub author: String,
-    /// The first line of its message.
+    /// The first line of the commit's message.
     pub subject: String,
 }
 
-/// The revisions that a report's suspects are changes of.
+/// The two git revisions whose difference was searched for suspects.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Origin {
-    /// The repository.
+    /// The path of the repository.
     pub repo: PathBuf,
-    /// The hash of the before side.
+    /// The commit hash of the before side.
     pub base: String,
-    /// The hash of the after side, or `None` for the work tree.
+    /// The commit hash of the after side, or null if that side is the work tree.
     pub head: Option<String>,
 }
 
 impl Triage {
-    /// The first suspect, if the measurements support it.
+    /// Returns the first suspect, unless its confidence is low.
     pub fn lead(&self) -> Option<&Suspect> {
         self.suspects
             .first()
-            .filter(|it| it.confidence > Confidence::Low)
+            .filter(|suspect| suspect.confidence > Confidence::Low)
     }
 }
 
 impl Confidence {
-    /// `low`, `medium` or `high`.
+    /// Returns `low`, `medium` or `high`.
     pub fn name(self) -> &'static str {
         match self {
             Confidence::Low => "low",

@@ -5,15 +5,15 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// The unit of a metric. Readers convert every other unit to one of these.
+/// The unit of a metric. Values in any other unit are converted to one of these as they are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Unit {
-    /// Time.
+    /// The values are times, in nanoseconds.
     Nanoseconds,
-    /// Memory.
+    /// The values are amounts of memory, in bytes.
     Bytes,
-    /// Samples, cycles, objects or anything else.
+    /// The values count samples, cycles, objects or anything else.
     Count,
 }
 
@@ -27,7 +27,7 @@ impl fmt::Display for Unit {
     }
 }
 
-/// A value with three significant digits and a fitting unit.
+/// Writes a value with three significant digits and a fitting unit.
 ///
 /// ```
 /// use hotdiff_schema::{Unit, amount};
@@ -57,7 +57,8 @@ pub fn amount(value: f64, unit: Unit) -> String {
     format!("{scaled:.decimals$}{}", names[at])
 }
 
-/// A relative change with its sign: `+40%` for 0.4.
+/// Writes a relative change with its sign, such as `+40%` for 0.4. A change of under 10% gets a
+/// decimal, and a thousandfold one is written as infinite.
 pub fn percent(change: f64) -> String {
     match change {
         1000.0.. => "+∞".to_owned(),

@@ -12,30 +12,31 @@ use crate::Doubt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
-    /// The sides are whole and comparable, and a slowdown of twice the threshold is ruled out.
+    /// Both sides are complete and comparable, and a slowdown of twice the threshold is ruled out.
     Pass,
     /// A cost grew past the threshold, and noise does not explain it.
     Regression,
-    /// Neither can be said.
+    /// The data support neither a pass nor a regression.
     Inconclusive,
 }
 
 /// What the figures of one cost show, before any doubt about them is weighed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measurement {
-    /// It grew past the threshold, and noise does not explain that.
+    /// The cost grew past the threshold, and noise does not explain that.
     Worse,
-    /// Its estimate is within the threshold, and [`is_bounded`] holds.
+    /// The estimated growth is within the threshold, and [`is_bounded`] holds.
     Bounded,
-    /// The figures allow both.
+    /// The figures fit both a regression and no change.
     Unclear,
 }
 
 /// A slowdown of twice the threshold may pass at most this often.
 pub const MISS_RATE: f64 = 0.05;
 
-/// Whether a cost has earned its part of a pass. `upper_bound` is the largest change that the data
-/// allow with a one-sided error of [`MISS_RATE`]. All three are shares, where 0.05 is 5%.
+/// Returns whether a cost may pass: its estimated change is within the threshold, and twice the
+/// threshold is ruled out. `upper_bound` is the largest change that the data allow with a one-sided
+/// error of [`MISS_RATE`]. All three are shares, where 0.05 is 5%.
 pub fn is_bounded(estimate: f64, upper_bound: f64, threshold: f64) -> bool {
     estimate <= threshold && upper_bound <= 2.0 * threshold
 }
@@ -55,8 +56,10 @@ impl Verdict {
     /// ```
     pub fn decide(measurements: &[Measurement], doubts: &[Doubt]) -> Self {
         let is_worse = measurements.contains(&Measurement::Worse);
-        let is_bounded =
-            !measurements.is_empty() && measurements.iter().all(|it| *it == Measurement::Bounded);
+        let is_bounded = !measurements.is_empty()
+            && measurements
+                .iter()
+                .all(|cost| *cost == Measurement::Bounded);
 
         if is_worse && !doubts.iter().any(Doubt::could_fake_a_regression) {
             Self::Regression
