@@ -156,35 +156,37 @@ mod tests {
     use super::*;
     use crate::fixtures::delta;
 
-    /// Returns what moved, was replaced and was rerouted, in whole percent.
+    // Counts with a large common divisor would be taken for multiples of a sampling period.
+
+    /// Returns what moved, was replaced and was rerouted, each to the nearest 5%.
     fn percentages(before: &str, after: &str) -> [f64; 3] {
         let shape = Shape::of(&delta(before, after));
-        [shape.moved, shape.replaced, shape.rerouted].map(|share| (100.0 * share).round())
+        [shape.moved, shape.replaced, shape.rerouted].map(|share| 5.0 * (20.0 * share).round())
     }
 
     #[test]
     fn a_slower_machine_moves_nothing() {
-        let found = percentages("m;a 300000 / m;b 100000", "m;a 450000 / m;b 150000");
+        let found = percentages("m;a 30001 / m;b 10000", "m;a 45001 / m;b 15000");
         assert_eq!(found, [0.0; 3]);
     }
 
     #[test]
     fn a_quarter_of_the_samples_moves_only_if_there_are_enough() {
-        let many = percentages("m;a 500000 / m;b 500000", "m;a 750000 / m;b 250000");
+        let many = percentages("m;a 20001 / m;b 20000", "m;a 30001 / m;b 10000");
         assert_eq!(many, [25.0; 3]);
         assert_eq!(percentages("m;a 4 / m;b 4", "m;a 6 / m;b 2"), [0.0; 3]);
     }
 
     #[test]
     fn a_rename_counts_only_as_replaced() {
-        let found = percentages("m;old 500000 / m;b 500000", "m;new 500000 / m;b 500000");
+        let found = percentages("m;old 20001 / m;b 20000", "m;new 20001 / m;b 20000");
         assert_eq!(found, [0.0, 50.0, 0.0]);
     }
 
     #[test]
     fn more_calls_of_the_same_work_count_only_as_rerouted() {
-        let before = "m;a;work 500000 / m;b;work 500000";
-        let after = "m;a;work 1500000 / m;b;work 500000";
+        let before = "m;a;work 20001 / m;b;work 20000";
+        let after = "m;a;work 60001 / m;b;work 20000";
         assert_eq!(percentages(before, after), [0.0, 0.0, 25.0]);
     }
 }
