@@ -54,7 +54,7 @@ export function hostileReviews(triage) {
 
 /** A saved report in which every field that can hold any text holds hostile text. */
 export function hostileEverywhere(json) {
-  const fixed = ["verdict", "unit", "confidence", "reason", "basis", "outcome"];
+  const fixed = ["verdict", "mode", "unit", "confidence", "reason", "basis", "outcome"];
   const spoil = (key, value) => (typeof value !== "string" || fixed.includes(key) ? value : key === "mark" ? "<" : value + HOSTILE);
   return write("hostile.json", JSON.stringify(JSON.parse(json, spoil)));
 }
