@@ -1,4 +1,4 @@
-//! The changes of a diff, as plain data.
+//! Holds the changes of a diff as plain data, and runs the steps that find them.
 
 use std::ops::RangeInclusive;
 
@@ -12,37 +12,42 @@ use crate::{Definition, Gist, Line, Source, grouping, tokens};
 /// One file of a diff. A file that was added or deleted is empty on the other side.
 #[derive(Clone, Debug)]
 pub struct FileDiff {
-    /// The before side.
+    /// The file on the before side.
     pub old: Source,
-    /// The after side.
+    /// The file on the after side.
     pub new: Source,
-    /// What a patch says, where the files are not whole and so cannot be compared.
+    /// The edits as a patch states them. They are used if the files are not whole, and so cannot be
+    /// compared.
     pub(crate) stated_edits: Vec<Edit>,
 }
 
-/// A diff, taken apart.
+/// A diff, taken apart into logical changes.
 #[derive(Clone, Debug, Default)]
 pub struct ChangeSet {
     /// Every text file that differs.
     pub files: Vec<FileDiff>,
     /// Every change, in the order of the files.
     pub changes: Vec<Change>,
+    /// What each definition of the before side became.
     successors: FxHashMap<DefinitionRef, DefinitionRef>,
+    /// Where each unchanged line went. Both places are a file's position and a line's number.
     kept_lines: FxHashMap<(usize, u32), (usize, u32)>,
 }
 
-/// Edits that belong together.
+/// One logical change: edits that belong together, and can only be reverted together.
 #[derive(Clone, Debug)]
 pub struct Change {
-    /// Made from the path, the name and the text, so that it is the same in every run.
+    /// A short hash of the path, the definition's name and the changed text, which is the same in
+    /// every run.
     pub id: String,
-    /// What it changes.
+    /// The kind of thing that was changed.
     pub kind: ChangeKind,
-    /// Its definition on the before side, unless it is new or outside all definitions.
+    /// The changed definition on the before side, unless the definition is new or the change lies
+    /// outside all definitions.
     pub old: Option<DefinitionRef>,
-    /// Its definition on the after side.
+    /// The changed definition on the after side, unless it was deleted or there is none.
     pub new: Option<DefinitionRef>,
-    /// Its edits. Never empty.
+    /// The lines that were replaced, in at least one part.
     pub parts: Vec<Part>,
     /// The helpers and imports that came or went because of it.
     pub support: Vec<Support>,
@@ -69,10 +74,10 @@ pub enum ChangeKind {
     Inert,
 }
 
-/// A definition or import that a change needs.
+/// A definition or import that was added or deleted because of a change.
 #[derive(Clone, Debug)]
 pub struct Support {
-    /// Its edits.
+    /// The lines that add or delete it.
     pub parts: Vec<Part>,
     /// Whether other changes need it too.
     pub is_shared: bool,
@@ -81,34 +86,34 @@ pub struct Support {
 /// Adjacent lines that replace adjacent lines. Either may be none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Part {
-    /// On the before side.
+    /// The lines that were removed from the before side.
     pub old: Span,
-    /// On the after side.
+    /// The lines that were added on the after side.
     pub new: Span,
 }
 
 /// Adjacent lines of one side of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Span {
-    /// A position in [`ChangeSet::files`].
+    /// The file's position in [`ChangeSet::files`].
     pub file: usize,
-    /// The number of the line above the first.
+    /// The number of the line above the first, which also places a span that has no lines.
     pub above: u32,
-    /// How many there are.
+    /// The number of lines.
     pub length: u32,
 }
 
 /// A definition on one side of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct DefinitionRef {
-    /// A position in [`ChangeSet::files`].
+    /// The file's position in [`ChangeSet::files`].
     pub file: usize,
-    /// A position in [`Source::definitions`].
+    /// The definition's position in [`Source::definitions`].
     pub definition: usize,
 }
 
 impl FileDiff {
-    /// Two whole versions of a file, each as (path, text).
+    /// Parses two whole versions of a file, each given as its path and its text.
     pub fn new(old: (&str, &str), new: (&str, &str)) -> Self {
         let (old, new) = rayon::join(
             || Source::parse(old.0, old.1),
@@ -123,15 +128,17 @@ impl FileDiff {
 }
 
 impl ChangeSet {
-    /// Finds the changes.
+    /// Finds the logical changes in these files. It matches the definitions of the two sides,
+    /// compares each pair line by line, and joins the edits that belong together.
     pub fn new(files: Vec<FileDiff>) -> Self {
         let matching = Matching::new(&files);
         let whole_file: Vec<_> = files
             .par_iter()
             .enumerate()
-            .map(|(at, file)| edits::of_file(at, file))
+            .map(|(file, diff)| edits::of_file(file, diff))
             .collect();
         let units = edits::of_definitions(&files, &whole_file, &matching);
+
         let changes = grouping::group(&files, &units, &matching);
         let kept_lines = units
             .iter()
@@ -145,46 +152,46 @@ impl ChangeSet {
         }
     }
 
-    /// What a definition of the before side became, through renames and moves.
+    /// Returns what a definition of the before side became, through renames and moves.
     pub fn successor(&self, old: DefinitionRef) -> Option<DefinitionRef> {
         self.successors.get(&old).copied()
     }
 
-    /// Where an unchanged line of a definition went, as (file, line).
+    /// Returns the file and the line on the after side to which an unchanged line went.
     pub fn follow_line(&self, file: usize, line: u32) -> Option<(usize, u32)> {
         self.kept_lines.get(&(file, line)).copied()
     }
 
-    /// A change's definition, by its name on the after side if it has one there.
+    /// Returns the definition that a change edits, as it is on the after side if it is still there.
     pub fn subject(&self, change: &Change) -> Option<&Definition> {
         change.subject(&self.files)
     }
 
-    /// What a change says, apart from its wording.
+    /// Finds what a change says that is new, once its wording is set aside.
     pub fn gist(&self, change: &Change) -> Gist {
         Gist::of(change, &self.files)
     }
 
-    /// The lines that a part removes.
+    /// Returns the lines that a part removes.
     pub fn removed(&self, part: &Part) -> &[Line] {
         part.removed(&self.files)
     }
 
-    /// The lines that a part adds.
+    /// Returns the lines that a part adds.
     pub fn added(&self, part: &Part) -> &[Line] {
         part.added(&self.files)
     }
 }
 
 impl Change {
-    /// Its own edits, then those of its support.
+    /// Lists the change's own parts, and then those of its helpers and imports.
     pub fn all_parts(&self) -> impl Iterator<Item = &Part> {
         self.parts
             .iter()
             .chain(self.support.iter().flat_map(|support| &support.parts))
     }
 
-    /// The identifiers and keywords on the lines that it adds.
+    /// Lists the identifiers and keywords on the lines that the change adds.
     pub fn added_words<'a>(&'a self, files: &'a [FileDiff]) -> impl Iterator<Item = &'a str> {
         self.parts
             .iter()
@@ -192,7 +199,7 @@ impl Change {
             .flat_map(|line| tokens::words(&line.code))
     }
 
-    /// The identifiers and keywords on the lines that it removes.
+    /// Lists the identifiers and keywords on the lines that the change removes.
     pub fn removed_words<'a>(&'a self, files: &'a [FileDiff]) -> impl Iterator<Item = &'a str> {
         self.parts
             .iter()
@@ -200,10 +207,11 @@ impl Change {
             .flat_map(|line| tokens::words(&line.code))
     }
 
+    /// Returns the edited definition, as it is on the after side if it is still there.
     pub(crate) fn subject<'a>(&self, files: &'a [FileDiff]) -> Option<&'a Definition> {
         self.new
-            .map(|at| at.on_new(files))
-            .or(self.old.map(|at| at.on_old(files)))
+            .map(|new| new.on_new(files))
+            .or(self.old.map(|old| old.on_old(files)))
     }
 }
 
@@ -218,22 +226,25 @@ impl Part {
 }
 
 impl Span {
-    /// The numbers of its lines. The range is empty if it has none.
+    /// Returns the numbers of the span's lines. The range is empty if it has none.
     pub fn numbers(&self) -> RangeInclusive<u32> {
         self.above + 1..=self.above + self.length
     }
 
-    /// Its first and last line. If it has none, both are the line above.
+    /// Returns the numbers of the first and the last line. If there are none, both are the line
+    /// above.
     pub fn bounds(&self) -> [u32; 2] {
         [self.above + self.length.min(1), self.above + self.length]
     }
 }
 
 impl DefinitionRef {
+    /// Looks the definition up on the before side.
     pub(crate) fn on_old(self, files: &[FileDiff]) -> &Definition {
         &files[self.file].old.definitions[self.definition]
     }
 
+    /// Looks the definition up on the after side.
     pub(crate) fn on_new(self, files: &[FileDiff]) -> &Definition {
         &files[self.file].new.definitions[self.definition]
     }

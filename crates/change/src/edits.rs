@@ -1,40 +1,50 @@
 //! Compares each pair of definitions line by line.
 
-use imara_diff::{Algorithm, Diff, IndentHeuristic, IndentLevel, InternedInput};
+use std::ops::Range;
+
+use imara_diff::{Algorithm, Diff, Hunk, IndentHeuristic, IndentLevel, InternedInput, Token};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::matching::Matching;
-use crate::{DefinitionRef, FileDiff, Line, Part, Source, Span};
+use crate::{DefinitionKind, DefinitionRef, FileDiff, Line, Part, Source, Span};
+
+/// A tab counts as this many columns of indentation, as it does in git.
+const TAB_WIDTH: u8 = 8;
 
 /// The parts of one difference. It has several where it runs past a nested definition.
 pub(crate) type Edit = Vec<Part>;
 
-/// A definition on one or both sides, or a file's lines outside all definitions.
+/// A definition on one or both sides, or a file's lines outside all definitions, with its edits.
 pub(crate) struct Unit {
     pub old: Option<DefinitionRef>,
     pub new: Option<DefinitionRef>,
     pub edits: Vec<Edit>,
-    /// Each unchanged line as (file, line), before and after.
+    /// The file and the number of each unchanged line, before and after.
     pub kept_lines: Vec<((usize, u32), (usize, u32))>,
 }
 
-/// The differences as git would show them, regardless of definitions.
+/// The lines that one side contributes to a unit. Those of nested definitions are left out.
+struct OwnLines<'a> {
+    file: usize,
+    lines: Vec<&'a Line>,
+}
+
+/// Returns the differences in the file at this position as git would show them, regardless of
+/// definitions.
 pub(crate) fn of_file(file: usize, diff: &FileDiff) -> Vec<Part> {
     if !diff.new.is_whole {
-        let in_file = |span: Span| Span { file, ..span };
-        return diff
-            .stated_edits
-            .iter()
-            .flatten()
+        let stated_parts = diff.stated_edits.iter().flatten();
+        return stated_parts
             .map(|part| Part {
-                old: in_file(part.old),
-                new: in_file(part.new),
+                old: Span { file, ..part.old },
+                new: Span { file, ..part.new },
             })
             .collect();
     }
+
     let [old, new] = [&diff.old, &diff.new].map(|source| source.lines.iter().collect::<Vec<_>>());
-    let span = |range: std::ops::Range<u32>| Span {
+    let span = |range: Range<u32>| Span {
         file,
         above: range.start,
         length: range.len() as u32,
@@ -48,172 +58,214 @@ pub(crate) fn of_file(file: usize, diff: &FileDiff) -> Vec<Part> {
         .collect()
 }
 
+/// Finds the edits of every definition in every file. `whole_file` holds what [`of_file`] returned
+/// for each file.
 pub(crate) fn of_definitions(
     files: &[FileDiff],
     whole_file: &[Vec<Part>],
     matching: &Matching,
 ) -> Vec<Unit> {
-    let of_one_file = |(file, diff): (usize, &FileDiff)| {
-        let parts = &whole_file[file];
-        if !diff.new.is_whole {
-            return as_stated(file, diff, parts, matching);
-        }
-        let at = |definition| DefinitionRef { file, definition };
-        let mut units = vec![compare_unit(files, (file, None), (file, None))];
-        for new in (0..diff.new.definitions.len()).map(at) {
-            units.push(match matching.predecessors.get(&new) {
-                Some(old) => compare_unit(
-                    files,
-                    (old.file, Some(old.definition)),
-                    (file, Some(new.definition)),
-                ),
-                None => {
-                    let added = runs(file, diff.new.own_lines(Some(new.definition)));
-                    let edit = added.into_iter().map(|new| Part {
-                        old: counterpart(new, parts, |part| (part.new, part.old), &diff.old),
-                        new,
-                    });
-                    Unit {
-                        old: None,
-                        new: Some(new),
-                        edits: vec![edit.collect()],
-                        kept_lines: Vec::new(),
-                    }
-                }
-            });
-        }
-        for old in (0..diff.old.definitions.len())
-            .map(at)
-            .filter(|old| !matching.successors.contains_key(old))
-        {
-            let removed = runs(file, diff.old.own_lines(Some(old.definition)));
-            let edit = removed.into_iter().map(|old| Part {
-                old,
-                new: counterpart(old, parts, |part| (part.old, part.new), &diff.new),
-            });
-            units.push(Unit {
-                old: Some(old),
-                new: None,
-                edits: vec![edit.collect()],
-                kept_lines: Vec::new(),
-            });
-        }
-        units
-            .iter_mut()
-            .for_each(|unit| unit.edits.retain(|edit| !edit.is_empty()));
-        units
-    };
     files
         .par_iter()
         .enumerate()
-        .flat_map_iter(of_one_file)
+        .flat_map_iter(|(file, diff)| {
+            if diff.new.is_whole {
+                units_of_whole_file(files, file, &whole_file[file], matching)
+            } else {
+                units_as_stated(file, diff, &whole_file[file], matching)
+            }
+        })
         .collect()
 }
 
-fn compare(old: &[&Line], new: &[&Line], indentation_matters: bool) -> Diff {
-    let key = |line: &&'_ Line| {
-        if indentation_matters {
-            line.text.trim_end().to_owned()
-        } else {
-            line.text.trim().to_owned()
+/// Makes a unit of a file's lines outside all definitions, one of each definition that it has on
+/// the after side, and one of each that was deleted. `parts` are the whole file's differences.
+fn units_of_whole_file(
+    files: &[FileDiff],
+    file: usize,
+    parts: &[Part],
+    matching: &Matching,
+) -> Vec<Unit> {
+    let diff = &files[file];
+    let mut units = vec![compare_unit(files, file, None, None)];
+
+    for definition in 0..diff.new.definitions.len() {
+        let new = DefinitionRef { file, definition };
+        units.push(match matching.predecessors.get(&new) {
+            Some(old) => compare_unit(files, file, Some(*old), Some(new)),
+            None => added_unit(diff, new, parts),
+        });
+    }
+    for definition in 0..diff.old.definitions.len() {
+        let old = DefinitionRef { file, definition };
+        if !matching.successors.contains_key(&old) {
+            units.push(deleted_unit(diff, old, parts));
         }
+    }
+
+    for unit in &mut units {
+        unit.edits.retain(|edit| !edit.is_empty());
+    }
+    units
+}
+
+/// Makes the unit of a new definition, whose one edit adds all of its lines.
+fn added_unit(diff: &FileDiff, new: DefinitionRef, file_parts: &[Part]) -> Unit {
+    let edit = adjacent_spans(new.file, diff.new.own_lines(Some(new.definition)))
+        .into_iter()
+        .map(|span| Part {
+            old: counterpart(span, file_parts, |part| (part.new, part.old), &diff.old),
+            new: span,
+        });
+    Unit {
+        old: None,
+        new: Some(new),
+        edits: vec![edit.collect()],
+        kept_lines: Vec::new(),
+    }
+}
+
+/// Makes the unit of a deleted definition, whose one edit removes all of its lines.
+fn deleted_unit(diff: &FileDiff, old: DefinitionRef, file_parts: &[Part]) -> Unit {
+    let edit = adjacent_spans(old.file, diff.old.own_lines(Some(old.definition)))
+        .into_iter()
+        .map(|span| Part {
+            old: span,
+            new: counterpart(span, file_parts, |part| (part.old, part.new), &diff.new),
+        });
+    Unit {
+        old: Some(old),
+        new: None,
+        edits: vec![edit.collect()],
+        kept_lines: Vec::new(),
+    }
+}
+
+/// Compares a definition in `file` with its predecessor, which may have been in another file.
+/// Without definitions, it compares the lines of `file` that lie outside all of them.
+fn compare_unit(
+    files: &[FileDiff],
+    file: usize,
+    old: Option<DefinitionRef>,
+    new: Option<DefinitionRef>,
+) -> Unit {
+    let old_file = old.map_or(file, |old| old.file);
+    let before = OwnLines::new(old_file, &files[old_file].old, old);
+    let after = OwnLines::new(file, &files[file].new, new);
+    let diff = compare(
+        &before.lines,
+        &after.lines,
+        files[file].new.indentation_matters(),
+    );
+
+    let kept_before = before.kept(|index| diff.is_removed(index));
+    let kept_after = after.kept(|index| diff.is_added(index));
+    Unit {
+        old,
+        new,
+        edits: diff
+            .hunks()
+            .map(|hunk| edit_of_hunk(hunk, &before, &after))
+            .collect(),
+        kept_lines: kept_before.zip(kept_after).collect(),
+    }
+}
+
+/// Converts a hunk, which counts in a unit's own lines, to parts, which count in lines of files.
+/// If one side has fewer spans than the other, it is filled up with empty ones at its end.
+fn edit_of_hunk(hunk: Hunk, before: &OwnLines<'_>, after: &OwnLines<'_>) -> Edit {
+    let removed = before.spans(&hunk.before);
+    let added = after.spans(&hunk.after);
+    let end_before = before.empty_span_below(&hunk.before);
+    let end_after = after.empty_span_below(&hunk.after);
+
+    (0..removed.len().max(added.len()))
+        .map(|index| Part {
+            old: *removed.get(index).unwrap_or(&end_before),
+            new: *added.get(index).unwrap_or(&end_after),
+        })
+        .collect()
+}
+
+impl<'a> OwnLines<'a> {
+    /// Collects the lines of a definition, or for `None` the lines outside all definitions.
+    fn new(file: usize, source: &'a Source, owner: Option<DefinitionRef>) -> Self {
+        let lines = source.own_lines(owner.map(|owner| owner.definition));
+        Self {
+            file,
+            lines: lines.collect(),
+        }
+    }
+
+    /// Returns the spans of the file that the lines at these indices cover.
+    fn spans(&self, indices: &Range<u32>) -> Vec<Span> {
+        let lines = &self.lines[indices.start as usize..indices.end as usize];
+        adjacent_spans(self.file, lines.iter().copied())
+    }
+
+    /// Returns a span with no lines that stands where the lines at these indices end.
+    fn empty_span_below(&self, indices: &Range<u32>) -> Span {
+        let above = match indices.end.checked_sub(1) {
+            Some(last) => self.lines[last as usize].number,
+            None => self.lines.first().map_or(0, |first| first.number - 1),
+        };
+        Span {
+            file: self.file,
+            above,
+            length: 0,
+        }
+    }
+
+    /// Lists the file and the number of each line whose index `is_changed` rejects.
+    fn kept(&self, is_changed: impl Fn(u32) -> bool) -> impl Iterator<Item = (usize, u32)> {
+        std::iter::zip(&self.lines, 0..)
+            .filter(move |(_, index)| !is_changed(*index))
+            .map(|(line, _)| (self.file, line.number))
+    }
+}
+
+/// Compares two lists of lines as git does: by Myers's algorithm, with indentation deciding where
+/// a hunk goes if it could go in several places. Space at the end of a line never counts.
+fn compare(old: &[&Line], new: &[&Line], indentation_matters: bool) -> Diff {
+    let trim = if indentation_matters {
+        str::trim_end
+    } else {
+        str::trim
     };
     let mut input = InternedInput::default();
-    input.update_before(old.iter().map(key));
-    input.update_after(new.iter().map(key));
+    input.update_before(old.iter().map(|line| trim(&line.text).to_owned()));
+    input.update_after(new.iter().map(|line| trim(&line.text).to_owned()));
     let mut diff = Diff::compute(Algorithm::Myers, &input);
-    let mut indents =
-        vec![IndentLevel::for_ascii_line([], 8); input.interner.num_tokens() as usize];
+
+    let blank = IndentLevel::for_ascii_line([], TAB_WIDTH);
+    let mut indents = vec![blank; input.interner.num_tokens() as usize];
     for (token, line) in input
         .before
         .iter()
         .zip(old)
         .chain(input.after.iter().zip(new))
     {
-        indents[token.0 as usize] = IndentLevel::for_ascii_line(line.text.bytes(), 8);
+        indents[token.0 as usize] = IndentLevel::for_ascii_line(line.text.bytes(), TAB_WIDTH);
     }
-    diff.postprocess_with_heuristic(
-        &input,
-        IndentHeuristic::new(|token: imara_diff::Token| indents[token.0 as usize]),
-    );
+
+    let heuristic = IndentHeuristic::new(|token: Token| indents[token.0 as usize]);
+    diff.postprocess_with_heuristic(&input, heuristic);
     diff
 }
 
-fn compare_unit(
-    files: &[FileDiff],
-    (old_file, old): (usize, Option<usize>),
-    (new_file, new): (usize, Option<usize>),
-) -> Unit {
-    let old_lines: Vec<_> = files[old_file].old.own_lines(old).collect();
-    let new_lines: Vec<_> = files[new_file].new.own_lines(new).collect();
-    let diff = compare(
-        &old_lines,
-        &new_lines,
-        files[new_file].new.indentation_matters(),
-    );
-    let spans = |file, lines: &[&Line], range: std::ops::Range<u32>| {
-        let (start, end) = (range.start as usize, range.end as usize);
-        let above = match start.checked_sub(1) {
-            Some(previous) => lines[previous].number,
-            None => lines.first().map_or(0, |first| first.number - 1),
-        };
-        let spans = runs(file, lines[start..end].iter().copied());
-        let after_all = Span {
-            file,
-            above: spans.last().map_or(above, |last| last.above + last.length),
-            length: 0,
-        };
-        (spans, after_all)
-    };
-    let edit = |hunk: imara_diff::Hunk| {
-        let (removed, no_old) = spans(old_file, &old_lines, hunk.before);
-        let (added, no_new) = spans(new_file, &new_lines, hunk.after);
-        let part = |at: usize| Part {
-            old: *removed.get(at).unwrap_or(&no_old),
-            new: *added.get(at).unwrap_or(&no_new),
-        };
-        (0..removed.len().max(added.len())).map(part).collect()
-    };
-    let kept_old = old_lines
-        .iter()
-        .zip(0..)
-        .filter(|(_, at)| !diff.is_removed(*at))
-        .map(|(line, _)| (old_file, line.number));
-    let kept_new = new_lines
-        .iter()
-        .zip(0..)
-        .filter(|(_, at)| !diff.is_added(*at))
-        .map(|(line, _)| (new_file, line.number));
-    Unit {
-        old: old.map(|definition| DefinitionRef {
-            file: old_file,
-            definition,
-        }),
-        new: new.map(|definition| DefinitionRef {
-            file: new_file,
-            definition,
-        }),
-        edits: diff.hunks().map(edit).collect(),
-        kept_lines: kept_old.zip(kept_new).collect(),
-    }
-}
-
-/// Where only hunks are known, their edits stand as they are, in the functions that they seem to be in.
-fn as_stated(file: usize, diff: &FileDiff, parts: &[Part], matching: &Matching) -> Vec<Unit> {
+/// Makes units for a file of which only a patch's hunks are known. Their parts stay as the patch
+/// states them, and each goes to the function that it seems to be in.
+fn units_as_stated(file: usize, diff: &FileDiff, parts: &[Part], matching: &Matching) -> Vec<Unit> {
     let mut units: Vec<Unit> = Vec::new();
     let mut positions = FxHashMap::default();
     for part in parts {
-        let owner = |source: &Source, span: Span| {
-            let line = source
-                .lines_in(span.numbers())
-                .iter()
-                .find(|line| line.has_code())?;
-            line.owner
-                .map(|definition| DefinitionRef { file, definition })
-        };
-        let (old, new) = (owner(&diff.old, part.old), owner(&diff.new, part.new));
+        let old = owner_of_span(file, &diff.old, part.old);
+        let new = owner_of_span(file, &diff.new, part.new);
+
+        // A part that only adds or only removes lines has an owner on one side alone.
         let new = new.or_else(|| matching.successors.get(&old?).copied());
         let old = old.or_else(|| matching.predecessors.get(&new?).copied());
+
         let position = *positions.entry((old, new)).or_insert_with(|| {
             units.push(Unit {
                 old,
@@ -228,7 +280,15 @@ fn as_stated(file: usize, diff: &FileDiff, parts: &[Part], matching: &Matching) 
     units
 }
 
-fn runs<'a>(file: usize, lines: impl Iterator<Item = &'a Line>) -> Vec<Span> {
+/// Returns the definition that holds the first line of code in a span.
+fn owner_of_span(file: usize, source: &Source, span: Span) -> Option<DefinitionRef> {
+    let lines = source.lines_in(span.numbers());
+    let definition = lines.iter().find(|line| line.has_code())?.owner?;
+    Some(DefinitionRef { file, definition })
+}
+
+/// Joins lines of one file, given in order, into spans of adjacent lines.
+fn adjacent_spans<'a>(file: usize, lines: impl Iterator<Item = &'a Line>) -> Vec<Span> {
     let mut spans: Vec<Span> = Vec::new();
     for line in lines {
         match spans.last_mut() {
@@ -243,32 +303,32 @@ fn runs<'a>(file: usize, lines: impl Iterator<Item = &'a Line>) -> Vec<Span> {
     spans
 }
 
-/// Where lines that only one side has would stand on the `other` side. `sides` orders a part's
-/// spans as (this side, other side).
+/// Returns the place on the `other` side at which lines that only this side has would stand.
+///
+/// `parts` are the whole file's differences, and `sides` returns a part's span on this side and
+/// then its span on the other.
 fn counterpart(
     span: Span,
     parts: &[Part],
     sides: impl Fn(&Part) -> (Span, Span),
     other: &Source,
 ) -> Span {
-    let above = match parts[..parts.partition_point(|part| sides(part).0.above <= span.above)]
-        .last()
-        .map(sides)
-    {
+    let earlier_parts = parts.partition_point(|part| sides(part).0.above <= span.above);
+    let above = match parts[..earlier_parts].last().map(sides) {
         None => span.above,
         Some((this, other)) if span.above < this.above + this.length => other.above,
         Some((this, other)) => span.above - (this.above + this.length) + other.above + other.length,
     };
-    // Matching braces can put that place in the middle of another function.
-    let around = other
+
+    // Matching braces can put that place in the middle of a function. It then moves to the end.
+    let end_of_function = other
         .line(above)
         .and_then(|line| line.owner)
-        .map(|owner| &other.definitions[owner]);
-    let is_inside = |it: &&crate::Definition| {
-        it.kind == crate::DefinitionKind::Function && above < *it.lines.end()
-    };
+        .map(|owner| &other.definitions[owner])
+        .filter(|definition| definition.kind == DefinitionKind::Function)
+        .map(|function| *function.lines.end());
     Span {
-        above: around.filter(is_inside).map_or(above, |it| *it.lines.end()),
+        above: end_of_function.map_or(above, |end| end.max(above)),
         length: 0,
         ..span
     }

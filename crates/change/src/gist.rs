@@ -1,4 +1,4 @@
-//! What an edit says that it did not say before, once its wording is set aside.
+//! Finds what an edit says that the code did not say before, once its wording is set aside.
 //!
 //! A value that gets a name, a mirrored comparison or a pair of braces is not inert, since a lexer
 //! cannot prove it harmless. But it is a far less likely cause than a call that came or went.
@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::tokens::{is_word, tokens};
 use crate::{Change, ChangeKind, DefinitionRef, FileDiff, Line, Part, Source};
 
+/// These words only declare something, and say nothing about what runs.
 const DECLARING: [&str; 10] = [
     "Self",
     "let",
@@ -21,112 +22,146 @@ const DECLARING: [&str; 10] = [
     "pub",
     "self",
 ];
+/// These words steer the flow of control, so each occurrence counts.
 const STEERING: [&str; 9] = [
     "if", "elif", "else", "for", "while", "loop", "return", "break", "continue",
 ];
 
-/// The names, literals and operators that only one side of a change has.
+/// The terms that only one side of a change has. A term is a name, a literal or an operator.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Gist {
-    /// On its new lines.
+    /// The terms that the added lines have, and the removed lines lack.
     pub came: BTreeSet<String>,
-    /// On its old lines.
+    /// The terms that the removed lines have, and the added lines lack.
     pub went: BTreeSet<String>,
-    /// Whether a statement stands elsewhere now, such as inside a loop.
+    /// Whether a statement was moved, such as into a loop.
     pub moves: bool,
 }
 
 impl Gist {
-    /// Whether both sides seem to say the same in other words.
+    /// Returns whether both sides seem to say the same in other words.
     pub fn is_rewording(&self) -> bool {
         self.came.is_empty() && self.went.is_empty() && !self.moves
     }
 
-    /// Whether a number came or went.
+    /// Returns whether a number came or went.
     pub fn has_number(&self) -> bool {
         self.terms()
             .any(|term| term.starts_with(|first: char| first.is_ascii_digit()))
     }
 
-    /// Whatever came or went.
+    /// Lists the terms that came, and then those that went.
     pub fn terms(&self) -> impl Iterator<Item = &str> {
         self.came.iter().chain(&self.went).map(String::as_str)
     }
 
+    /// Compares the terms on the lines that a change removes with those on the lines that it adds.
     pub(crate) fn of(change: &Change, files: &[FileDiff]) -> Self {
-        let whole = |at: Option<DefinitionRef>, side: fn(&FileDiff) -> &Source| -> BTreeSet<&str> {
-            let lines = at
-                .into_iter()
-                .flat_map(|at| side(&files[at.file]).own_lines(Some(at.definition)));
-            lines.flat_map(|line| tokens(&line.code)).collect()
-        };
-        let (old, new) = (
-            whole(change.old, |file| &file.old),
-            whole(change.new, |file| &file.new),
-        );
-        let is_in_function =
-            change.kind == ChangeKind::Function && change.old.is_some() && change.new.is_some();
-        let terms = |lines: for<'a> fn(&Part, &'a [FileDiff]) -> &'a [Line],
-                     other: &BTreeSet<&str>| {
-            let support = change.support.iter().flat_map(|support| &support.parts);
-            let support = support
-                .flat_map(|part| lines(part, files))
-                .filter(|line| !line.is_import);
-            let all = change
-                .parts
-                .iter()
-                .flat_map(|part| lines(part, files))
-                .chain(support);
-            let all: Vec<Vec<_>> = all.map(|line| tokens(&line.code).collect()).collect();
-            let bound = all.iter().filter_map(|line| Some((line, binding(line)?)));
-            let fresh = bound
-                .map(|(line, (name, _))| line[name])
-                .filter(|name| is_in_function && !other.contains(name));
-            let mut terms = count_terms(&all, &fresh.collect());
-            // `Self` and the type's own name are the same.
-            let owner = change
-                .subject(files)
-                .and_then(|it| it.segments.iter().rev().nth(1));
-            owner
-                .iter()
-                .for_each(|owner| _ = terms.remove(owner.as_str()));
-            terms
-        };
-        let (removed, added) = (terms(Part::removed, &new), terms(Part::added, &old));
-        let beyond = |one: &Terms<'_>, other: &Terms<'_>| {
-            let more = one
-                .iter()
-                .filter(|(term, count)| other.get(*term).is_none_or(|known| known < count));
-            more.map(|(term, _)| term.to_string()).collect()
-        };
+        let old_tokens = tokens_of_definition(change.old, files, |file| &file.old);
+        let new_tokens = tokens_of_definition(change.new, files, |file| &file.new);
+
+        let removed = terms_of_side(change, files, Part::removed, &new_tokens);
+        let added = terms_of_side(change, files, Part::added, &old_tokens);
         Self {
-            came: beyond(&added, &removed),
-            went: beyond(&removed, &added),
-            moves: moves(change, files),
+            came: surplus(&added, &removed),
+            went: surplus(&removed, &added),
+            moves: moves_a_statement(change, files),
         }
     }
 }
 
-/// Calls and branches are counted. Anything else is there or not, as in `x += 1` and `x = x + 1`.
+/// How often each term occurs. Only calls and branches are counted beyond one, so that `x += 1`
+/// and `x = x + 1` have the same terms.
 type Terms<'a> = BTreeMap<Cow<'a, str>, usize>;
 
-/// `fresh` are the variables that only these lines have.
-fn count_terms<'a>(lines: &[Vec<&'a str>], fresh: &BTreeSet<&str>) -> Terms<'a> {
+/// Where a line that assigns to a variable has that variable's name, and where its value starts.
+/// Both are indices into the line's tokens.
+struct Binding {
+    name: usize,
+    value: usize,
+}
+
+/// Collects all tokens of a definition on the side that `side` selects.
+fn tokens_of_definition(
+    definition: Option<DefinitionRef>,
+    files: &[FileDiff],
+    side: fn(&FileDiff) -> &Source,
+) -> BTreeSet<&str> {
+    let Some(DefinitionRef { file, definition }) = definition else {
+        return BTreeSet::new();
+    };
+    let lines = side(&files[file]).own_lines(Some(definition));
+    lines.flat_map(|line| tokens(&line.code)).collect()
+}
+
+/// Counts the terms on one side of a change and of its helpers. `lines_of` selects the side, and
+/// `other_side` holds the tokens of the whole definition on the other.
+fn terms_of_side<'a>(
+    change: &Change,
+    files: &'a [FileDiff],
+    lines_of: fn(&Part, &'a [FileDiff]) -> &'a [Line],
+    other_side: &BTreeSet<&str>,
+) -> Terms<'a> {
+    let own_lines = change.parts.iter().flat_map(|part| lines_of(part, files));
+    let helper_lines = change
+        .support
+        .iter()
+        .flat_map(|support| &support.parts)
+        .flat_map(|part| lines_of(part, files))
+        .filter(|line| !line.is_import);
+    let lines: Vec<Vec<_>> = own_lines
+        .chain(helper_lines)
+        .map(|line| tokens(&line.code).collect())
+        .collect();
+
+    // A variable that only this side of a function has merely gives a name to a value.
+    let is_in_function =
+        change.kind == ChangeKind::Function && change.old.is_some() && change.new.is_some();
+    let temporaries = lines
+        .iter()
+        .filter_map(|line| Some(line[binding(line)?.name]))
+        .filter(|name| is_in_function && !other_side.contains(name))
+        .collect();
+    let mut terms = count_terms(&lines, &temporaries);
+
+    // `Self` is no term, so the name of the type that it stands for must not be one either.
+    if let Some(subject) = change.subject(files)
+        && let [.., owner, _] = &subject.segments[..]
+    {
+        terms.remove(owner.as_str());
+    }
+    terms
+}
+
+/// Returns the terms that occur more often in `one` than in `other`.
+fn surplus(one: &Terms<'_>, other: &Terms<'_>) -> BTreeSet<String> {
+    one.iter()
+        .filter(|(term, count)| other.get(*term).is_none_or(|known| known < count))
+        .map(|(term, _)| term.to_string())
+        .collect()
+}
+
+/// Counts the terms in lines of tokens. It leaves out the variables in `temporaries`, and of their
+/// declarations it reads only the value.
+fn count_terms<'a>(lines: &[Vec<&'a str>], temporaries: &BTreeSet<&str>) -> Terms<'a> {
     let mut terms = Terms::new();
     for line in lines {
-        let declaration = binding(line).filter(|(name, _)| fresh.contains(line[*name]));
-        let mut rest = &line[declaration.map_or(0, |(_, value)| value)..];
+        let declaration = binding(line).filter(|found| temporaries.contains(line[found.name]));
+        let mut rest = &line[declaration.map_or(0, |found| found.value)..];
+
         while !rest.is_empty() {
+            let is_call = rest.get(1) == Some(&"(") && is_word(rest[0]);
+            let is_counted = is_call || STEERING.contains(&rest[0]);
+
             let (length, meant) = meaning(rest);
-            let is_counted =
-                rest.get(1) == Some(&"(") && is_word(rest[0]) || STEERING.contains(&rest[0]);
-            for term in meant.into_iter().filter(|term| !fresh.contains(&**term)) {
+            for term in meant
+                .into_iter()
+                .filter(|term| !temporaries.contains(&**term))
+            {
                 let count = terms.entry(term).or_default();
-                *count = if is_counted {
-                    *count + 1
-                } else {
-                    1.max(*count)
-                };
+                if is_counted || *count == 0 {
+                    *count += 1;
+                }
             }
             rest = &rest[length..];
         }
@@ -134,21 +169,14 @@ fn count_terms<'a>(lines: &[Vec<&'a str>], fresh: &BTreeSet<&str>) -> Terms<'a> 
     terms
 }
 
-/// How many of these tokens go together, and their terms. Spellings that compile alike get the same.
+/// Reads the first tokens that go together, and returns how many they are and their terms.
+/// Spellings that compile alike, such as `>> 3` and `/ 8`, get the same terms.
 fn meaning<'a>(tokens: &[&'a str]) -> (usize, Vec<Cow<'a, str>>) {
-    let power = |digits: &str| digits.parse().ok().and_then(|bits| 1_u64.checked_shl(bits));
-    let mask = |digits: &str| {
-        digits
-            .parse::<u64>()
-            .ok()?
-            .checked_add(1)
-            .filter(|size| size.is_power_of_two())
-    };
     let with = |mark: &'a str, number: u64| vec![mark.into(), number.to_string().into()];
     match *tokens {
-        [">", ">", bits, ..] if let Some(factor) = power(bits) => (3, with("/", factor)),
-        ["<", "<", bits, ..] if let Some(factor) = power(bits) => (3, with("*", factor)),
-        ["&", bits, ..] if let Some(size) = mask(bits) => (2, with("%", size)),
+        [">", ">", bits, ..] if let Some(factor) = power_of_two(bits) => (3, with("/", factor)),
+        ["<", "<", bits, ..] if let Some(factor) = power_of_two(bits) => (3, with("*", factor)),
+        ["&", bits, ..] if let Some(size) = modulus_of_mask(bits) => (2, with("%", size)),
         ["<" | ">", "=", ..] => (2, vec!["<=".into()]),
         ["=", "=", "=", ..] => (3, vec!["==".into()]),
         ["=", "=", ..] => (2, vec!["==".into()]),
@@ -163,42 +191,61 @@ fn meaning<'a>(tokens: &[&'a str]) -> (usize, Vec<Cow<'a, str>>) {
     }
 }
 
-/// Where the name and the value are, if a line is `let name: Type = value` in any language.
-fn binding(line: &[&str]) -> Option<(usize, usize)> {
+/// Returns the factor by which a shift of this many bits multiplies or divides.
+fn power_of_two(bits: &str) -> Option<u64> {
+    1_u64.checked_shl(bits.parse().ok()?)
+}
+
+/// Returns `n` if `& mask` is the same as `% n`, as it is for a mask of one less than a power of
+/// two.
+fn modulus_of_mask(mask: &str) -> Option<u64> {
+    let modulus = mask.parse::<u64>().ok()?.checked_add(1)?;
+    modulus.is_power_of_two().then_some(modulus)
+}
+
+/// Finds the name and the value in a line like `let name: Type = value`, in any language.
+fn binding(line: &[&str]) -> Option<Binding> {
     let equals = line
         .iter()
         .position(|token| *token == "=")
-        .filter(|at| line.get(at + 1) != Some(&"="))?;
+        .filter(|equals| line.get(equals + 1) != Some(&"="))?;
     let end = line[..equals]
         .iter()
         .position(|token| *token == ":")
         .unwrap_or(equals);
+
     let is_plain = line[..end]
         .iter()
         .all(|token| (is_word(token) || "*&".contains(token)) && !STEERING.contains(token));
     let name = end
         .checked_sub(1)
         .filter(|name| is_plain && is_word(line[*name]))?;
-    Some((name, equals + 1))
+    Some(Binding {
+        name,
+        value: equals + 1,
+    })
 }
 
-fn moves(change: &Change, files: &[FileDiff]) -> bool {
-    let is_statement = |line: &&Line| crate::tokens::words(&line.code).count() > 1;
+/// Returns whether a statement that one part of a change removes is added by another part, or at
+/// another depth in a language where indentation matters.
+fn moves_a_statement(change: &Change, files: &[FileDiff]) -> bool {
     let mut removed = BTreeMap::new();
-    for (at, part) in change.parts.iter().enumerate() {
-        removed.extend(
-            part.removed(files)
-                .iter()
-                .filter(is_statement)
-                .map(|line| (line.code.trim(), (at, line))),
-        );
+    for (index, part) in change.parts.iter().enumerate() {
+        for line in part
+            .removed(files)
+            .iter()
+            .filter(|line| line.is_statement())
+        {
+            removed.insert(line.code.trim(), (index, line));
+        }
     }
-    change.parts.iter().enumerate().any(|(at, part)| {
+
+    change.parts.iter().enumerate().any(|(index, part)| {
         let indented = files[part.new.file].new.indentation_matters();
         part.added(files).iter().any(|line| {
             removed
                 .get(line.code.trim())
-                .is_some_and(|(from, old)| *from != at || (indented && old.code != line.code))
+                .is_some_and(|(from, old)| *from != index || (indented && old.code != line.code))
         })
     })
 }

@@ -5,23 +5,25 @@ use crate::matching::Matching;
 use crate::tokens::{is_word, tokens};
 use crate::{FileDiff, Line, Part};
 
-/// Judges the edits of one unit.
+/// Tells which edits of one unit are inert, which means that they cannot change what runs.
 pub(crate) struct Inertness<'a> {
     files: &'a [FileDiff],
     matching: &'a Matching,
-    /// The tokens of the whole definition, before and after.
+    /// The tokens of the whole definition on the before side.
     pub old: Vec<&'a str>,
+    /// The tokens of the whole definition on the after side.
     pub new: Vec<&'a str>,
 }
 
 impl<'a> Inertness<'a> {
+    /// Collects the tokens of the unit's definition on both sides.
     pub fn new(files: &'a [FileDiff], matching: &'a Matching, unit: &Unit) -> Self {
-        let old = unit
-            .old
-            .map(|at| significant(files[at.file].old.own_lines(Some(at.definition)), false));
-        let new = unit
-            .new
-            .map(|at| significant(files[at.file].new.own_lines(Some(at.definition)), false));
+        let old = unit.old.map(|old| {
+            significant_tokens(files[old.file].old.own_lines(Some(old.definition)), false)
+        });
+        let new = unit.new.map(|new| {
+            significant_tokens(files[new.file].new.own_lines(Some(new.definition)), false)
+        });
         Self {
             files,
             matching,
@@ -30,11 +32,14 @@ impl<'a> Inertness<'a> {
         }
     }
 
-    /// The unchanged lines between the parts count, so that a statement that moved is not inert.
+    /// Returns whether these parts leave the code the same, token for token, apart from renames.
+    /// The unchanged lines between the parts count too, so that a statement that moved is not
+    /// inert.
     pub fn is_inert(&self, parts: &[Part]) -> bool {
         let (Some(first), Some(last)) = (parts.first(), parts.last()) else {
             return true;
         };
+
         let mut changed = parts.iter().flat_map(|part| {
             part.removed(self.files)
                 .iter()
@@ -43,21 +48,14 @@ impl<'a> Inertness<'a> {
         if !changed.any(Line::has_code) {
             return true;
         }
-        let (old, new) = (
-            &self.files[first.old.file].old,
-            &self.files[first.new.file].new,
-        );
-        let indented = new.indentation_matters();
-        let old = significant(
-            old.lines_in(first.old.above + 1..=last.old.above + last.old.length)
-                .iter(),
-            indented,
-        );
-        let new = significant(
-            new.lines_in(first.new.above + 1..=last.new.above + last.new.length)
-                .iter(),
-            indented,
-        );
+
+        let old_source = &self.files[first.old.file].old;
+        let new_source = &self.files[first.new.file].new;
+        let old_lines = old_source.lines_in(first.old.above + 1..=last.old.above + last.old.length);
+        let new_lines = new_source.lines_in(first.new.above + 1..=last.new.above + last.new.length);
+
+        let old = significant_tokens(old_lines.iter(), new_source.indentation_matters());
+        let new = significant_tokens(new_lines.iter(), new_source.indentation_matters());
         old.len() == new.len()
             && old
                 .iter()
@@ -65,6 +63,8 @@ impl<'a> Inertness<'a> {
                 .all(|(old, new)| old == new || self.is_rename(old, new))
     }
 
+    /// Returns whether two different tokens name the same thing. They do if a definition was
+    /// renamed so, or if one local variable took the place of another throughout this definition.
     fn is_rename(&self, old: &str, new: &str) -> bool {
         self.matching
             .renames
@@ -76,14 +76,16 @@ impl<'a> Inertness<'a> {
     }
 }
 
-/// Tokens without trailing commas. If `indented`, a statement's indentation is one of them.
-fn significant<'a>(lines: impl Iterator<Item = &'a Line>, indented: bool) -> Vec<&'a str> {
+/// Returns the tokens of some lines, without the trailing commas that a formatter adds. If
+/// `indented` is set, each statement's indentation is a token too, as it is in Python.
+fn significant_tokens<'a>(lines: impl Iterator<Item = &'a Line>, indented: bool) -> Vec<&'a str> {
     let mut kept: Vec<&str> = Vec::new();
     let mut depth = 0;
     for line in lines.filter(|line| line.has_code()) {
         if indented && depth <= 0 {
             kept.push(&line.code[..line.code.len() - line.code.trim_start().len()]);
         }
+
         for token in tokens(&line.code) {
             depth += bracket_step(token);
             // In `(a,)` the comma makes a tuple, so it goes only where a formatter put it.
@@ -99,6 +101,7 @@ fn significant<'a>(lines: impl Iterator<Item = &'a Line>, indented: bool) -> Vec
     kept
 }
 
+/// Returns 1 for an opening bracket, -1 for a closing one, and 0 for any other token.
 pub(crate) fn bracket_step(token: &str) -> i32 {
     match token {
         "(" | "[" | "{" => 1,
@@ -107,20 +110,35 @@ pub(crate) fn bracket_step(token: &str) -> i32 {
     }
 }
 
-/// Whether a definition binds this name itself, and uses it as nothing but a variable.
+/// Returns whether a definition with these tokens binds this name itself, and uses it as nothing
+/// but a variable.
 fn is_local(name: &str, tokens: &[&str]) -> bool {
-    let uses = || tokens.windows(4).filter(|around| around[1] == name);
-    let binds = |around: &[&str]| match *around {
+    let uses: Vec<_> = tokens
+        .windows(4)
+        .filter(|context| context[1] == name)
+        .collect();
+    is_word(name)
+        && !name.starts_with(char::is_uppercase)
+        && uses.len() > 1
+        && uses.iter().any(|context| is_binding(context))
+        && !uses.iter().any(|context| is_member_or_call(context))
+}
+
+/// Returns whether the second of four tokens is a variable that is declared or assigned there, or
+/// a parameter of a function or a closure.
+fn is_binding(context: &[&str]) -> bool {
+    match *context {
         ["let" | "mut" | "for" | "var", ..] | ["|", _, "|" | ",", _] => true,
         [before, _, "=", next] => before != ":" && next != "=" && next != ">",
         [before, _, ":", next] => matches!(before, "(" | ",") && next != ":",
         _ => false,
-    };
-    let is_member_or_call =
-        |around: &[&str]| matches!(*around, [".", ..] | [_, _, "(" | "!", _] | [_, _, ":", ":"]);
-    is_word(name)
-        && !name.starts_with(char::is_uppercase)
-        && uses().count() > 1
-        && uses().any(binds)
-        && !uses().any(is_member_or_call)
+    }
+}
+
+/// Returns whether the second of four tokens names a member, a function, a macro or a module.
+fn is_member_or_call(context: &[&str]) -> bool {
+    matches!(
+        *context,
+        [".", ..] | [_, _, "(" | "!", _] | [_, _, ":", ":"]
+    )
 }

@@ -1,16 +1,23 @@
-//! The languages whose definitions are known. To add one, add a row and its grammar.
+//! Lists the languages whose definitions are known. To add one, add a row and its grammar.
 
 use crate::DefinitionKind::{self, Container, Function, Type, Value};
 
+/// What it takes to find the definitions and imports in one language's syntax trees.
 pub(crate) struct Language {
+    /// The extensions of the language's files, in lower case.
     pub extensions: &'static [&'static str],
+    /// Loads the language's tree-sitter grammar.
     pub grammar: fn() -> tree_sitter::Language,
     /// What joins the parts of a qualified name.
     pub separator: &'static str,
+    /// What starts a comment that runs to the end of its line.
     pub line_comment: &'static str,
+    /// Whether indentation is part of the syntax, as it is in Python.
     pub indentation_matters: bool,
-    /// The kinds of syntax node that define something.
+    /// The kinds of syntax node that define something. There are several lists, so that related
+    /// languages can share one.
     pub definitions: &'static [&'static [(&'static str, DefinitionKind)]],
+    /// The kinds of syntax node that import something.
     pub imports: &'static [&'static str],
     /// Nodes that hold a definition together with its decorators or template parameters.
     pub wrappers: &'static [&'static str],
@@ -18,6 +25,7 @@ pub(crate) struct Language {
     pub function_values: &'static [&'static str],
 }
 
+/// A row takes from here the values that it does not state.
 const BASE: Language = Language {
     extensions: &[],
     grammar: || tree_sitter_c::LANGUAGE.into(),
@@ -188,6 +196,7 @@ static LANGUAGES: [Language; 9] = [
 ];
 
 impl Language {
+    /// Finds a file's language by its extension.
     pub fn of(path: &str) -> Option<&'static Language> {
         let extension = path.rsplit_once('.')?.1.to_lowercase();
         LANGUAGES
@@ -195,6 +204,7 @@ impl Language {
             .find(|language| language.extensions.contains(&extension.as_str()))
     }
 
+    /// Returns what a syntax node of this kind defines, if anything.
     pub fn defines(&self, node: &str) -> Option<DefinitionKind> {
         self.definitions
             .iter()

@@ -1,97 +1,146 @@
 //! Finds definitions, imports and comments in a syntax tree.
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::{Node, Parser, Tree, TreeCursor};
 
 use crate::language::Language;
 use crate::{Definition, DefinitionKind, Line, tokens};
 
-/// Definitions nested deeper than this belong to the one around them.
+/// Definitions nested deeper than this belong to the one around them, which keeps names short.
 const DEEPEST_NAME: usize = 32;
+/// A Rust attribute that contains one of these marks code that is built only for tests.
+const TEST_ATTRIBUTES: [&str; 3] = ["test]", "cfg(test)", "bench]"];
 
-/// Returns the definitions, and marks comments and imports in `lines`.
+/// A syntax node that is yet to be looked at, with what is known from around it.
+#[derive(Clone, Copy)]
+struct Visit<'a> {
+    node: Node<'a>,
+    /// The position of the innermost definition around the node.
+    scope: Option<usize>,
+    /// The row in which the node starts, with the attributes and comments above it.
+    first_row: usize,
+    /// Whether one of those attributes marks it as a test.
+    is_test: bool,
+}
+
+/// Attributes and comments in adjacent rows, which belong to the node directly below them.
+#[derive(Clone, Copy)]
+struct Preamble {
+    first_row: usize,
+    last_row: usize,
+    marks_test: bool,
+}
+
+/// Returns the definitions in a file's text, each before those that it contains. It also blanks
+/// the comments in `lines`, and marks the imports.
 pub(crate) fn parse(language: &Language, text: &str, lines: &mut [Line]) -> Vec<Definition> {
-    let mut parser = Parser::new();
-    let Some(tree) = parser
-        .set_language(&(language.grammar)())
-        .ok()
-        .and_then(|()| parser.parse(text, None))
-    else {
+    let Some(tree) = syntax_tree(language, text) else {
         return Vec::new();
     };
+
     let mut definitions: Vec<Definition> = Vec::new();
     let mut cursor = tree.walk();
+    // Generated code can nest deeply enough to overflow the stack of a recursive walk.
     let mut pending = vec![Visit {
         node: tree.root_node(),
         scope: None,
         first_row: 0,
         is_test: false,
     }];
-    while let Some(visit) = pending.pop() {
-        let Visit {
-            node, mut scope, ..
-        } = visit;
-        if is_comment(node, language) {
-            blank(node, lines);
+    while let Some(mut visit) = pending.pop() {
+        if is_comment(visit.node, language) {
+            blank(visit.node, lines);
             continue;
         }
-        if language.imports.contains(&node.kind()) {
-            lines
-                .iter_mut()
-                .take(last_row(node) + 1)
-                .skip(visit.first_row)
-                .for_each(|line| line.is_import = true);
+        if language.imports.contains(&visit.node.kind()) {
+            mark_import(visit, lines);
         }
-        if let Some(definition) = define(visit, scope.map(|at| &definitions[at]), language, text) {
-            scope = Some(definitions.len());
+
+        let scope = visit.scope.map(|position| &definitions[position]);
+        if let Some(definition) = define(visit, scope, language, text) {
+            visit.scope = Some(definitions.len());
             definitions.push(definition);
         }
-        let is_wrapper = language.wrappers.contains(&node.kind());
-        let first_child = pending.len();
-        // The first and last row of the attributes and comments directly above, and whether they mark a test.
-        let mut lead: Option<(usize, usize, bool)> = None;
-        let mut previous_row = None;
-        for child in node.named_children(&mut cursor) {
-            let row = child.start_position().row;
-            let (first_row, is_test) = lead
-                .filter(|(_, last, _)| row <= last + 1)
-                .map_or((row, false), |(first, _, is_test)| (first, is_test));
-            let is_attribute = child.kind() == "attribute_item";
-            let leads = (is_attribute || child.kind().ends_with("comment"))
-                && (lead.is_some() || previous_row != Some(row));
-            let marks_test = is_attribute
-                && ["test]", "cfg(test)", "bench]"]
-                    .iter()
-                    .any(|mark| text[child.byte_range()].contains(mark));
-            lead = leads.then(|| (first_row, last_row(child), is_test || marks_test));
-            previous_row = Some(last_row(child));
-            pending.push(Visit {
-                node: child,
-                scope,
-                first_row: if is_wrapper {
-                    visit.first_row
-                } else {
-                    first_row
-                },
-                is_test,
-            });
-        }
-        pending[first_child..].reverse();
+        pending.extend(
+            children(visit, &mut cursor, language, text)
+                .into_iter()
+                .rev(),
+        );
     }
+
     if language.extensions == ["c"] && tree.root_node().has_error() {
         crate::old_c::mend(lines, &mut definitions);
     }
     definitions
 }
 
-#[derive(Clone, Copy)]
-struct Visit<'a> {
-    node: Node<'a>,
-    scope: Option<usize>,
-    /// Where it starts, with the attributes and comments above it.
-    first_row: usize,
-    is_test: bool,
+/// Parses a text with a language's grammar. A syntax error does not make that fail.
+fn syntax_tree(language: &Language, text: &str) -> Option<Tree> {
+    let mut parser = Parser::new();
+    parser.set_language(&(language.grammar)()).ok()?;
+    parser.parse(text, None)
 }
 
+/// Lists the children of a node, each with the attributes and comments directly above it. They are
+/// in the parent's `scope`.
+fn children<'a>(
+    parent: Visit<'a>,
+    cursor: &mut TreeCursor<'a>,
+    language: &Language,
+    text: &str,
+) -> Vec<Visit<'a>> {
+    let is_wrapper = language.wrappers.contains(&parent.node.kind());
+    let mut visits = Vec::new();
+    let mut preamble: Option<Preamble> = None;
+    let mut previous_row = None;
+
+    for node in parent.node.named_children(cursor) {
+        let row = node.start_position().row;
+        let attached = preamble.filter(|preamble| row <= preamble.last_row + 1);
+        let first_row = attached.map_or(row, |preamble| preamble.first_row);
+        let is_test = attached.is_some_and(|preamble| preamble.marks_test);
+        visits.push(Visit {
+            node,
+            scope: parent.scope,
+            first_row: if is_wrapper {
+                parent.first_row
+            } else {
+                first_row
+            },
+            is_test,
+        });
+
+        // A comment at the end of a line of code is about that code, and starts no preamble.
+        let is_attribute = node.kind() == "attribute_item";
+        let is_trailing = preamble.is_none() && previous_row == Some(row);
+        let is_preamble = (is_attribute || node.kind().ends_with("comment")) && !is_trailing;
+        preamble = is_preamble.then(|| Preamble {
+            first_row,
+            last_row: last_row(node),
+            marks_test: is_test || (is_attribute && marks_test(&text[node.byte_range()])),
+        });
+        previous_row = Some(last_row(node));
+    }
+    visits
+}
+
+/// Returns whether a Rust attribute marks a test, a benchmark or a module of them.
+fn marks_test(attribute: &str) -> bool {
+    TEST_ATTRIBUTES.iter().any(|mark| attribute.contains(mark))
+}
+
+/// Marks the lines of an import, with the attributes and comments above it.
+fn mark_import(import: Visit<'_>, lines: &mut [Line]) {
+    for line in lines
+        .iter_mut()
+        .take(last_row(import.node) + 1)
+        .skip(import.first_row)
+    {
+        line.is_import = true;
+    }
+}
+
+/// Returns the definition that a node makes, if it makes one with a name. `scope` is the
+/// definition around it, from which it inherits its qualifiers.
 fn define(
     visit: Visit<'_>,
     scope: Option<&Definition>,
@@ -99,46 +148,21 @@ fn define(
     text: &str,
 ) -> Option<Definition> {
     let node = visit.node;
-    let mut kind = language.defines(node.kind())?;
-    let value = node
-        .child_by_field_name("value")
-        .or(node.child_by_field_name("right"));
-    if value.is_some_and(|value| language.function_values.contains(&value.kind())) {
-        kind = DefinitionKind::Function;
-    }
-    let lines = visit.first_row as u32 + 1..=last_row(node) as u32 + 1;
-    let is_local = scope.is_some_and(|scope| {
-        matches!(scope.kind, DefinitionKind::Function | DefinitionKind::Value)
-    });
-    let is_mention =
-        node.kind().ends_with("_specifier") && node.child_by_field_name("body").is_none();
-    // `const f = function g() {}` is one function.
-    let is_alias = scope.is_some_and(|scope| {
-        scope.kind == kind
-            && scope.lines.end() == lines.end()
-            && node.kind() == "function_expression"
-    });
-    if (is_local && kind != DefinitionKind::Function)
-        || is_mention
-        || is_alias
-        || scope.is_some_and(|scope| scope.segments.len() > DEEPEST_NAME)
-    {
+    let kind = defined_kind(node, language)?;
+    if scope.is_some_and(|scope| belongs_to_scope(node, kind, scope)) {
         return None;
     }
-    let own = name_parts(node, text);
-    if own.is_empty() {
+    let own_segments = name_parts(node, text);
+    if own_segments.is_empty() {
         return None;
     }
-    let receiver = node
-        .child_by_field_name("receiver")
-        .and_then(|list| list.named_child(0)?.child_by_field_name("type"));
+
     let mut segments = scope
         .map(|scope| scope.segments.clone())
         .unwrap_or_default();
-    segments.extend(
-        receiver.and_then(|receiver| outer_words(&text[receiver.byte_range()]).into_iter().next()),
-    );
-    segments.extend(own);
+    segments.extend(receiver_type(node, text));
+    segments.extend(own_segments);
+
     let interface = node
         .child_by_field_name("trait")
         .map(|name| text[name.byte_range()].to_owned());
@@ -146,13 +170,52 @@ fn define(
         name: segments.join(language.separator),
         segments,
         kind,
-        lines,
+        lines: visit.first_row as u32 + 1..=last_row(node) as u32 + 1,
         interface: interface.or_else(|| scope?.interface.clone()),
         is_test: visit.is_test || scope.is_some_and(|scope| scope.is_test),
     })
 }
 
-/// `A` and `f` for `int *A<T>::f(int)`.
+/// Returns what a node defines, if anything. A variable whose value is a function is a function,
+/// and C's `struct name` without a body only mentions a type.
+fn defined_kind(node: Node<'_>, language: &Language) -> Option<DefinitionKind> {
+    let kind = language.defines(node.kind())?;
+    if node.kind().ends_with("_specifier") && node.child_by_field_name("body").is_none() {
+        return None;
+    }
+
+    let value = node
+        .child_by_field_name("value")
+        .or(node.child_by_field_name("right"));
+    let is_function = value.is_some_and(|value| language.function_values.contains(&value.kind()));
+    Some(if is_function {
+        DefinitionKind::Function
+    } else {
+        kind
+    })
+}
+
+/// Returns whether a node that defines something of this kind counts as part of the definition
+/// around it, as a local variable does.
+fn belongs_to_scope(node: Node<'_>, kind: DefinitionKind, scope: &Definition) -> bool {
+    let is_local = matches!(scope.kind, DefinitionKind::Function | DefinitionKind::Value)
+        && kind != DefinitionKind::Function;
+    // `const f = function g() {}` is one function.
+    let is_alias = scope.kind == kind
+        && *scope.lines.end() == last_row(node) as u32 + 1
+        && node.kind() == "function_expression";
+    is_local || is_alias || scope.segments.len() > DEEPEST_NAME
+}
+
+/// Returns the name of the type that a Go method belongs to: `Cart` for `func (c *Cart[T]) Add()`.
+fn receiver_type(node: Node<'_>, text: &str) -> Option<String> {
+    let receiver = node.child_by_field_name("receiver")?.named_child(0)?;
+    let written = &text[receiver.child_by_field_name("type")?.byte_range()];
+    outer_words(written).into_iter().next()
+}
+
+/// Returns the parts of the name that a node defines: `A` and `f` for `int *A<T>::f(int)`. There
+/// are none if it has no name, or binds several in a pattern.
 fn name_parts(node: Node<'_>, text: &str) -> Vec<String> {
     if node.kind() == "impl_item" {
         let words = node
@@ -160,6 +223,8 @@ fn name_parts(node: Node<'_>, text: &str) -> Vec<String> {
             .map(|name| outer_words(&text[name.byte_range()]));
         return words.unwrap_or_default().pop().into_iter().collect();
     }
+
+    // C wraps a name in a declarator for each `*`, `[]` and parameter list.
     let mut name = ["name", "declarator", "left", "key", "property"]
         .iter()
         .find_map(|field| node.child_by_field_name(field));
@@ -172,6 +237,8 @@ fn name_parts(node: Node<'_>, text: &str) -> Vec<String> {
     let Some(name) = name.filter(|name| !name.kind().ends_with("pattern")) else {
         return Vec::new();
     };
+
+    // In JavaScript, `A.prototype.run` is the method `A.run`.
     let mut parts = outer_words(&text[name.byte_range()]);
     parts.retain(|part| {
         !matches!(part.as_str(), "prototype" | "this" | "exports" | "module")
@@ -180,7 +247,7 @@ fn name_parts(node: Node<'_>, text: &str) -> Vec<String> {
     parts
 }
 
-/// The words of a name that stand outside its type arguments.
+/// Returns the words of a name that stand outside its type arguments.
 fn outer_words(name: &str) -> Vec<String> {
     let mut depth = 0_usize;
     let mut words = Vec::new();
@@ -195,6 +262,7 @@ fn outer_words(name: &str) -> Vec<String> {
     words
 }
 
+/// Returns whether a node is a comment. In Python, a string that stands alone is one too.
 fn is_comment(node: Node<'_>, language: &Language) -> bool {
     let is_docstring = || {
         node.kind() == "expression_statement"
@@ -206,7 +274,8 @@ fn is_comment(node: Node<'_>, language: &Language) -> bool {
     node.kind().ends_with("comment") || (language.indentation_matters && is_docstring())
 }
 
-/// Some nodes take in the end of their last line.
+/// Returns the last row in which a node has text. Some nodes include the line break that ends them,
+/// and so seem to reach into the next row.
 fn last_row(node: Node<'_>) -> usize {
     let end = node.end_position();
     if end.column == 0 {
@@ -216,8 +285,10 @@ fn last_row(node: Node<'_>) -> usize {
     }
 }
 
+/// Overwrites a comment with spaces in the code of its lines, so that columns stay as they are.
 fn blank(comment: Node<'_>, lines: &mut [Line]) {
-    let (start, end) = (comment.start_position(), comment.end_position());
+    let start = comment.start_position();
+    let end = comment.end_position();
     for (row, line) in lines
         .iter_mut()
         .enumerate()
@@ -247,21 +318,17 @@ mod tests {
     #[track_caller]
     fn check(path: &str, text: &str, expected: &str) {
         let source = Source::parse(path, text);
-        let found = source.definitions.iter().map(|it| {
-            format!(
-                "{:?} {} {}-{}",
-                it.kind,
-                it.name,
-                it.lines.start(),
-                it.lines.end()
-            )
+        let found = source.definitions.iter().map(|found| {
+            let (first, last) = found.lines.clone().into_inner();
+            format!("{:?} {} {first}-{last}", found.kind, found.name)
         });
         assert_eq!(found.collect::<Vec<_>>().join(", "), expected);
     }
 
     #[test]
     fn rust() {
-        let text = "const N: u8 = 1;\nimpl<T> Sum for a::Cart<T> {\n  /// Adds.\n  #[inline]\n  fn add() {\n    const M: u8 = 2;\n  }\n}\n";
+        let text = "const N: u8 = 1;\nimpl<T> Sum for a::Cart<T> {\n  /// Adds.\n  \
+                    #[inline]\n  fn add() {\n    const M: u8 = 2;\n  }\n}\n";
         check(
             "a.rs",
             text,
@@ -276,7 +343,8 @@ mod tests {
             "#define N 4\nstatic char *find(struct t *x)\n{\n  int y;\n}\n",
             "Value N 1-1, Function find 2-5",
         );
-        let text = "namespace n {\ntemplate <class T>\nT &A<T>::get() const {\n}\nclass B {\n  void put() {}\n};\n}\n";
+        let text = "namespace n {\ntemplate <class T>\nT &A<T>::get() const {\n}\n\
+                    class B {\n  void put() {}\n};\n}\n";
         check(
             "a.cpp",
             text,
@@ -301,7 +369,8 @@ mod tests {
 
     #[test]
     fn python() {
-        let text = "N = 4\nclass A:\n    @cache\n    def get(self):\n        x = 1\n        def inner(): pass\n";
+        let text = "N = 4\nclass A:\n    @cache\n    def get(self):\n        \
+                    x = 1\n        def inner(): pass\n";
         check(
             "a.py",
             text,
@@ -311,7 +380,8 @@ mod tests {
 
     #[test]
     fn javascript_and_typescript() {
-        let text = "var f = function g() {\n  var x = 1;\n};\nA.prototype.run = () => {};\nmodule.exports = {\n  h: function () {},\n};\n";
+        let text = "var f = function g() {\n  var x = 1;\n};\nA.prototype.run = () => {};\n\
+                    module.exports = {\n  h: function () {},\n};\n";
         check(
             "a.js",
             text,

@@ -1,11 +1,15 @@
-//! What a file is for, by its path.
+//! Guesses from a file's path what the file is for.
 
+/// What a file is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
+    /// The file is part of the program, as code or as data.
     Program,
+    /// The file says how the program is built.
     Build,
+    /// The file is a test, a benchmark or an example.
     Test,
-    /// It has no part in the program at all.
+    /// The file has no part in the program at all.
     Prose,
 }
 
@@ -63,25 +67,35 @@ const TEST_FOLDERS: [&str; 9] = [
 ];
 const TEST_MARKS: [&str; 5] = ["_test.", "_tests.", ".test.", ".spec.", "tests.rs"];
 
+/// Returns what the file at this path is for, by the usual names of files and folders.
 pub(crate) fn role(path: &str) -> Role {
     let path = path.to_lowercase();
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", &path));
-    let in_folder = |names: &[&str]| folders.split('/').any(|folder| names.contains(&folder));
-    let ends = |endings: &[&str]| endings.iter().any(|ending| path.ends_with(ending));
-    let is_code = crate::Source::has_grammar(name);
-    let is_described = in_folder(&PROSE_FOLDERS)
+
+    // A file such as `license.rs` or `docs/conf.py` is code, wherever it stands.
+    let is_named_like_prose = has_any_folder(folders, &PROSE_FOLDERS)
         || folders.ends_with("-info")
         || PROSE_STARTS.iter().any(|start| name.starts_with(start));
-    if ends(&PROSE_ENDINGS) || (is_described && !is_code) {
+    let is_code = crate::Source::has_grammar(name);
+
+    if ends_with_any(&path, &PROSE_ENDINGS) || (is_named_like_prose && !is_code) {
         Role::Prose
-    } else if in_folder(&TEST_FOLDERS)
+    } else if has_any_folder(folders, &TEST_FOLDERS)
         || name.starts_with("test_")
         || TEST_MARKS.iter().any(|mark| name.contains(mark))
     {
         Role::Test
-    } else if BUILD_NAMES.contains(&name) || ends(&BUILD_ENDINGS) {
+    } else if BUILD_NAMES.contains(&name) || ends_with_any(&path, &BUILD_ENDINGS) {
         Role::Build
     } else {
         Role::Program
     }
+}
+
+fn has_any_folder(path: &str, names: &[&str]) -> bool {
+    path.split('/').any(|folder| names.contains(&folder))
+}
+
+fn ends_with_any(path: &str, endings: &[&str]) -> bool {
+    endings.iter().any(|ending| path.ends_with(ending))
 }

@@ -1,4 +1,4 @@
-//! One version of one file: its lines, and the definitions that own them.
+//! Holds one version of one file: its lines, and the definitions that own them.
 
 use std::ops::RangeInclusive;
 
@@ -6,48 +6,50 @@ use crate::language::Language;
 use crate::roles::{Role, role};
 use crate::{manifest, outline, tokens};
 
-/// Generated and minified files past this size are compared by line only.
+/// A file with more bytes than this is taken to be generated or minified, and is only compared by
+/// line. The limit was set by hand.
 const LARGEST_PARSED: usize = 4 << 20;
 
 /// A file, or as much of it as a patch shows.
 #[derive(Clone, Debug, Default)]
 pub struct Source {
-    /// From the repository's root, with forward slashes.
+    /// The path from the repository's root, with forward slashes.
     pub path: String,
-    /// In order. All of them, if `is_whole`.
+    /// The known lines, in order.
     pub lines: Vec<Line>,
-    /// Each before those that it contains.
+    /// The definitions, each before those that it contains.
     pub definitions: Vec<Definition>,
-    /// False if only a patch's hunks are known.
+    /// Whether all lines are known, and not only those in a patch's hunks.
     pub is_whole: bool,
 }
 
 /// One line of a [`Source`].
 #[derive(Clone, Debug, Default)]
 pub struct Line {
-    /// Counted from one.
+    /// The line's number, counted from one.
     pub number: u32,
-    /// As written, without its end.
+    /// The line as it is written, without its line end.
     pub text: String,
-    /// The same, with comments blanked.
+    /// The text with its comments blanked out.
     pub code: String,
-    /// The position of the innermost definition that holds it.
+    /// The position in [`Source::definitions`] of the innermost definition that holds the line.
     pub owner: Option<usize>,
-    /// Whether it is part of an import.
+    /// Whether the line is part of an import.
     pub is_import: bool,
+    /// The line end, which is empty for a last line that has none.
     pub(crate) ending: &'static str,
 }
 
-/// Something with a name.
+/// Something that a file defines by name, such as a function, a type or a dependency.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Definition {
-    /// With the types and namespaces around it, as its language writes them.
+    /// The name with the types and namespaces around it, joined as its language joins them.
     pub name: String,
-    /// The parts of that name, outermost first. Never empty.
+    /// The parts of that name, the outermost first. There is at least one.
     pub segments: Vec<String>,
-    /// What it is.
+    /// The kind of thing that is defined.
     pub kind: DefinitionKind,
-    /// With the attributes and comments above it.
+    /// The numbers of its lines, including the attributes and comments above it.
     pub lines: RangeInclusive<u32>,
     /// The trait that it implements or is a method of.
     pub interface: Option<String>,
@@ -73,51 +75,55 @@ pub enum DefinitionKind {
 }
 
 impl Source {
-    /// Finds the definitions in a whole file.
+    /// Splits a whole file into lines, and finds its definitions.
     pub fn parse(path: &str, text: &str) -> Self {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let lines = text
             .split_inclusive('\n')
             .zip(1..)
             .map(|(line, number)| Line::new(number, line));
-        let mut this = Self {
+        let mut source = Self {
             path: path.to_owned(),
             lines: lines.collect(),
             definitions: Vec::new(),
             is_whole: true,
         };
+
         match Language::of(path).filter(|_| text.len() <= LARGEST_PARSED) {
-            Some(language) => this.definitions = outline::parse(language, text, &mut this.lines),
-            None => this.outline_without_grammar(),
+            Some(language) => {
+                source.definitions = outline::parse(language, text, &mut source.lines)
+            }
+            None => source.outline_without_grammar(),
         }
-        this.assign_owners();
-        this
+        source.assign_owners();
+        source
     }
 
-    /// The lines of a patch's hunks, with the functions that its headings suggest.
+    /// Makes a source of the lines in a patch's hunks, and the functions that they seem to be in.
     pub(crate) fn fragment(path: &str, lines: Vec<Line>, definitions: Vec<Definition>) -> Self {
-        let mut this = Self {
+        let mut source = Self {
             path: path.to_owned(),
             lines,
             definitions,
             is_whole: false,
         };
-        this.outline_without_grammar();
-        this.assign_owners();
-        this
+        source.outline_without_grammar();
+        source.assign_owners();
+        source
     }
 
-    /// Whether a file of this name can be parsed into functions.
+    /// Returns whether a file of this name can be parsed into functions.
     pub fn has_grammar(path: &str) -> bool {
         Language::of(path).is_some()
     }
 
-    /// Whether the file is part of the program, and not of its tests, its build or its manual.
+    /// Returns whether the file is part of the program, and not of its tests, its build or its
+    /// manual.
     pub fn is_program(&self) -> bool {
         role(&self.path) == Role::Program
     }
 
-    /// The known lines in a range of numbers.
+    /// Returns the known lines whose numbers are in this range.
     pub fn lines_in(&self, numbers: RangeInclusive<u32>) -> &[Line] {
         let start = self
             .lines
@@ -128,59 +134,69 @@ impl Source {
         &self.lines[start..end.max(start)]
     }
 
-    /// One line, if it is known.
+    /// Returns the line with this number, if it is known.
     pub fn line(&self, number: u32) -> Option<&Line> {
         self.lines_in(number..=number).first()
     }
 
-    /// The lines of a definition, without those of definitions inside it. For `None`, the lines
-    /// outside every definition.
+    /// Lists the lines of the definition at this position, without those of the definitions inside
+    /// it. For `None`, it lists the lines outside every definition.
     pub fn own_lines(&self, definition: Option<usize>) -> impl Iterator<Item = &Line> {
-        let lines = definition.map_or(&self.lines[..], |at| {
-            self.lines_in(self.definitions[at].lines.clone())
+        let lines = definition.map_or(&self.lines[..], |position| {
+            self.lines_in(self.definitions[position].lines.clone())
         });
         lines.iter().filter(move |line| line.owner == definition)
     }
 
-    /// The identifiers and keywords on a definition's own lines.
+    /// Lists the identifiers and keywords on the own lines of the definition at this position.
     pub fn words_of(&self, definition: usize) -> impl Iterator<Item = &str> {
         self.own_lines(Some(definition))
             .flat_map(|line| tokens::words(&line.code))
     }
 
+    /// Returns whether indentation can change what the file means. In an unknown language it can.
     pub(crate) fn indentation_matters(&self) -> bool {
         Language::of(&self.path).is_none_or(|language| language.indentation_matters)
     }
 
+    /// Does for a file that is not parsed what can be done line by line: it clears the lines that
+    /// are comments, and finds the entries if the file is a manifest.
     fn outline_without_grammar(&mut self) {
         let marks =
             Language::of(&self.path).map_or(["//", "# "], |language| [language.line_comment; 2]);
-        for line in self.lines.iter_mut().filter(|line| {
-            marks
+        for line in &mut self.lines {
+            if marks
                 .iter()
                 .any(|mark| line.code.trim_start().starts_with(mark))
-        }) {
-            line.code.clear();
+            {
+                line.code.clear();
+            }
         }
+
         if let Some(entries) = manifest::outline(&self.path, &mut self.lines) {
             self.definitions = entries;
         }
     }
 
+    /// Gives each line its innermost definition. An inner one comes later, and so overwrites the
+    /// outer.
     fn assign_owners(&mut self) {
-        for (at, definition) in self.definitions.iter().enumerate() {
+        for (position, definition) in self.definitions.iter().enumerate() {
             let start = self
                 .lines
                 .partition_point(|line| line.number < *definition.lines.start());
-            self.lines[start..]
-                .iter_mut()
-                .take_while(|line| line.number <= *definition.lines.end())
-                .for_each(|line| line.owner = Some(at));
+            let end = self
+                .lines
+                .partition_point(|line| line.number <= *definition.lines.end());
+            for line in &mut self.lines[start..end.max(start)] {
+                line.owner = Some(position);
+            }
         }
     }
 }
 
 impl Line {
+    /// Makes a line from its text and its line end. All of it counts as code until it is parsed.
     pub(crate) fn new(number: u32, with_ending: &str) -> Self {
         let ending = ["\r\n", "\n"]
             .into_iter()
@@ -197,13 +213,20 @@ impl Line {
         }
     }
 
-    /// Whether it holds more than comments and space.
+    /// Returns whether the line holds more than comments and space.
     pub fn has_code(&self) -> bool {
         !self.code.trim().is_empty()
+    }
+
+    /// Returns whether the line has enough words to be recognized if it moves. A line such as `}`
+    /// or `else` occurs everywhere.
+    pub(crate) fn is_statement(&self) -> bool {
+        tokens::words(&self.code).count() > 1
     }
 }
 
 impl Definition {
+    /// Makes a definition whose name has one part, and which is no test and belongs to no trait.
     pub(crate) fn plain(name: &str, kind: DefinitionKind, lines: RangeInclusive<u32>) -> Self {
         Self {
             name: name.to_owned(),
@@ -215,7 +238,7 @@ impl Definition {
         }
     }
 
-    /// Its name without those around it.
+    /// Returns the definition's name without the types and namespaces around it.
     pub fn short_name(&self) -> &str {
         self.segments.last().map_or(&self.name, String::as_str)
     }

@@ -1,4 +1,4 @@
-//! A lexer that is good enough for any language, once comments are gone.
+//! Splits code into tokens, well enough for any language once its comments are gone.
 
 /// Splits a line into words, quoted strings and single marks.
 pub fn tokens(code: &str) -> impl Iterator<Item = &str> {
@@ -17,18 +17,19 @@ pub fn tokens(code: &str) -> impl Iterator<Item = &str> {
                 .unwrap_or(1),
             _ => first.len_utf8(),
         };
-        let token;
-        (token, rest) = rest.split_at(length);
+
+        let token = &rest[..length];
+        rest = &rest[length..];
         Some(token)
     })
 }
 
-/// The identifiers and keywords of a line.
+/// Lists the identifiers and keywords of a line.
 pub fn words(code: &str) -> impl Iterator<Item = &str> {
     tokens(code).filter(|token| is_word(token))
 }
 
-/// Whether a token is an identifier or a keyword.
+/// Returns whether a token is an identifier or a keyword.
 pub fn is_word(token: &str) -> bool {
     token.starts_with(|first: char| is_word_letter(first) && !first.is_ascii_digit())
 }
@@ -37,13 +38,15 @@ fn is_word_letter(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '_'
 }
 
+/// Returns the length in bytes of the quoted string that `text` starts with, both quotes included,
+/// or `None` if it is not closed. A backslash escapes the next byte.
 fn quoted_length(text: &str) -> Option<usize> {
     let bytes = text.as_bytes();
-    let mut at = 1;
-    while *bytes.get(at)? != bytes[0] {
-        at += if bytes[at] == b'\\' { 2 } else { 1 };
+    let mut index = 1;
+    while *bytes.get(index)? != bytes[0] {
+        index += if bytes[index] == b'\\' { 2 } else { 1 };
     }
-    Some(at + 1)
+    Some(index + 1)
 }
 
 #[cfg(test)]

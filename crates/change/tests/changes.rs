@@ -91,8 +91,10 @@ fn a_deletion_sits_at_the_line_above() {
 
 #[test]
 fn comments_formatting_renames_and_moves_are_inert() {
-    let old = "fn first(n: u8) {\n  let sum = add(n, 1);\n  show(sum);\n}\nfn second() {\n  first(2);\n}\n";
-    let new = "// Why.\nfn second() {\n  begin(2); // twice\n}\nfn begin(n: u8) {\n  let total = add(\n    n,\n    1,\n  );\n  show(total);\n}\n";
+    let old = "fn first(n: u8) {\n  let sum = add(n, 1);\n  show(sum);\n}\n\
+               fn second() {\n  first(2);\n}\n";
+    let new = "// Why.\nfn second() {\n  begin(2); // twice\n}\n\
+               fn begin(n: u8) {\n  let total = add(\n    n,\n    1,\n  );\n  show(total);\n}\n";
     check("a.rs", old, new, &[]);
     check("README.md", "one\n", "two\n", &[]);
 }
@@ -144,7 +146,8 @@ fn a_dependency_is_one_change_in_manifest_and_lock_file() {
     assert_eq!(describe(&set), ["Dependency a 2-2 3-3"]);
 }
 
-const PATCH: &str = "diff --git a/a.c b/a.c\n--- a/a.c\n+++ b/a.c\n@@ -3,3 +3,3 @@ int f(void)\n   a();\n-  b(1);\n+  b(2);\n   c();\n";
+const PATCH: &str = "diff --git a/a.c b/a.c\n--- a/a.c\n+++ b/a.c\n\
+                     @@ -3,3 +3,3 @@ int f(void)\n   a();\n-  b(1);\n+  b(2);\n   c();\n";
 
 #[test]
 fn a_patch_gives_the_same_with_either_side_or_none() {
