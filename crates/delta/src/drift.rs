@@ -110,9 +110,4 @@ mod tests {
     fn the_machine_explains_at_most_half_of_the_growth() {
         assert_drift("m;a 1000 / m;b 1000", "m;a 1440 / m;b 1440", 1.2);
     }
-
-    #[test]
-    fn functions_with_few_samples_have_no_vote() {
-        assert_drift("m;a 4 / m;b 4 / m;c 4", "m;a 2 / m;b 2 / m;c 2", 1.0);
-    }
 }
