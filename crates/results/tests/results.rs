@@ -139,10 +139,6 @@ fn a_spreadsheet_does_not_change_a_jmeter_log() {
             .replace("true", "TRUE")
             .replace("false", "FALSE")
             .replace("elapsed,label", "Elapsed,LABEL"),
-        clean
-            .replace(',', ";")
-            .replace("true", "WAHR")
-            .replace("false", "FALSCH"),
         with("1,7E+12", &|it| format!("{it},00")),
         with("14.11.2023 22:13", &|it| {
             if it.len() > 3 {
@@ -163,6 +159,45 @@ fn a_spreadsheet_does_not_change_a_jmeter_log() {
     let refusal = |text: String| read(&text).unwrap_err().to_string();
     assert!(refusal(clean.replace(",1202,", ",#####,")).contains("line 4"));
     assert!(refusal(clean.replace("elapsed", "Dauer")).contains("`elapsed`"));
+}
+
+#[test]
+fn a_jmeter_log_with_translated_truth_values_is_refused() {
+    let translated = jmeter(100, 3)
+        .replace("true", "WAHR")
+        .replace("false", "FALSCH");
+    let (_, without_header) = translated.split_once('\n').unwrap();
+    let xml = r#"<testResults><httpSample t="9" lb="a" s="FALSCH"/></testResults>"#;
+
+    for (log, expected) in [
+        (
+            translated.as_str(),
+            "`FALSCH` where true or false belongs; spell the column `success`",
+        ),
+        (
+            without_header,
+            "says true or false; spell the column `success`",
+        ),
+        (xml, "neither true nor false"),
+    ] {
+        let refusal = read(log).unwrap_err().to_string();
+        assert!(refusal.contains(expected), "{refusal}");
+    }
+    assert!(matches!(
+        read("1,2,3,200,5,6\n"),
+        Err(ResultsError::Unknown)
+    ));
+}
+
+#[test]
+fn mending_nan_leaves_the_text_of_strings_alone() {
+    let file = r#"{"benchmarks": [
+        {"name": "in: NaN \": Infinity\\", "real_time": 5, "cpu_time": NaN, "rate": -Infinity}
+    ]}"#;
+
+    let series = read(file).unwrap().series;
+    let titles: Vec<_> = series.iter().map(|series| series.title()).collect();
+    assert_eq!(titles, [r#"in: NaN ": Infinity\ real_time"#]);
 }
 
 #[test]

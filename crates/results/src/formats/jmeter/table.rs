@@ -10,6 +10,8 @@ use super::{
 use crate::ResultsError;
 use crate::formats::Contents;
 
+const RESPELL_SUCCESS: &str = "spell the column `success` as true and false, or pass the log as \
+    JMeter wrote it";
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// A title and notes may stand above the header.
 const MOST_LINES_ABOVE: usize = 20;
@@ -156,9 +158,35 @@ fn find_table(text: &str) -> Result<(u8, usize, Columns), ResultsError> {
             "this JMeter log lacks the column `elapsed` or `label`, or has an unknown separator",
             "save both columns, separated by commas, semicolons or tabs",
         ),
-        () => return find(Columns::of_default_row).ok_or(ResultsError::Unknown),
+        () if let Some(table) = find(Columns::of_default_row) => return Ok(table),
+        () if has_row_like_a_sample(text) => (
+            "this looks like a JMeter log without a header, but none of its columns says true or \
+             false",
+            RESPELL_SUCCESS,
+        ),
+        () => return Err(ResultsError::Unknown),
     };
     Err(ResultsError::unsupported(cause, advice))
+}
+
+/// Returns whether one of the first rows starts as JMeter's samples do: a time stamp, a time, a
+/// label, an HTTP status, a message and more. A log without a header is otherwise known by its
+/// `true` and `false`, which a spreadsheet may have translated. Such a log must be refused, and not
+/// left out of its folder as a file of an unknown kind.
+fn has_row_like_a_sample(text: &str) -> bool {
+    let mut top_rows = DELIMITERS
+        .into_iter()
+        .flat_map(|delimiter| records(text, delimiter).take(MOST_LINES_ABOVE));
+
+    top_rows.any(|row| match row.iter().collect::<Vec<_>>()[..] {
+        [stamp, elapsed, _label, status, message, _, ..] => {
+            stamp.starts_with(|letter: char| letter.is_ascii_digit())
+                && spreadsheet::number(elapsed, None).is_some()
+                && matches!(status.parse(), Ok(100_u16..600))
+                && spreadsheet::number(message, None).is_none()
+        }
+        _ => false,
+    })
 }
 
 impl Columns {
@@ -216,20 +244,21 @@ impl Columns {
 
     fn sample(&self, row: &StringRecord, grouping: Option<char>) -> Result<Sample, ResultsError> {
         let cell = |at: usize| row.get(at).unwrap_or_default();
-        let refused = |at: usize, expected: &str| {
+        let refused = |at: usize, expected: &str, advice| {
             let line = row.position().map_or(0, csv::Position::line);
             let found: String = cell(at).chars().take(40).collect();
             ResultsError::unsupported(
                 format!("line {line} of this JMeter log has `{found}` where {expected} belongs"),
-                "mend or remove that line",
+                advice,
             )
         };
-        let success = self
-            .success
-            .map(|at| spreadsheet::truth(cell(at)).ok_or_else(|| refused(at, "true or false")));
+        let success = self.success.map(|at| {
+            spreadsheet::truth(cell(at))
+                .ok_or_else(|| refused(at, "true or false", RESPELL_SUCCESS))
+        });
         let elapsed = cell(self.elapsed);
         let time = spreadsheet::number(elapsed.trim_start_matches('-'), grouping)
-            .ok_or_else(|| refused(self.elapsed, "the elapsed time"))?;
+            .ok_or_else(|| refused(self.elapsed, "the elapsed time", "mend or remove that line"))?;
 
         Ok(Sample {
             label: cell(self.label).replace("\r\n", "\n"),

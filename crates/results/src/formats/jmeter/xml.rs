@@ -67,13 +67,18 @@ fn element(tag: &BytesStart<'_>) -> Result<Sample, ResultsError> {
     };
     let time =
         number("t").ok_or_else(|| ResultsError::damaged(FORMAT, "a sample has no elapsed time"))?;
+    let is_success = attribute("s").filter(|word| !word.is_empty()).map(|word| {
+        spreadsheet::truth(&word).ok_or_else(|| {
+            ResultsError::damaged(FORMAT, "a sample's `s` is neither true nor false")
+        })
+    });
 
     Ok(Sample {
         label: attribute("lb").unwrap_or_default(),
         thread: attribute("tn").unwrap_or_default(),
         stamp: number("ts").filter(|it| *it > 0.0),
         milliseconds: Some(time).filter(|it| *it >= 0.0),
-        is_success: attribute("s").and_then(|it| spreadsheet::truth(&it)),
+        is_success: is_success.transpose()?,
         has_bad_status: attribute("rc").is_some_and(|it| is_bad_status(&it)),
         is_transaction: attribute("rm").is_some_and(|it| is_transaction(&it)),
         parts: PARTS.map(|[_, attribute, ..]| number(attribute)),
