@@ -12,9 +12,10 @@ impl Contents {
     /// Lists it under a file's name.
     pub fn listed(&self, file: String) -> ListedFile {
         let mut services = BTreeMap::new();
-        self.spans
-            .iter()
-            .for_each(|span| *services.entry(span.service.clone()).or_default() += 1);
+        for span in &self.spans {
+            *services.entry(span.service.clone()).or_default() += 1;
+        }
+
         ListedFile {
             file,
             format: self.format.to_owned(),
@@ -30,13 +31,14 @@ impl Contents {
     }
 }
 
+/// Sums a series up in a few figures, by which a user can check that it was read as they expect.
 fn listed(series: &Series) -> ListedSeries {
     let means = series.by_run(Statistic::Mean);
-    let values = series
-        .runs
-        .iter()
-        .map(|run| run.values().len() as u64)
-        .sum();
+    let values = match series.failure_count() {
+        Some(count) => count.trials,
+        None => series.value_count() as u64,
+    };
+
     ListedSeries {
         name: series.name.clone(),
         measure: series.measure.clone(),
@@ -45,7 +47,7 @@ fn listed(series: &Series) -> ListedSeries {
             .better
             .filter(|_| series.importance != Importance::Listed),
         runs: series.runs.len(),
-        values: series.failed_of().map_or(values, |(_, of)| of),
+        values,
         mean: (!means.is_empty()).then(|| mean(means.iter().copied())),
         median: series.figure(Statistic::MEDIAN),
         p95: series.figure(Statistic::TAIL),

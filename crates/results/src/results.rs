@@ -12,7 +12,7 @@ pub struct Results {
     pub series: Vec<Series>,
     pub(crate) failures: Vec<Failure>,
     pub(crate) objectives: Vec<ObjectiveResult>,
-    /// One for each file, with its format.
+    /// The format of each file, and how its run went.
     pub(crate) courses: Vec<(&'static str, Course)>,
 }
 
@@ -27,7 +27,8 @@ pub(crate) struct Course {
     pub is_empty_answer: bool,
     /// How many of the lines that end a run it has.
     pub closing_lines: u8,
-    /// How many requests, result lines or seconds of points it has, where it can lose some unnoticed.
+    /// How many requests, result lines or seconds of points it has, if it is of a format that can
+    /// lose some unnoticed.
     pub records: Option<u64>,
     /// How long the run took.
     pub seconds: Option<f64>,
@@ -40,7 +41,8 @@ pub(crate) struct Course {
 }
 
 impl Results {
-    /// Series that measure the same are joined, with each file's runs.
+    /// Collects the files of one side. Series that measure the same are joined, with each file's
+    /// runs.
     pub fn of<'a>(files: impl IntoIterator<Item = &'a Contents>) -> Self {
         let mut results = Self::default();
         let mut by_format: IndexMap<_, Vec<&Contents>> = IndexMap::new();
@@ -59,67 +61,80 @@ impl Results {
         results
     }
 
-    /// Whether it has neither a figure nor a failure.
+    /// Returns whether it has neither a figure nor a failure.
     pub fn is_empty(&self) -> bool {
         self.series.is_empty() && self.failures.is_empty()
     }
 
-    /// With other series. A trace can be spread over files, so its series come from all at once.
+    /// Replaces its series. A trace can be spread over files, so the series of traces must be made
+    /// from all files at once.
     #[must_use]
     pub fn with_series(self, series: Vec<Series>) -> Self {
         Self { series, ..self }
     }
 
-    /// With the failed requests of the same side's traces, and a note of those that are cut short.
+    /// Adds what the same side's traces say beside results: their series of `failures`, and whether
+    /// one of their files is cut short.
     #[must_use]
     pub fn beside(mut self, traces: &Self, failures: Vec<Series>) -> Self {
         self.series.extend(failures);
-        self.courses
-            .extend(traces.courses.iter().filter(|it| it.1.is_cut_short));
+        self.courses.extend(
+            traces
+                .courses
+                .iter()
+                .filter(|(_, course)| course.is_cut_short),
+        );
         self
     }
 
-    /// The objectives that the tool checked itself. With several runs the median run decides, as
-    /// it does for the user's.
+    /// Returns the objectives that the tool checked itself. With several runs the median run
+    /// decides, as it does for the user's.
     pub fn own_objectives(&self) -> Vec<ObjectiveResult> {
         let mut all: Vec<_> = self.objectives.iter().collect();
-        all.sort_by_key(|it| (&it.objective, it.met));
+        all.sort_by_key(|result| (&result.objective, result.met));
         all.chunk_by(|one, other| one.objective == other.objective)
             .map(|runs| runs[(runs.len() - 1) / 2].clone())
             .collect()
     }
 }
 
-/// The series of one tool's files. A count that only some runs have is zero in the others.
+/// Joins the series of one tool's files. A count that only some runs have is zero in the others.
 fn joined(files: &[&Contents]) -> Vec<Series> {
     let mut all = merge((0..files.len()).flat_map(|at| kept_apart(files[at], &files[..at])));
-    let runs = all.iter().map(|it| it.runs.len()).max().unwrap_or(0);
-    for series in all.iter_mut().filter(|it| it.is_count) {
+
+    let run_count = all
+        .iter()
+        .map(|series| series.runs.len())
+        .max()
+        .unwrap_or(0);
+    for series in all.iter_mut().filter(|series| series.is_count) {
         let zero = series.runs[0].zeroed();
-        series.runs.resize(runs, zero);
+        series.runs.resize(run_count, zero);
     }
     all
 }
 
-/// Two answers for the same stretch of time are two queries, and not two runs of one.
+/// Returns a file's series, with a number added to their measure if an earlier file answers a query
+/// of the same name for the same stretch of time. Those are two queries, and not two runs of one.
 fn kept_apart(file: &Contents, earlier: &[&Contents]) -> Vec<Series> {
-    let mut series = file.series.clone();
+    let mut all = file.series.clone();
     let (Some((start, end)), Some(first)) = (file.course.window, file.series.first()) else {
-        return series;
+        return all;
     };
 
-    let is_rival = |other: &&&Contents| {
-        other.series.iter().any(|it| it.measure == first.measure)
+    let rivals = earlier.iter().filter(|other| {
+        let window = other.course.window;
+        window.is_some_and(|(other_start, other_end)| other_start < end && start < other_end)
             && other
-                .course
-                .window
-                .is_some_and(|window| window.0 < end && start < window.1)
-    };
-    let rivals = earlier.iter().filter(is_rival).count();
-    for series in series.iter_mut().filter(|_| rivals > 0) {
-        series.measure = format!("{} #{}", series.measure, rivals + 1)
-            .trim()
-            .to_owned();
+                .series
+                .iter()
+                .any(|series| series.measure == first.measure)
+    });
+    let number = rivals.count() + 1;
+    if number > 1 {
+        for series in &mut all {
+            series.measure = format!("{} #{number}", series.measure).trim().to_owned();
+        }
     }
-    series
+    all
 }

@@ -1,12 +1,14 @@
 //! The one model that every results reader converts to: a measured quantity, and its runs.
 
-use std::fmt;
+mod run;
 
 use hotdiff_schema::Direction;
-use hotdiff_stats::{mean, quantile};
+use hotdiff_stats::{Proportion, quantile};
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 
+pub(crate) use self::run::Run;
+pub use self::run::Statistic;
 pub(crate) use hotdiff_schema::series_unit::{BYTES, COUNT, NANOSECONDS, RATIO};
 
 pub(crate) const THROUGHPUT: &str = "throughput";
@@ -50,130 +52,9 @@ pub(crate) enum Importance {
     Listed,
 }
 
-/// What one run of a process gave.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Run {
-    /// Sorted, and never empty.
-    Values(Vec<f64>),
-    /// Values in rising order, each with how often it was seen.
-    Histogram(Vec<(f64, f64)>),
-    /// A summary, without the values behind it.
-    Stated(Vec<(Statistic, f64)>),
-    Failures {
-        failed: u64,
-        of: u64,
-    },
-}
-
-/// A figure that stands for a run's values.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Statistic {
-    /// For failures, their rate.
-    Mean,
-    /// From 0 to 100.
-    Percentile(f64),
-}
-
-impl Statistic {
-    pub(crate) const MEDIAN: Self = Self::Percentile(50.0);
-    pub(crate) const TAIL: Self = Self::Percentile(95.0);
-
-    pub(crate) fn is_tail(self) -> bool {
-        matches!(self, Self::Percentile(rank) if rank > 50.0)
-    }
-
-    /// Whether it is the least or the greatest value.
-    pub(crate) fn is_extreme(self) -> bool {
-        matches!(self, Self::Percentile(0.0 | 100.0))
-    }
-
-    /// As k6 and people spell them: `avg`, `med`, `p(95)`, `p99.9`, `max`.
-    pub(crate) fn parse(word: &str) -> Option<Self> {
-        Some(match word.to_lowercase().as_str() {
-            "mean" | "avg" | "average" => Self::Mean,
-            "median" | "med" => Self::MEDIAN,
-            "min" => Self::Percentile(0.0),
-            "max" => Self::Percentile(100.0),
-            word => {
-                let rank = word
-                    .strip_prefix('p')?
-                    .trim_matches(['(', ')'])
-                    .parse()
-                    .ok()?;
-                (0.0..=100.0)
-                    .contains(&rank)
-                    .then_some(Self::Percentile(rank))?
-            }
-        })
-    }
-}
-
-impl fmt::Display for Statistic {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Mean => out.write_str("mean"),
-            Self::Percentile(0.0) => out.write_str("min"),
-            Self::Percentile(50.0) => out.write_str("median"),
-            Self::Percentile(100.0) => out.write_str("max"),
-            Self::Percentile(rank) => write!(out, "p{rank}"),
-        }
-    }
-}
-
-impl Run {
-    /// `None` if no value is usable.
-    pub fn of(values: impl IntoIterator<Item = f64>) -> Option<Self> {
-        // Statistics square them.
-        let mut values: Vec<_> = values.into_iter().filter(|it| it.abs() < 1e100).collect();
-        values.sort_by(f64::total_cmp);
-        (!values.is_empty()).then_some(Self::Values(values))
-    }
-
-    pub fn statistic(&self, wanted: Statistic) -> Option<f64> {
-        match (self, wanted) {
-            (Self::Values(values), Statistic::Mean) => Some(mean(values.iter().copied())),
-            (Self::Values(values), Statistic::Percentile(rank)) => {
-                Some(quantile(values, rank / 100.0))
-            }
-            (Self::Histogram(bins), _) => of_histogram(bins, wanted),
-            (Self::Stated(figures), _) => figures.iter().find(|it| it.0 == wanted).map(|it| it.1),
-            (Self::Failures { failed, of }, _) => Some(*failed as f64 / *of as f64),
-        }
-    }
-
-    pub fn values(&self) -> &[f64] {
-        if let Self::Values(values) = self {
-            values
-        } else {
-            &[]
-        }
-    }
-
-    /// A run as long as this one, in which nothing was counted.
-    pub fn zeroed(&self) -> Self {
-        match self {
-            Self::Failures { of, .. } => Self::Failures { failed: 0, of: *of },
-            _ => Self::Values(vec![0.0; self.values().len().max(1)]),
-        }
-    }
-}
-
-fn of_histogram(bins: &[(f64, f64)], wanted: Statistic) -> Option<f64> {
-    let total = Some(bins.iter().map(|bin| bin.1).sum::<f64>()).filter(|it| *it > 0.0)?;
-    let Statistic::Percentile(rank) = wanted else {
-        return Some(bins.iter().map(|(value, count)| value * count).sum::<f64>() / total);
-    };
-
-    let mut seen = 0.0;
-    let reached = bins.iter().find(|(_, count)| {
-        seen += count;
-        seen >= total * rank / 100.0
-    });
-    reached.or(bins.last()).map(|bin| bin.0)
-}
-
 impl Series {
-    /// Lower is better, and its median is judged. Values in a known unit are converted.
+    /// Makes a main series in which lower is better and the median is judged. Values in a known
+    /// unit are converted, and a run without a usable value is left out.
     pub(crate) fn new(
         name: &str,
         measure: &str,
@@ -183,7 +64,7 @@ impl Series {
         let (unit, factor) = standard(unit);
         let runs = runs
             .into_iter()
-            .map(|values| values.into_iter().map(|it| it * factor));
+            .map(|values| values.into_iter().map(|value| value * factor));
         Self {
             name: name.to_owned(),
             measure: measure.to_owned(),
@@ -200,7 +81,8 @@ impl Series {
         }
     }
 
-    /// The times of one run's requests, whose tail counts too.
+    /// Makes a series from the times of one run's requests, whose tail is judged beside their
+    /// median.
     pub(crate) fn latency(name: &str, measure: &str, unit: &str, times: Vec<f64>) -> Self {
         Self {
             statistics: &[Statistic::MEDIAN, Statistic::TAIL],
@@ -208,6 +90,7 @@ impl Series {
         }
     }
 
+    /// Makes a series from one run in which `failed` out of `of` attempts failed.
     pub(crate) fn failures(name: &str, measure: &str, failed: u64, of: u64) -> Self {
         let runs = (of > 0).then_some(Run::Failures {
             failed: failed.min(of),
@@ -221,6 +104,7 @@ impl Series {
         }
     }
 
+    /// Sets which way is better, or with `None` that this is not known.
     pub(crate) fn better(self, better: Option<Direction>) -> Self {
         Self { better, ..self }
     }
@@ -233,7 +117,7 @@ impl Series {
         }))
     }
 
-    /// Its mean is judged, which a burst moves and its median need not.
+    /// Has its mean judged, which a burst moves while its median may stay.
     pub(crate) fn by_mean(self) -> Self {
         Self {
             statistics: &[Statistic::Mean],
@@ -245,6 +129,7 @@ impl Series {
         Self { resolution, ..self }
     }
 
+    /// Makes it count only when it changes a lot.
     pub(crate) fn secondary(self) -> Self {
         Self {
             importance: Importance::Secondary,
@@ -252,6 +137,7 @@ impl Series {
         }
     }
 
+    /// Keeps it out of the comparison. Objectives can still name it.
     pub(crate) fn listed(self) -> Self {
         Self {
             importance: Importance::Listed,
@@ -259,7 +145,7 @@ impl Series {
         }
     }
 
-    /// The same runs, with nothing counted in them.
+    /// Returns a series with the same runs, in which nothing was counted.
     pub(crate) fn zeroed(&self) -> Self {
         Self {
             runs: self.runs.iter().map(Run::zeroed).collect(),
@@ -267,7 +153,7 @@ impl Series {
         }
     }
 
-    /// Its name and its measure.
+    /// Joins its name and its measure.
     pub fn title(&self) -> String {
         format!("{} {}", self.name, self.measure).trim().to_owned()
     }
@@ -280,53 +166,65 @@ impl Series {
         self.better = Some(better);
     }
 
-    /// The statistics that a summary of its first run gives, with the percentiles in rising order.
+    /// Lists the statistics that a summary of its first run gives: the mean, and then the
+    /// percentiles in rising order.
     pub(crate) fn stated(&self) -> Vec<Statistic> {
         let Some(Run::Stated(figures)) = self.runs.first() else {
             return Vec::new();
         };
-        let rank = |it: &Statistic| {
-            if let Statistic::Percentile(rank) = it {
-                *rank
-            } else {
-                -1.0
-            }
-        };
 
-        let mut all: Vec<_> = figures.iter().map(|it| it.0).collect();
-        all.sort_by(|one, other| rank(one).total_cmp(&rank(other)));
-        all
+        let mut statistics: Vec<_> = figures.iter().map(|(statistic, _)| *statistic).collect();
+        statistics.sort_by(|one, other| one.position().total_cmp(&other.position()));
+        statistics
     }
 
-    /// Each run's figure, in rising order.
+    /// Returns each run's figure for a statistic, in rising order.
     pub(crate) fn by_run(&self, statistic: Statistic) -> Vec<f64> {
         let mut figures: Vec<_> = self
             .runs
             .iter()
-            .filter_map(|it| it.statistic(statistic))
+            .filter_map(|run| run.statistic(statistic))
             .collect();
         figures.sort_by(f64::total_cmp);
         figures
     }
 
-    /// The median run's figure, or the rate of failures in all runs.
+    /// Returns the one figure that stands for a side: the median run's, or the rate of failures in
+    /// all runs.
     pub(crate) fn figure(&self, statistic: Statistic) -> Option<f64> {
-        let figures = self.by_run(statistic);
-        let rate = self
-            .failed_of()
-            .map(|(failed, of)| failed as f64 / of as f64);
-        rate.or((!figures.is_empty()).then(|| quantile(&figures, 0.5)))
+        self.failure_rate().or_else(|| {
+            let figures = self.by_run(statistic);
+            (!figures.is_empty()).then(|| quantile(&figures, 0.5))
+        })
     }
 
-    pub(crate) fn failed_of(&self) -> Option<(u64, u64)> {
-        let counts = self.runs.iter().filter_map(|run| match run {
-            Run::Failures { failed, of } => Some((*failed, *of)),
+    /// Adds up the failures and the attempts of all runs. Returns `None` if it counts no failures.
+    pub(crate) fn failure_count(&self) -> Option<Proportion> {
+        let counts = self.runs.iter().filter_map(|run| match *run {
+            Run::Failures { failed, of } => Some(Proportion {
+                hits: failed,
+                trials: of,
+            }),
             _ => None,
         });
-        counts.reduce(|sum, run| (sum.0.saturating_add(run.0), sum.1.saturating_add(run.1)))
+        counts.reduce(|sum, run| Proportion {
+            hits: sum.hits.saturating_add(run.hits),
+            trials: sum.trials.saturating_add(run.trials),
+        })
     }
 
-    /// The values of all runs, sorted.
+    /// Returns the share of all runs' attempts that failed, if it counts failures.
+    pub(crate) fn failure_rate(&self) -> Option<f64> {
+        self.failure_count()
+            .map(|count| count.hits as f64 / count.trials as f64)
+    }
+
+    /// Counts the single values of all runs. A summary or a histogram has none.
+    pub(crate) fn value_count(&self) -> usize {
+        self.runs.iter().map(|run| run.values().len()).sum()
+    }
+
+    /// Returns the values of all runs, sorted.
     pub(crate) fn pooled(&self) -> Vec<f64> {
         let mut values: Vec<_> = self.runs.iter().flat_map(Run::values).copied().collect();
         values.sort_by(f64::total_cmp);
@@ -337,12 +235,13 @@ impl Series {
 /// Joins the runs of series that measure the same, in the order in which each first came.
 pub fn merge(all: impl IntoIterator<Item = Series>) -> Vec<Series> {
     let mut merged: IndexMap<_, Series> = IndexMap::new();
-    for series in all.into_iter().filter(|it| !it.runs.is_empty()) {
-        match merged.entry((
+    for series in all.into_iter().filter(|series| !series.runs.is_empty()) {
+        let key = (
             series.name.clone(),
             series.measure.clone(),
             series.unit.clone(),
-        )) {
+        );
+        match merged.entry(key) {
             Entry::Occupied(known) => {
                 let known = known.into_mut();
                 known.importance = known.importance.min(series.importance);
@@ -354,14 +253,11 @@ pub fn merge(all: impl IntoIterator<Item = Series>) -> Vec<Series> {
     merged.into_values().collect()
 }
 
-/// The unit that a file's unit converts to, and the factor.
+/// Returns the unit that a file's unit is converted to, and the factor by which its values are
+/// multiplied. An unknown unit stays as it is.
 pub(crate) fn standard(unit: &str) -> (String, f64) {
-    let (standard, factor) = match unit
-        .strip_suffix("/op")
-        .unwrap_or(unit)
-        .to_lowercase()
-        .as_str()
-    {
+    let spelling = unit.strip_suffix("/op").unwrap_or(unit).to_lowercase();
+    let (standard, factor) = match spelling.as_str() {
         "ns" | "nanoseconds" => (NANOSECONDS, 1.0),
         "us" | "µs" | "μs" | "microseconds" => (NANOSECONDS, 1e3),
         "ms" | "milliseconds" => (NANOSECONDS, 1e6),

@@ -1,4 +1,6 @@
-//! From a transaction that got slower to the span that is to blame, and the way in which it grew.
+//! Follows a transaction that got slower to the span that is to blame, and says how that grew.
+//!
+//! The shares and factors here were set by hand.
 
 use std::sync::LazyLock;
 
@@ -10,198 +12,276 @@ use super::{Span, Traces};
 use crate::ids::without_ids;
 use crate::{Results, judge, pattern};
 
-/// A count that grew by less may be chance in the requests.
+/// A span runs more often if its count grew by this factor. Less may be chance in the requests.
 const MORE_OFTEN: f64 = 1.3;
-/// More calls also exhaust a pool, so they are blamed for its waiting from this share of it on.
+/// More calls also exhaust a pool, so they are blamed for its waiting if their own time grew by at
+/// least this share of the wait's growth.
 const BEHIND_WAITING: f64 = 0.2;
+/// A span is taken to wait for a pool if it was queued for more than this share of its own time.
+const MOSTLY_QUEUED: f64 = 0.5;
+/// A query is kept up to this many characters.
 const LONGEST_QUERY: usize = 300;
 
+/// Matches the names of spans and methods that wait for a pool or a lock.
 static WAITS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?i:acquire|get[ ._-]?conn|borrow|semaphore|mutex|pool[ ._-]?(?:get|connect|checkout))|(?:^|[^a-zA-Z])(?i:a?wait(?:ing)?|lock|queued)(?:$|[^a-z])",
     )
 });
+/// Matches a query's strings and numbers, which may hold users' data.
 static LITERAL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"'(?:[^']|'')*'|\b[0-9]+(?:\.[0-9]+)?\b"));
 
-/// All spans with the same names from the root down.
-struct Node<'a> {
-    parent: Option<usize>,
-    /// From the after side, if it has one.
-    example: &'a Span,
-    own: Pair<f64>,
-    count: Pair<f64>,
-    /// The after side's spans.
-    spans: Vec<usize>,
-}
-
-/// Looks in the transaction of the worst of `metrics` that got slower in the traces too, or
-/// else in the traces' own worst. `None` if none got slower there.
+/// Finds the span in which a slower transaction lost most of its time. The transaction is that of
+/// the worst of `metrics` that got slower in the traces too, or else the traces' own worst.
+/// Returns `None` if none got slower there.
 pub fn find_grown_span(
     sides: &Pair<Traces>,
     metrics: &[MetricChange],
     threshold: f64,
 ) -> Option<GrownSpan> {
-    let is_worse = |it: &&MetricChange| {
-        it.outcome <= MetricOutcome::Inconclusive && it.worsening() > threshold
-    };
-    let durations = sides.map(|it| Results::default().with_series(it.durations()));
+    let durations = sides.map(|traces| Results::default().with_series(traces.durations()));
     let traced = judge(&durations, threshold, &mut Vec::new());
-    let slower = || traced.metrics.iter().filter(is_worse).map(|it| &it.name);
-    let named = metrics
-        .iter()
-        .filter(is_worse)
-        .filter(|it| !it.name.is_empty())
-        .find_map(|metric| {
-            let wanted = without_ids(&metric.name).to_lowercase();
-            slower().find(|name| name.to_lowercase().ends_with(&wanted))
+    let transactions = slower_names(&traced.metrics, threshold);
+
+    // A load test may call `/item/17` what the traces call `GET /item/{id}`.
+    let in_both = slower_names(metrics, threshold)
+        .into_iter()
+        .filter(|name| !name.is_empty())
+        .find_map(|name| {
+            let ending = without_ids(name).to_lowercase();
+            transactions
+                .iter()
+                .find(|traced| traced.to_lowercase().ends_with(&ending))
         });
-    within(sides, named.or(slower().next())?)
+    grown_span_of(sides, in_both.or(transactions.first())?)
 }
 
-fn within(sides: &Pair<Traces>, transaction: &str) -> Option<GrownSpan> {
-    let nodes = nodes(sides, transaction);
-    let largest = |is_wanted: &dyn Fn(&Node<'_>) -> bool| {
-        let grown = nodes
-            .iter()
-            .filter(|it| it.own.growth() > 0.0 && is_wanted(it));
-        grown.max_by(|one, other| one.own.growth().total_cmp(&other.own.growth()))
-    };
-    let first = largest(&|_| true)?;
-    let (node, growth) = match growth_of(first, &sides.after) {
-        Growth::Waiting => {
-            let is_behind = |it: &Node<'_>| {
-                it.own.growth() > BEHIND_WAITING * first.own.growth()
-                    && growth_of(it, &sides.after) == Growth::MoreCalls
-            };
-            largest(&is_behind).map_or((first, Growth::Waiting), |it| (it, Growth::MoreCalls))
-        }
-        growth => (first, growth),
-    };
-    let upwards = || std::iter::successors(Some(node), |it| it.parent.map(|at| &nodes[at]));
-    let callers = upwards().skip_while(|it| {
-        growth == Growth::MoreCalls && it.parent.is_some() && it.runs_more_often()
-    });
-    let mut callers = callers.map(|it| it.example).peekable();
-    let service = &callers.peek()?.service;
-    let own_code: Vec<_> = callers.take_while(|it| it.service == *service).collect();
-    let coded = own_code.iter().find(|it| it.method.is_some());
-    let mut through: Vec<_> = upwards().map(|it| it.example.operation()).collect();
-    through.reverse();
-    let all: f64 = nodes.iter().map(|it| it.own.growth()).sum();
-    let masked = |query: &String| {
-        LITERAL
-            .replace_all(query, "?")
-            .chars()
-            .take(LONGEST_QUERY)
-            .collect()
-    };
+/// All spans of a transaction that have the same operations from the root down.
+struct Node<'a> {
+    /// The index of the node above it.
+    parent: Option<usize>,
+    /// One of its spans, which is from the after side if that has any.
+    example: &'a Span,
+    /// Its time outside its children in an average request, in nanoseconds.
+    own: Pair<f64>,
+    /// How often it runs in an average request.
+    count: Pair<f64>,
+    /// The indices of its spans on the after side.
+    spans: Vec<usize>,
+}
+
+/// Names the metrics that got worse by more than the threshold, whether or not noise is ruled out.
+fn slower_names(metrics: &[MetricChange], threshold: f64) -> Vec<&str> {
+    metrics
+        .iter()
+        .filter(|metric| metric.outcome <= MetricOutcome::Inconclusive)
+        .filter(|metric| metric.worsening() > threshold)
+        .map(|metric| metric.name.as_str())
+        .collect()
+}
+
+/// Describes the span that is to blame in one transaction, and the code that it belongs to.
+fn grown_span_of(sides: &Pair<Traces>, transaction: &str) -> Option<GrownSpan> {
+    let nodes = merge_requests(sides, transaction);
+    let (node, growth) = blame(&nodes, &sides.after)?;
+    let up_to_root: Vec<_> =
+        std::iter::successors(Some(node), |node| Some(&nodes[node.parent?])).collect();
+
+    let responsible = responsible_spans(&up_to_root, growth);
+    let with_method = responsible.iter().find(|span| span.method.is_some());
+    let total_growth: f64 = nodes.iter().map(|node| node.own.growth()).sum();
+
     Some(GrownSpan {
         transaction: transaction.to_owned(),
         span: node.example.operation(),
         service: node.example.service.clone(),
-        through,
+        through: up_to_root
+            .iter()
+            .rev()
+            .map(|node| node.example.operation())
+            .collect(),
         growth,
         own: node.own,
         count: node.count,
-        share: node.own.growth() / all.max(node.own.growth()),
-        method: coded.and_then(|it| it.method.clone()),
-        file: coded.and_then(|it| it.file.clone()),
-        line: coded.and_then(|it| it.line),
-        route: own_code.iter().find_map(|it| it.route.clone()),
-        inferred: coded.is_none(),
-        query: node.example.query.as_ref().map(masked),
+        // Other spans may have become faster, and a share must not pass 100%.
+        share: node.own.growth() / total_growth.max(node.own.growth()),
+        method: with_method.and_then(|span| span.method.clone()),
+        file: with_method.and_then(|span| span.file.clone()),
+        line: with_method.and_then(|span| span.line),
+        route: responsible.iter().find_map(|span| span.route.clone()),
+        inferred: with_method.is_none(),
+        query: node.example.query.as_deref().map(without_literals),
     })
 }
 
-fn nodes<'a>(sides: &'a Pair<Traces>, transaction: &str) -> Vec<Node<'a>> {
+/// Lays the usual requests of both sides over each other, as one tree of an average request.
+fn merge_requests<'a>(sides: &'a Pair<Traces>, transaction: &str) -> Vec<Node<'a>> {
     let mut nodes: IndexMap<_, Node<'a>> = IndexMap::new();
     for side in [Side::After, Side::Before] {
         let traces = &sides[side];
-        let each = 1.0 / traces.usual(transaction).len() as f64;
-        traces.walk(transaction, None, |parent, at| {
-            let example = &traces.spans[at];
-            let entry = nodes.entry((parent, &example.service, example.operation()));
-            let number = entry.index();
+        let weight = 1.0 / traces.usual_requests(transaction).len() as f64;
+
+        traces.walk(transaction, None, |parent, index| {
+            let span = &traces.spans[index];
+            let entry = nodes.entry((parent, &span.service, span.operation()));
+            let node_index = entry.index();
             let node = entry.or_insert(Node {
                 parent,
-                example,
+                example: span,
                 own: Pair::default(),
                 count: Pair::default(),
                 spans: Vec::new(),
             });
-            node.own[side] += traces.own(at) * each;
-            node.count[side] += each;
-            node.spans.extend((side == Side::After).then_some(at));
-            Some(number)
+
+            node.own[side] += traces.own_time(index) * weight;
+            node.count[side] += weight;
+            if side == Side::After {
+                node.spans.push(index);
+            }
+            Some(node_index)
         });
     }
     nodes.into_values().collect()
 }
 
+/// Chooses the node whose own time grew most, and says how it grew. If it waits, and another node
+/// makes enough more calls to have exhausted the pool, that node is blamed in its place.
+fn blame<'a>(nodes: &'a [Node<'a>], after: &Traces) -> Option<(&'a Node<'a>, Growth)> {
+    let most_grown = most_grown_of(nodes.iter())?;
+    let growth = most_grown.growth(after);
+
+    if growth == Growth::Waiting {
+        let callers = nodes.iter().filter(|node| {
+            node.own.growth() > BEHIND_WAITING * most_grown.own.growth()
+                && node.growth(after) == Growth::MoreCalls
+        });
+        if let Some(caller) = most_grown_of(callers) {
+            return Some((caller, Growth::MoreCalls));
+        }
+    }
+    Some((most_grown, growth))
+}
+
+/// Returns the node whose own time grew most, or `None` if none grew.
+fn most_grown_of<'a>(nodes: impl Iterator<Item = &'a Node<'a>>) -> Option<&'a Node<'a>> {
+    let grown = nodes.filter(|node| node.own.growth() > 0.0);
+    grown.max_by(|one, other| one.own.growth().total_cmp(&other.own.growth()))
+}
+
+/// Returns the spans whose code is responsible for the first node of `up_to_root`, the nearest
+/// first, as far as they are in one service. More calls are the doing of whoever makes them, so
+/// for those the list starts at the first node that runs as often as before.
+fn responsible_spans<'a>(up_to_root: &[&Node<'a>], growth: Growth) -> Vec<&'a Span> {
+    let mut spans = up_to_root
+        .iter()
+        .skip_while(|node| {
+            growth == Growth::MoreCalls && node.parent.is_some() && node.runs_more_often()
+        })
+        .map(|node| node.example)
+        .peekable();
+
+    let service = spans.peek().map(|span| &span.service);
+    spans
+        .take_while(|span| Some(&span.service) == service)
+        .collect()
+}
+
+/// Replaces a query's literals by `?`, and shortens it.
+fn without_literals(query: &str) -> String {
+    LITERAL
+        .replace_all(query, "?")
+        .chars()
+        .take(LONGEST_QUERY)
+        .collect()
+}
+
 impl Node<'_> {
+    /// Decides in which way its time grew, from its count, its name and what it does.
+    fn growth(&self, after: &Traces) -> Growth {
+        let span = self.example;
+        let is_new = self.count.before == 0.0;
+
+        // Time is count times cost per call. The count accounts for at least half of the growth,
+        // on a logarithmic scale, if the square of its factor reaches the factor of the time.
+        let count_factor = self.count.after / self.count.before;
+        let is_mostly_count = is_new || count_factor.powi(2) >= self.own.after / self.own.before;
+        let makes_more_calls = self.runs_more_often() && is_mostly_count;
+
+        // A wait that is new is a new lock or pool. One that only runs more often is not the cause.
+        if is_named_as_wait(span) && (is_new || !makes_more_calls) {
+            Growth::Waiting
+        } else if makes_more_calls {
+            Growth::MoreCalls
+        } else if is_call(span) {
+            Growth::SlowerCall
+        } else if self.queued_share(after) > MOSTLY_QUEUED {
+            Growth::Waiting
+        } else {
+            Growth::SlowerCode
+        }
+    }
+
     fn runs_more_often(&self) -> bool {
         self.count.after > MORE_OFTEN * self.count.before
     }
-}
 
-fn growth_of(node: &Node<'_>, after: &Traces) -> Growth {
-    let Node {
-        example,
-        own,
-        count,
-        ..
-    } = node;
-    let is_mostly_count =
-        count.before == 0.0 || (count.after / count.before).powi(2) >= own.after / own.before;
-    let is_named_wait = [Some(&example.name), example.method.as_ref()]
-        .into_iter()
-        .flatten()
-        .any(|it| WAITS.is_match(it));
-    match () {
-        () if is_named_wait
-            && example.query.is_none()
-            && !(count.before > 0.0 && node.runs_more_often() && is_mostly_count) =>
-        {
-            Growth::Waiting
+    /// Returns the share of its own time that it spent ahead of a child, while its service had as
+    /// many calls open as it ever had. That is how a pool that has no span of its own shows.
+    fn queued_share(&self, after: &Traces) -> f64 {
+        let calls = Calls::of(&self.example.service, after);
+        let open_at_starts = calls.starts.iter().map(|time| calls.open_at(*time));
+        let pool_size = open_at_starts.max().unwrap_or(0);
+
+        let mut queued = 0.0;
+        let mut total = f64::MIN_POSITIVE;
+        for gap in self.spans.iter().flat_map(|index| after.gaps(*index)) {
+            let is_exhausted =
+                pool_size > 0 && calls.open_at(gap.start.midpoint(gap.end)) == pool_size;
+            if gap.precedes_child && is_exhausted {
+                queued += gap.duration();
+            }
+            total += gap.duration();
         }
-        () if node.runs_more_often() && is_mostly_count => Growth::MoreCalls,
-        () if is_call(example) => Growth::SlowerCall,
-        () if queued_share(node, after) > 0.5 => Growth::Waiting,
-        () => Growth::SlowerCode,
+        queued / total
     }
 }
 
-fn is_call(span: &Span) -> bool {
-    span.is_call || span.query.is_some()
+/// When the calls that one service makes to other processes start and end, each in rising order.
+struct Calls {
+    starts: Vec<u64>,
+    ends: Vec<u64>,
 }
 
-/// The share of a node's own time that it spent ahead of a call, while its service had as many calls
-/// open as it ever had. That is how a pool that has no span of its own shows.
-fn queued_share(node: &Node<'_>, traces: &Traces) -> f64 {
-    let calls = || {
-        traces
+impl Calls {
+    fn of(service: &str, traces: &Traces) -> Self {
+        let calls = traces
             .spans
             .iter()
-            .filter(|it| is_call(it) && it.service == node.example.service)
-    };
-    let [starts, ends] =
-        [|it: &Span| it.start, |it: &Span| it.end].map(|time: fn(&Span) -> u64| {
-            let mut times: Vec<_> = calls().map(time).collect();
-            times.sort_unstable();
-            times
-        });
-    let open_at = |time: u64| {
-        starts
-            .partition_point(|it| *it <= time)
-            .saturating_sub(ends.partition_point(|it| *it <= time))
-    };
-    let most = starts.iter().map(|time| open_at(*time)).max().unwrap_or(0);
-    let (mut queued, mut all) = (0.0, f64::MIN_POSITIVE);
-    for (from, to, next) in node.spans.iter().flat_map(|at| traces.gaps(*at)) {
-        let is_queued = next.is_some() && most > 0 && open_at(from.midpoint(to)) == most;
-        queued += f64::from(is_queued) * (to - from) as f64;
-        all += (to - from) as f64;
+            .filter(|span| is_call(span) && span.service == service);
+        let (mut starts, mut ends): (Vec<_>, Vec<_>) =
+            calls.map(|span| (span.start, span.end)).unzip();
+        starts.sort_unstable();
+        ends.sort_unstable();
+        Self { starts, ends }
     }
-    queued / all
+
+    /// Counts the calls that have started by a time, and have not ended.
+    fn open_at(&self, time: u64) -> usize {
+        let started = self.starts.partition_point(|start| *start <= time);
+        let ended = self.ends.partition_point(|end| *end <= time);
+        started.saturating_sub(ended)
+    }
+}
+
+/// Returns whether a span's name or method says that it waits. A query may have such a word too,
+/// as `LOCK TABLE` does, and is still a call.
+fn is_named_as_wait(span: &Span) -> bool {
+    let mut names = std::iter::once(&span.name).chain(&span.method);
+    span.query.is_none() && names.any(|name| WAITS.is_match(name))
+}
+
+/// Returns whether a span waits for the answer of another process.
+fn is_call(span: &Span) -> bool {
+    span.is_call || span.query.is_some()
 }

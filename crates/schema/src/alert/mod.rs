@@ -15,9 +15,9 @@ use crate::Pair;
 pub struct Alert {
     /// The alert summary's number.
     pub id: Option<u64>,
-    /// Such as `browsertime`.
+    /// The test framework, such as `browsertime`.
     pub framework: Option<String>,
-    /// Such as `autoland`.
+    /// The repository of the push, such as `autoland`.
     pub repository: Option<String>,
     /// The revision of the push that is blamed.
     pub push: Option<String>,
@@ -31,7 +31,7 @@ pub struct Alert {
     pub urgency: Urgency,
     /// Whether the bug leaves rows out of its tables.
     pub is_cut_short: bool,
-    /// Regressions and improvements.
+    /// The tests that regressed or improved.
     pub tests: Vec<AlertedTest>,
 }
 
@@ -39,7 +39,7 @@ pub struct Alert {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Urgency {
-    /// Within three business days.
+    /// It needs one within three business days.
     Normal,
     /// The push is backed out at once.
     Critical,
@@ -56,9 +56,9 @@ pub struct AlertedTest {
     pub name: String,
     /// Its platform.
     pub platform: String,
-    /// Such as `fission`.
+    /// The options that it ran with, such as `fission`.
     pub options: Vec<String>,
-    /// If not, it is an improvement.
+    /// Whether it regressed. If not, it improved.
     pub is_regression: bool,
     /// Its old and new values.
     pub values: Pair<f64>,

@@ -10,9 +10,9 @@ use crate::{Alert, Commit, Confidence, Doubt, FindingKind, MetricChange, Review,
 pub struct Response {
     /// The version of the JSON.
     pub schema: u32,
-    /// Always `alert`.
+    /// It is always `alert`.
     pub kind: FindingKind,
-    /// `None` without replicates or profiles.
+    /// What the new runs show. It is `None` without replicates or profiles.
     pub verdict: Option<Verdict>,
     /// The finding in one line.
     pub summary: String,
@@ -40,7 +40,7 @@ pub struct Response {
     /// Which change is to blame.
     #[serde(flatten)]
     pub triage: Triage,
-    /// What fits the findings.
+    /// The resolution of the bug that fits the findings.
     pub resolution: Resolution,
     /// A draft for the bug, in Markdown.
     pub comment: String,
@@ -57,7 +57,7 @@ pub struct Clock {
     /// The business days that are left after today. It is 0 for a critical test, and `None` if no
     /// clock runs or its start is unknown.
     pub business_days_left: Option<usize>,
-    /// The same in words.
+    /// A sentence that says how much time is left.
     pub note: String,
 }
 
@@ -91,9 +91,9 @@ pub struct Remeasured {
 /// One commit of a push.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Patch {
-    /// Which it is.
+    /// The commit that holds the suspects.
     pub commit: Commit,
-    /// That of its first suspect.
+    /// The confidence of its best suspect.
     pub confidence: Confidence,
     /// The ids of its suspects.
     pub suspects: Vec<String>,

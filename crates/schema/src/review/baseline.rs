@@ -10,11 +10,11 @@ pub struct Baseline {
     pub version: u32,
     /// Its name.
     pub name: String,
-    /// Counted from 1.
+    /// The number of this version of the baseline, counted from 1.
     pub number: u32,
     /// When it was stored, in UTC.
     pub stored: String,
-    /// Set if it is a regression that someone accepted.
+    /// Who accepted this version and why, if it is a regression that is meant.
     pub accepted: Option<Acceptance>,
     /// What it holds.
     pub files: Vec<StoredFile>,
@@ -23,9 +23,9 @@ pub struct Baseline {
 /// Who accepted a regression, and why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Acceptance {
-    /// Who.
+    /// The person who accepted it.
     pub by: String,
-    /// Why.
+    /// The reason that they gave.
     pub reason: String,
     /// The number of the version that it is slower than.
     pub replaces: u32,
@@ -34,11 +34,11 @@ pub struct Acceptance {
 /// One file of a baseline.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct StoredFile {
-    /// What it holds.
+    /// What the file holds.
     pub role: Role,
-    /// From the version's folder.
+    /// Its path from the version's folder.
     pub path: String,
-    /// Of its bytes.
+    /// The SHA-256 of its bytes, by which a later change is noticed.
     pub sha256: String,
 }
 
@@ -46,13 +46,13 @@ pub struct StoredFile {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
-    /// Of a benchmark or a load test.
+    /// It holds the results of a benchmark or a load test.
     Results,
-    /// Spans.
+    /// It holds the spans of traces.
     Traces,
-    /// Stacks.
+    /// It holds the stacks of a profile.
     Profile,
-    /// Lines.
+    /// It holds the lines of a log.
     Logs,
 }
 

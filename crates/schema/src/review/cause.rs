@@ -58,11 +58,11 @@ pub struct Method {
     pub file: Option<String>,
     /// At most ten lines of it, with `+` on those that the diff adds.
     pub quote: Vec<QuotedLine>,
-    /// What the costs are of.
+    /// The metric that the costs are of, such as `cpu-clock`.
     pub metric: String,
-    /// Their unit.
+    /// The unit of the costs.
     pub unit: Unit,
-    /// Its cost with all that it calls.
+    /// Its inclusive cost, which holds that of all that it calls.
     pub total: Pair<f64>,
     /// The share of the current side's cost that passes through it.
     pub share: f64,

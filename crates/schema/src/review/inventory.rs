@@ -12,14 +12,14 @@ use crate::Direction;
 pub struct Inventory {
     /// What was passed over.
     pub warnings: Vec<String>,
-    /// In the order in which they were named.
+    /// The files, in the order in which they were named.
     pub files: Vec<ListedFile>,
 }
 
 /// One results or trace file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ListedFile {
-    /// As it was given.
+    /// Its path as it was given.
     pub file: String,
     /// The tool that wrote it.
     pub format: String,
@@ -42,7 +42,7 @@ pub struct ListedSeries {
     pub measure: String,
     /// The unit of its figures.
     pub unit: String,
-    /// `None` if it is not judged, or if nothing says which way is better.
+    /// Which way is better. It is `None` if the series is not judged, or if nothing says.
     pub better: Option<Direction>,
     /// How many runs the file has.
     pub runs: usize,

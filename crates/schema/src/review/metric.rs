@@ -33,25 +33,25 @@ pub struct MetricChange {
     /// Whether it counts only when it changes a lot, as the time to connect does.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub secondary: bool,
-    /// The baseline's median run, or the rate in all its runs.
+    /// The figure of the baseline's median run, or the rate of failures in all its runs.
     pub before: f64,
-    /// The same for the current side.
+    /// The same figure for the current side.
     pub after: f64,
-    /// 0.4 is 40% more. `None` if the baseline is zero.
+    /// The relative change, in which 0.4 is 40% more. It is `None` if the baseline is zero.
     pub change: Option<f64>,
-    /// Its 95% interval. It covers the variation that `test` sees.
+    /// The 95% interval of the change. It covers only the variation that `test` sees.
     pub interval: Option<[f64; 2]>,
     /// What was decided.
     pub outcome: MetricOutcome,
     /// How many runs each side has.
     pub runs: Pair<usize>,
-    /// How `p` was found.
+    /// The test that gave `p`.
     pub test: NoiseTest,
-    /// Two-sided.
+    /// The two-sided p-value of the change.
     pub p: f64,
-    /// `p`, corrected for the number of metrics.
+    /// The p-value after the Benjamini-Hochberg correction for the number of metrics.
     pub adjusted_p: f64,
-    /// From -1 to 1, and positive if the current values are the larger.
+    /// The size of the effect, from -1 to 1. It is positive if the current values are the larger.
     pub cliffs_delta: Option<f64>,
     /// Where the current value lies against the baseline's runs.
     pub bands: Bands,
@@ -92,9 +92,10 @@ pub enum NoiseTest {
 /// Perfana's checks. Each is true if every current run is outside the band, on one side of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Bands {
-    /// 15% around the baseline.
+    /// Whether the runs are outside the band of 15% around the baseline.
     pub percent: bool,
-    /// Twice the interquartile range of the baseline's runs. `None` with under three runs.
+    /// Whether they are outside twice the interquartile range of the baseline's runs. It is `None`
+    /// if the baseline has under three runs.
     pub iqr: Option<bool>,
 }
 
@@ -102,9 +103,9 @@ pub struct Bands {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
-    /// As for a time.
+    /// Less is better, as for a time.
     Lower,
-    /// As for a throughput.
+    /// More is better, as for a throughput.
     Higher,
 }
 

@@ -23,9 +23,9 @@ use crate::{Doubt, Provenance, Report, Triage, Verdict};
 pub struct Review {
     /// The version of the JSON.
     pub schema: u32,
-    /// Always `review`.
+    /// It is always `review`.
     pub kind: FindingKind,
-    /// A failed objective is a regression too.
+    /// Whether the after side is worse. A failure or a failed objective is a regression too.
     pub verdict: Verdict,
     /// The finding in one line.
     pub summary: String,
@@ -36,7 +36,7 @@ pub struct Review {
     /// What bars a pass, and in some cases a regression too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub doubts: Vec<Doubt>,
-    /// What to do.
+    /// What to do about the build, and why.
     pub decision: Decision,
     /// Every metric that both sides have, the worst first.
     pub metrics: Vec<MetricChange>,
@@ -58,7 +58,7 @@ pub struct Review {
     pub missing: Vec<String>,
     /// How noise was decided.
     pub noise_note: String,
-    /// The profiles, or the traces as a call tree, whichever the suspects rest on.
+    /// The comparison that the suspects rest on: of the profiles, or of the traces as a call tree.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comparison: Option<Report>,
     /// What it was made from.
@@ -78,9 +78,9 @@ pub enum FindingKind {
 /// What to do about a build.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Decision {
-    /// In one word.
+    /// What to do, in one word.
     pub action: Action,
-    /// Why, in one sentence.
+    /// Why that should be done, in one sentence.
     pub reason: String,
 }
 
@@ -108,11 +108,11 @@ pub struct Failure {
 /// How an objective fared.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ObjectiveResult {
-    /// As it was written.
+    /// The objective as it was written.
     pub objective: String,
-    /// `None` if nothing measures it.
+    /// Whether it is met. It is `None` if nothing measures it.
     pub met: Option<bool>,
-    /// The current side's median run.
+    /// The figure that was held to it, which is that of the current side's median run.
     pub value: Option<f64>,
     /// The unit of the value.
     pub unit: String,
@@ -121,7 +121,7 @@ pub struct ObjectiveResult {
 /// A kind of error that the baseline's logs do not have.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NewError {
-    /// Its line, with `#` for each time, id and number.
+    /// The line that reports it, with `#` for each time, id and number.
     pub text: String,
     /// How many lines have it.
     pub count: u64,
