@@ -9,7 +9,9 @@
 )]
 pub enum ResultsError {
     #[error(
-        "not a results or trace file; hotdiff reads JMeter, k6, hyperfine, criterion, Google Benchmark, go test -bench, JMH, pytest-benchmark, PERFHERDER_DATA, Prometheus range queries, OTLP JSON, Tempo and Jaeger"
+        "not a results or trace file; hotdiff reads JMeter, k6, hyperfine, criterion, \
+         Google Benchmark, go test -bench, JMH, pytest-benchmark, PERFHERDER_DATA, \
+         Prometheus range queries, OTLP JSON, Tempo and Jaeger"
     )]
     Unknown,
     #[error("damaged or truncated {format} file: {cause}; export it again")]
@@ -21,7 +23,8 @@ pub enum ResultsError {
     #[error("{what}; {advice}")]
     Unsupported { what: String, advice: &'static str },
     #[error(
-        "not a Perfherder alert: it has no table of tests and no list of alerts; save the bug's first comment, the bug's JSON or the alert summary's JSON"
+        "not a Perfherder alert: it has no table of tests and no list of alerts; save the \
+         bug's first comment, the bug's JSON or the alert summary's JSON"
     )]
     NoAlert,
     #[error("{0}; write an objective such as 'Checkout p95 < 100ms' or 'error rate < 1%'")]

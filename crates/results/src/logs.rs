@@ -34,16 +34,24 @@ const MESSAGES: [&str; 9] = [
 
 /// A word for an error in a line of text. klog and .NET have theirs at the start of the line.
 static ERROR: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"\b(?:ERROR|ERRO?|FATAL|FATA|FTL|SEVERE|PANIC|CRITICAL)\b|^[EF][0-9]{4} [0-9]{2}:|^(?:fail|crit): |(?i:\b(?:level|lvl|severity)"?[=:] ?"?(?:err|eror|fatal|crit|d?panic|severe|emerg|alert)|\[(?:\w+:)?(?:error|crit|fatal|emerg)\]|^error\b|^panic:|panicked at)|\w(?:Exception|Error)(?::|$)"#,
-    )
+    pattern(concat!(
+        r"\b(?:ERROR|ERRO?|FATAL|FATA|FTL|SEVERE|PANIC|CRITICAL)\b",
+        r"|^[EF][0-9]{4} [0-9]{2}:|^(?:fail|crit): ",
+        r#"|(?i:\b(?:level|lvl|severity)"?[=:] ?"?"#,
+        r"(?:err|eror|fatal|crit|d?panic|severe|emerg|alert)",
+        r"|\[(?:\w+:)?(?:error|crit|fatal|emerg)\]|^error\b|^panic:|panicked at)",
+        r"|\w(?:Exception|Error)(?::|$)",
+    ))
 });
 static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m"));
 /// Times, ids, addresses and counts, which differ between two reports of one error.
 static VARYING: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i)\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec) +[0-9][0-9:, ]*(?:[ap]m\b)?|\b(?:0x)?[a-f]*[0-9][0-9a-f]*(?:[-:.,/T +][0-9a-f]*[0-9][0-9a-f]*|-[a-f]{4}\b)*(?:Z\b)?|[0-9]+",
-    )
+    pattern(concat!(
+        r"(?i)\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec) +[0-9][0-9:, ]*(?:[ap]m\b)?",
+        r"|\b(?:0x)?[a-f]*[0-9][0-9a-f]*",
+        r"(?:[-:.,/T +][0-9a-f]*[0-9][0-9a-f]*|-[a-f]{4}\b)*(?:Z\b)?",
+        r"|[0-9]+",
+    ))
 });
 
 /// How often each kind of error was logged.
@@ -56,13 +64,17 @@ impl ErrorCounts {
         let exported = documents(log).map(|(all, _)| all).unwrap_or_default();
         let lines: Vec<_> = exported.iter().flat_map(exported_lines).collect();
         if lines.is_empty() {
-            log.lines().for_each(|line| self.add_line(line, ""));
+            for line in log.lines() {
+                self.add_line(line, "");
+            }
         }
-        lines
-            .into_iter()
-            .for_each(|(line, level)| self.add_line(line, level));
+        for (line, level) in lines {
+            self.add_line(line, level);
+        }
     }
 
+    /// Counts a line if it reports an error, under its message with the varying parts taken out.
+    /// `level` is what an export says of the line, and is used unless the line has its own.
     fn add_line(&mut self, line: &str, level: &str) {
         let line = COLOUR.replace_all(line.lines().next().unwrap_or_default().trim(), "");
         let line = &*line;
@@ -73,7 +85,7 @@ impl ErrorCounts {
             .filter(|_| line.len() <= LONGEST_JSON_LINE)
             .map(|at| &line[at..]);
         let fields: Value = object
-            .and_then(|it| serde_json::from_str(it).ok())
+            .and_then(|json| serde_json::from_str(json).ok())
             .unwrap_or_default();
 
         // Docker wraps each line of a container's output.
@@ -104,7 +116,8 @@ impl ErrorCounts {
     }
 }
 
-/// The first of these names that it has, in any letter case. A dot can stand for a nested field.
+/// Finds the first of these fields that a line has, in any letter case. A dot in a name can stand
+/// for a nested field.
 fn field<'a>(fields: &'a Value, names: &[&str]) -> Option<&'a Value> {
     names.iter().find_map(|name| {
         let flat = json::fields(fields).find(|(key, _)| key.eq_ignore_ascii_case(name));
@@ -115,7 +128,8 @@ fn field<'a>(fields: &'a Value, names: &[&str]) -> Option<&'a Value> {
     })
 }
 
-/// As a word. A number is an error from 1 to 3 in syslog, from 50 in pino, and from 400 in Monolog.
+/// Returns a level as a word. A number is an error from 1 to 3 in syslog, from 50 in pino, and from
+/// 400 in Monolog.
 fn level_of(level: &Value) -> &str {
     match level.as_u64() {
         Some(1..=3 | 50..100 | 400 | 500 | 550 | 600) => "error",
@@ -124,7 +138,7 @@ fn level_of(level: &Value) -> &str {
     }
 }
 
-/// Each with the level that its stream is labelled with.
+/// Returns the lines of an export, each with the level that its stream is labelled with.
 fn exported_lines(document: &Value) -> Vec<(&str, &str)> {
     fn level(labels: &Value) -> &str {
         labels["level"]
@@ -143,7 +157,7 @@ fn exported_lines(document: &Value) -> Vec<(&str, &str)> {
     streamed.chain(single).collect()
 }
 
-/// The most frequent first.
+/// Lists the kinds of error that only the after side logged, with the most frequent first.
 pub fn new_errors(before: &ErrorCounts, after: &ErrorCounts) -> Vec<NewError> {
     let new = after
         .0

@@ -160,7 +160,7 @@ impl Objective {
         }
     }
 
-    /// Says at which step the search for a figure came up empty: the name, the unit or the statistic.
+    /// Says at which step the search for a figure failed: the name, the unit or the statistic.
     fn why_unchecked(&self, named: &[&Series], fitting: &[&Series]) -> Unchecked {
         let is_bare_number = self.unit == COUNT && self.statistic.is_some();
         match named.first() {

@@ -116,7 +116,7 @@ fn shorter_run(courses: &Pair<Vec<Course>>) -> Option<Doubt> {
     None
 }
 
-/// Returns whether a run of `side` seems to have been stopped, as judged by a run of the other side.
+/// Returns whether a run of `side` seems to have been stopped, given a run of the other side.
 ///
 /// A test with a time limit keeps its length, and one with a set number of requests keeps those.
 /// Only a run that was stopped loses both. Without times, the lines that close a run decide.

@@ -10,10 +10,20 @@ use serde_json::Value;
 use crate::formats::json::{self, documents, items, number, text, whole};
 use crate::{ResultsError, pattern};
 
-#[rustfmt::skip]
+/// Treeherder's test frameworks, by the ids that an alert summary gives them.
 const FRAMEWORKS: [(u64, &str); 12] = [
-    (1, "talos"), (2, "build_metrics"), (4, "awsy"), (5, "awfy"), (6, "platform_microbench"), (11, "js-bench"),
-    (12, "devtools"), (13, "browsertime"), (14, "vcs"), (15, "mozperftest"), (16, "fxrecord"), (17, "telemetry"),
+    (1, "talos"),
+    (2, "build_metrics"),
+    (4, "awsy"),
+    (5, "awfy"),
+    (6, "platform_microbench"),
+    (11, "js-bench"),
+    (12, "devtools"),
+    (13, "browsertime"),
+    (14, "vcs"),
+    (15, "mozperftest"),
+    (16, "fxrecord"),
+    (17, "telemetry"),
 ];
 
 static LINK: LazyLock<Regex> =

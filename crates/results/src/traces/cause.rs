@@ -24,9 +24,10 @@ const LONGEST_QUERY: usize = 300;
 
 /// Matches the names of spans and methods that wait for a pool or a lock.
 static WAITS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i:acquire|get[ ._-]?conn|borrow|semaphore|mutex|pool[ ._-]?(?:get|connect|checkout))|(?:^|[^a-zA-Z])(?i:a?wait(?:ing)?|lock|queued)(?:$|[^a-z])",
-    )
+    pattern(concat!(
+        r"(?i:acquire|get[ ._-]?conn|borrow|semaphore|mutex|pool[ ._-]?(?:get|connect|checkout))",
+        r"|(?:^|[^a-zA-Z])(?i:a?wait(?:ing)?|lock|queued)(?:$|[^a-z])",
+    ))
 });
 /// Matches a query's strings and numbers, which may hold users' data.
 static LITERAL: LazyLock<Regex> =

@@ -15,9 +15,10 @@ const MONTHS: [&str; 12] = [
 const ORDERS: [[usize; 3]; 3] = [[0, 1, 2], [2, 0, 1], [2, 1, 0]];
 
 static TIME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i)([0-9]{1,2}):([0-9]{2}):([0-9]{2})(?:[.,:]([0-9]+))?\s*([ap]m)?(?:\s*[+-][0-9]{2}:?[0-9]{2}\b)?",
-    )
+    pattern(concat!(
+        r"(?i)([0-9]{1,2}):([0-9]{2}):([0-9]{2})(?:[.,:]([0-9]+))?\s*([ap]m)?",
+        r"(?:\s*[+-][0-9]{2}:?[0-9]{2}\b)?",
+    ))
 });
 /// A date and a time without any separator, such as `20260131235959500`.
 static COMPACT: LazyLock<Regex> =

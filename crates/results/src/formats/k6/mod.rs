@@ -107,7 +107,8 @@ fn add(metrics: &[Metric], into: &mut Contents) {
     into.course.records = Some(requests as u64).filter(|it| *it > 0);
     into.course.seconds = first(&THROUGHPUTS, "rate").map(|rate| requests / rate);
     into.course.slack = first(&["iteration_duration", REQUESTS[0]], "max").unwrap_or(0.0) / 1e9;
-    // An executor adds users to keep its rate when the service slows down, so the first count is it.
+    // An executor adds users to keep its rate when the service slows down, so the first count is
+    // it.
     if let Some(Figures::Gauge { least, .. }) = whole("vus_max") {
         into.course.users = Some(*least as u64).filter(|it| *it > 0);
     }

@@ -48,7 +48,8 @@ pub(super) fn read(document: &Value, file: &str, into: &mut Contents) -> Result<
             .map(|signal| series(signal, &query, &signals)),
     );
 
-    // Failures come and go. A gap in anything else is a service that was down, or a value like +Inf.
+    // Failures come and go. A gap in anything else is a service that was down, or a value like
+    // +Inf.
     let steady = signals
         .iter()
         .filter(|it| !it.has_failing_label() && !names_a_failure(&it.name(it.metric)));
