@@ -11,7 +11,10 @@ use crate::{CallTree, Frame, Module, names};
 static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     [
         // V8's perf map: `JS:*parse /app/a.js:12:3`
-        r"^(?:JS|LazyCompile|Function|InterpretedFunction|Script|Eval):[*~^+]?'?(?<name>.*?) ?(?<file>\S+?):(?<start>\d+)(?::\d+)?$",
+        concat!(
+            r"^(?:JS|LazyCompile|Function|InterpretedFunction|Script|Eval):[*~^+]?'?",
+            r"(?<name>.*?) ?(?<file>\S+?):(?<start>\d+)(?::\d+)?$"
+        ),
         // CPython's perf trampolines: `py::parse:/app/a.py`
         r"^py::(?<name>[^:]+):(?<file>.+)$",
         // perf's gecko script and Gecko itself: `parse (in libxul.so) + 12`
@@ -34,7 +37,7 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 });
 
 impl CallTree {
-    /// The frame that a label of a text format describes.
+    /// Makes the frame that a label of a text format describes.
     pub fn parse_label(&mut self, label: &str) -> Frame {
         // Flame graph tools mark kernel, JIT and inlined frames with `_[k]`, `_[j]` and `_[i]`.
         let (label, mark) = match label.as_bytes() {
@@ -43,6 +46,7 @@ impl CallTree {
             }
             _ => (label, 0),
         };
+
         let could_hold_more = label.contains([' ', '`']) || label.replace("::", "").contains(':');
         let parts = could_hold_more
             .then(|| PATTERNS.iter().find_map(|pattern| pattern.captures(label)))
@@ -58,6 +62,7 @@ impl CallTree {
                 .and_then(|digits| digits.parse().ok())
                 .filter(|line| *line > 0)
         };
+
         let name = match part("name").unwrap_or(label) {
             "" => names::ANONYMOUS,
             name => name,
@@ -74,7 +79,7 @@ impl CallTree {
     }
 }
 
-/// The path of a `file:` URL. Anything else stays as it is.
+/// Returns the path of a `file:` URL. Anything else stays as it is.
 pub(crate) fn url_to_path(url: &str) -> Cow<'_, str> {
     let Some(path) = url.strip_prefix("file://") else {
         return Cow::Borrowed(url);

@@ -27,7 +27,7 @@ pub enum Counting {
 }
 
 impl Metric {
-    /// A metric whose samples are counted.
+    /// Makes a metric whose samples are counted.
     pub fn sampled(name: &str, unit: Unit) -> Self {
         Self {
             name: name.to_owned(),
@@ -36,7 +36,7 @@ impl Metric {
         }
     }
 
-    /// A perf event, whose periods are nanoseconds only if it is a clock.
+    /// Makes the metric of a perf event, whose periods are nanoseconds only if it is a clock.
     pub(crate) fn perf_event(name: &str) -> Self {
         let is_clock = matches!(event_name(name), "cpu-clock" | "task-clock");
         Self::sampled(
@@ -49,19 +49,19 @@ impl Metric {
         )
     }
 
-    /// Whether `name` asks for this metric, ignoring case, perf's modifiers and synonyms.
+    /// Tells whether `name` asks for this metric, ignoring case, perf's modifiers and synonyms.
     pub fn answers_to(&self, name: &str) -> bool {
         quantity(&self.name) == quantity(name)
     }
 
-    /// Whether its samples may have been taken while a thread was off its processor. Folded stacks
-    /// do not say which clock they go by.
+    /// Tells whether its samples may have been taken while a thread was off its processor. Folded
+    /// stacks do not say which clock they go by.
     pub fn may_follow_wall_clock(&self) -> bool {
         matches!(self.name.as_str(), "time" | "wall" | "samples" | "weight")
     }
 
-    /// The event without its unit, if it is named like `cpu_atom/cycles/`. A hybrid processor has
-    /// one such event for each kind of core.
+    /// Returns the event without its unit, if it is named like `cpu_atom/cycles/`. A hybrid
+    /// processor has one such event for each kind of core.
     pub(crate) fn event_of_core(&self) -> Option<&str> {
         let (unit, _) = self.name.split_once('/')?;
         let is_core = ["cpu_", "armv", "apple_"]
@@ -70,7 +70,7 @@ impl Metric {
         is_core.then(|| event_name(&self.name))
     }
 
-    /// Whether values of the two can be subtracted from each other.
+    /// Tells whether values of the two can be subtracted from each other.
     pub fn is_comparable_to(&self, other: &Metric) -> bool {
         let is_vague = |metric: &Metric| metric.name == "time";
         self.unit == other.unit

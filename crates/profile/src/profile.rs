@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::tree::id;
-use crate::{CallTree, Format, Frame, Metric, Module, ReadWarning, StackId, names};
+use crate::{CallTree, Format, Frame, Metric, Module, ReadWarning, StackId, TextId, names};
 
 id!(
     /// A [`Metric`] of a [`Profile`].
@@ -59,6 +59,8 @@ pub struct Capture {
 }
 
 impl Capture {
+    /// Scales the lost samples down when only `kept` of `all` samples remain, on the assumption
+    /// that the losses were spread evenly.
     pub(crate) fn narrow_losses(&mut self, kept: f64, all: f64) {
         if kept < all {
             self.lost_samples = (self.lost_samples as f64 * kept / all).round() as u64;
@@ -100,7 +102,7 @@ pub struct Weight {
 }
 
 impl Profile {
-    /// A profile with nothing in it yet.
+    /// Makes a profile with nothing in it yet.
     pub fn new(format: Format) -> Self {
         Self {
             format,
@@ -151,7 +153,7 @@ impl Profile {
         &self.metrics[id.index()]
     }
 
-    /// Every metric.
+    /// Lists every metric.
     pub fn metrics(&self) -> impl ExactSizeIterator<Item = (MetricId, &Metric)> {
         self.metrics
             .iter()
@@ -159,7 +161,7 @@ impl Profile {
             .map(|(at, metric)| (MetricId::at(at), metric))
     }
 
-    /// The metric of that name, or else one that answers to it. The default is preferred.
+    /// Finds the metric of that name, or else one that answers to it. The default is preferred.
     pub fn find_metric(&self, name: &str) -> Option<MetricId> {
         let exact = self.metrics().find(|(_, metric)| metric.name == name);
         let answering = self.metrics().filter(|(_, metric)| metric.answers_to(name));
@@ -173,38 +175,43 @@ impl Profile {
         &self.threads[id.index()]
     }
 
-    /// Every thread.
+    /// Lists every thread.
     pub fn threads(&self) -> impl Iterator<Item = &Thread> {
         self.threads.iter()
     }
 
-    /// The summed samples of every metric, in the order in which the file first had them.
+    /// Lists the summed samples of every metric, in the order in which the file first had them.
     pub fn samples(&self) -> impl Iterator<Item = (SampleKey, Weight)> {
         self.samples.iter().map(|(key, weight)| (*key, *weight))
     }
 
-    /// The summed samples of one metric.
+    /// Lists the summed samples of one metric.
     pub fn samples_of(&self, metric: MetricId) -> impl Iterator<Item = (StackId, Weight)> {
         self.samples()
             .filter(move |(key, _)| key.metric == metric)
             .map(|(key, weight)| (key.stack, weight))
     }
 
-    /// The sum of one metric.
+    /// Sums all samples of one metric.
     pub fn weight(&self, metric: MetricId) -> Weight {
         let mut sum = Weight::default();
-        self.samples_of(metric)
-            .for_each(|(_, weight)| sum += weight);
+        for (_, weight) in self.samples_of(metric) {
+            sum += weight;
+        }
         sum
     }
 
-    /// Whether a part of the recording is missing from its file, or could not be read.
+    /// Tells whether a part of the recording is missing from its file, or could not be read.
     pub fn is_cut_short(&self) -> bool {
-        (self.warnings.iter())
-            .any(|it| matches!(it, ReadWarning::Truncated | ReadWarning::UnreadStack { .. }))
+        self.warnings.iter().any(|warning| {
+            matches!(
+                warning,
+                ReadWarning::Truncated | ReadWarning::UnreadStack { .. }
+            )
+        })
     }
 
-    /// The exit status of the recorded command, if it is known to have failed.
+    /// Returns the exit status of the recorded command, if it is known to have failed.
     pub fn failed_with(&self) -> Option<i32> {
         self.warnings.iter().find_map(|warning| match warning {
             ReadWarning::CommandFailed { status } => Some(*status),
@@ -214,11 +221,14 @@ impl Profile {
 
     /// Adds the metric `waiting`: what each stack has of `time` beyond its `running` time.
     pub(crate) fn set_waiting_apart(&mut self, time: MetricId, running: MetricId) {
+        /// More waiting than this in the default metric earns a warning. It was set by hand.
         const NOTABLE_SHARE: f64 = 0.25;
+
         let share = 1.0 - self.weight(running).value / self.weight(time).value;
         if !(0.0..1.0).contains(&share) {
             return;
         }
+
         let waiting = self.add_metric(Metric::sampled("waiting", self.metric(time).unit));
         for (key, all) in self
             .samples()
@@ -235,6 +245,7 @@ impl Profile {
                 self.add_sample(waiting, key.thread, key.stack, Weight { value, samples });
             }
         }
+
         if share > NOTABLE_SHARE && time == self.default_metric {
             let running = self.metric(running).name.clone();
             self.warnings
@@ -296,6 +307,7 @@ impl Profile {
                     .collect()
             })
             .collect();
+
         let stacks = self.tree.graft(&old, &frames);
         let samples = IndexMap::with_capacity_and_hasher(self.samples.len(), FxBuildHasher);
         for (key, weight) in std::mem::replace(&mut self.samples, samples) {
@@ -308,29 +320,7 @@ impl Profile {
     /// Gives every frame the name that its function has in any build, and drops addresses.
     /// A frame that has no function is named for its module, in brackets.
     pub fn settle_names(&mut self) {
-        let raw: FxHashSet<_> = self
-            .tree
-            .frames()
-            .filter_map(|(_, it)| it.function)
-            .collect();
-        let mut canonical: FxHashMap<_, _> = raw
-            .par_iter()
-            .map(|name| (*name, names::canonical(self.tree.text(*name))))
-            .collect();
-
-        // Tools that fold stacks put the thread's name and ids where the outermost function belongs.
-        let roots = self
-            .tree
-            .stacks()
-            .filter(|stack| self.tree.parent(*stack).is_none());
-        for frame in roots.map(|stack| self.tree.frame(self.tree.leaf(stack))) {
-            let name = frame
-                .function
-                .filter(|_| frame.file.is_none() && frame.module.is_none());
-            if let Some(name) = name.and_then(|name| canonical.get_mut(&name)) {
-                *name = names::without_thread_ids(name);
-            }
-        }
+        let canonical = self.canonical_names();
 
         let mut settled = FxHashMap::default();
         self.replace_frames(|tree, frame| {
@@ -351,10 +341,35 @@ impl Profile {
             }]
         });
     }
+
+    /// Maps each function's name as the file spelled it to its name in any build.
+    fn canonical_names(&self) -> FxHashMap<TextId, String> {
+        let tree = &self.tree;
+        let raw: FxHashSet<_> = tree
+            .frames()
+            .filter_map(|(_, frame)| frame.function)
+            .collect();
+        let mut canonical: FxHashMap<_, _> = raw
+            .par_iter()
+            .map(|name| (*name, names::canonical(tree.text(*name))))
+            .collect();
+
+        // Tools that fold stacks put the thread's name and ids in place of the outermost function.
+        for root in tree.stacks().filter(|stack| tree.parent(*stack).is_none()) {
+            let frame = tree.frame(tree.leaf(root));
+            if frame.file.is_none()
+                && frame.module.is_none()
+                && let Some(name) = frame.function.and_then(|raw| canonical.get_mut(&raw))
+            {
+                *name = names::without_thread_ids(name);
+            }
+        }
+        canonical
+    }
 }
 
 impl Weight {
-    /// One sample of this value.
+    /// Makes the weight of one sample of this value.
     pub fn one(value: f64) -> Self {
         Self {
             value,

@@ -124,7 +124,7 @@ pub enum ModuleKind {
 }
 
 impl Module {
-    /// A module of which only the path is known.
+    /// Makes a module of which only the path is known.
     pub fn at_path(path: &str) -> Self {
         Self {
             path: path.to_owned(),
@@ -132,7 +132,7 @@ impl Module {
         }
     }
 
-    /// The name to show for it.
+    /// Returns the name to show for it.
     pub fn name(&self) -> &str {
         match self.kind {
             ModuleKind::Jit { .. } => "[jit]",
@@ -141,7 +141,7 @@ impl Module {
     }
 }
 
-/// The last part of a path from any operating system.
+/// Returns the last part of a path from any operating system.
 pub fn base_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
@@ -173,7 +173,7 @@ impl CallTree {
         )
     }
 
-    /// The stack in which `parent` calls `frames`, outermost first.
+    /// Interns the stack in which `parent` calls `frames`, outermost first.
     pub fn extend(
         &mut self,
         parent: Option<StackId>,
@@ -190,7 +190,7 @@ impl CallTree {
         &self.texts[id.index()]
     }
 
-    /// The id of a text, if the tree holds it.
+    /// Finds the id of a text, if the tree holds it.
     pub fn find_text(&self, text: &str) -> Option<TextId> {
         self.texts.get_index_of(text).map(TextId::at)
     }
@@ -222,12 +222,12 @@ impl CallTree {
             .map(StackId::at)
     }
 
-    /// The frames of a stack, innermost first.
+    /// Lists the frames of a stack, innermost first.
     pub fn walk(&self, stack: StackId) -> impl Iterator<Item = FrameId> {
         std::iter::successors(Some(stack), |&stack| self.parent(stack)).map(|at| self.leaf(at))
     }
 
-    /// Every module.
+    /// Lists every module.
     pub fn modules(&self) -> impl ExactSizeIterator<Item = (ModuleId, &Module)> {
         self.modules
             .iter()
@@ -235,7 +235,7 @@ impl CallTree {
             .map(|(at, module)| (ModuleId::at(at), module))
     }
 
-    /// Every frame, in the order of their ids.
+    /// Lists every frame, in the order of their ids.
     pub fn frames(&self) -> impl ExactSizeIterator<Item = (FrameId, &Frame)> {
         self.frames
             .iter()
@@ -243,7 +243,7 @@ impl CallTree {
             .map(|(at, frame)| (FrameId::at(at), frame))
     }
 
-    /// Every stack, parents first.
+    /// Lists every stack, parents first.
     pub fn stacks(&self) -> impl ExactSizeIterator<Item = StackId> + DoubleEndedIterator + use<> {
         (0..self.stacks.count()).map(StackId::at)
     }

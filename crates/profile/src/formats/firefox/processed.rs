@@ -37,7 +37,8 @@ pub(super) fn read(
     if !VERSIONS.contains(&version) {
         return Err(ReadError::Unsupported {
             what: format!(
-                "this is version {version} of the Firefox Profiler's format, and hotdiff reads {} to {}",
+                "this is version {version} of the Firefox Profiler's format, and hotdiff \
+                 reads {} to {}",
                 VERSIONS.start(),
                 VERSIONS.end()
             ),

@@ -153,7 +153,9 @@ impl<R: Read + Seek> Container<R> {
         for (position, feature) in present.enumerate() {
             if feature == DIRECTORY_FEATURE {
                 return Err(ReadError::Unsupported {
-                    what: "this is part of a recording that `perf record --threads` split over several files".to_owned(),
+                    what: "this is part of a recording that `perf record --threads` split \
+                           over several files"
+                        .to_owned(),
                     advice: "pass the output of `perf script` instead",
                 });
             }

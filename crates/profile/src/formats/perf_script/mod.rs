@@ -41,7 +41,8 @@ fn recognizes(text: &str) -> bool {
         .take(LINES_TO_FIRST_SAMPLE)
         .collect();
     lines.iter().enumerate().any(|(at, line)| {
-        // A folded stack looks like a bare header, and py-spy's count without a stack like an address.
+        // A folded stack looks like a bare header, and py-spy's count without a stack like an
+        // address.
         let call = lines
             .get(at + 1)
             .filter(|next| is_indented(next))
