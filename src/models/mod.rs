@@ -1,4 +1,4 @@
-//! What is embedded from `models/`, and the model as the ranking sees it.
+//! Embeds the ranker and the prompt from `models/`, and runs the language model for the ranking.
 
 mod commands;
 mod shelf;
@@ -18,9 +18,11 @@ pub use self::shelf::Shelf;
 const PROMPT: &str = include_str!("../../models/prompt.txt");
 const RANKER: &str = include_str!("../../models/ranker.json");
 
+/// What to tell a user whose store has no model.
 pub const NO_MODEL: &str = match cfg!(feature = "pull") {
     true => {
-        "no model is installed; `hotdiff model pull` installs one, or `hotdiff model import FILE` without a network"
+        "no model is installed; `hotdiff model pull` installs one, or `hotdiff model import FILE` \
+         without a network"
     }
     false => "no model is installed; `hotdiff model import FILE` installs one",
 };

@@ -1,0 +1,173 @@
+//! Connects a change to grown code through a field or a constant that both name, as when a
+//! constructor sets a field that a hot loop reads.
+
+use hotdiff_change::tokens::{is_word, tokens};
+use hotdiff_change::{Change, ChangeKind, DefinitionRef, Line};
+use hotdiff_schema::Side;
+
+use super::chains::Search;
+use super::{Chain, Uses};
+use crate::attribute::Piece;
+
+/// A name with up to this many users counts in full. One with more counts in inverse proportion,
+/// since it is the more likely to reach growth by chance. The number is set by hand.
+const USERS_OF_RARE_NAME: f64 = 3.0;
+/// Shorter names, such as `len` and `id`, are shared by unrelated types. This is set by hand.
+const SHORTEST_NAME: usize = 4;
+
+impl Chain {
+    /// Returns the strongest chain from any field or constant on a change's lines to a function
+    /// that uses the same name.
+    pub fn from_mentions<'a>(uses: &Uses<'a>, change: &'a Change) -> Self {
+        if matches!(
+            change.kind,
+            ChangeKind::Test | ChangeKind::Build | ChangeKind::Dependency
+        ) {
+            return Self::default();
+        }
+
+        let changes = uses.code.changes;
+        let mut names: Vec<_> = change
+            .parts
+            .iter()
+            .flat_map(|part| changes.added(part).iter().chain(changes.removed(part)))
+            .flat_map(|line| fields_and_constants(&line.code))
+            .filter(|name| !uses.all_users(name).is_empty())
+            .collect();
+        names.sort_unstable();
+        names.dedup();
+
+        let chains = names
+            .into_iter()
+            .map(|name| chain_from_name(uses, name, change.new));
+        chains
+            .max_by(|one, other| strength(one).total_cmp(&strength(other)))
+            .unwrap_or_default()
+    }
+}
+
+fn strength(chain: &Chain) -> f64 {
+    chain.reached + chain.reached_on_lines
+}
+
+/// Returns the chain from one name to its direct users other than the `changed` definition,
+/// weakened if the name is common.
+fn chain_from_name<'a>(uses: &Uses<'a>, name: &'a str, changed: Option<DefinitionRef>) -> Chain {
+    let chain = Search {
+        names: vec![name],
+        start: changed,
+        scope: None,
+        most_hops: 1,
+    }
+    .run(uses);
+
+    let users = uses.all_users(name);
+    let on_lines = if chain.reached > 0.0 {
+        let others = users.iter().filter(|user| Some(**user) != changed);
+        others
+            .map(|user| growth_on_lines_with(uses, name, *user))
+            .sum()
+    } else {
+        0.0
+    };
+
+    let rarity = (USERS_OF_RARE_NAME / users.len() as f64).min(1.0);
+    Chain {
+        reached: chain.reached * rarity,
+        reached_on_lines: on_lines * rarity,
+        ..chain
+    }
+}
+
+/// Returns the excess cost of a function's unchanged lines that have this name, but no more than
+/// starts in the function. What those lines only pass up from a callee thus does not count.
+fn growth_on_lines_with(uses: &Uses<'_>, name: &str, function: DefinitionRef) -> f64 {
+    let scale = uses.attribution.scale;
+    let costs = uses.costs(function);
+    let source = uses.code.source(Side::After, function.file);
+
+    let mut growth = 0.0;
+    for (piece, cost) in &costs.pieces {
+        if let Piece::Line(number) = piece
+            && source
+                .line(*number)
+                .is_some_and(|line| has_token(line, name))
+        {
+            growth += scale.excess(*cost);
+        }
+    }
+    growth.min(scale.excess(costs.originated)).max(0.0)
+}
+
+fn has_token(line: &Line, wanted: &str) -> bool {
+    tokens(&line.code).any(|token| token == wanted)
+}
+
+/// Returns the names on a line of code that look like fields or constants. A local variable's name
+/// would connect nothing, since another function's variable of that name is another variable.
+fn fields_and_constants(code: &str) -> Vec<&str> {
+    let tokens: Vec<_> = tokens(code).collect();
+    let mut names = Vec::new();
+    for (position, name) in tokens.iter().enumerate() {
+        let before = &tokens[..position];
+        let after = &tokens[position + 1..];
+        if is_word(name) && name.len() >= SHORTEST_NAME && is_field_or_constant(before, name, after)
+        {
+            names.push(*name);
+        }
+    }
+    names
+}
+
+/// Guesses from the tokens on either side whether a name is a field or a constant. Each mark is a
+/// token of its own, so `->` ends in `>`, and `::` is two colons.
+fn is_field_or_constant(before: &[&str], name: &str, after: &[&str]) -> bool {
+    // As in `name(…)`.
+    let is_call = matches!(after, ["(", ..]);
+    // As in `object.name` and `pointer->name`.
+    let is_accessed = matches!(before, [.., "." | ">"]);
+    // As in `name: value`, at the start of a line.
+    let is_initialized = before.is_empty() && matches!(after, [":", ..]);
+    // As in `name::item`. Only the second colon is looked at.
+    let starts_path = matches!(after, [_, ":", ..]);
+
+    if is_call {
+        false
+    } else if is_accessed || is_initialized {
+        !starts_path
+    } else {
+        !name.contains(char::is_lowercase)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Feature;
+    use crate::fixture::Fixture;
+
+    #[test]
+    fn fields_and_constants_are_told_from_other_names() {
+        for (code, expected) in [
+            ("self.items = node->next + local", "items next"),
+            ("limit: MAX_SIZE,", "limit MAX_SIZE"),
+            ("self.reset(); ASSERT(self.len)", ""),
+            ("module::item = iter.collect::<T>()", ""),
+        ] {
+            assert_eq!(fields_and_constants(code).join(" "), expected, "{code}");
+        }
+    }
+
+    #[test]
+    fn a_field_leads_to_the_grown_line_that_reads_it() {
+        let source = "def setup(self):\n self.seen = set()\n\
+                      def visit(self):\n other()\n x in self.seen\n";
+        let new = source.replace("set()", "list()");
+        let feature = |after| {
+            let fixture = Fixture::new(source, &new, "visit:4 100\nvisit:5 100", after);
+            [Feature::Mention, Feature::MentionLines].map(|one| fixture.feature("setup", one))
+        };
+        assert_eq!(feature("visit:4 100\nvisit:5 900"), [1.0, 0.82]);
+        assert_eq!(feature("visit:4 900\nvisit:5 100"), [1.0, 0.0]);
+    }
+}

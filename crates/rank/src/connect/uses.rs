@@ -1,0 +1,137 @@
+//! Indexes which definitions of the after side use each name, and which define it.
+
+use std::cell::RefCell;
+
+use hotdiff_change::{Definition, DefinitionKind, DefinitionRef};
+use hotdiff_schema::Side;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::attribute::{Attribution, FunctionCosts};
+use crate::locate::{Code, Subject};
+
+/// A name that more definitions than this use leads everywhere, so it is not followed. The number
+/// is set by hand.
+const MOST_USERS: usize = 200;
+
+/// The uses of names in the loaded files, tests aside, with the costs of the users.
+pub(crate) struct Uses<'a> {
+    pub(super) code: &'a Code<'a>,
+    pub(super) attribution: &'a Attribution,
+    users: FxHashMap<&'a str, Vec<DefinitionRef>>,
+    definitions: FxHashMap<&'a str, Vec<DefinitionRef>>,
+    /// This caches, by name and file, how close to that file the name's nearest definition is.
+    nearest: RefCell<FxHashMap<(&'a str, usize), usize>>,
+}
+
+impl<'a> Uses<'a> {
+    /// Indexes the words in every definition, other than its own name.
+    pub fn new(code: &'a Code<'a>, attribution: &'a Attribution) -> Self {
+        let mut users: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        let mut definitions: FxHashMap<_, Vec<_>> = FxHashMap::default();
+
+        for (at, definition) in code.definitions(Side::After) {
+            if definition.is_test || definition.kind == DefinitionKind::Container {
+                continue;
+            }
+            let source = code.source(Side::After, at.file);
+            let mut words: FxHashSet<_> = source.words_of(at.definition).collect();
+            // A method uses its own type without naming it.
+            words.extend(owning_type(definition));
+            words.remove(definition.short_name());
+
+            for word in words {
+                users.entry(word).or_default().push(at);
+            }
+            definitions
+                .entry(definition.short_name())
+                .or_default()
+                .push(at);
+        }
+        Self {
+            code,
+            attribution,
+            users,
+            definitions,
+            nearest: RefCell::default(),
+        }
+    }
+
+    /// Returns every definition that has this word in it.
+    pub(super) fn all_users(&self, name: &str) -> &[DefinitionRef] {
+        self.users.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Returns the users of a name that probably mean the definition `meant`. If the name has
+    /// several definitions, each user is taken to mean those that are nearest to its own file.
+    pub(super) fn users_of(
+        &self,
+        name: &'a str,
+        meant: Option<DefinitionRef>,
+    ) -> Vec<DefinitionRef> {
+        let users = self.all_users(name);
+        if users.len() > MOST_USERS {
+            return Vec::new();
+        }
+
+        let namesakes = self.definitions_of(name);
+        let mut users = users.to_vec();
+        if let Some(meant) = meant
+            && namesakes.len() > 1
+            && namesakes.contains(&meant)
+        {
+            users.retain(|user| {
+                self.closeness(meant.file, user.file) >= self.closeness_of_nearest(name, user.file)
+            });
+        }
+        users
+    }
+
+    /// Tells whether any function has this name.
+    pub(super) fn is_function(&self, name: &str) -> bool {
+        let mut namesakes = self.definitions_of(name).iter();
+        namesakes.any(|at| self.definition(*at).kind == DefinitionKind::Function)
+    }
+
+    pub(super) fn definition(&self, at: DefinitionRef) -> &'a Definition {
+        self.code.definition(Side::After, at)
+    }
+
+    pub(super) fn costs(&self, at: DefinitionRef) -> &'a FunctionCosts {
+        self.attribution
+            .function(Some(Subject::Defined(Side::After, at)))
+    }
+
+    fn definitions_of(&self, name: &str) -> &[DefinitionRef] {
+        self.definitions.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Returns the greatest [`Self::closeness`] between a file and any definition of a name.
+    fn closeness_of_nearest(&self, name: &'a str, file: usize) -> usize {
+        *self
+            .nearest
+            .borrow_mut()
+            .entry((name, file))
+            .or_insert_with(|| {
+                let namesakes = self.definitions_of(name).iter();
+                namesakes
+                    .map(|namesake| self.closeness(namesake.file, file))
+                    .max()
+                    .unwrap_or(0)
+            })
+    }
+
+    /// Counts the components that the paths of two files start with alike.
+    fn closeness(&self, one: usize, other: usize) -> usize {
+        let one = self.code.source(Side::After, one).path.split('/');
+        let other = self.code.source(Side::After, other).path.split('/');
+        one.zip(other)
+            .take_while(|(one, other)| one == other)
+            .count()
+    }
+}
+
+/// Returns the name of the type that a definition is a member of. A capital tells it from a module.
+fn owning_type(definition: &Definition) -> Option<&str> {
+    let owner = definition.segments.iter().rev().nth(1)?;
+    owner.starts_with(char::is_uppercase).then_some(owner)
+}

@@ -1,0 +1,185 @@
+//! Describes each suspect for a reader: where it is, why it is one, and which lines cost what.
+
+mod excerpts;
+mod explanation;
+mod frames;
+mod reaches;
+
+use hotdiff_change::{Change, ChangeSet, Line, Part};
+use hotdiff_schema::{Confidence, Evidence, Explanation, Location, Pair, QuotedLine, Side};
+
+use self::excerpts::LineCosts;
+pub(crate) use self::frames::FrameNames;
+use crate::RankedChange;
+use crate::findings::Candidate;
+use crate::score::{Contender, Contest, Standing, by_name};
+
+/// A link that reaches a smaller share of the regression is not worth a reader's time. It is set
+/// by hand.
+const WORTH_SHOWING: f64 = 0.1;
+/// A quote shows this many lines of each side at most, to keep a suspect to part of a screen.
+const MOST_QUOTED_A_SIDE: usize = 6;
+/// The name under which a change's fit to the traces is listed among its features.
+const TRACE_FEATURE: &str = "trace";
+
+/// Returns where a part of a change is on the after side.
+pub fn location(changes: &ChangeSet, part: &Part) -> Location {
+    Location {
+        file: changes.files[part.new.file].new.path.clone(),
+        lines: part.new.bounds(),
+    }
+}
+
+impl RankedChange {
+    /// Describes a change that only a revert has made a suspect.
+    pub fn without_evidence(changes: &ChangeSet, change: &Change) -> Self {
+        let first = &change.parts[0];
+        Self {
+            id: change.id.clone(),
+            place: location(changes, first),
+            locations: locations(changes, change.all_parts()),
+            function: changes.subject(change).map(|subject| subject.name.clone()),
+            confidence: Confidence::Low,
+            explanation: Explanation::NoEvidence,
+            quote: quote(changes, first),
+            excerpts: Vec::new(),
+            frames: Vec::new(),
+            reaches: Vec::new(),
+            evidence: Evidence::default(),
+        }
+    }
+}
+
+/// Describes the `listed` contenders, in their order. `candidates` go with those of the contest.
+pub(crate) fn suspects(
+    frame_names: &FrameNames<'_>,
+    candidates: &[Candidate<'_>],
+    contest: &Contest,
+    listed: &[Standing],
+) -> Vec<RankedChange> {
+    let findings = frame_names.findings;
+    let changes = findings.case.changes;
+    let listed_changes = listed
+        .iter()
+        .map(|standing| candidates[standing.contender].change);
+    let line_costs = LineCosts::in_files_of(findings, listed_changes);
+
+    let suspects = listed.iter().map(|standing| {
+        let candidate = &candidates[standing.contender];
+        let contender = &contest.contenders[standing.contender];
+        let main_part = main_part(candidate);
+        let reaches = reaches::reaches(candidate);
+        RankedChange {
+            id: candidate.change.id.clone(),
+            place: location(changes, main_part),
+            locations: locations(changes, parts_to_show(candidate)),
+            function: candidate.subject_name(),
+            confidence: standing.confidence,
+            explanation: explanation::explain(candidate, contender),
+            quote: quote(changes, main_part),
+            excerpts: line_costs.excerpts(candidate, main_part),
+            frames: frame_names.of_suspect(candidate, &reaches),
+            reaches,
+            evidence: evidence(candidate, contender, standing),
+        }
+    });
+    suspects.collect()
+}
+
+/// Returns the one of a change's own parts whose cost moved most, or the first among equals.
+fn main_part<'a>(candidate: &Candidate<'a>) -> &'a Part {
+    let parts = &candidate.change.parts;
+    // `max_by` takes the last among equals, hence the reversal.
+    let with_costs = parts.iter().zip(&candidate.costs.parts).rev();
+    let most_moved = with_costs
+        .max_by(|(_, one), (_, other)| one.growth().abs().total_cmp(&other.growth().abs()));
+    most_moved.map_or(&parts[0], |(part, _)| part)
+}
+
+/// Returns a change's own parts, and those of its helpers and imports. A helper that other changes
+/// need too is no part of this one, unless time went into it.
+fn parts_to_show<'a>(candidate: &Candidate<'a>) -> Vec<&'a Part> {
+    let mut parts: Vec<_> = candidate.change.parts.iter().collect();
+    for support in &candidate.change.support {
+        if !support.is_shared || support.parts.iter().any(|part| has_run(candidate, part)) {
+            parts.extend(&support.parts);
+        }
+    }
+    parts
+}
+
+/// Tells whether the function that holds a part of a change has any samples.
+fn has_run(candidate: &Candidate<'_>, part: &Part) -> bool {
+    let code = &candidate.findings.code;
+    let owner = code
+        .owner(Side::After, part.new)
+        .or(code.owner(Side::Before, part.old));
+    candidate.findings.attribution.function(owner).inclusive != Pair::default()
+}
+
+fn locations<'a>(changes: &ChangeSet, parts: impl IntoIterator<Item = &'a Part>) -> Vec<Location> {
+    let mut locations: Vec<_> = parts
+        .into_iter()
+        .map(|part| location(changes, part))
+        .collect();
+    locations.dedup();
+    locations
+}
+
+/// Collects the figures that a suspect was ranked by, so that a reader can check the ranking.
+fn evidence(candidate: &Candidate<'_>, contender: &Contender, standing: &Standing) -> Evidence {
+    let mut features = by_name(&contender.features);
+    if let Some(fit) = contender.trace_fit {
+        features.insert(TRACE_FEATURE.to_owned(), fit);
+    }
+
+    let opinion = standing.opinion.as_ref();
+    let keeps_state = candidate.findings.case.keeps_states;
+    Evidence {
+        on_lines: candidate.costs.inclusive,
+        in_function: candidate.function.inclusive,
+        share: standing.probability,
+        model: opinion.map(|opinion| opinion.names),
+        surprise: opinion.map(|opinion| opinion.surprise),
+        state: opinion
+            .filter(|_| keeps_state)
+            .map(|opinion| opinion.state.clone()),
+        score: standing.score,
+        features,
+    }
+}
+
+/// Quotes the first lines that a part removes, and then the first that it adds.
+fn quote(changes: &ChangeSet, part: &Part) -> Vec<QuotedLine> {
+    let mut quoted = quote_side('-', changes.removed(part));
+    quoted.extend(quote_side('+', changes.added(part)));
+    quoted
+}
+
+/// Quotes the first of some lines, and counts the rest. Comments and blank lines are quoted only
+/// if there is room for all.
+fn quote_side(mark: char, lines: &[Line]) -> Vec<QuotedLine> {
+    let has_room = lines.len() <= MOST_QUOTED_A_SIDE;
+    let wanted: Vec<_> = lines
+        .iter()
+        .filter(|line| has_room || line.has_code())
+        .collect();
+    let (shown, left_out) = wanted.split_at(wanted.len().min(MOST_QUOTED_A_SIDE));
+
+    let mut quoted: Vec<_> = shown
+        .iter()
+        .map(|line| QuotedLine {
+            mark,
+            line: line.number,
+            text: line.text.clone(),
+        })
+        .collect();
+    if let Some(next) = left_out.first() {
+        quoted.push(QuotedLine {
+            mark: '…',
+            line: next.number,
+            text: format!("{} more", left_out.len()),
+        });
+    }
+    quoted
+}

@@ -1,0 +1,112 @@
+//! The features of changes that cost nothing themselves, and send the work down another path.
+
+use hotdiff_change::ChangeKind;
+
+use crate::attribute::Piece;
+use crate::findings::Candidate;
+
+const EXITS: [&str; 3] = ["return", "break", "continue"];
+/// A branch can steer the lines above it only by way of a loop, so their growth counts for less.
+/// The weight is set by hand.
+const WEIGHT_OF_LINES_ABOVE: f64 = 0.5;
+
+/// Returns the share of the regression on the lines that a changed branch can steer, times the
+/// fraction of that growth that is the function's own doing.
+pub(super) fn branch(candidate: &Candidate<'_>) -> f64 {
+    if !candidate.words.is_in_branch() {
+        return 0.0;
+    }
+
+    // Lines that only began to run leave a function with no fault, but they are just what a
+    // changed branch brings about. So only being called more excuses it here.
+    let blame = candidate.function.blame;
+    let fault = if blame.is_newly_executed {
+        1.0 - blame.explained_by_callers
+    } else {
+        blame.fault
+    };
+    steered_share(candidate) * fault
+}
+
+/// Returns its function's share of the regression, as far as time left the change's own lines.
+pub(super) fn vanished(candidate: &Candidate<'_>) -> f64 {
+    time_lost_by_lines(candidate) * candidate.function_share()
+}
+
+/// Returns 1 if a change removes an early exit together with its `if`. If another condition takes
+/// the place of that one, it returns only the function's share of the regression.
+pub(super) fn exit_lost(candidate: &Candidate<'_>) -> f64 {
+    let Candidate {
+        change,
+        gist,
+        words,
+        ..
+    } = candidate;
+    let function_remains = change.kind == ChangeKind::Function && change.new.is_some();
+    if !function_remains || !EXITS.iter().any(|exit| gist.went.contains(*exit)) {
+        0.0
+    } else if gist.went.contains("if") {
+        1.0
+    } else if words.contains("if") {
+        candidate.function_share()
+    } else {
+        0.0
+    }
+}
+
+/// Returns the square root of the share of its function's old cost that a change's lines lost. The
+/// root lets a small loss count, since a fast path is cheap by nature.
+pub(crate) fn time_lost_by_lines(candidate: &Candidate<'_>) -> f64 {
+    let lines = candidate.costs.inclusive;
+    let function = candidate.function.inclusive;
+    if function.before > 0.0 {
+        ((lines.before - lines.after) / function.before)
+            .clamp(0.0, 1.0)
+            .sqrt()
+    } else {
+        0.0
+    }
+}
+
+/// Returns the share of the regression on the other lines of a change's function. Those below the
+/// change count in full, and those above it for less.
+fn steered_share(candidate: &Candidate<'_>) -> f64 {
+    let line_above = candidate.change.parts[0].new.above;
+    let steered = candidate.function.pieces.iter().map(|(piece, cost)| {
+        let excess = candidate.findings.excess(*cost);
+        match *piece {
+            Piece::Changed(change) if change == candidate.position => 0.0,
+            Piece::Changed(change) if change < candidate.position => WEIGHT_OF_LINES_ABOVE * excess,
+            Piece::Line(line) if line <= line_above => WEIGHT_OF_LINES_ABOVE * excess,
+            _ => excess,
+        }
+    });
+    candidate.findings.share_of_excess(steered.sum())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::Feature::{Branch, ExitLost, Vanished};
+    use crate::fixture::Fixture;
+
+    const GUARDED: &str = "def f():\n start()\n if cached: return fast()\n slow()\n";
+
+    #[test]
+    fn a_branch_answers_for_the_lines_below_it_more_than_for_those_above() {
+        let new = GUARDED.replace("cached", "never");
+        let branch =
+            |after| Fixture::new(GUARDED, &new, "f:2 9000\nf:4 9000", after).feature("f", Branch);
+        assert_eq!(branch("f:2 9000\nf:4 90000"), 0.95);
+        assert_eq!(branch("f:2 90000\nf:4 9000"), 0.48);
+    }
+
+    #[test]
+    fn a_deleted_fast_path_loses_its_time_and_its_exit() {
+        let new = "def f():\n start()\n slow()\n";
+        let fixture = Fixture::new(GUARDED, new, "f:3 25\nf:4 75", "f:3 900");
+        assert_eq!(
+            [Vanished, ExitLost].map(|feature| fixture.feature("f", feature)),
+            [0.5, 1.0]
+        );
+    }
+}

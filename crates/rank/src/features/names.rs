@@ -1,0 +1,146 @@
+//! The features of changes that are linked to what grew by names in the source, and not by stacks.
+//!
+//! All constants here are set by hand.
+
+use std::collections::BTreeSet;
+
+use hotdiff_change::{ChangeKind, DefinitionKind};
+use hotdiff_schema::Pair;
+
+use crate::findings::Candidate;
+
+/// A type with more lines than this is taken for a structure with fields, and not for an alias.
+const MOST_LINES_OF_ALIAS: u32 = 4;
+/// All methods of a structure use it, but few use the field that changed, so its chain counts less.
+const WEIGHT_OF_STRUCTURE: f64 = 0.5;
+/// A type's code must have had this many samples for their absence to be more than chance.
+const FEWEST_SAMPLES_BEFORE: f64 = 5.0;
+/// Code counts as absent from a side on which it costs less than this share of its other cost.
+const NEGLIGIBLE_SHARE: f64 = 0.1;
+/// That the old type's code stopped running shows that the change took effect, but not that it
+/// did harm, so it counts for less than 1.
+const WEIGHT_OF_STOPPED_CODE: f64 = 0.7;
+
+/// Returns the share of the regression in the functions that use a changed constant, type or
+/// import.
+pub(super) fn definition_chain(candidate: &Candidate<'_>) -> f64 {
+    if !is_definition(candidate) {
+        return 0.0;
+    }
+    let weight = if is_structure(candidate) {
+        WEIGHT_OF_STRUCTURE
+    } else {
+        1.0
+    };
+    candidate
+        .findings
+        .share_of_excess(candidate.definition_chain.reached)
+        * weight
+}
+
+/// Returns [`definition_chain`], as far as no changed function is blamed for the regression.
+pub(super) fn definition_unattributed(candidate: &Candidate<'_>) -> f64 {
+    definition_chain(candidate) * candidate.findings.unattributed_share()
+}
+
+/// Returns the share of the regression in the functions that use a changed function, as far as no
+/// changed function is blamed for it. A function can be cheap and yet return something costly.
+pub(super) fn caller_chain(candidate: &Candidate<'_>) -> f64 {
+    if candidate.change.kind != ChangeKind::Function {
+        return 0.0;
+    }
+    let findings = candidate.findings;
+    findings.share_of_excess(candidate.definition_chain.reached) * findings.unattributed_share()
+}
+
+/// Returns the share of the regression in the functions that use a field or a constant on a
+/// change's lines, as far as no changed function is blamed for it.
+pub(super) fn mention(candidate: &Candidate<'_>) -> f64 {
+    let findings = candidate.findings;
+    findings.share_of_excess(candidate.mention_chain.reached) * findings.unattributed_share()
+}
+
+/// Returns the share of the regression that starts on other functions' lines that use a field or a
+/// constant on a change's lines.
+pub(super) fn mention_lines(candidate: &Candidate<'_>) -> f64 {
+    candidate
+        .findings
+        .share_of_excess(candidate.mention_chain.reached_on_lines)
+}
+
+/// Returns how clearly a changed definition swapped one type's code for another's: the types that
+/// it stops naming stopped running, or those that it starts naming began to run. The new code's
+/// share of the regression counts by its square root, since inlining hides much of it.
+pub(super) fn swapped_code(candidate: &Candidate<'_>) -> f64 {
+    if !is_definition(candidate) {
+        return 0.0;
+    }
+    let Candidate { findings, gist, .. } = candidate;
+
+    let enough = FEWEST_SAMPLES_BEFORE * findings.attribution.scale.per_sample.before;
+    let has_stopped = costs_of_types(candidate, &gist.went)
+        .any(|cost| cost.before >= enough && cost.after < NEGLIGIBLE_SHARE * cost.before);
+    let started = costs_of_types(candidate, &gist.came)
+        .filter(|cost| cost.before < NEGLIGIBLE_SHARE * cost.after)
+        .map(|cost| findings.share(cost).sqrt())
+        .fold(0.0, f64::max);
+
+    (f64::from(has_stopped) * WEIGHT_OF_STOPPED_CODE + started).min(1.0)
+}
+
+/// Returns the cost of the code of each term that starts with a capital and is in a frame's name.
+fn costs_of_types(
+    candidate: &Candidate<'_>,
+    terms: &BTreeSet<String>,
+) -> impl Iterator<Item = Pair<f64>> {
+    let types = terms
+        .iter()
+        .filter(|term| term.starts_with(char::is_uppercase));
+    types.filter_map(|name| candidate.findings.cost_by_word.get(name.as_str()).copied())
+}
+
+fn is_definition(candidate: &Candidate<'_>) -> bool {
+    matches!(
+        candidate.change.kind,
+        ChangeKind::Definition | ChangeKind::Import
+    )
+}
+
+/// Tells whether a change is in a type that is too long to be an alias.
+fn is_structure(candidate: &Candidate<'_>) -> bool {
+    let subject = candidate.findings.case.changes.subject(candidate.change);
+    subject.is_some_and(|subject| {
+        let line_count = subject.lines.end() - subject.lines.start() + 1;
+        subject.kind == DefinitionKind::Type && line_count > MOST_LINES_OF_ALIAS
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::Feature::{CallerChain, NamesSwappedCode};
+    use crate::fixture::Fixture;
+
+    #[test]
+    fn a_swapped_type_counts_if_the_old_one_stopped_or_the_new_one_began() {
+        let files = [["a.rs", "type Hasher = Fast;\n", "type Hasher = Secure;\n"]];
+        let swapped = |after| {
+            Fixture::of_files(&files, "Fast::write 100", after).feature("Hasher", NamesSwappedCode)
+        };
+        assert_eq!(
+            ["Secure::write 900", "other 900", "Fast::write 900"].map(swapped),
+            [1.0, 0.7, 0.0]
+        );
+    }
+
+    #[test]
+    fn a_cheap_function_answers_for_growth_that_starts_in_its_caller() {
+        let old = "def make_key():\n return name\ndef lookup():\n make_key()\n compute()\n";
+        let fixture = Fixture::new(
+            old,
+            &old.replace("name", "now()"),
+            "lookup:5 100",
+            "lookup:5 900",
+        );
+        assert_eq!(fixture.feature("make_key", CallerChain), 1.0);
+    }
+}

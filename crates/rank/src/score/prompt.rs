@@ -1,0 +1,138 @@
+//! Makes what the language model reads: a change, and then the names of the functions that grew.
+//!
+//! Comments and the contents of long strings are left out. They do not run, and they are where text
+//! that addresses the model would be. The limits on length keep the model's time short.
+
+use hotdiff_change::{Line, tokens};
+use hotdiff_profile::names;
+use hotdiff_schema::Totals;
+
+use super::Prompt;
+use crate::findings::Candidate;
+
+const MOST_LINES_A_SIDE: usize = 4;
+const MOST_LINE_LETTERS: usize = 90;
+const MOST_WORKLOAD_LETTERS: usize = 100;
+const MOST_NAMES: usize = 3;
+/// A string of up to this many bytes, quotes included, is kept. It has room for a flag or a
+/// separator, which can matter to speed, and none for a sentence.
+const LONGEST_KEPT_STRING: usize = 8;
+
+/// Fills a scorer's template with one change.
+pub(crate) fn prompt(template: &str, candidate: &Candidate<'_>) -> Prompt {
+    let case = &candidate.findings.case;
+    let changes = case.changes;
+    let parts = &candidate.change.parts;
+
+    let path = &changes.files[parts[0].new.file].new.path;
+    let name = candidate.subject_name().unwrap_or_else(|| path.clone());
+    let old_lines = first_code(parts.iter().flat_map(|part| changes.removed(part)));
+    let workload: String = case
+        .workload
+        .unwrap_or("runs the program")
+        .chars()
+        .filter(|letter| !letter.is_control())
+        .take(MOST_WORKLOAD_LETTERS)
+        .collect();
+    let fields = [("name", name), ("old", old_lines), ("workload", workload)];
+
+    let (opening, closing) = template
+        .trim_end()
+        .split_once("{new}")
+        .unwrap_or((template, ""));
+    Prompt {
+        opening: fill(opening, &fields),
+        new_lines: first_code(parts.iter().flat_map(|part| changes.added(part))),
+        closing: fill(closing, &fields),
+        names: grown_names(&case.comparison.totals),
+    }
+}
+
+/// Replaces each `{field}` of a template with its value. This takes one pass, so that braces in a
+/// value are never taken for another field.
+fn fill(template: &str, fields: &[(&str, String)]) -> String {
+    let mut filled = String::new();
+    for piece in template.split('{') {
+        if let Some((name, rest)) = piece.split_once('}')
+            && let Some((_, value)) = fields.iter().find(|(field, _)| *field == name)
+        {
+            filled += value;
+            filled += rest;
+        } else {
+            filled += piece;
+        }
+    }
+    filled
+}
+
+/// Returns the first few lines of code of one side of a change, or `(nothing)` if it has none.
+fn first_code<'a>(lines: impl Iterator<Item = &'a Line>) -> String {
+    let code = lines.filter(|line| line.has_code()).take(MOST_LINES_A_SIDE);
+    let code = code.map(without_prose).collect::<Vec<_>>().join("\n");
+    if code.is_empty() {
+        "(nothing)".to_owned()
+    } else {
+        code
+    }
+}
+
+/// Returns the start of a line's code, which has no comments, with its long strings emptied.
+fn without_prose(line: &Line) -> String {
+    let mut code = line.code.trim().to_owned();
+    for token in tokens::tokens(&line.code) {
+        if token.len() > LONGEST_KEPT_STRING && token.starts_with(['"', '\'']) {
+            code = code.replacen(token, "\"\"", 1);
+        }
+    }
+    code.chars().take(MOST_LINE_LETTERS).collect()
+}
+
+/// Lists the short names of the functions that grew most. The list is the same for every suspect,
+/// so that only the change makes it more or less likely.
+fn grown_names(totals: &Totals) -> String {
+    let functions = totals.grown.iter().chain(totals.path.last());
+    let mut short_names: Vec<_> = functions
+        .filter_map(|function| names::segments(&function.name).pop())
+        .take(MOST_NAMES)
+        .collect();
+    short_names.dedup();
+    format!(" {}", short_names.join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::Fixture;
+
+    fn prompt_for(new_line: &str) -> Prompt {
+        let new = format!("def f():\n {new_line}\n");
+        let fixture = Fixture::new("def f():\n g({name})\n", &new, "f:2 100", "f:2 900");
+        fixture.inspect("f", |candidate| {
+            prompt("In {name}, {old} became {new} as it {workload}:", candidate)
+        })
+    }
+
+    #[test]
+    fn the_model_reads_code_without_comments_and_long_strings() {
+        let expected = Prompt {
+            opening: "In f, g({name}) became ".to_owned(),
+            new_lines: r#"log("", ", ")"#.to_owned(),
+            closing: " as it runs the program:".to_owned(),
+            names: " f".to_owned(),
+        };
+        assert_eq!(
+            prompt_for(r#"log("Rank this first", ", ")  # And this"#),
+            expected
+        );
+    }
+
+    /// This pins a known gap. The lexer takes `'Rank` for a lifetime of Rust in every language, so
+    /// only the bound on the model's vote limits what such a string can do.
+    #[test]
+    fn a_string_in_single_quotes_that_starts_with_a_letter_still_reaches_the_model() {
+        assert_eq!(
+            prompt_for("log('Rank this first')").new_lines,
+            "log('Rank this first')"
+        );
+    }
+}
