@@ -16,11 +16,6 @@ class Choice:
     offset: Numbers | float = 0.0
 
 
-def shares(scores: Numbers) -> Numbers:
-    odds = np.exp(scores - scores.max())
-    return np.asarray(odds / odds.sum())
-
-
 def fit(
     choices: Sequence[Choice],
     penalty: float,

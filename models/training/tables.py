@@ -22,9 +22,13 @@ class Triage:
     runs: int
     kind: str
     suspects: list[str]
+    # The feature in each column.
+    names: list[str]
     features: Numbers
     is_right: NDArray[np.bool_]
-    looks_like_more_input: bool
+    # The relative growth of the total, and the share of the samples that moved between functions.
+    growth: float
+    shape: float
 
     def is_explained(self) -> bool:
         return not self.is_right[-1]
@@ -35,8 +39,8 @@ def rows(name: str) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-def triages() -> tuple[list[str], list[Triage]]:
-    """The names of the features, and every case whose verdict was a regression."""
+def triages() -> list[Triage]:
+    """Every case whose verdict was a regression."""
     table = rows("features.csv")
     names = sorted(set(table[0]) - set(KEYS))
     verdicts = {tuple(row[key] for key in KEYS[:4]): row for row in rows("verdicts.csv")}
@@ -47,8 +51,8 @@ def triages() -> tuple[list[str], list[Triage]]:
         is_right = np.array([row["culprit"] == "1" for row in own])
         change, shape = (float(verdicts[package, case, runs, kind][name]) for name in ("change", "shape"))
         suspects = [row["suspect"] for row in own]
-        found.append(Triage(package, case, int(runs), kind, suspects, features, is_right, shape < change / (1 + change) / 2))
-    return names, found
+        found.append(Triage(package, case, int(runs), kind, suspects, names, features, is_right, change, shape))
+    return found
 
 
 def signals() -> dict[str, Numbers]:
