@@ -18,7 +18,8 @@ static STORE: LazyLock<&str> = LazyLock::new(|| {
 
 pub fn with_model() -> Scratch {
     let scratch = Scratch::new();
-    scratch.ok(&format!("cp -r '{}' models", *STORE));
+    // Tests damage their copy, so it must be a real one even if the store is a link.
+    scratch.ok(&format!("cp -rL '{}' models", *STORE));
     scratch
 }
 
