@@ -22,9 +22,9 @@ impl Attribution {
                     .take(MOST_CALLERS_CLIMBED)
                     .map(|caller| (caller, self.function(Some(caller)).inclusive))
                     .collect();
-            if let Some(function) = self.functions.get_mut(subject) {
-                function.other_work_of_callers = callers;
-            }
+            self.functions
+                .entry(*subject)
+                .and_modify(|function| function.other_work_of_callers = callers);
         }
     }
 
