@@ -1,10 +1,12 @@
 //! `hotdiff demo`: a real triage of the recordings in `profiles-samples/demo`.
 
-use std::fs;
+use std::path::Path;
+use std::{env, fs, io};
 
 use anyhow::{Context, Result};
-use hotdiff_engine::{Comparison, Diff, DiffSource, Steps, Triage};
+use hotdiff_engine::{CompareSettings, Diff, DiffSource, RankSettings, Ranker, Steps};
 use hotdiff_schema::{Pair, Report, TreeSize};
+use tempfile::TempDir;
 
 use crate::models::{LocalModel, ranker};
 
@@ -31,51 +33,59 @@ const FILES: &[(&str, &[u8])] = &embed![
     "symbols/before.debug",
 ];
 
-/// Where the same files are in a checkout, which is where the report's commands can be run.
-const CHECKOUT_FOLDER: &str = "profiles-samples/demo";
+/// This is where the same files are in a checkout, so the report's commands can be run there.
+const FOLDER: &str = "profiles-samples/demo";
 
+/// Unpacks the recordings, and triages them. It works in the temporary folder meanwhile, so that
+/// the report's paths are the same on every machine.
 pub fn run(model: &LocalModel, tree: TreeSize, steps: Steps) -> Result<Report> {
-    let unpack = || {
-        let folder = tempfile::tempdir()?;
-        for (name, bytes) in FILES {
-            let path = folder.path().join(name);
-            path.parent().map(fs::create_dir_all).transpose()?;
-            fs::write(path, bytes)?;
-        }
-        std::io::Result::Ok(folder)
-    };
-    let folder = unpack()
+    let unpacked = unpack()
         .context("the demo cannot be unpacked; set TMPDIR to a folder that can be written")?;
-    let path = |name| folder.path().join(name);
+    let users_folder = env::current_dir();
 
-    let mut comparison = Comparison::new(Pair::from_fn(|side| vec![path(side.name())]));
-    comparison.workload = Some("summarizes an access log of 3 million requests".to_owned());
-    comparison.reading.symbols.folders = vec![path("symbols")];
-    (comparison.reading.tree, comparison.reading.steps) = (tree, steps);
-    // The report is then the same on every machine.
-    comparison.reading.symbols.only_folders = true;
+    env::set_current_dir(unpacked.path())?;
+    let report = triage(model, tree, steps);
+    if let Ok(folder) = users_folder {
+        env::set_current_dir(folder)?;
+    }
+    report
+}
+
+/// Writes the embedded files to a temporary folder, below [`FOLDER`].
+fn unpack() -> io::Result<TempDir> {
+    let top = tempfile::tempdir()?;
+    for (name, bytes) in FILES {
+        let path = top.path().join(FOLDER).join(name);
+        fs::create_dir_all(path.parent().unwrap_or(top.path()))?;
+        fs::write(path, bytes)?;
+    }
+    Ok(top)
+}
+
+/// Does what `hotdiff triage` would with the demo's files.
+fn triage(model: &LocalModel, tree: TreeSize, steps: Steps) -> Result<Report> {
+    let path = |name| Path::new(FOLDER).join(name);
+
+    let mut settings = CompareSettings::new(Pair::from_fn(|side| vec![path(side.name())]));
+    settings.workload = Some("summarizes an access log of 3 million requests".to_owned());
+    settings.reading.tree = tree;
+    settings.reading.steps = steps;
+    settings.reading.symbols.folders = vec![path("symbols")];
+    // The machine's own libraries would make the report differ from one machine to the next.
+    settings.reading.symbols.only_folders = true;
+
     let diff = Diff {
         folder: path("source"),
         source: DiffSource::Patch(path("change.diff")),
     };
-    let mut report = hotdiff_engine::triage(&Triage::new(comparison, diff, ranker()?), model)?;
-
-    let mut texts: Vec<&mut String> = Vec::new();
-    if let Some(triage) = &mut report.triage {
-        texts.extend(
-            triage
-                .suspects
-                .iter_mut()
-                .map(|it| &mut it.verify)
-                .chain(&mut triage.recheck),
-        );
-    }
-    if let Some(provenance) = &mut report.provenance {
-        texts.extend(provenance.inputs.iter_mut().map(|input| &mut input.path));
-        texts.extend(provenance.settings.values_mut().flatten());
-    }
-    for text in texts {
-        *text = text.replace(&*folder.path().to_string_lossy(), CHECKOUT_FOLDER);
-    }
-    Ok(report)
+    let ranker = Ranker {
+        settings: &RankSettings::new(ranker()?),
+        scorer: model,
+    };
+    Ok(hotdiff_engine::triage(
+        &settings,
+        &diff,
+        &Vec::new(),
+        ranker,
+    )?)
 }

@@ -42,7 +42,7 @@ fn program() -> String {
 }
 
 fn git() -> Result<String> {
-    Ok(format!("git {}", hotdiff_change::git_version()?))
+    Ok(format!("git {}", hotdiff_git::version()?))
 }
 
 fn model() -> Result<String> {

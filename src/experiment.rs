@@ -4,205 +4,235 @@ use std::io::IsTerminal;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use hotdiff_engine::{Comparison, Reading, Triage};
-use hotdiff_lab::{Plan, Progress, Ranker, Recorder, Target};
-use hotdiff_schema::{Report, TreeSize};
+use anyhow::{Context, Result, bail, ensure};
+use hotdiff_engine::{Ranker, ReadSettings};
+use hotdiff_lab::{Listener, Plan, RecorderChoice, Target};
+use hotdiff_report::wording;
+use hotdiff_schema::{Progress, Report, TreeSize};
 
 use crate::flags::{LabFlags, RecordFlags, RunFlags, VerifyFlags};
 use crate::models::LocalModel;
-use crate::output;
 use crate::saved::{self, Saved};
+use crate::{output, progress};
 
-type Work<'a> =
-    &'a dyn Fn(&Plan, Ranker<'_>, &dyn Fn(Progress<'_>)) -> Result<Report, hotdiff_lab::Error>;
+/// The spinner is drawn this seldom, so that it does not disturb what is timed.
+const BETWEEN_TICKS: Duration = Duration::from_millis(500);
 
-/// `None` after a dry run.
-pub fn run(flags: &RunFlags, bisects: bool) -> Result<Option<Report>> {
-    let mut plan = plan(&flags.repo, &flags.base, flags.head.as_deref(), &flags.lab)?;
-    (plan.verify, plan.recorder) = (flags.verify, recorder(flags.recorder.as_deref())?);
-    output::warnings(plan.recorder.doubt(&plan.recipe.command).as_slice());
-    let work: Work = if bisects {
-        &hotdiff_lab::bisect
-    } else {
-        &hotdiff_lab::run
-    };
-    carry_out(&plan, &flags.lab, flags.workload.as_deref(), false, work)
+/// What the lab is to do with a plan.
+#[derive(Clone, Copy)]
+enum Job<'a> {
+    Run,
+    Bisect,
+    /// If `needs_consent` is set, the report chooses some of what is executed.
+    Verify {
+        report: &'a Report,
+        needs_consent: bool,
+    },
 }
 
-/// `None` after a dry run.
+/// Carries out `run` or `bisect`. A dry run gives no report.
+pub fn run(flags: &RunFlags, bisects: bool) -> Result<Option<Report>> {
+    let mut plan = plan(&flags.repo, &flags.base, flags.head.as_deref(), &flags.lab)?;
+    plan.verify = flags.verify;
+    plan.workload.clone_from(&flags.workload);
+    plan.recorder = recorder(flags.recorder.as_deref(), &plan.recipe.command)?;
+    carry_out(
+        &plan,
+        &flags.lab,
+        if bisects { Job::Bisect } else { Job::Run },
+    )
+}
+
+/// Verifies the report saved at `path`. Flags override what it says. A dry run gives no report.
 pub fn verify(path: &Path, flags: &VerifyFlags) -> Result<Option<Report>> {
-    let Saved::Report(report) = saved::read(path)? else {
-        bail!(
-            "{}: only a report of `triage` or `run` can be verified; to prove another's suspects, use `hotdiff run --verify`",
-            path.display()
-        )
-    };
-    if report
-        .triage
-        .as_ref()
-        .is_none_or(|triage| triage.explained.is_none())
-    {
-        bail!(
-            "{}: {}",
-            path.display(),
-            hotdiff_lab::Error::NothingToVerify
-        )
-    }
+    let report = read_verifiable(path)?;
     let origin = report
         .triage
         .as_ref()
         .and_then(|triage| triage.origin.as_ref());
-    let base = flags.base.as_deref().or(origin.map(|it| &*it.base));
-    let base = base.with_context(|| {
-        format!(
-            "{}: this report names no revisions; pass them with --base and --head",
-            path.display()
-        )
-    })?;
     let head = flags
         .head
         .as_deref()
-        .or(origin.and_then(|it| it.head.as_deref()));
+        .or(origin.and_then(|origin| origin.head.as_deref()));
+    let base = flags
+        .base
+        .as_deref()
+        .or(origin.map(|origin| &*origin.base))
+        .with_context(|| {
+            let path = path.display();
+            format!("{path}: this report names no revisions; pass them with --base and --head")
+        })?;
+
     // The report may come from another machine, where its repository was elsewhere.
-    let elsewhere = origin
-        .map(|it| &*it.repo)
+    let reports_repo = origin
+        .map(|origin| &*origin.repo)
         .filter(|repo| flags.repo.is_none() && repo.is_dir() && !is_inside(repo));
-    let mut plan = plan(
-        flags
-            .repo
-            .as_deref()
-            .or(elsewhere)
-            .unwrap_or(Path::new(".")),
-        base,
-        head,
-        &flags.lab,
-    )?;
-    let inherits = report
-        .experiment
-        .as_ref()
-        .map(|earlier| plan.inherit(earlier))
-        .transpose()?;
-    let runs_stored = elsewhere.is_some() || inherits == Some(true);
+    let repo = flags
+        .repo
+        .as_deref()
+        .or(reports_repo)
+        .unwrap_or(Path::new("."));
+
+    let mut plan = plan(repo, base, head, &flags.lab)?;
     plan.threshold = flags
         .lab
         .threshold
         .unwrap_or(report.noise.judgement.threshold);
     plan.verify = true;
-    let work: Work =
-        &|plan, ranker, progress| hotdiff_lab::verify(*report.clone(), plan, ranker, progress);
+    let inherits = report
+        .experiment
+        .as_ref()
+        .map_or(Ok(false), |earlier| plan.inherit(earlier))?;
+
+    let needs_consent = (inherits || reports_repo.is_some()) && !flags.yes;
     carry_out(
         &plan,
         &flags.lab,
-        report.workload.as_deref(),
-        runs_stored && !flags.yes,
-        work,
+        Job::Verify {
+            report: &report,
+            needs_consent,
+        },
     )
 }
 
+/// Carries out `record`.
 pub fn record(flags: &RecordFlags) -> Result<()> {
-    let target = flags.pid.map_or_else(
-        || Target::Command(flags.command.clone()),
-        |pid| Target::Process(pid, flags.duration),
-    );
-    let mut reading = Reading::default();
+    let target = match flags.pid {
+        Some(pid) => Target::Process {
+            pid,
+            duration: flags.duration,
+        },
+        None => Target::Command(flags.command.clone()),
+    };
+    let mut reading = ReadSettings {
+        is_fresh: flags.pid.is_none(),
+        ..ReadSettings::default()
+    };
     reading.symbols.folders.clone_from(&flags.symbols);
-    reading.is_fresh = flags.pid.is_none();
-    let recorder = recorder(flags.recorder.as_deref())?;
-    output::warnings(recorder.doubt(&flags.command).as_slice());
+
+    let recorder = recorder(flags.recorder.as_deref(), &flags.command)?;
     let (profile, warnings) = hotdiff_lab::record(&recorder, &target, &reading)?;
-    output::warnings(&warnings);
+    output::warnings(&wording::warnings(&warnings));
     output::save(&flags.output, |file| {
         hotdiff_profile::write_pprof(&profile, file)
     })
 }
 
-/// For `doctor`.
+/// Says for `doctor` which recorder works here.
 pub fn working_recorder() -> Result<String> {
-    Ok(match Recorder::Any.working()? {
-        Recorder::Samply => "samply may record your programs",
-        _ => "perf may record your programs",
-    }
-    .to_owned())
+    let recorder = RecorderChoice::Any
+        .resolve()?
+        .context("no recorder was tried")?;
+    Ok(format!("{} may record your programs", recorder.name()))
 }
 
+/// Lists the recorders for the help of `--recorder`.
+pub fn recorder_names() -> String {
+    RecorderChoice::names()
+}
+
+/// Reads a saved report, which must have a regression and a diff.
+fn read_verifiable(path: &Path) -> Result<Report> {
+    let name = path.display();
+    let Saved::Report(report) = saved::read(path)? else {
+        bail!(
+            "{name}: only a report of `triage` or `run` can be verified; to prove another's \
+             suspects, use `hotdiff run --verify`"
+        )
+    };
+    ensure!(
+        report.can_be_verified(),
+        "{name}: {}",
+        hotdiff_lab::Error::NothingToVerify
+    );
+    Ok(*report)
+}
+
+/// Makes a plan from the flags that all experiments share.
 fn plan(folder: &Path, base: &str, head: Option<&str>, flags: &LabFlags) -> Result<Plan> {
     let mut plan = Plan::new(folder, base, head, flags.recipe())?;
     plan.threshold = flags.threshold.unwrap_or(plan.threshold);
-    (plan.budget, plan.timeout) = (flags.budget, flags.timeout);
+    plan.budget = flags.budget;
+    plan.timeout = flags.timeout;
+    // A verification that is resumed may be asked for another format, which needs the tree.
+    plan.tree = match flags.output.tree_size() {
+        TreeSize::Nothing => TreeSize::Largest,
+        size => size,
+    };
     Ok(plan)
 }
 
-fn recorder(flag: Option<&str>) -> Result<Recorder> {
-    flag.map_or(Ok(Recorder::Any), |text| {
-        text.parse()
-            .map_err(|cause| anyhow!("--recorder {text}: {cause}"))
-    })
+/// Reads `--recorder`, and warns at once if the default will not see into this command.
+fn recorder(flag: Option<&str>, command: &[String]) -> Result<RecorderChoice> {
+    let choice = flag.map_or(Ok(RecorderChoice::Any), RecorderChoice::parse)?;
+    output::warnings(&wording::warnings(choice.warning_for(command).as_slice()));
+    Ok(choice)
 }
 
+/// Tells whether the current folder lies in `folder`.
 fn is_inside(folder: &Path) -> bool {
     std::env::current_dir().is_ok_and(|here| here.starts_with(folder))
 }
 
-fn carry_out(
-    plan: &Plan,
-    flags: &LabFlags,
-    workload: Option<&str>,
-    asks: bool,
-    work: Work<'_>,
-) -> Result<Option<Report>> {
+/// Shows a plan, and then has the lab do its job unless this is a dry run.
+fn carry_out(plan: &Plan, flags: &LabFlags, job: Job<'_>) -> Result<Option<Report>> {
     ensure!(
         !plan.recipe.command.is_empty(),
         "there is nothing to run; end with `-- COMMAND`, and say how to build it with --build"
     );
-    let (model, parameters) = (
-        LocalModel::choose(flags.ranking.model.as_deref())?,
-        flags.ranking.parameters()?,
-    );
-    plan.outline().iter().for_each(|line| output::note(line));
+    let model = LocalModel::choose(flags.ranking.model.as_deref())?;
+    let ranker = Ranker {
+        settings: &flags.ranking.settings()?,
+        scorer: &model,
+    };
+
+    for line in wording::progress::plan(&plan.outline()) {
+        output::note(&line);
+    }
     if flags.dry_run {
         return Ok(None);
     }
-    if asks {
+    if let Job::Verify {
+        needs_consent: true,
+        ..
+    } = job
+    {
         ask_consent()?;
     }
-    let ranker: Ranker = &|runs, diff, experiment, trials| {
-        let mut comparison = Comparison::new(runs);
-        (comparison.threshold, comparison.workload) = (plan.threshold, workload.map(str::to_owned));
-        // A verification that is resumed may be asked for another format.
-        comparison.reading.tree = match flags.output.tree_size() {
-            TreeSize::Nothing => TreeSize::Largest,
-            size => size,
-        };
-        let mut triage = Triage::new(comparison, diff, parameters.clone());
-        (triage.experiment, triage.trials) = (Some(experiment), trials);
-        triage.most_suspects = flags.ranking.most_suspects(triage.most_suspects);
-        hotdiff_engine::triage(&triage, &model)
-    };
-    let spinner = crate::progress::spinner();
-    // Seldom, so that drawing does not disturb what is timed.
-    spinner.enable_steady_tick(Duration::from_millis(500));
-    let outcome = work(plan, ranker, &|progress| match progress {
-        Progress::Step(text) => spinner.set_message(hotdiff_report::printable(text)),
-        Progress::Note(text) => spinner.suspend(|| output::note(text)),
-        _ => {}
+
+    let outcome = with_spinner(|listener| match job {
+        Job::Run => hotdiff_lab::run(plan, ranker, listener),
+        Job::Bisect => hotdiff_lab::bisect(plan, ranker, listener),
+        Job::Verify { report, .. } => hotdiff_lab::verify(report, plan, ranker, listener),
     });
-    spinner.finish_and_clear();
     if let Err(cause) = &outcome {
-        cause
-            .last_lines()
-            .iter()
-            .for_each(|line| output::note(&format!("  | {line}")));
+        for line in cause.last_lines() {
+            output::note(&format!("  | {line}"));
+        }
     }
     Ok(Some(outcome?))
 }
 
+/// Runs `work` with a listener that shows each step beside a spinner, and prints each note.
+fn with_spinner<T>(work: impl FnOnce(Listener<'_>) -> T) -> T {
+    let spinner = progress::spinner();
+    spinner.enable_steady_tick(BETWEEN_TICKS);
+
+    let outcome = work(&|event| match event {
+        Progress::Step(step) => progress::show(&spinner, step),
+        Progress::Note(note) => spinner.suspend(|| output::note(&wording::progress::note(note))),
+    });
+    spinner.finish_and_clear();
+    outcome
+}
+
+/// Asks on the terminal whether commands from a report may run. Without a terminal they may not.
 fn ask_consent() -> Result<()> {
-    if !std::io::stdin().is_terminal() {
-        bail!(
-            "the report chooses some of what runs above, so nothing was run; if you trust it, pass --yes"
-        );
-    }
+    ensure!(
+        std::io::stdin().is_terminal(),
+        "the report chooses some of what runs above, so nothing was run; if you trust it, pass --yes"
+    );
+
     output::note("The report chooses some of what runs above. Go on? [y/N]");
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;

@@ -19,10 +19,11 @@ mod self_profile;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hotdiff_report::Finding;
+use hotdiff_engine::{RankSettings, Ranker};
+use hotdiff_report::{Finding, wording};
 use hotdiff_schema::{Listing, Report, Verdict};
 
-use crate::flags::{Cli, Command, OutputFlags};
+use crate::flags::{Cli, Command, CompareFlags, LabFlags, OutputFlags, TriageFlags};
 use crate::models::LocalModel;
 use crate::saved::Saved;
 
@@ -48,42 +49,24 @@ fn main() -> ExitCode {
     }
 }
 
-/// Returns the verdict, if that is to decide the exit status.
+/// Carries a command out. Returns its verdict, if that is to decide the exit status.
 fn run(command: Command) -> Result<Option<Verdict>> {
-    let finish = |report: Option<Report>, output: &OutputFlags| {
-        report.map(|it| show(it, output)).transpose()
-    };
     match command {
-        Command::Compare(flags) => {
-            let report = progress::during(|steps| {
-                anyhow::Ok(hotdiff_engine::compare(
-                    &flags.comparison(".".as_ref(), steps)?,
-                )?)
-            })?;
-            return finish(Some(report), &flags.output);
-        }
-        Command::Triage(flags) => {
-            let model = LocalModel::choose(flags.ranking.model.as_deref())?;
-            let report = progress::during(|steps| {
-                anyhow::Ok(hotdiff_engine::triage(&flags.triage(steps)?, &model)?)
-            })?;
-            return finish(Some(report), &flags.compare.output);
-        }
+        Command::Compare(flags) => return compare(&flags).map(Some),
+        Command::Triage(flags) => return triage(&flags).map(Some),
         Command::Review(flags) => return review::review(&flags),
         Command::Alert(flags) => return review::alert(&flags),
-        Command::Baseline(command) => review::baseline(command)?,
-        Command::Run(flags) => return finish(experiment::run(&flags, false)?, &flags.lab.output),
-        Command::Bisect(flags) => return finish(experiment::run(&flags, true)?, &flags.lab.output),
-        Command::Verify(flags) => match (&flags.report, &flags.print_patch) {
-            (Some(report), _) => {
-                return finish(experiment::verify(report, &flags)?, &flags.lab.output);
-            }
-            (None, id) => {
-                let patch =
-                    hotdiff_engine::revert_patch(&flags.diff(), id.as_deref().unwrap_or_default())?;
+        Command::Run(flags) => return show_if_run(experiment::run(&flags, false)?, &flags.lab),
+        Command::Bisect(flags) => return show_if_run(experiment::run(&flags, true)?, &flags.lab),
+        Command::Verify(flags) => match &flags.report {
+            Some(path) => return show_if_run(experiment::verify(path, &flags)?, &flags.lab),
+            None => {
+                let id = flags.print_patch.as_deref().unwrap_or_default();
+                let patch = hotdiff_engine::revert_patch(&flags.diff(), id)?;
                 output::deliver(patch.as_bytes(), flags.lab.output.output.as_deref())?;
             }
         },
+        Command::Baseline(command) => review::baseline(command)?,
         Command::Top(flags) => {
             let listing = progress::during(|steps| {
                 let mut reading = flags.reading.settings(steps);
@@ -97,25 +80,18 @@ fn run(command: Command) -> Result<Option<Verdict>> {
                 models::pull(flags.model.as_deref())?;
             }
             let model = LocalModel::choose(flags.model.as_deref())?;
-            show(
-                progress::during(|steps| demo::run(&model, flags.output.tree_size(), steps))?,
-                &flags.output,
-            )?;
+            let report =
+                progress::during(|steps| demo::run(&model, flags.output.tree_size(), steps))?;
+            show(report, &flags.output)?;
         }
-        Command::Report(flags) => match saved::read(&flags.report)? {
-            Saved::Report(report) => _ = show(*report, &flags.output)?,
-            Saved::Review(review) => _ = review::show_review(*review, &flags.output)?,
-            Saved::Alert(response) => _ = review::show_response(*response, &flags.output)?,
-            Saved::Listing(listing) => show_listing(*listing, flags.limit, &flags.output)?,
-            Saved::Inventory(inventory) => review::show_inventory(inventory, &flags.output)?,
-            Saved::Baselines(all) => review::show_baselines(all, &flags.output)?,
-            Saved::Checks(checks) => output::result(Finding::Checks(&checks), &flags.output)?,
-        },
+        Command::Report(flags) => {
+            show_saved(saved::read(&flags.report)?, flags.limit, &flags.output)?
+        }
         Command::Symbolize(flags) => {
             let (profile, warnings) = progress::during(|steps| {
                 hotdiff_engine::symbolize(&flags.file, &flags.reading.settings(steps))
             })?;
-            output::warnings(&warnings);
+            output::warnings(&wording::warnings(&warnings));
             output::save(&flags.output, |file| {
                 hotdiff_profile::write_pprof(&profile, file)
             })?;
@@ -130,6 +106,56 @@ fn run(command: Command) -> Result<Option<Verdict>> {
     Ok(None)
 }
 
+fn compare(flags: &CompareFlags) -> Result<Verdict> {
+    let report = progress::during(|steps| {
+        let settings = flags.comparison(".".as_ref(), steps)?;
+        anyhow::Ok(hotdiff_engine::compare(&settings)?)
+    })?;
+    show(report, &flags.output)
+}
+
+fn triage(flags: &TriageFlags) -> Result<Verdict> {
+    let model = LocalModel::choose(flags.ranking.model.as_deref())?;
+    let ranking = RankSettings {
+        keeps_states: flags.model_states,
+        ..flags.ranking.settings()?
+    };
+    let ranker = Ranker {
+        settings: &ranking,
+        scorer: &model,
+    };
+
+    let report = progress::during(|steps| {
+        let settings = flags.compare.comparison(&flags.diff.repo, steps)?;
+        anyhow::Ok(hotdiff_engine::triage(
+            &settings,
+            &flags.diff.settings(),
+            &flags.tried,
+            ranker,
+        )?)
+    })?;
+    show(report, &flags.compare.output)
+}
+
+/// Shows an experiment's report. A dry run has none.
+fn show_if_run(report: Option<Report>, flags: &LabFlags) -> Result<Option<Verdict>> {
+    report.map(|report| show(report, &flags.output)).transpose()
+}
+
+/// Shows what an earlier command saved. Its verdict does not decide the exit status again.
+fn show_saved(saved: Saved, rows: usize, flags: &OutputFlags) -> Result<()> {
+    match saved {
+        Saved::Report(report) => show(*report, flags).map(drop),
+        Saved::Review(review) => review::show_review(*review, flags).map(drop),
+        Saved::Alert(response) => review::show_response(*response, flags).map(drop),
+        Saved::Listing(listing) => show_listing(*listing, rows, flags),
+        Saved::Inventory(inventory) => review::show_inventory(inventory, flags),
+        Saved::Baselines(all) => review::show_baselines(all, flags),
+        Saved::Checks(checks) => output::result(Finding::Checks(&checks), flags),
+    }
+}
+
+/// Prints a report's warnings, and writes it in the format that was asked for.
 fn show(report: Report, flags: &OutputFlags) -> Result<Verdict> {
     output::warnings(&report.warnings);
     let report = flags.shared(report)?;

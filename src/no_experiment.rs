@@ -26,3 +26,7 @@ pub fn working_recorder() -> Result<String> {
         "hotdiff starts a recorder on Linux and macOS only; record with samply, and use `hotdiff triage`"
     )
 }
+
+pub fn recorder_names() -> String {
+    "samply".to_owned()
+}

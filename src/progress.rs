@@ -4,6 +4,8 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
 use hotdiff_engine::Steps;
+use hotdiff_report::{printable, wording};
+use hotdiff_schema::Step;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -28,12 +30,16 @@ pub fn during<T>(work: impl FnOnce(Steps) -> T) -> T {
             }
         });
         let _running = running;
-        work(Steps::new(move |step| {
-            shown.set_message(hotdiff_report::printable(step))
-        }))
+        work(Steps::new(move |step| show(&shown, step)))
     })
 }
 
+/// Puts a step beside a spinner.
+pub fn show(spinner: &ProgressBar, step: Step<'_>) {
+    spinner.set_message(printable(&wording::progress::step(step)));
+}
+
+/// Makes a spinner that shows the time so far, and the current step.
 pub fn spinner() -> ProgressBar {
     let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}");
     ProgressBar::new_spinner().with_style(style.expect("a test shows this template"))

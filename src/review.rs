@@ -121,7 +121,7 @@ fn store_baseline(flags: &SetFlags, reason: Option<String>, by: Option<String>) 
         baselines.store(&flags.name, &new, &mut warnings)
     })?;
 
-    output::warnings(&warnings);
+    output::warnings(&hotdiff_report::wording::warnings(&warnings));
     show_baselines(vec![stored], &flags.output)
 }
 

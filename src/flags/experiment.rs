@@ -25,8 +25,7 @@ pub struct RunFlags {
     /// Revert suspects until the cause is confirmed
     #[arg(long)]
     pub verify: bool,
-    /// perf, perf-fp, samply, py-spy, node, java, none, or a command with {output} and {command} [default: perf, or else samply]
-    #[arg(long, value_name = "NAME|CMD")]
+    #[arg(long, value_name = "NAME|CMD", help = recorder_help("none, or a command with {output} and {command}"))]
     pub recorder: Option<String>,
     /// What is measured; it heads the report
     #[arg(long, value_name = "TEXT")]
@@ -112,8 +111,7 @@ pub struct RecordFlags {
     /// With --pid: stop after this long
     #[arg(long, value_parser = duration, value_name = "TIME", requires = "pid")]
     pub duration: Option<Duration>,
-    /// perf, perf-fp, samply, py-spy, node, java, or a command with {output} and {command} or {pid} [default: perf, or else samply]
-    #[arg(long, value_name = "NAME|CMD")]
+    #[arg(long, value_name = "NAME|CMD", help = recorder_help("or a command with {output} and {command} or {pid}"))]
     pub recorder: Option<String>,
     /// A folder of debug files, searched recursively and matched by build id
     #[arg(long, value_name = "DIR")]
@@ -139,10 +137,21 @@ impl VerifyFlags {
 
 impl LabFlags {
     pub fn recipe(&self) -> Recipe {
-        let mut recipe = Recipe::default();
-        (recipe.build, recipe.ready, recipe.load) =
-            (self.build.clone(), self.ready.clone(), self.load.clone());
-        (recipe.command, recipe.copy) = (self.command.clone(), self.copy.clone());
-        recipe
+        Recipe {
+            build: self.build.clone(),
+            command: self.command.clone(),
+            ready: self.ready.clone(),
+            load: self.load.clone(),
+            folder: PathBuf::new(),
+            copy: self.copy.clone(),
+        }
     }
+}
+
+/// Lists the known recorders, and then the `other` values that a command's `--recorder` takes.
+fn recorder_help(other: &str) -> String {
+    format!(
+        "{}, {other} [default: perf, or else samply]",
+        crate::experiment::recorder_names()
+    )
 }

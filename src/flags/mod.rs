@@ -17,7 +17,8 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use self::experiment::{LabFlags, RecordFlags, RunFlags, VerifyFlags};
 pub use self::output::OutputFlags;
-use self::profiles::{CompareFlags, DemoFlags, ReportFlags, SymbolizeFlags, TopFlags, TriageFlags};
+pub use self::profiles::{CompareFlags, TriageFlags};
+use self::profiles::{DemoFlags, ReportFlags, SymbolizeFlags, TopFlags};
 pub use self::review::{AlertFlags, BaselineCommand, ReviewFlags, SetFlags};
 
 /// Which change made it slow? Ranks a diff's changes from the profiles of two builds, on this machine.
@@ -170,17 +171,12 @@ impl Cli {
             }
             Err(error) => error.exit(),
             Ok(given) => {
-                let words = added
-                    .flags
-                    .iter()
-                    .chain(&added.command)
-                    .map(|it| hotdiff_engine::quote(it));
-                let words: Vec<_> = words.collect();
+                let words = [&added.flags[..], &added.command].concat();
                 if !words.is_empty() {
                     crate::output::note(&format!(
                         "{} adds: {}",
                         added.file.display(),
-                        words.join(" ")
+                        hotdiff_report::shell_line(&words)
                     ));
                 }
                 Self::checked(&given, Some(&added.file))

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use clap::{ArgGroup, Args, ValueEnum};
 use hotdiff_delta::Normalization;
-use hotdiff_engine::{Comparison, Diff, DiffSource, Reading, Steps, Triage};
+use hotdiff_engine::{CompareSettings, Diff, DiffSource, RankSettings, ReadSettings, Steps};
 use hotdiff_profile::{Narrowing, TimeRange};
-use hotdiff_rank::Parameters;
 use hotdiff_schema::{Pair, Role, Verified};
 use regex::Regex;
 
@@ -63,15 +62,15 @@ pub struct TriageFlags {
     #[command(flatten)]
     pub compare: CompareFlags,
     #[command(flatten)]
-    diff: DiffFlags,
+    pub diff: DiffFlags,
     #[command(flatten)]
     pub ranking: RankingFlags,
     /// Reverting this suspect recovered this share of the regression; rank the rest again
     #[arg(long, value_parser = tried, value_name = "ID=PERCENT", help_heading = "Ranking")]
-    tried: Vec<(String, Verified)>,
+    pub tried: Vec<(String, Verified)>,
     /// Add the model's states to the JSON, for models/training
     #[arg(long, hide = true)]
-    model_states: bool,
+    pub model_states: bool,
 }
 
 #[derive(Args)]
@@ -194,7 +193,7 @@ enum ModeName {
 
 impl CompareFlags {
     /// `repo` is where baselines may be, too.
-    pub fn comparison(&self, repo: &Path, steps: Steps) -> Result<Comparison> {
+    pub fn comparison(&self, repo: &Path, steps: Steps) -> Result<CompareSettings> {
         let mut runs = Pair {
             before: self.before.clone(),
             after: self.after.clone(),
@@ -208,58 +207,48 @@ impl CompareFlags {
             );
         }
         let mut comparison = self.judging.comparison(runs, steps)?;
-        (comparison.function, comparison.reading.tree) =
-            (self.function.clone(), self.output.tree_size());
+        comparison.function.clone_from(&self.function);
+        comparison.reading.tree = self.output.tree_size();
         Ok(comparison)
     }
 }
 
 impl JudgingFlags {
-    pub fn comparison(&self, runs: Pair<Vec<PathBuf>>, steps: Steps) -> Result<Comparison> {
-        let mut comparison = Comparison::new(runs);
-        comparison.mode = match (self.mode, self.operations) {
+    pub fn comparison(&self, runs: Pair<Vec<PathBuf>>, steps: Steps) -> Result<CompareSettings> {
+        let normalization = match (self.mode, self.operations) {
+            (None, None) => None,
             (None | Some(ModeName::PerOperation), Some(operations)) => {
-                Normalization::PerOperation(operations)
+                Some(Normalization::PerOperation(operations))
             }
             (Some(_), Some(_)) => bail!("--operations goes only with --mode per-operation"),
             (Some(ModeName::PerOperation), None) => {
                 bail!("--mode per-operation needs --operations BEFORE,AFTER")
             }
-            (None | Some(ModeName::Total), None) => Normalization::Total,
-            (Some(ModeName::PerSecond), None) => Normalization::PerSecond,
-            (Some(ModeName::Share), None) => Normalization::Share,
+            (Some(ModeName::Total), None) => Some(Normalization::Total),
+            (Some(ModeName::PerSecond), None) => Some(Normalization::PerSecond),
+            (Some(ModeName::Share), None) => Some(Normalization::Share),
         };
-        comparison.is_mode_stated = self.mode.is_some() || self.operations.is_some();
-        (comparison.reading, comparison.threshold) = (self.reading.settings(steps), self.threshold);
-        comparison.workload.clone_from(&self.workload);
-        Ok(comparison)
-    }
-}
 
-impl TriageFlags {
-    pub fn triage(&self, steps: Steps) -> Result<Triage> {
-        let mut triage = Triage::new(
-            self.compare.comparison(&self.diff.repo, steps)?,
-            self.diff.settings(),
-            self.ranking.parameters()?,
-        );
-        triage.most_suspects = self.ranking.most_suspects(triage.most_suspects);
-        (triage.keeps_states, triage.trials) = (self.model_states, self.tried.clone());
-        Ok(triage)
+        Ok(CompareSettings {
+            runs,
+            reading: self.reading.settings(steps),
+            threshold: self.threshold,
+            normalization,
+            workload: self.workload.clone(),
+            function: None,
+        })
     }
 }
 
 impl RankingFlags {
-    pub fn parameters(&self) -> Result<Parameters> {
-        let mut parameters = crate::models::ranker()?;
-        if self.suspects.is_some() {
-            parameters.thresholds.listed = 0.0;
+    /// A user who asks for a number of suspects gets that many, however unlikely they are.
+    pub fn settings(&self) -> Result<RankSettings> {
+        let mut settings = RankSettings::new(crate::models::ranker()?);
+        if let Some(count) = self.suspects {
+            settings.most_suspects = count.into();
+            settings.parameters.thresholds.listed = 0.0;
         }
-        Ok(parameters)
-    }
-
-    pub fn most_suspects(&self, usual: usize) -> usize {
-        self.suspects.map_or(usual, usize::from)
+        Ok(settings)
     }
 }
 
@@ -286,18 +275,21 @@ impl DiffFlags {
 }
 
 impl ReadingFlags {
-    pub fn settings(&self, steps: Steps) -> Reading {
-        let mut reading = Reading::default();
-        reading.steps = steps;
-        reading.symbols.folders.clone_from(&self.symbols);
-        (reading.metric, reading.time, reading.source_map) =
-            (self.metric.clone(), self.time, self.source_map.clone());
-        reading.narrowing = Narrowing {
-            threads: self.thread.clone(),
-            processes: self.process.clone(),
-            focus: self.focus.clone(),
-            ignore: self.ignore.clone(),
+    pub fn settings(&self, steps: Steps) -> ReadSettings {
+        let mut reading = ReadSettings {
+            metric: self.metric.clone(),
+            time: self.time,
+            narrowing: Narrowing {
+                threads: self.thread.clone(),
+                processes: self.process.clone(),
+                focus: self.focus.clone(),
+                ignore: self.ignore.clone(),
+            },
+            source_map: self.source_map.clone(),
+            steps,
+            ..ReadSettings::default()
         };
+        reading.symbols.folders.clone_from(&self.symbols);
         reading
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand, ValueEnum};
-use hotdiff_engine::{Baselines, NewBaseline, Reviewing, Steps};
+use hotdiff_engine::{Baselines, NewBaseline, ReviewSettings, Steps};
 use hotdiff_results::{Circumstances, Objective};
 use hotdiff_schema::{Direction, Pair, Resolution, Role};
 use jiff::civil::Date;
@@ -158,7 +158,7 @@ pub struct SetFlags {
 }
 
 impl ReviewFlags {
-    pub fn settings(&self, steps: Steps) -> Result<Reviewing> {
+    pub fn settings(&self, steps: Steps) -> Result<ReviewSettings> {
         let mut settings = self.sides.settings(steps)?;
         let runs = &settings.comparison.runs;
         ensure!(
@@ -176,7 +176,7 @@ impl ReviewFlags {
 
 impl AlertFlags {
     /// `None` if only the alert is to be read.
-    pub fn settings(&self, steps: Steps) -> Result<Option<Reviewing>> {
+    pub fn settings(&self, steps: Steps) -> Result<Option<ReviewSettings>> {
         let settings = self.sides.settings(steps)?;
         let Pair { before, after } = settings.comparison.runs.map(|files| !files.is_empty());
         ensure!(
@@ -205,7 +205,7 @@ impl AlertFlags {
 }
 
 impl SideFlags {
-    fn settings(&self, steps: Steps) -> Result<Reviewing> {
+    fn settings(&self, steps: Steps) -> Result<ReviewSettings> {
         let mut runs = Pair {
             before: [&self.before[..], &self.before_traces, &self.before_profiles].concat(),
             after: [&self.after[..], &self.after_traces, &self.after_profiles].concat(),
@@ -227,19 +227,35 @@ impl SideFlags {
         }
         let mut comparison = self.judging.comparison(runs, steps)?;
         comparison.reading.tree = self.output.tree_size();
-        let mut settings = Reviewing::new(comparison, self.ranking.parameters()?);
-        settings.most_suspects = self.ranking.most_suspects(settings.most_suspects);
-        let directions = [
-            (&self.higher_is_better, Direction::Higher),
-            (&self.lower_is_better, Direction::Lower),
-        ];
-        settings.directions = directions
+
+        let higher = self
+            .higher_is_better
             .iter()
-            .flat_map(|(names, better)| names.iter().map(|name| (name.clone(), *better)))
-            .collect();
-        (settings.logs, settings.diff, settings.folder) =
-            (logs, self.diff.given()?, self.diff.repo.clone());
-        Ok(settings)
+            .map(|name| (name.clone(), Direction::Higher));
+        let lower = self
+            .lower_is_better
+            .iter()
+            .map(|name| (name.clone(), Direction::Lower));
+        Ok(ReviewSettings {
+            comparison,
+            logs,
+            objectives: Vec::new(),
+            directions: higher.chain(lower).collect(),
+            diff: self.diff.given()?,
+            folder: self.diff.repo.clone(),
+            ranking: self.ranking.settings()?,
+        })
+    }
+}
+impl SetFlags {
+    pub fn settings(&self, steps: Steps) -> NewBaseline {
+        let mut new = NewBaseline::default();
+        (new.runs, new.logs, new.reading) = (
+            self.files.clone(),
+            self.logs.clone(),
+            self.reading.settings(steps),
+        );
+        new
     }
 }
 
@@ -255,17 +271,5 @@ impl StoreFlags {
             }
         };
         self.baselines.clone().map_or_else(own, Baselines::at)
-    }
-}
-
-impl SetFlags {
-    pub fn settings(&self, steps: Steps) -> NewBaseline {
-        let mut new = NewBaseline::default();
-        (new.runs, new.logs, new.reading) = (
-            self.files.clone(),
-            self.logs.clone(),
-            self.reading.settings(steps),
-        );
-        new
     }
 }

@@ -6,11 +6,8 @@
 
 mod change;
 mod edits;
-mod error;
 mod gist;
-mod git;
 mod grouping;
-mod history;
 mod inert;
 mod language;
 mod manifest;
@@ -24,9 +21,6 @@ mod source;
 pub mod tokens;
 
 pub use change::{Change, ChangeKind, ChangeSet, DefinitionRef, FileDiff, Part, Span, Support};
-pub use error::DiffError;
 pub use gist::Gist;
-pub use git::{LOCATING_VARIABLES, Repository, Revision, git_command, git_version};
-pub use history::CommitSummary;
-pub use patch::parse_patch;
+pub use patch::{BadPatch, parse_patch};
 pub use source::{Definition, DefinitionKind, Line, Source};

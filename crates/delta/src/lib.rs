@@ -69,5 +69,5 @@ pub use lines::LineDelta;
 pub use overview::{Overview, list, top};
 pub use paths::{PathNode, Paths};
 pub use tally::Cost;
-pub use timing::{LOOKS, Recovery, compare_rounds};
+pub use timing::{LOOKS, PairedChange, Recovery, TrialRound, compare_rounds};
 pub use toolchain::{is_shown, is_toolchain};

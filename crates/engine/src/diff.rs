@@ -1,157 +1,203 @@
-//! Gets the changes, and the rest of the source, from git or from a patch and a folder.
+//! Gets a diff's changes, and the rest of the source, from git or from a patch and a folder.
 
 use std::path::{Path, PathBuf};
 
-use hotdiff_change::{ChangeSet, Repository, Revision, parse_patch};
+use hotdiff_change::{Change, ChangeSet, FileDiff, parse_patch};
+use hotdiff_git::{Git, Range, Repository, Revision, read_inside};
 use hotdiff_profile::{decode_text, read_at_most};
 use hotdiff_rank::Sources;
-use hotdiff_schema::InputRecord;
+use hotdiff_schema::{InputRecord, Pair, Warning};
+use rayon::prelude::*;
+use walkdir::{DirEntry, WalkDir};
 
-use crate::{Diff, DiffSource, Error, audit};
+use crate::{Diff, DiffSource, Error, provenance};
 
 /// A folder that is no repository could be a whole home folder, so its listing is bounded.
 const MOST_LISTED_ENTRIES: usize = 20_000;
 /// Parsing a patch takes many times its size in memory.
 pub(crate) const LARGEST_PATCH: u64 = 256 << 20;
 
+/// A diff that has been read and taken apart.
+pub(crate) struct OpenDiff {
+    pub changes: ChangeSet,
+    pub sources: SourceTree,
+    /// The diff as the user can name it in a command, with full hashes in place of branch names.
+    pub for_user: Diff,
+    /// What a report's provenance says about it. An empty stand-in for a diff has no record.
+    pub record: Option<InputRecord>,
+}
+
 /// The source of the after side.
 pub(crate) struct SourceTree {
-    pub root: PathBuf,
-    /// With the revisions of the diff, if it is from git.
-    pub git: Option<(Repository, Revision, Option<Revision>)>,
+    root: PathBuf,
     paths: Vec<String>,
+    /// The repository and the range of the diff, if it is from git.
+    pub git: Option<(Repository, Range)>,
 }
 
-pub(crate) struct Opened {
-    pub changes: ChangeSet,
-    pub tree: SourceTree,
-    pub record: InputRecord,
-}
-
-pub(crate) fn open(diff: &Diff) -> Result<Opened, Error> {
-    if !diff.folder.is_dir() {
-        return Err(Error::NoSourceFolder(diff.folder.clone()));
-    }
-    match &diff.source {
-        DiffSource::Revisions { base, head } => {
-            let repository = Repository::open(&diff.folder)?;
-            let (base, head) = (
-                repository.resolve(base)?,
-                head.as_deref()
-                    .map(|head| repository.resolve(head))
-                    .transpose()?,
-            );
-            let changes = ChangeSet::new(repository.diff(&base, head.as_ref())?);
-            let paths = repository.paths(head.as_ref())?;
-            let range = format!(
-                "{}..{}",
-                base.hash(),
-                head.as_ref().map_or("", Revision::hash)
-            );
-            let record = InputRecord::new("diff", range, audit::sha256_of_changed(&changes.files));
-            let root = repository.root().to_owned();
-            let tree = SourceTree {
-                root,
-                paths,
-                git: Some((repository, base, head)),
-            };
-            Ok(Opened {
-                changes,
-                tree,
-                record,
-            })
+impl OpenDiff {
+    /// Reads a diff, and finds its changes.
+    pub fn open(diff: &Diff) -> Result<Self, Error> {
+        if !diff.folder.is_dir() {
+            return Err(Error::NoSourceFolder(diff.folder.clone()));
         }
-        DiffSource::Patch(path) => {
-            let bytes = read_at_most(path, LARGEST_PATCH)
-                .map_err(|cause| Error::PatchFile {
-                    path: path.clone(),
-                    cause,
-                })?
-                .ok_or_else(|| Error::PatchTooLarge(path.clone()))?;
-            let text = decode_text(&bytes);
-            let record =
-                InputRecord::new("diff", path.display().to_string(), audit::sha256(&bytes));
-            let parse = |root: &Path| {
-                parse_patch(&text, |file| Repository::read_inside(root, file)).map_err(|cause| {
-                    Error::Patch {
-                        path: path.clone(),
-                        cause,
-                    }
-                })
-            };
-            let has_source = |files: &[hotdiff_change::FileDiff]| {
-                files.iter().any(|file| {
-                    file.new.is_whole && !file.old.lines.is_empty() && !file.new.lines.is_empty()
-                })
-            };
-            // git's paths start at the top of the repository, wherever it is run.
-            let top = Repository::open(&diff.folder)
-                .ok()
-                .map(|repository| repository.root().to_owned());
-            for root in [Some(diff.folder.clone()), top].into_iter().flatten() {
-                let files = parse(&root)?;
-                if has_source(&files) {
-                    let tree = SourceTree::in_folder(root);
-                    return Ok(Opened {
-                        changes: ChangeSet::new(files),
-                        tree,
-                        record,
-                    });
-                }
+        match &diff.source {
+            DiffSource::Revisions { base, head } => {
+                Self::from_git(Repository::open(&diff.folder)?, base, head.as_deref())
             }
-            let tree = SourceTree {
-                root: diff.folder.clone(),
-                git: None,
-                paths: Vec::new(),
-            };
-            Ok(Opened {
-                changes: ChangeSet::new(parse(&diff.folder)?),
-                tree,
-                record,
-            })
+            DiffSource::Scratch {
+                repository,
+                commits,
+            } => Self::from_scratch(repository, commits, &diff.folder),
+            DiffSource::Patch(path) => Self::from_patch(path, &diff.folder),
         }
+    }
+
+    /// Stands in for a diff where there is none, and only the source in a folder is needed.
+    pub fn empty(folder: &Path) -> Self {
+        let source = DiffSource::Revisions {
+            base: "HEAD".to_owned(),
+            head: None,
+        };
+        Self {
+            changes: ChangeSet::default(),
+            sources: SourceTree::in_folder(folder),
+            for_user: Diff {
+                folder: folder.to_owned(),
+                source,
+            },
+            record: None,
+        }
+    }
+
+    /// Finds the change with this id.
+    pub fn change(&self, id: &str) -> Result<&Change, Error> {
+        let found = self.changes.changes.iter().find(|change| change.id == id);
+        found.ok_or_else(|| Error::NoSuchChange(id.to_owned()))
+    }
+
+    /// Lists the signs that this is not the diff that the user meant, or not all of it.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let mut warnings = Vec::new();
+        if self.is_backwards() {
+            warnings.push(Warning::BackwardsRange);
+        }
+        if self.changes.changes.is_empty() {
+            warnings.push(Warning::EmptyDiff);
+        } else if self.changes.files.iter().any(|file| !file.new.is_whole) {
+            warnings.push(Warning::PartialSource);
+        }
+        warnings
+    }
+
+    /// Compares two revisions of a repository, or one with its work tree.
+    fn from_git(repository: Repository, base: &str, head: Option<&str>) -> Result<Self, Error> {
+        let base = repository.resolve(base)?;
+        let head = head.map(|head| repository.resolve(head)).transpose()?;
+        let files = repository
+            .diff(&base, head.as_ref())?
+            .into_par_iter()
+            .map(|file| {
+                FileDiff::new(
+                    (&file.old_path, &file.old_text),
+                    (&file.new_path, &file.new_text),
+                )
+            });
+        let changes = ChangeSet::new(files.collect());
+
+        let name = format!(
+            "{}..{}",
+            base.hash(),
+            head.as_ref().map_or("", Revision::hash)
+        );
+        let source = DiffSource::Revisions {
+            base: base.hash().to_owned(),
+            head: head.as_ref().map(|head| head.hash().to_owned()),
+        };
+        Ok(Self {
+            record: Some(InputRecord::new(
+                "diff",
+                name,
+                provenance::sha256_of_changed(&changes.files),
+            )),
+            changes,
+            for_user: Diff {
+                folder: repository.root().to_owned(),
+                source,
+            },
+            sources: SourceTree {
+                root: repository.root().to_owned(),
+                paths: repository.paths(head.as_ref())?,
+                git: Some((repository, Range { base, head })),
+            },
+        })
+    }
+
+    /// Compares two commits of a scratch repository. If the repository of the `user` lacks the
+    /// second, that is a snapshot, which the user knows as the work tree.
+    fn from_scratch(scratch: &Path, commits: &Pair<String>, user: &Path) -> Result<Self, Error> {
+        let diff = Self::from_git(
+            Repository::isolated(scratch),
+            &commits.before,
+            Some(&commits.after),
+        )?;
+
+        let head = Some(commits.after.clone()).filter(|head| Repository::isolated(user).has(head));
+        let source = DiffSource::Revisions {
+            base: commits.before.clone(),
+            head,
+        };
+        Ok(Self {
+            for_user: Diff {
+                folder: user.to_owned(),
+                source,
+            },
+            ..diff
+        })
+    }
+
+    /// Reads a patch, and completes its files from the source in `folder` if that is there.
+    fn from_patch(path: &Path, folder: &Path) -> Result<Self, Error> {
+        let bytes = read_at_most(path, LARGEST_PATCH)
+            .map_err(|cause| Error::PatchFile {
+                path: path.to_owned(),
+                cause,
+            })?
+            .ok_or_else(|| Error::PatchTooLarge(path.to_owned()))?;
+        let (files, sources) =
+            parse_with_source(&decode_text(&bytes), folder).map_err(|cause| Error::Patch {
+                path: path.to_owned(),
+                cause,
+            })?;
+
+        let name = path.display().to_string();
+        Ok(Self {
+            changes: ChangeSet::new(files),
+            for_user: Diff {
+                folder: sources.root.clone(),
+                source: DiffSource::Patch(path.to_owned()),
+            },
+            sources,
+            record: Some(InputRecord::new("diff", name, provenance::sha256(&bytes))),
+        })
     }
 }
 
 impl SourceTree {
-    /// The files that git tracks below `root`, or else those that lie there.
-    pub fn in_folder(root: PathBuf) -> Self {
-        let tracked = Repository::tracked_below(&root)
-            .ok()
-            .filter(|paths| !paths.is_empty());
+    /// Takes the files that git tracks below `root`, or else those that lie there.
+    fn in_folder(root: &Path) -> Self {
+        let tracked = Git::at(root).list(&["ls-files", "-z"]).unwrap_or_default();
+        let paths = if tracked.is_empty() {
+            files_below(root)
+        } else {
+            tracked
+        };
         Self {
-            paths: tracked.unwrap_or_else(|| list(&root)),
-            root,
+            root: root.to_owned(),
+            paths,
             git: None,
         }
     }
-}
-
-fn list(root: &Path) -> Vec<String> {
-    let is_source = |entry: &walkdir::DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        entry.depth() == 0 || !(name.starts_with('.') || name == "node_modules" || name == "target")
-    };
-    let entries = walkdir::WalkDir::new(root)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(is_source)
-        .flatten()
-        .take(MOST_LISTED_ENTRIES);
-    let relative = |entry: walkdir::DirEntry| {
-        Some(
-            entry
-                .path()
-                .strip_prefix(root)
-                .ok()?
-                .to_str()?
-                .replace('\\', "/"),
-        )
-    };
-    entries
-        .filter(|entry| entry.file_type().is_file())
-        .filter_map(relative)
-        .collect()
 }
 
 impl Sources for SourceTree {
@@ -161,13 +207,75 @@ impl Sources for SourceTree {
 
     fn read(&self, paths: &[&str]) -> Vec<Option<String>> {
         match &self.git {
-            Some((repository, _, head)) => {
-                repository.read(head.as_ref(), paths).unwrap_or_default()
-            }
+            Some((repository, range)) => repository
+                .read(range.head.as_ref(), paths)
+                .unwrap_or_default(),
             None => paths
                 .iter()
-                .map(|path| Repository::read_inside(&self.root, path))
+                .map(|path| read_inside(&self.root, path))
                 .collect(),
         }
     }
+}
+
+/// Parses a patch against the source in `folder`. If its files are not there, it tries the top of
+/// that folder's repository, since git's paths start there wherever it was run.
+fn parse_with_source(
+    patch: &str,
+    folder: &Path,
+) -> Result<(Vec<FileDiff>, SourceTree), hotdiff_change::BadPatch> {
+    let files = parse_patch(patch, |path| read_inside(folder, path))?;
+    if files.iter().any(was_found) {
+        return Ok((files, SourceTree::in_folder(folder)));
+    }
+
+    if let Ok(repository) = Repository::open(folder) {
+        let from_top = parse_patch(patch, |path| read_inside(repository.root(), path))?;
+        if from_top.iter().any(was_found) {
+            return Ok((from_top, SourceTree::in_folder(repository.root())));
+        }
+    }
+    Ok((
+        files,
+        SourceTree {
+            root: folder.to_owned(),
+            paths: Vec::new(),
+            git: None,
+        },
+    ))
+}
+
+/// Tells whether a patch's file was found on the disk. One that the patch adds or deletes is whole
+/// without that, and so shows nothing.
+fn was_found(file: &FileDiff) -> bool {
+    file.new.is_whole && !file.old.lines.is_empty() && !file.new.lines.is_empty()
+}
+
+/// Lists the files below a folder by their paths from there, with forward slashes.
+fn files_below(root: &Path) -> Vec<String> {
+    let entries = WalkDir::new(root)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(may_be_source);
+    let files = entries
+        .flatten()
+        .take(MOST_LISTED_ENTRIES)
+        .filter(|entry| entry.file_type().is_file());
+    files
+        .filter_map(|file| {
+            Some(
+                file.path()
+                    .strip_prefix(root)
+                    .ok()?
+                    .to_str()?
+                    .replace('\\', "/"),
+            )
+        })
+        .collect()
+}
+
+/// Tells whether an entry is neither hidden nor a folder of dependencies or of build output.
+fn may_be_source(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy();
+    entry.depth() == 0 || !(name.starts_with('.') || name == "node_modules" || name == "target")
 }

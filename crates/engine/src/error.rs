@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use hotdiff_change::DiffError;
+use hotdiff_change::BadPatch;
 use hotdiff_delta::Mismatch;
+use hotdiff_git::GitError;
 use hotdiff_profile::ReadError;
 use hotdiff_results::ResultsError;
 
@@ -41,11 +42,11 @@ pub enum Error {
         cause: std::io::Error,
     },
     #[error("{}: {cause}", .path.display())]
-    Patch { path: PathBuf, cause: DiffError },
+    Patch { path: PathBuf, cause: BadPatch },
     #[error("{}: the patch is over the limit of {} MiB; leave generated files out of it, or pass --base", .0.display(), crate::diff::LARGEST_PATCH >> 20)]
     PatchTooLarge(PathBuf),
     #[error(transparent)]
-    Git(#[from] DiffError),
+    Git(#[from] GitError),
     #[error(
         "no change of this diff has the id `{0}`; pass the same --base, --head or --diff as to triage"
     )]

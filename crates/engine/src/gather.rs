@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use hotdiff_profile::{ReadError, ReadOptions, decode_text, read_file, read_inflated};
 use hotdiff_results::{Contents, ResultsError, Source};
-use hotdiff_schema::{InputRecord, ResultsWarning};
+use hotdiff_schema::{InputRecord, ResultsWarning, Step};
 use rayon::prelude::*;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::load::is_run;
-use crate::{Error, Steps, audit};
+use crate::{Error, Steps, provenance};
 
 /// The first bytes of perf's and Flight Recorder's files, which are too large to be read only to
 /// learn what they are.
@@ -61,7 +61,7 @@ pub(crate) fn gather(
 ) -> Result<Vec<File>, Error> {
     let mut files = Vec::new();
     for path in paths {
-        steps.begin(&format!("reading {}", path.display()));
+        steps.begin(Step::Reading(path));
         if path.is_dir() {
             files.extend(read_folder(path, warnings)?);
         } else {
@@ -159,9 +159,9 @@ impl TextFile {
 
         // A pipe can be read only once, so its hash is that of the decompressed bytes.
         let sha256 = if path.is_file() {
-            audit::sha256_of_file(path).map_err(|cause| unreadable(cause.into()))?
+            provenance::sha256_of_file(path).map_err(|cause| unreadable(cause.into()))?
         } else {
-            audit::sha256(&bytes)
+            provenance::sha256(&bytes)
         };
 
         Ok(Self {

@@ -1,43 +1,50 @@
 //! hotdiff's pipeline as a library: files in, a report out. Nothing here prints.
 //!
+//! Profiles are loaded as [`Run`]s, and compared into [`Findings`]. Together with a diff and a
+//! [`Ranker`], those make an [`Analysis`], which stays in memory and can be ranked again when
+//! reverts bring new evidence. A report is built from it in one step, and is never changed after.
+//!
 //! ```no_run
+//! use hotdiff_engine::{CompareSettings, compare};
 //! use hotdiff_schema::Pair;
-//! use hotdiff_engine::{Comparison, compare};
 //!
 //! let runs = Pair { before: vec!["before.data".into()], after: vec!["after.data".into()] };
-//! let report = compare(&Comparison::new(runs))?;
+//! let report = compare(&CompareSettings::new(runs))?;
 //! assert_eq!(report.schema, 1);
 //! # Ok::<(), hotdiff_engine::Error>(())
 //! ```
 
-mod audit;
+mod analysis;
 mod baselines;
-mod commands;
-mod comparison;
+mod confidence;
 mod diff;
-mod doubts;
 mod error;
-mod explain;
+mod findings;
 mod gather;
 mod history;
 mod load;
-mod node_threads;
-mod other_metrics;
 mod pipeline;
+mod provenance;
 mod quality;
 mod review;
 mod settings;
-mod trials;
-mod windows;
+mod shell_commands;
+mod suspects;
+#[cfg(test)]
+mod testing;
+mod verdict;
 
+pub use analysis::{Analysis, GuiltySet, Proof};
 pub use baselines::{Baselines, NewBaseline, project_root};
-pub use commands::{quote, revert_command};
-pub use comparison::add_doubt;
 pub use error::Error;
+pub use findings::Findings;
 pub use gather::is_recording;
 pub use history::version;
-pub use hotdiff_rank::location;
-pub use pipeline::{changes, compare, revert_patch, settle, symbolize, top, triage};
+pub use load::{Run, paths_of};
+pub use pipeline::{compare, revert_patch, symbolize, top, triage};
 pub use review::{alert, list, review};
-pub use settings::{Comparison, Diff, DiffSource, Reading, Reviewing, Steps, Triage};
-pub use trials::{acquit, cap, narrow};
+pub use settings::{
+    CompareSettings, Diff, DiffSource, RankSettings, ReadSettings, ReviewSettings, Steps,
+    USUAL_THRESHOLD,
+};
+pub use suspects::{Ranker, location_of};

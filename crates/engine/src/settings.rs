@@ -7,22 +7,24 @@ use hotdiff_delta::Normalization;
 use hotdiff_profile::{Narrowing, TimeRange};
 use hotdiff_rank::Parameters;
 use hotdiff_results::Objective;
-use hotdiff_schema::{Direction, Experiment, Pair, TreeSize, Trials};
+use hotdiff_schema::{Direction, Pair, Step, TreeSize};
 use hotdiff_symbols::SymbolSearch;
 
+/// This is the default of `--threshold`.
+pub const USUAL_THRESHOLD: f64 = 0.05;
+/// This is the default of `--suspects`.
 const USUAL_SUSPECTS: usize = 5;
 
 /// How profiles are read.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Reading {
+pub struct ReadSettings {
     /// Where symbols come from.
     pub symbols: SymbolSearch,
-    /// The metric, if not the first file's default.
+    /// The metric to compare, if not the first file's default.
     pub metric: Option<String>,
-    /// Only samples in this range.
+    /// If this is set, only the samples in this range of time count.
     pub time: Option<TimeRange>,
-    /// Only these threads and stacks.
+    /// The threads and stacks that count.
     pub narrowing: Narrowing,
     /// Beginnings of recorded source paths, each with what replaces it.
     pub source_map: Vec<(String, String)>,
@@ -34,26 +36,18 @@ pub struct Reading {
     pub steps: Steps,
 }
 
-/// Is told, in a few words, of each step as it begins. The default tells no one.
-#[derive(Clone, Default)]
-pub struct Steps(Option<Arc<Listener>>);
-
-type Listener = dyn Fn(&str) + Send + Sync;
-
 /// Two sides to compare.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Comparison {
+pub struct CompareSettings {
     /// Each file is one run. A folder stands for the profiles in it.
     pub runs: Pair<Vec<PathBuf>>,
     /// How they are read.
-    pub reading: Reading,
+    pub reading: ReadSettings,
     /// The growth that counts as a regression, where 0.05 is 5%.
     pub threshold: f64,
-    /// What the sides have in common.
-    pub mode: Normalization,
-    /// Whether the user chose the mode. If not, the files are checked for signs of unequal work.
-    pub is_mode_stated: bool,
+    /// What the user says that the sides have in common. If this is `None`, they are taken to have
+    /// done the same work, and the files are checked for signs that they did not.
+    pub normalization: Option<Normalization>,
     /// What was measured, in the user's words.
     pub workload: Option<String>,
     /// A function to show in detail.
@@ -63,7 +57,7 @@ pub struct Comparison {
 /// The diff between two builds.
 #[derive(Clone, Debug)]
 pub struct Diff {
-    /// The repository, or any folder with the source.
+    /// The user's repository, or any folder with the source.
     pub folder: PathBuf,
     /// Where the diff comes from.
     pub source: DiffSource,
@@ -72,43 +66,41 @@ pub struct Diff {
 /// Where a diff comes from.
 #[derive(Clone, Debug)]
 pub enum DiffSource {
-    /// From git.
+    /// It is between two revisions of the user's repository.
     Revisions {
         /// The before side.
         base: String,
-        /// The after side, if not the work tree.
+        /// The after side, or `None` for the work tree.
         head: Option<String>,
     },
-    /// From a patch file, or from standard input for `-`.
+    /// It is between two commits of a scratch repository, where the after side may be a snapshot
+    /// of uncommitted changes. A report still speaks of the user's repository.
+    Scratch {
+        /// The scratch repository.
+        repository: PathBuf,
+        /// The hashes of the two commits.
+        commits: Pair<String>,
+    },
+    /// It is in this patch file, or on standard input for `-`.
     Patch(PathBuf),
 }
 
-/// A comparison, and the diff to look for its cause in.
+/// How a diff's changes are ranked.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Triage {
-    /// The profiles.
-    pub comparison: Comparison,
-    /// The diff.
-    pub diff: Diff,
-    /// The ranker.
+pub struct RankSettings {
+    /// The ranker's weights and thresholds.
     pub parameters: Parameters,
     /// The most suspects to list.
     pub most_suspects: usize,
     /// Whether to report the model's states, for fitting a head.
     pub keeps_states: bool,
-    /// What reverts have shown so far.
-    pub trials: Trials,
-    /// The runs that the profiles belong to, if hotdiff made them.
-    pub experiment: Option<Experiment>,
 }
 
 /// Two sides' results, and all that can explain them.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Reviewing {
-    /// Its runs are results, traces and profiles, told apart by their content.
-    pub comparison: Comparison,
+pub struct ReviewSettings {
+    /// Its runs are results, traces and profiles, which are told apart by their content.
+    pub comparison: CompareSettings,
     /// Each side's logs.
     pub logs: Pair<Vec<PathBuf>>,
     /// What the after side must meet.
@@ -119,79 +111,66 @@ pub struct Reviewing {
     pub diff: Option<Diff>,
     /// Where the source is looked for without a diff.
     pub folder: PathBuf,
-    /// The ranker.
-    pub parameters: Parameters,
-    /// The most suspects to list.
-    pub most_suspects: usize,
+    /// How the diff's changes are ranked.
+    pub ranking: RankSettings,
 }
 
-impl Reviewing {
-    /// With the defaults of the command line.
-    pub fn new(comparison: Comparison, parameters: Parameters) -> Self {
-        Self {
-            comparison,
-            logs: Pair::default(),
-            objectives: Vec::new(),
-            directions: Vec::new(),
-            diff: None,
-            folder: ".".into(),
-            parameters,
-            most_suspects: USUAL_SUSPECTS,
-        }
-    }
-}
+/// A listener that is told of each step as it begins. The default tells no one.
+#[derive(Clone, Default)]
+pub struct Steps(Option<Arc<Listener>>);
 
-impl Reading {
-    /// Whether it leaves samples out or rewrites them.
+type Listener = dyn Fn(Step<'_>) + Send + Sync;
+
+impl ReadSettings {
+    /// Tells whether these settings leave samples out or rewrite them, so that the profile which
+    /// they give is not what the file holds.
     pub(crate) fn alters(&self) -> bool {
-        let is_choice = |flag: &str| ["symbols", "metric"].contains(&flag);
-        self.settings().iter().any(|(flag, _)| !is_choice(flag))
+        self.flags()
+            .iter()
+            .any(|(flag, _)| !["symbols", "metric"].contains(flag))
     }
 }
 
-impl Steps {
-    /// `listener` may be called from any thread.
-    pub fn new(listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self(Some(Arc::new(listener)))
-    }
-
-    pub(crate) fn begin(&self, step: &str) {
-        self.0.iter().for_each(|listener| listener(step));
-    }
-}
-
-impl std::fmt::Debug for Steps {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.debug_struct("Steps").finish_non_exhaustive()
-    }
-}
-
-impl Comparison {
-    /// With the defaults of the command line.
+impl CompareSettings {
+    /// Compares these runs with the defaults of the command line.
     pub fn new(runs: Pair<Vec<PathBuf>>) -> Self {
         Self {
             runs,
-            reading: Reading::default(),
-            threshold: 0.05,
-            mode: Normalization::Total,
-            is_mode_stated: false,
+            reading: ReadSettings::default(),
+            threshold: USUAL_THRESHOLD,
+            normalization: None,
             workload: None,
             function: None,
         }
     }
 }
 
-impl Triage {
-    /// With the defaults of the command line.
-    pub fn new(comparison: Comparison, diff: Diff, parameters: Parameters) -> Self {
+impl RankSettings {
+    /// Ranks by these parameters, with the defaults of the command line.
+    pub fn new(parameters: Parameters) -> Self {
         Self {
-            comparison,
-            diff,
             parameters,
             most_suspects: USUAL_SUSPECTS,
             keeps_states: false,
-            trials: Trials::new(),
-            experiment: None,
         }
+    }
+}
+
+impl Steps {
+    /// Wraps a listener, which may be called from any thread.
+    pub fn new(listener: impl Fn(Step<'_>) + Send + Sync + 'static) -> Self {
+        Self(Some(Arc::new(listener)))
+    }
+
+    pub(crate) fn begin(&self, step: Step<'_>) {
+        if let Some(listener) = &self.0 {
+            listener(step);
+        }
+    }
+}
+
+impl std::fmt::Debug for Steps {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Steps").finish_non_exhaustive()
     }
 }

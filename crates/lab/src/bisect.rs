@@ -1,133 +1,207 @@
-//! Finds the first slow commit, and then explains it.
+//! Finds the first slow commit of a range, and then explains it.
 
-use hotdiff_change::Repository;
 use hotdiff_delta::Recovery;
-use hotdiff_schema::{Bisection, Commit, Doubt, Pair, Report, Timing, Verdict};
+use hotdiff_engine::Ranker;
+use hotdiff_schema::{
+    Bisection, Commit, CommitSpeed, Note, Pair, Report, Step, Timing, Verdict, Verified,
+};
 
 use crate::lab::Lab;
-use crate::rounds::{Goal, Trial};
-use crate::{Error, Plan, Progress, Ranker};
+use crate::run::Known;
+use crate::timing::{Goal, Trial};
+use crate::{Error, Listener, Plan};
 
-/// A commit is slow if it has more than half of the regression.
-const HALF: f64 = 0.5;
+/// Beyond its halvings, a bisection builds about this often: twice for the last two commits, and
+/// once because the logarithm is rounded down.
+const FURTHER_BUILDS: u32 = 3;
 
 /// Follows first parents from the head to the base. The report is that of the first slow commit
 /// against the last fast one, or of the two ends if they do not differ.
-pub fn bisect(
-    plan: &Plan,
-    ranker: Ranker<'_>,
-    progress: &dyn Fn(Progress<'_>),
-) -> Result<Report, Error> {
-    let recorder = plan.recorder.working()?;
-    let mut lab = Lab::open(plan, ranker, progress)?;
+pub fn bisect(plan: &Plan, ranker: Ranker<'_>, listener: Listener<'_>) -> Result<Report, Error> {
+    let recorder = plan.recorder.resolve()?;
+    let mut lab = Lab::open(plan, listener)?;
     lab.may_stop_runs = true;
-    let (git, Pair { before, after }) = (lab.bench.pool.git(), &lab.sides);
-    git.run(&["merge-base", "--is-ancestor", before, after])
-        .map_err(|_| Error::NoLine)?;
-    let listed = git.run(&[
-        "rev-list",
-        "--first-parent",
-        "--reverse",
-        &format!("{before}..{after}"),
-    ])?;
-    let line: Vec<_> = std::iter::once(before.as_str())
-        .chain(listed.lines())
-        .map(str::to_owned)
-        .collect();
+
+    let line = lab.line_of_commits()?;
     let commits = line.len() - 1;
-    lab.note(&format!(
-        "Bisecting {commits} commit(s) takes about {} more builds, each with its runs.",
-        commits.max(1).ilog2() + 3
-    ));
+    lab.note(Note::Bisecting {
+        commits,
+        builds: commits.max(1).ilog2() + FURTHER_BUILDS,
+    });
 
     lab.build_sides()?;
     let timing = lab.time_sides()?;
     if timing.verdict != Verdict::Regression || commits == 0 {
-        lab.timing = Some(timing);
-        return lab.explain(&recorder);
+        let known = Known {
+            timing: Some(timing),
+            bisection: None,
+        };
+        return lab.explain(recorder.as_ref(), ranker, known);
     }
-    let (fast, slow) = narrow(&mut lab, &line, &timing)?;
-    let repository = Repository::open(&lab.bench.pool.path)?;
-    let commit = |hash: &String| {
-        let [hash, author, subject] = repository
-            .describe(hash)
-            .unwrap_or_else(|| [hash.clone(), String::new(), String::new()]);
-        Commit {
-            hash,
-            author,
-            subject,
-        }
-    };
-    let bisection = Bisection::new(
-        commit(&line[slow]),
-        line[fast + 1..slow].iter().map(commit).collect(),
+
+    let bounds = narrow(line.len(), |next, left| {
+        lab.judge_commit(&line[next], left, &timing)
+    })?;
+    let between = &line[bounds.last_fast + 1..bounds.first_slow];
+    let bisection = Bisection {
+        first_slow: lab.describe(&line[bounds.first_slow]),
+        undecided: between.iter().map(|hash| lab.describe(hash)).collect(),
         commits,
-    );
-    lab.sides = Pair {
-        before: line[fast].clone(),
-        after: line[slow].clone(),
     };
-    let mut report = lab.explain(&recorder)?;
-    if report.verdict == Verdict::Regression {
-        report
-            .experiment
-            .iter_mut()
-            .for_each(|it| it.bisection = Some(bisection.clone()));
-    } else {
-        // The two ends do differ, so this is no pass.
-        hotdiff_engine::add_doubt(&mut report, Doubt::NoSlowCommit);
-        report
-            .warnings
-            .push(format!("bisection ended at commit {:.12}", line[slow]));
-    }
-    Ok(report)
+
+    lab.sides = Pair {
+        before: line[bounds.last_fast].clone(),
+        after: line[bounds.first_slow].clone(),
+    };
+    lab.explain(
+        recorder.as_ref(),
+        ranker,
+        Known {
+            timing: None,
+            bisection: Some(bisection),
+        },
+    )
 }
 
-/// The positions of the last commit known to be fast, and of the first known to be slow.
-fn narrow(lab: &mut Lab<'_>, line: &[String], timing: &Timing) -> Result<(usize, usize), Error> {
-    let (mut fast, mut slow, mut skipped) = (0, line.len() - 1, Vec::new());
-    while let Some(next) = (fast + 1..slow)
-        .filter(|at| !skipped.contains(at))
-        .min_by_key(|at| (2 * at).abs_diff(fast + slow))
-    {
-        lab.step(&format!(
-            "building {:.12}, with {} commit(s) left",
-            line[next],
-            slow - fast
-        ));
-        // Results change in the course of a history, so they are not compared.
-        let is_clear = |it: Recovery| it.interval[0] > HALF || it.interval[1] < HALF;
+/// Positions in a line of commits. Any commit between them could not be judged.
+#[derive(Debug, PartialEq)]
+struct Bounds {
+    last_fast: usize,
+    first_slow: usize,
+}
+
+/// Bisects a line of `length` commits whose first is fast and whose last is slow. `judge` is given
+/// the position of a commit, and how many commits could still be the first slow one.
+fn narrow(
+    length: usize,
+    mut judge: impl FnMut(usize, usize) -> Result<CommitSpeed, Error>,
+) -> Result<Bounds, Error> {
+    let mut last_fast = 0;
+    let mut first_slow = length - 1;
+    let mut skipped = Vec::new();
+    loop {
+        let open = (last_fast + 1..first_slow).filter(|position| !skipped.contains(position));
+        let middlemost =
+            open.min_by_key(|position| (2 * position).abs_diff(last_fast + first_slow));
+        let Some(next) = middlemost else {
+            return Ok(Bounds {
+                last_fast,
+                first_slow,
+            });
+        };
+
+        match judge(next, first_slow - last_fast)? {
+            CommitSpeed::Fast => last_fast = next,
+            CommitSpeed::Slow | CommitSpeed::FarSlower => first_slow = next,
+            CommitSpeed::Unclear | CommitSpeed::Broken => skipped.push(next),
+        }
+    }
+}
+
+/// Tells whether a commit's whole interval lies nearer to one side than to the other.
+fn is_like_one_side(
+    Recovery {
+        interval: [low, high],
+        ..
+    }: Recovery,
+) -> bool {
+    low > Verified::HALF || high < Verified::HALF
+}
+
+impl Lab<'_> {
+    /// Lists the commits from the before side to the after side, both included.
+    fn line_of_commits(&self) -> Result<Vec<String>, Error> {
+        let repository = self.checkouts.scratch.repository();
+        let Pair { before, after } = &self.sides;
+        if !repository.is_ancestor(before, after) {
+            return Err(Error::NoLine);
+        }
+        Ok([
+            vec![before.clone()],
+            repository.first_parents(before, after)?,
+        ]
+        .concat())
+    }
+
+    /// Builds and times a commit, until it is clear which of the two sides it is like.
+    fn judge_commit(
+        &mut self,
+        hash: &str,
+        left: usize,
+        timing: &Timing,
+    ) -> Result<CommitSpeed, Error> {
+        self.step(Step::BuildingCommit { hash, left });
+
+        // A program's result changes in the course of its history, so that is not compared.
         let goal = Goal {
-            is_clear: &is_clear,
+            is_clear: &is_like_one_side,
             needs_result: false,
         };
-        let finding = match lab.try_commit(&line[next], timing, goal)? {
+        let speed = match self.try_commit(hash, timing, goal)? {
             Trial::Measured {
-                recovery: Some(it), ..
-            } if is_clear(it) && it.share > HALF => {
-                fast = next;
-                "is fast"
+                recovery: Some(recovery),
+                ..
+            } if is_like_one_side(recovery) => {
+                if recovery.share > Verified::HALF {
+                    CommitSpeed::Fast
+                } else {
+                    CommitSpeed::Slow
+                }
             }
-            Trial::Measured {
-                recovery: Some(it), ..
-            } if is_clear(it) => {
-                slow = next;
-                "is slow"
-            }
-            Trial::Overran => {
-                slow = next;
-                "is far slower than both ends"
-            }
-            Trial::Measured { .. } => {
-                skipped.push(next);
-                "is skipped: it is like neither end, or the runs vary too much"
-            }
-            Trial::Failed(_) => {
-                skipped.push(next);
-                "is skipped: it does not build or run"
-            }
+            Trial::Measured { .. } => CommitSpeed::Unclear,
+            Trial::Overran => CommitSpeed::FarSlower,
+            Trial::Failed { .. } => CommitSpeed::Broken,
         };
-        lab.note(&format!("{:.12} {finding}.", line[next]));
+
+        self.note(Note::CommitJudged { hash, speed });
+        Ok(speed)
     }
-    Ok((fast, slow))
+
+    /// Looks up a commit's author and subject. If git cannot tell them, the hash alone will do.
+    fn describe(&self, hash: &str) -> Commit {
+        let found = self.checkouts.scratch.repository().commit(hash);
+        found.unwrap_or_else(|| Commit {
+            hash: hash.to_owned(),
+            ..Commit::default()
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Bisects a history such as `ff?ss`, whose commits are fast, broken or slow.
+    fn bisected(history: &str) -> Bounds {
+        let speed = |position: usize, _| {
+            Ok(match &history[position..=position] {
+                "f" => CommitSpeed::Fast,
+                "s" => CommitSpeed::Slow,
+                _ => CommitSpeed::Broken,
+            })
+        };
+        narrow(history.len(), speed).unwrap()
+    }
+
+    #[test]
+    fn a_broken_commit_is_stepped_around() {
+        assert_eq!(
+            bisected("ffs?sss"),
+            Bounds {
+                last_fast: 1,
+                first_slow: 2
+            }
+        );
+    }
+
+    #[test]
+    fn broken_commits_just_before_the_slow_one_stay_undecided() {
+        assert_eq!(
+            bisected("ff??ss"),
+            Bounds {
+                last_fast: 1,
+                first_slow: 4
+            }
+        );
+    }
 }

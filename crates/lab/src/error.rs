@@ -2,94 +2,193 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::Ending;
+use crate::checkouts::Slot;
+use crate::process::Failure;
+use crate::recorders::Obstacle;
 
-/// Each message has the cause and the next step.
+/// An error shows this many of the last lines that a failed command printed.
+const LINES_SHOWN: usize = 15;
+
+/// A failure of an experiment. Each message has the cause and the next step.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 #[expect(
     missing_docs,
     reason = "each message says what its variant and fields mean"
 )]
 pub enum Error {
-    #[error("{what} {how}; {advice}")]
+    #[error("{task}{} {}; {}", of_side(*.slot), .failure.ending, .task.advice())]
     Failed {
-        what: String,
-        how: Ending,
-        advice: &'static str,
-        output: String,
+        task: Task,
+        slot: Option<Slot>,
+        failure: Box<Failure>,
     },
-    #[error("{}: {cause}; check its permissions and the free space, or set HOTDIFF_RUNS to another folder", .path.display())]
+    #[error(
+        "--ready succeeds before the server is started; stop the other server that answers, or \
+         use another port"
+    )]
+    ReadyTooEarly,
+    #[error(
+        "{}: {cause}; check its permissions and the free space, or set HOTDIFF_RUNS to another \
+         folder", .path.display()
+    )]
     Io {
         path: PathBuf,
         cause: std::io::Error,
     },
-    #[error(
-        "`git {command}` failed: {cause}; check the repository with `git status` and `git fsck`"
-    )]
-    Git { command: String, cause: String },
     #[error("--copy {}: {cause}; name a file or folder inside the repository", .path.display())]
-    Copy { path: PathBuf, cause: &'static str },
+    Copy { path: PathBuf, cause: CopyFault },
     #[error(
-        "{0} is in your own work tree, so every build would run the same file; give its path from the current folder"
+        "{0} is in your own work tree, so every build would run the same file; give its path \
+         from the current folder"
     )]
     OutsideScratch(String),
-    #[error("the workload opens {}, which is in your own work tree, so both sides would run the same code; make it use the copy below $HOTDIFF_TREE", .0.display())]
+    #[error(
+        "the workload opens {}, which is in your own work tree, so both sides would run the same \
+         code; make it use the copy below $HOTDIFF_TREE", .0.display()
+    )]
     UsesWorkTree(PathBuf),
-    #[error("the workload uses {}, which lies outside the checkout and which each side's build replaces, so both sides would run the same code; make the build write below $HOTDIFF_TREE, and unset any shared CARGO_TARGET_DIR", .0.display())]
+    #[error(
+        "the workload uses {}, which lies outside the checkout and which each side's build \
+         replaces, so both sides would run the same code; make the build write below \
+         $HOTDIFF_TREE, and unset any shared CARGO_TARGET_DIR", .0.display()
+    )]
     SharedOutput(PathBuf),
     #[error(
-        "standard input {0}, so not every run can be given the same; redirect it from a file, or from /dev/null"
+        "standard input {0}, so not every run can be given the same; redirect it from a file, or \
+         from /dev/null"
     )]
-    Input(&'static str),
+    Input(InputFault),
     #[error(
-        "the workload of this report read its standard input; redirect the same input to this command"
+        "the workload of this report read its standard input; redirect the same input to this \
+         command"
     )]
     InputNeeded,
     #[error(
-        "--base is not an ancestor of --head; bisect needs a line of commits from the fast one to the slow one"
+        "--base is not an ancestor of --head; bisect needs a line of commits from the fast one \
+         to the slow one"
     )]
     NoLine,
     #[error(
-        "no recorder works here: {0}; or pass --recorder with a command of your own, or `none`"
+        "--recorder {0}: write {names}, none, or a command with {{output}} and {{command}} in it",
+        names = crate::RecorderChoice::names()
     )]
-    NoRecorder(String),
+    UnknownRecorder(String),
     #[error(
-        "there is nothing to verify: this report has no regression, or no diff; pass one from `triage` or `run` that has both"
+        "no recorder works here: {}; or pass --recorder with a command of your own, or `none`",
+        .0.iter().map(Obstacle::to_string).collect::<Vec<_>>().join("; ")
+    )]
+    NoRecorder(Vec<Obstacle>),
+    #[error(
+        "there is nothing to verify: this report has no regression, or no diff; pass one from \
+         `triage` or `run` that has both"
     )]
     NothingToVerify,
     #[error(transparent)]
-    Diff(#[from] hotdiff_change::DiffError),
+    Git(#[from] hotdiff_git::GitError),
     #[error(transparent)]
     Engine(#[from] hotdiff_engine::Error),
 }
 
+/// The part that a command plays in an experiment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Task {
+    #[error("the build")]
+    Build,
+    #[error("the workload")]
+    Workload,
+    #[error("the server")]
+    Server,
+    #[error("the load")]
+    Load,
+    #[error("the recorder")]
+    Recorder,
+    /// `hotdiff record` lets the recorder print to the terminal.
+    #[error("the recorder")]
+    VisibleRecorder,
+}
+
+/// What is wrong with a path that `--copy` names.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum CopyFault {
+    #[error("it is not in the repository")]
+    Outside,
+    #[error("there is no such file")]
+    Missing,
+    #[error("it is a link into your work tree")]
+    LinkIntoWorkTree,
+}
+
+/// Why standard input cannot be replayed.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum InputFault {
+    #[error("began to arrive after the runs had started")]
+    Late,
+    #[error("did not end within --timeout")]
+    Endless,
+    #[error("is a pipe of over 4 GiB")]
+    TooLarge,
+}
+
 impl Error {
-    /// The end of what a command that failed has printed.
+    /// Returns the end of what a failed command printed, which usually says why it failed.
     pub fn last_lines(&self) -> Vec<&str> {
-        const MOST: usize = 15;
-        let Self::Failed { output, .. } = self else {
-            return Vec::new();
-        };
-        let lines: Vec<_> = output
-            .lines()
-            .filter(|line| !line.trim().is_empty())
-            .collect();
-        lines[lines.len().saturating_sub(MOST)..].to_vec()
-    }
-
-    /// Says which side a command failed on.
-    pub(crate) fn on(mut self, side: &str) -> Self {
-        if let Self::Failed { what, .. } = &mut self {
-            *what += &format!(" of the {side} side");
+        match self {
+            Self::Failed { failure, .. } => {
+                crate::process::last_lines(&failure.output, LINES_SHOWN)
+            }
+            _ => Vec::new(),
         }
-        self
     }
 
+    /// Adds which checkout a command failed in. Other errors stay as they are.
+    pub(crate) fn in_slot(self, slot: Slot) -> Self {
+        match self {
+            Self::Failed { task, failure, .. } => Self::Failed {
+                task,
+                slot: Some(slot),
+                failure,
+            },
+            other => other,
+        }
+    }
+
+    /// Returns the conversion of an I/O error at this path, for `map_err`.
     pub(crate) fn io(path: &Path) -> impl Fn(std::io::Error) -> Self {
         |cause| Self::Io {
             path: path.to_owned(),
             cause,
         }
     }
+}
+
+impl Task {
+    /// Makes the error for a failure of this task.
+    pub(crate) fn failed(self, failure: Failure) -> Error {
+        Error::Failed {
+            task: self,
+            slot: None,
+            failure: Box::new(failure),
+        }
+    }
+
+    /// Returns the next step for a user who sees this task fail.
+    fn advice(self) -> &'static str {
+        match self {
+            Self::Build => {
+                "it must succeed in a fresh checkout; --copy brings files that git does not track"
+            }
+            Self::Workload | Self::Server | Self::Load => {
+                "it must succeed on both sides within --timeout; --copy brings files that git \
+                 does not track"
+            }
+            Self::Recorder => "check --recorder, or pass `none`",
+            Self::VisibleRecorder => "see its messages above",
+        }
+    }
+}
+
+/// Names a failed command's checkout in a message, if that is known.
+fn of_side(slot: Option<Slot>) -> String {
+    slot.map(|slot| format!(" of the {} side", slot.name()))
+        .unwrap_or_default()
 }

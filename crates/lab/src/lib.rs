@@ -1,35 +1,42 @@
-//! Builds revisions in scratch work trees, times and records them, and reverts or bisects until
-//! the cause of a regression is a measured fact.
+//! Builds revisions in scratch checkouts, times and records them, and reverts or bisects until the
+//! cause of a regression is a measured fact.
 //!
 //! The user's repository is only read. Everything is written below [`Plan::sessions`].
+//!
+//! # Terms
+//!
+//! - The **sides** are the two builds that are compared, `before` and `after`.
+//! - The **gap** is how much more the after side costs than the before side.
+//! - A **trial** is a third build: the after side with some changes reverted, or a commit between
+//!   the sides. It **recovers** the share of the gap that it does not have.
+//! - A **round** runs each build once, so that a drifting machine affects them all alike.
+//!
+//! # Where to start
+//!
+//! `run.rs` has the steps of `hotdiff run` in order. They use `checkouts` to build, `timing` to
+//! judge, `record` to profile, and `verify` to search by reverts.
 #![cfg(unix)]
 
-mod attempt;
-mod bench;
 mod bisect;
-mod conclusion;
+mod checkouts;
 mod error;
-mod git;
-mod input;
 mod lab;
-mod observe;
-mod own_code;
+mod metrics;
 mod plan;
 mod process;
-mod recorder;
-mod recording;
-mod result;
-mod rounds;
-mod search;
+mod record;
+mod recorders;
+mod run;
+mod search_paths;
 mod session;
-mod sides;
-mod variables;
-mod widen;
+mod timing;
+mod verify;
 mod workload;
 
 pub use bisect::bisect;
 pub use error::Error;
-pub use lab::{Ranker, run, verify};
-pub use plan::{Plan, Progress};
-pub use process::Ending;
-pub use recorder::{Recorder, Target, record};
+pub use lab::Listener;
+pub use plan::Plan;
+pub use record::record;
+pub use recorders::{Recorder, RecorderChoice, Target};
+pub use run::{run, verify};

@@ -1,10 +1,10 @@
 //! An experiment's folder, which holds what it has found so far.
 //!
 //! Whoever works in a folder holds its lock, which the kernel releases however the process ends.
-//! So a folder whose lock is free has only leftovers in `work/`.
+//! So a folder whose lock is free is idle, and its `work/` has only leftovers.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -12,50 +12,60 @@ use hotdiff_schema::Report;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::attempt::Attempt;
+use crate::verify::Attempt;
 
-/// Older folders than these many are removed.
+/// This many folders are kept, so that recent reports can still be verified with their recordings.
 const MOST_KEPT: usize = 20;
 const PREFIX: &str = "run-";
 const JOURNAL: &str = "journal.json";
 
+/// The folder of the experiment in progress.
 pub(crate) struct Session {
     pub path: PathBuf,
     pub journal: Journal,
     _lock: File,
 }
 
-/// It is there only while a verification is unfinished.
+/// What an interrupted verification needs to go on. It is on the disk only until that is finished.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Journal {
     /// Everything that its results depend on, the release of hotdiff included.
     pub key: String,
     /// The report that is being verified.
     pub report: Option<Report>,
+    /// The reverts that have been made, in order.
     pub attempts: Vec<Attempt>,
 }
 
+/// The folder of an earlier experiment. It is locked for as long as this value lives.
+struct IdleFolder {
+    path: PathBuf,
+    _lock: File,
+}
+
 impl Session {
-    /// Also clears up after earlier ones.
+    /// Creates a new folder in `sessions`, and clears up after earlier experiments.
     pub fn create(sessions: &Path) -> Result<Self, Error> {
         fs::create_dir_all(sessions).map_err(Error::io(sessions))?;
         // The kernel names open files by their real paths.
         let sessions = &sessions.canonicalize().map_err(Error::io(sessions))?;
+
+        // It gets its name only once it is locked, or another hotdiff could take it for idle.
+        let staged = tempfile::tempdir_in(sessions).map_err(Error::io(sessions))?;
+        let lock = lock(staged.path()).map_err(Error::io(sessions))?;
         let now = SystemTime::UNIX_EPOCH
             .elapsed()
             .unwrap_or_default()
             .as_millis();
-        // It gets its name only once it is locked.
-        let staged = tempfile::tempdir_in(sessions).map_err(Error::io(sessions))?;
-        let lock = lock(staged.path()).map_err(Error::io(sessions))?;
         let path = sessions.join(format!("{PREFIX}{now:014}-{}", std::process::id()));
         fs::rename(staged.keep(), &path).map_err(Error::io(&path))?;
-        for (age, (idle, _lock)) in idle(sessions).enumerate() {
-            remove(&if age + 1 < MOST_KEPT {
-                idle.join("work")
+
+        for (newer_folders, idle) in (1..).zip(idle_folders(sessions)) {
+            if newer_folders < MOST_KEPT {
+                remove(&idle.path.join("work"));
             } else {
-                idle
-            });
+                remove(&idle.path);
+            }
         }
         Ok(Self {
             path,
@@ -64,44 +74,53 @@ impl Session {
         })
     }
 
-    /// Takes over the results of an interrupted session with this key. False if there is none.
+    /// Takes over the journal of an interrupted session with this key, and tells whether there
+    /// was one.
     pub fn resume(&mut self, key: String) -> Result<bool, Error> {
-        let read = |path: &Path| {
-            serde_json::from_slice::<Journal>(&fs::read(path.join(JOURNAL)).ok()?).ok()
-        };
-        let sessions = self.path.parent().unwrap_or(&self.path).to_owned();
-        let earlier = idle(&sessions)
-            .find_map(|(path, lock)| Some((read(&path).filter(|it| it.key == key)?, path, lock)));
-        let Some((journal, path, _lock)) = earlier else {
-            self.journal.key = key;
-            return Ok(false);
-        };
-        self.journal = journal;
-        self.save()?;
-        _ = fs::remove_file(path.join(JOURNAL));
-        Ok(true)
+        for idle in idle_folders(self.parent()) {
+            let path = idle.path.join(JOURNAL);
+            let saved = fs::read(&path).unwrap_or_default();
+            if let Ok(journal) = serde_json::from_slice::<Journal>(&saved)
+                && journal.key == key
+            {
+                self.journal = journal;
+                self.save()?;
+                _ = fs::remove_file(path);
+                return Ok(true);
+            }
+        }
+
+        self.journal.key = key;
+        Ok(false)
     }
 
+    /// Writes the journal whole or not at all, so that an interruption loses no earlier result.
     pub fn save(&self) -> Result<(), Error> {
-        let attempt = || {
-            let mut staged = tempfile::NamedTempFile::new_in(&self.path)?;
-            staged.write_all(&serde_json::to_vec(&self.journal)?)?;
-            staged.as_file().sync_all()?;
-            staged
-                .persist(self.path.join(JOURNAL))
-                .map(drop)
-                .map_err(|failure| failure.error)
-        };
-        attempt().map_err(Error::io(&self.path))
+        self.write_journal().map_err(Error::io(&self.path))
     }
 
+    /// Removes the journal, so that the same command starts afresh the next time.
     pub fn finish(&self) {
         _ = fs::remove_file(self.path.join(JOURNAL));
     }
 
-    /// For what is of no use afterwards.
+    /// Returns the folder for checkouts and raw recordings, which goes when the session ends.
     pub fn work(&self) -> PathBuf {
         self.path.join("work")
+    }
+
+    /// Returns the folder that holds all sessions.
+    pub fn parent(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// Writes a temporary file, and renames it over the journal.
+    fn write_journal(&self) -> io::Result<()> {
+        let mut staged = tempfile::NamedTempFile::new_in(&self.path)?;
+        staged.write_all(&serde_json::to_vec(&self.journal)?)?;
+        staged.as_file().sync_all()?;
+        staged.persist(self.path.join(JOURNAL))?;
+        Ok(())
     }
 }
 
@@ -111,28 +130,33 @@ impl Drop for Session {
     }
 }
 
-/// The folders that nobody works in, newest first, each with its lock.
-fn idle(sessions: &Path) -> impl Iterator<Item = (PathBuf, File)> + use<> {
+/// Lists the session folders that nobody works in, newest first. Their names sort by their times.
+fn idle_folders(sessions: &Path) -> impl Iterator<Item = IdleFolder> + use<> {
     let entries = fs::read_dir(sessions).into_iter().flatten().flatten();
-    let ours = entries.filter(|entry| {
-        entry.file_name().to_string_lossy().starts_with(PREFIX)
-            && entry.path().join("lock").is_file()
-    });
-    let mut paths: Vec<_> = ours.map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> = entries
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX))
+        .map(|entry| entry.path())
+        .filter(|path| path.join("lock").is_file())
+        .collect();
     paths.sort();
-    paths
-        .into_iter()
-        .rev()
-        .filter_map(|path| lock(&path).ok().map(|lock| (path, lock)))
+
+    paths.into_iter().rev().filter_map(|path| {
+        Some(IdleFolder {
+            _lock: lock(&path).ok()?,
+            path,
+        })
+    })
 }
 
-fn lock(folder: &Path) -> std::io::Result<File> {
+/// Takes a folder's lock, which is held until the file is closed. It fails if someone else has it.
+fn lock(folder: &Path) -> io::Result<File> {
     let file = File::create(folder.join("lock"))?;
     file.try_lock()?;
     Ok(file)
 }
 
-/// Some builds leave folders that cannot be written.
+/// Removes a folder as far as it can. Some builds leave folders that are read-only, as Go's module
+/// cache is, so those are made writable for a second try.
 fn remove(folder: &Path) {
     if fs::remove_dir_all(folder).is_err() && folder.exists() {
         _ = std::process::Command::new("chmod")

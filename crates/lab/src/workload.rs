@@ -1,136 +1,146 @@
 //! One run of the workload, or of a server under its load.
 
-use std::fs::File;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 
-use crate::bench::Bench;
-use crate::process::{Failure, Finished, Process, children_cpu, kill_strays, shell};
-use crate::{Ending, Error};
+use crate::Error;
+use crate::checkouts::Checkouts;
+use crate::error::Task;
+use crate::process::{Ending, Failure, Finished, Process, Usage, kill_strays, shell};
 
+/// A server is asked this often whether it is ready.
 const BETWEEN_PROBES: Duration = Duration::from_millis(20);
-const RUN_ADVICE: &str =
-    "it must succeed on both sides within --timeout; --copy brings files that git does not track";
 
-/// How long a run took, in nanoseconds.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Took {
-    pub wall: f64,
-    pub cpu: f64,
-}
-
-/// A run that succeeded.
-pub(crate) struct Run {
-    pub took: Took,
-    /// What the workload printed. For a server, what its load printed.
-    pub output: File,
-}
-
-impl Took {
-    /// `cpu_before` is what [`children_cpu`] said before the run.
-    pub fn since(cpu_before: Duration, wall: Duration) -> Self {
-        Self {
-            wall: wall.as_nanos() as f64,
-            cpu: (children_cpu() - cpu_before).as_nanos() as f64,
-        }
-    }
-}
-
-/// The recipe's command.
-pub(crate) fn command(bench: &Bench<'_>) -> Command {
-    let mut words = bench.recipe.command.iter();
+/// Makes the recipe's command.
+pub(crate) fn command(checkouts: &Checkouts<'_>) -> Command {
+    let mut words = checkouts.recipe.command.iter();
     let mut command = Command::new(words.next().map_or("", String::as_str));
     command.args(words);
     command
 }
 
-/// Runs a command in the tree that is in use.
-pub(crate) fn time(bench: &Bench<'_>, command: Command, timeout: Duration) -> Result<Run, Error> {
-    run(bench, command, &[Signal::SIGTERM], timeout)
-}
-
-/// The same for a command that wraps it in a recorder. Those save their profile on an interrupt.
-pub(crate) fn record(bench: &Bench<'_>, command: Command, timeout: Duration) -> Result<Run, Error> {
-    run(bench, command, &[Signal::SIGINT, Signal::SIGTERM], timeout)
-}
-
-pub(crate) fn failed(what: &str, advice: &'static str) -> impl Fn(Failure) -> Error {
-    move |Failure { how, output }| Error::Failed {
-        what: what.to_owned(),
-        how,
-        advice,
-        output,
+/// Runs the workload's command in the checkout that is in use.
+pub(crate) fn time(
+    checkouts: &Checkouts<'_>,
+    command: Command,
+    timeout: Duration,
+) -> Result<Finished, Error> {
+    Run {
+        checkouts,
+        timeout,
+        stop_signals: &[Signal::SIGTERM],
     }
+    .execute(command)
 }
 
-fn run(
-    bench: &Bench<'_>,
+/// Runs a recorder that wraps the workload. A server is first interrupted, because that is what
+/// makes a recorder save its profile.
+pub(crate) fn record(
+    checkouts: &Checkouts<'_>,
     command: Command,
-    stop: &[Signal],
     timeout: Duration,
-) -> Result<Run, Error> {
-    let run = match &bench.recipe.load {
-        Some(load) => serve(bench, command, load, stop, timeout),
-        None => run_to_the_end(bench, command, timeout),
-    };
-    kill_strays();
-    run
+) -> Result<Finished, Error> {
+    Run {
+        checkouts,
+        timeout,
+        stop_signals: &[Signal::SIGINT, Signal::SIGTERM],
+    }
+    .execute(command)
 }
 
-fn run_to_the_end(bench: &Bench<'_>, command: Command, timeout: Duration) -> Result<Run, Error> {
-    let input = bench.input.rewound()?;
-    let cpu_before = children_cpu();
-    let Finished { wall, output } = Process::start_reading(&mut bench.in_tree(command), input)
-        .and_then(|process| process.finish(timeout))
-        .map_err(failed("the workload", RUN_ADVICE))?;
-    Ok(Run {
-        took: Took::since(cpu_before, wall),
-        output,
-    })
+/// The circumstances of one run.
+struct Run<'a> {
+    checkouts: &'a Checkouts<'a>,
+    timeout: Duration,
+    /// A server is sent these in turn, once its load has ended.
+    stop_signals: &'a [Signal],
 }
 
-fn serve(
-    bench: &Bench<'_>,
-    command: Command,
-    load: &str,
-    stop: &[Signal],
-    timeout: Duration,
-) -> Result<Run, Error> {
-    let run_shell = |line: &str| Process::start(&mut bench.in_tree(shell(line)))?.finish(timeout);
-    let probe = || bench.recipe.ready.as_deref().map(run_shell);
-    if let Some(Ok(_)) = probe() {
-        let how = Ending::Other("succeeds before the server is started".to_owned());
-        let advice = "stop the other server that answers, or use another port";
-        return Err(failed("--ready", advice)(Failure {
-            how,
-            output: String::new(),
-        }));
+impl Run<'_> {
+    /// Runs the command as a server if the recipe has a load, and else to its end. No process is
+    /// left afterwards, so that one run cannot slow the next down.
+    fn execute(&self, command: Command) -> Result<Finished, Error> {
+        let outcome = match &self.checkouts.recipe.load {
+            Some(load) => self.serve(command, load),
+            None => self.start(command, Task::Workload).and_then(|process| {
+                process
+                    .finish(self.timeout)
+                    .map_err(|failure| Task::Workload.failed(failure))
+            }),
+        };
+        kill_strays();
+        outcome
     }
 
-    let (started, down) = (Instant::now(), failed("the server", RUN_ADVICE));
-    let server = Process::start_reading(&mut bench.in_tree(command), bench.input.rewound()?)
-        .map_err(&down)?;
-    while let Some(Err(refusal)) = probe() {
-        if started.elapsed() > timeout {
-            let how = Ending::Other(format!("was not ready within {} s", timeout.as_secs_f64()));
-            let mut late = server.failure(how);
-            late.output += &refusal.output;
-            return Err(down(late));
+    /// Starts a server, drives it with the load, and stops it. The wall time and the output are
+    /// the load's, and the resources are the server's.
+    fn serve(&self, command: Command, load: &str) -> Result<Finished, Error> {
+        let mut server = self.start_server(command)?;
+        let loaded = self.run_shell(load);
+        if let Some(ending) = server.wait(Duration::ZERO) {
+            return Err(ended_too_early(server, ending));
         }
-        server.keeps_running(BETWEEN_PROBES).map_err(&down)?;
+
+        let processes = server.stop(self.stop_signals).processes;
+        match loaded {
+            Ok(load) => Ok(Finished {
+                usage: Usage {
+                    processes,
+                    ..load.usage
+                },
+                ..load
+            }),
+            Err(load) => Err(Task::Load.failed(Failure {
+                usage: Usage {
+                    processes,
+                    ..load.usage
+                },
+                ..load
+            })),
+        }
     }
 
-    let loaded = run_shell(load);
-    server.keeps_running(Duration::ZERO).map_err(&down)?;
-    let Finished { wall, output } = loaded.map_err(failed("the load", RUN_ADVICE))?;
+    /// Starts a server, and waits until the recipe's `ready` command succeeds.
+    fn start_server(&self, command: Command) -> Result<Process, Error> {
+        let Some(ready) = &self.checkouts.recipe.ready else {
+            return self.start(command, Task::Server);
+        };
+        // Otherwise the load would measure some other server, which is the same on both sides.
+        if self.run_shell(ready).is_ok() {
+            return Err(Error::ReadyTooEarly);
+        }
 
-    // A process's time is added when it is waited for, so this leaves out the load's.
-    let cpu_before = children_cpu();
-    server.stop(stop);
-    Ok(Run {
-        took: Took::since(cpu_before, wall),
-        output,
-    })
+        let started = Instant::now();
+        let mut server = self.start(command, Task::Server)?;
+        while let Err(refusal) = self.run_shell(ready) {
+            if started.elapsed() > self.timeout {
+                let mut failure = server.fail(Ending::NotReady(self.timeout));
+                failure.output += &refusal.output;
+                return Err(Task::Server.failed(failure));
+            }
+            if let Some(ending) = server.wait(BETWEEN_PROBES) {
+                return Err(ended_too_early(server, ending));
+            }
+        }
+        Ok(server)
+    }
+
+    /// Starts a command in the checkout, with the user's standard input.
+    fn start(&self, command: Command, task: Task) -> Result<Process, Error> {
+        let input = self.checkouts.input.rewound()?;
+        Process::start(&mut self.checkouts.in_checkout(command), input)
+            .map_err(|failure| task.failed(failure))
+    }
+
+    /// Runs a line of shell in the checkout, to its end.
+    fn run_shell(&self, line: &str) -> Result<Finished, Failure> {
+        Process::run(&mut self.checkouts.in_checkout(shell(line)), self.timeout)
+    }
+}
+
+/// Makes the error for a server that ended before hotdiff stopped it, even with success.
+fn ended_too_early(server: Process, ending: Ending) -> Error {
+    Task::Server.failed(server.fail(Ending::TooEarly(Box::new(ending))))
 }

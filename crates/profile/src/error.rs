@@ -1,6 +1,7 @@
 //! Why a file could not be read, and what is doubtful about one that could.
 //! The caller adds the file's name.
 
+use hotdiff_schema::ReadWarning;
 use thiserror::Error;
 
 use crate::Format;
@@ -64,49 +65,6 @@ pub enum ReadError {
     /// A time range was given, and no sample lies in it.
     #[error("no sample lies in the time range; --time counts seconds from the first sample")]
     EmptyTimeRange,
-}
-
-/// Something that makes a profile less than it seems.
-#[derive(Clone, Debug, Error, PartialEq)]
-#[non_exhaustive]
-pub enum ReadWarning {
-    /// The file ends early.
-    #[error("the recording is truncated, so its totals are too low; what could be read is used")]
-    Truncated,
-    /// A line has a stack, and no count that can be read.
-    #[error("line {line} has a stack and no count, so the totals are too low")]
-    UnreadStack {
-        /// The number of the first such line.
-        line: usize,
-    },
-    /// The command that hotdiff recorded ended with an error.
-    #[error("the recorded command exited with status {status}, so it may not have done its work")]
-    CommandFailed {
-        /// Its exit status.
-        status: i32,
-    },
-    /// Lines of a text format were not understood.
-    #[error("skipped {count} line(s) that could not be read, the first being line {first}")]
-    SkippedLines {
-        /// How many.
-        count: usize,
-        /// The number of the first.
-        first: usize,
-    },
-    /// Copied stacks were not unwound.
-    #[error("its stacks can only be unwound for x86-64 and AArch64; record with --call-graph fp")]
-    NotUnwound,
-    /// The default metric includes much waiting.
-    #[error("{:.0}% of its time is waiting; --metric {running} leaves that out, and --metric waiting shows it", .share * 100.0)]
-    IncludesWaiting {
-        /// How much of it.
-        share: f64,
-        /// The metric without it.
-        running: String,
-    },
-    /// The format holds calls, not stacks.
-    #[error("callgrind records calls, not stacks: self costs are exact, and paths are estimated")]
-    EstimatedPaths,
 }
 
 impl ReadError {

@@ -7,9 +7,9 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
+use hotdiff_schema::ReadWarning;
 
-use crate::formats;
-use crate::{Format, Profile, ReadError, ReadWarning, Unwinder, limits};
+use crate::{Format, Profile, ReadError, Unwinder, formats, limits};
 
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 /// The first buffer is all that a streamed file's format is told from, so it must hold more than

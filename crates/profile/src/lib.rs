@@ -23,7 +23,7 @@ mod tree;
 mod trie;
 mod unwind;
 
-pub use error::{ReadError, ReadWarning};
+pub use error::ReadError;
 pub use format::Format;
 pub use formats::pprof::write as write_pprof;
 pub use input::{

@@ -2,12 +2,13 @@
 
 use std::ops::AddAssign;
 
+use hotdiff_schema::ReadWarning;
 use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::tree::id;
-use crate::{CallTree, Format, Frame, Metric, Module, ReadWarning, StackId, TextId, names};
+use crate::{CallTree, Format, Frame, Metric, Module, StackId, TextId, names};
 
 id!(
     /// A [`Metric`] of a [`Profile`].

@@ -12,6 +12,7 @@ mod layout;
 mod printable;
 mod redact;
 mod render;
+mod shell;
 mod stacks;
 pub mod wording;
 
@@ -21,6 +22,7 @@ pub use checkup::{Check, Health};
 pub use printable::printable;
 pub use redact::redact;
 pub use render::{OUTPUTS, Output, Renderer};
+pub use shell::shell_line;
 pub use stacks::Stacks;
 
 use crate::document::Block;

@@ -1,41 +1,28 @@
-//! The part of the report that comes from building and running. Like the rest, it is also its JSON.
+//! What hotdiff built and ran, for the commands that do that themselves.
 
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Commit, Pair, Timing};
+use crate::{Commit, Pair, Timing, Totals, Unit};
 
-/// How to build and run a revision. The commands run in a scratch copy of the repository.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Recipe {
-    /// A shell command.
-    pub build: Option<String>,
-    /// The workload or the server, with its arguments.
-    pub command: Vec<String>,
-    /// For a server: a shell command that succeeds once it is up.
-    pub ready: Option<String>,
-    /// For a server: the shell command that drives it.
-    pub load: Option<String>,
-    /// Where they run, from the repository's root.
-    pub folder: PathBuf,
-    /// What git does not track and the build needs, from the repository's root.
-    pub copy: Vec<PathBuf>,
-}
+/// Profiles that show less than this share of a growth in waiting have not seen its cause. The
+/// share is set by hand.
+const LEAST_SEEN_OF_WAITING: f64 = 1.0 / 3.0;
 
 /// What was built and run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Experiment {
-    /// How.
+    /// How each side was built and run.
     pub recipe: Recipe,
     /// The hashes of the commits. Uncommitted changes get one, in a repository in `kept_in`.
     pub built: Pair<String>,
-    /// Where its profiles and binaries are kept.
+    /// The folder in which the profiles and the binaries are kept.
     pub kept_in: PathBuf,
-    /// The recordings. There are none if no recorder was used.
+    /// Each side's recordings. There are none if no recorder was used.
     pub profiles: Pair<Vec<PathBuf>>,
-    /// The runs that were timed without a recorder.
+    /// The runs that were measured without a recorder.
     pub timing: Timing,
     /// Whether the workload read from hotdiff's standard input.
     #[serde(default)]
@@ -43,50 +30,54 @@ pub struct Experiment {
     /// Whether the sides read data files that differ, and gave different results.
     #[serde(default)]
     pub has_other_input: bool,
-    /// Only `bisect` has this.
+    /// How the two commits were found. Only `bisect` has this.
     pub bisection: Option<Bisection>,
+}
+
+/// How to build and run a revision. The commands run in a scratch copy of the repository.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Recipe {
+    /// The shell command that builds it.
+    pub build: Option<String>,
+    /// The workload or the server, with its arguments.
+    pub command: Vec<String>,
+    /// For a server, a shell command that succeeds once it is up.
+    pub ready: Option<String>,
+    /// For a server, the shell command that drives it.
+    pub load: Option<String>,
+    /// The folder that the commands run in, from the repository's root.
+    pub folder: PathBuf,
+    /// The paths that git does not track and the build needs, from the repository's root.
+    pub copy: Vec<PathBuf>,
 }
 
 /// The search for the first slow commit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Bisection {
-    /// The first that is known to be slow.
+    /// The first commit that is known to be slow.
     pub first_slow: Commit,
-    /// Commits just before it that could not be judged, and so may be the first.
+    /// The commits just before it that could not be judged, and so may be the first.
     pub undecided: Vec<Commit>,
     /// How many commits there were to choose from.
     pub commits: usize,
 }
 
 impl Experiment {
-    /// With no bisection.
-    pub fn new(
-        recipe: Recipe,
-        built: Pair<String>,
-        kept_in: PathBuf,
-        profiles: Pair<Vec<PathBuf>>,
-        timing: Timing,
-    ) -> Self {
-        Self {
-            recipe,
-            built,
-            kept_in,
-            profiles,
-            timing,
-            reads_standard_input: false,
-            has_other_input: false,
-            bisection: None,
-        }
-    }
-}
+    /// Tells whether the profiles, which have these totals, miss what the timed runs show. A
+    /// profile of CPU time does when the program sleeps, or when no clock got worse.
+    pub fn is_blind(&self, profiles: &Totals) -> bool {
+        let timing = &self.timing;
+        let seen_nanoseconds = if profiles.unit == Unit::Nanoseconds {
+            profiles.after - profiles.before
+        } else {
+            profiles.change.unwrap_or(0.0) * timing.cpu().means().before
+        };
+        let misses_waiting = timing.is_waiting()
+            && seen_nanoseconds < LEAST_SEEN_OF_WAITING * timing.wall().means().growth();
 
-impl Bisection {
-    /// From its fields.
-    pub fn new(first_slow: Commit, undecided: Vec<Commit>, commits: usize) -> Self {
-        Self {
-            first_slow,
-            undecided,
-            commits,
-        }
+        self.profiles.before.is_empty()
+            || timing.lead().unit != Unit::Nanoseconds
+            || seen_nanoseconds <= 0.0
+            || misses_waiting
     }
 }

@@ -14,9 +14,9 @@ pub const SCHEMA: u32 = 1;
 /// What `compare` and `triage` find. Values are means per run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
-    /// Always [`SCHEMA`].
+    /// The version of this format.
     pub schema: u32,
-    /// Did it get slower?
+    /// Whether the after side is slower.
     pub verdict: Verdict,
     /// The finding in one line.
     pub summary: String,
@@ -42,7 +42,7 @@ pub struct Report {
     /// The function that was asked for, in detail.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub function: Option<Drill>,
-    /// What it was made from. A saved report may lack this.
+    /// What the report was made from. A saved report may lack this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provenance: Option<Provenance>,
     /// Every function, by the growth of its own cost.
@@ -63,11 +63,11 @@ pub struct Totals {
     pub mode: Mode,
     /// The before side's total.
     pub before: f64,
-    /// The after side's.
+    /// The after side's total.
     pub after: f64,
-    /// 0.4 is 40% more. `None` if the before side's total is not positive.
+    /// The relative change, where 0.4 is 40% more. It is `None` if the before side's total is not positive.
     pub change: Option<f64>,
-    /// Its 95% interval.
+    /// The 95% interval of that change.
     pub interval: Option<Interval>,
     /// The call path that grew most, outermost first, with total costs.
     pub path: Vec<Named>,
@@ -92,9 +92,9 @@ pub enum Mode {
 /// The figures behind the verdict.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Noise {
-    /// What they mean, and what would settle an open question.
+    /// What the figures mean, and what would settle an open question.
     pub note: String,
-    /// The figures.
+    /// The figures of the profiles. Timed runs, if there are any, decide in their place.
     #[serde(flatten)]
     pub judgement: Judgement,
 }
@@ -106,28 +106,23 @@ pub struct ModuleCoverage {
     pub name: String,
     /// The share of all samples that ran in it.
     pub share: f64,
-    /// The share of those that have a function's name.
+    /// The share of its samples that have a function's name.
     pub symbolized: f64,
 }
 
 impl Report {
-    /// Whether timed runs show a regression that the profiles do not, as when a program sleeps.
+    /// Tells whether timed runs show a regression that the profiles do not.
     pub fn is_blind(&self) -> bool {
-        self.experiment.as_ref().is_some_and(
-            |Experiment {
-                 profiles, timing, ..
-             }| {
-                let seen = self.delta.change.unwrap_or(0.0) * timing.cpu.means().before;
-                let seen = if self.delta.unit == Unit::Nanoseconds {
-                    self.delta.after - self.delta.before
-                } else {
-                    seen
-                };
-                profiles.before.is_empty()
-                    || seen <= 0.0
-                    || (timing.is_waiting() && seen < timing.wall.means().growth() / 3.0)
-            },
-        )
+        self.experiment
+            .as_ref()
+            .is_some_and(|experiment| experiment.is_blind(&self.delta))
+    }
+
+    /// Tells whether it has a regression and a diff, so that there is something to revert.
+    pub fn can_be_verified(&self) -> bool {
+        self.triage
+            .as_ref()
+            .is_some_and(|triage| triage.explained.is_some())
     }
 }
 

@@ -226,6 +226,13 @@ impl Triage {
     }
 }
 
+impl Suspect {
+    /// Returns the share of the regression that a revert has shown it to cause, or else zero.
+    pub fn accounts_for(&self) -> f64 {
+        self.verified.as_ref().map_or(0.0, Verified::accounts_for)
+    }
+}
+
 impl Confidence {
     /// Returns `low`, `medium` or `high`.
     pub fn name(self) -> &'static str {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Commit, Location};
+use crate::{Commit, Location, Timing};
 
 /// How the reverts ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,22 +20,22 @@ pub struct Verification {
 /// Changes whose revert together recovers the regression. That says nothing of any one of them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Narrowed {
-    /// All of them, in the order of the diff.
+    /// The changes of the set, in the order of the diff.
     pub changes: Vec<Member>,
     /// The commit that made them, if one commit made them all.
     pub commit: Option<Commit>,
     /// The share of the regression that went with them.
     pub recovered: f64,
-    /// Its 95% interval.
+    /// The 95% interval of that share.
     pub interval: [f64; 2],
 }
 
 /// One change of a narrowed set.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Member {
-    /// As a suspect's.
+    /// The change's id, as a suspect has it.
     pub id: String,
-    /// Its first part.
+    /// Where the change's first part is.
     #[serde(flatten)]
     pub place: Location,
 }
@@ -43,7 +43,7 @@ pub struct Member {
 /// What reverting one change showed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Verified {
-    /// In a word.
+    /// What the revert says about the change.
     pub outcome: Outcome,
     /// The share of the regression that went with it. `None` if that could not be measured.
     pub recovered: Option<f64>,
@@ -77,26 +77,30 @@ pub enum Outcome {
 /// The results of reverts, by the id of the change, in the order in which they were tried.
 pub type Trials = Vec<(String, Verified)>;
 
-impl Verification {
-    /// From its fields.
-    pub fn new(builds: usize, conclusion: String) -> Self {
-        Self {
-            builds,
-            conclusion,
-            narrowed: None,
-        }
-    }
+/// How a search by reverts ended.
+#[derive(Clone, Debug, PartialEq)]
+pub enum SearchEnd {
+    /// The causes that were found account for most of the regression.
+    Closed,
+    /// Reverting all the changes that are left recovers nothing.
+    Innocent,
+    /// The changes that are left cannot be taken apart.
+    Entangled,
+    /// The measurements do not tell where to go on.
+    Unclear,
+    /// Nothing was reverted, because these runs of the two sides show no regression.
+    NotReproduced(Timing),
 }
 
 impl Verified {
-    /// A revert that recovers this much has closed the gap.
+    /// A revert that recovers this share has closed the gap. It is below 1 to allow for noise.
     pub const MOST: f64 = 0.75;
-    /// One that recovers less has next to nothing to do with it.
+    /// A revert that recovers less than this share has next to nothing to do with the regression.
     pub const LITTLE: f64 = 0.2;
-    /// An interval must lie above this to confirm a suspect, and below it to rule one out.
+    /// An interval must lie above this share to confirm a suspect, and below it to rule one out.
     pub const HALF: f64 = 0.5;
 
-    /// With no figures.
+    /// Describes a revert that gave no figures.
     pub fn unmeasured(outcome: Outcome) -> Self {
         Self {
             outcome,
@@ -106,7 +110,8 @@ impl Verified {
         }
     }
 
-    /// Judges a measured share. Without an interval, it is taken to be exact.
+    /// Judges a revert by the share of the regression that it recovered. Without an interval, as
+    /// when the user states the share, it is taken to be exact.
     pub fn measured(recovered: f64, interval: Option<[f64; 2]>) -> Self {
         let [low, high] = interval.unwrap_or([recovered; 2]);
         let outcome = match recovered {
@@ -123,11 +128,18 @@ impl Verified {
         }
     }
 
-    /// The share of the regression that it is known to account for.
+    /// Returns the recovered share with its interval, if hotdiff measured them.
+    pub fn estimate(&self) -> Option<(f64, [f64; 2])> {
+        self.recovered.zip(self.interval)
+    }
+
+    /// Returns the share of the regression that the change is known to cause. That is zero unless
+    /// it is confirmed, in whole or in part.
     pub fn accounts_for(&self) -> f64 {
-        self.recovered
-            .filter(|_| matches!(self.outcome, Outcome::Confirmed | Outcome::Partial))
-            .unwrap_or(0.0)
+        match self.outcome {
+            Outcome::Confirmed | Outcome::Partial => self.recovered.unwrap_or(0.0),
+            _ => 0.0,
+        }
     }
 }
 

@@ -4,12 +4,13 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use hotdiff_profile::{Address, Module, base_name, decode_text};
+use hotdiff_schema::SymbolProblem;
 use linux_perf_data::jitdump::{JitDumpReader, JitDumpRecord};
 
 use crate::mapped::map;
 use crate::ranges::Ranges;
 use crate::search::Places;
-use crate::{Problem, Symbol, Symbols};
+use crate::{Symbol, Symbols};
 
 struct Code {
     name: String,
@@ -22,7 +23,7 @@ pub(crate) fn look_up(
     dump: Option<&str>,
     addresses: &[Address],
     places: &Places,
-) -> Result<Vec<Symbols>, Problem> {
+) -> Result<Vec<Symbols>, SymbolProblem> {
     let locate = |path: &str| -> Option<PathBuf> {
         places
             .named(base_name(path))
@@ -32,7 +33,7 @@ pub(crate) fn look_up(
     };
     let code = (dump.and_then(locate).and_then(|path| read_dump(&path)))
         .or_else(|| read_perf_map(&locate(&module.path)?))
-        .ok_or_else(|| Problem::NoJitSymbols {
+        .ok_or_else(|| SymbolProblem::NoJitSymbols {
             map: module.path.clone(),
         })?;
     let symbol = |address: &Address| {

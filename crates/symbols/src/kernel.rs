@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use hotdiff_profile::{Address, Module};
+use hotdiff_schema::SymbolProblem;
 
 use crate::search::Places;
-use crate::{Problem, Symbol, Symbols};
+use crate::{Symbol, Symbols};
 
 /// Past this distance from the symbol below it, an address is in code that the list lacks.
 const LARGEST_FUNCTION: u64 = 1 << 20;
@@ -15,12 +16,12 @@ pub(crate) fn look_up(
     anchor: Option<&(String, u64)>,
     addresses: &[Address],
     places: &Places,
-) -> Result<Vec<Symbols>, Problem> {
+) -> Result<Vec<Symbols>, SymbolProblem> {
     let (id, (anchor, recorded_at)) = module
         .build_id
         .as_deref()
         .zip(anchor)
-        .ok_or(Problem::NoKernelSymbols)?;
+        .ok_or(SymbolProblem::NoKernelSymbols)?;
     let cached = places
         .by_build_id(id)
         .into_iter()
@@ -63,7 +64,7 @@ pub(crate) fn look_up(
     lists
         .iter()
         .find_map(resolve)
-        .ok_or(Problem::NoKernelSymbols)
+        .ok_or(SymbolProblem::NoKernelSymbols)
 }
 
 /// Users who may not see kernel addresses are shown zeros.

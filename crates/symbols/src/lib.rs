@@ -15,7 +15,7 @@ mod unwind;
 use std::sync::Arc;
 
 pub use search::SymbolSearch;
-pub use symbolizer::{Problem, Recording, Symbolizer};
+pub use symbolizer::{Recording, Symbolizer};
 pub use unwind::StackUnwinder;
 
 /// One function that is running at an address.

@@ -1,13 +1,12 @@
 //! Resolves every distinct address of a set of profiles once, and rewrites their frames.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::time::SystemTime;
 
 use hotdiff_profile::{Address, CallTree, Frame, Module, ModuleId, ModuleKind, Profile, TextId};
+use hotdiff_schema::SymbolProblem;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use thiserror::Error;
 
 use crate::search::Places;
 use crate::{StackUnwinder, Symbol, SymbolSearch, Symbols, elf, jit, kernel, portable};
@@ -27,79 +26,7 @@ pub struct Recording {
     /// When it was saved. Without a build id, a binary that is newer than this is not used.
     pub saved_at: Option<SystemTime>,
     /// What [`Symbolizer::symbolize`] found wrong with its modules.
-    pub problems: Vec<(ModuleId, Problem)>,
-}
-
-/// Why a module's symbols are missing or doubtful. Each message ends with what to do.
-#[derive(Clone, Debug, Error, PartialEq)]
-#[non_exhaustive]
-pub enum Problem {
-    /// No file has the module's id.
-    #[error("no file with build id {needed} was found; pass a folder that holds it with --symbols")]
-    NotFound {
-        /// The id.
-        needed: String,
-    },
-    /// A file of that name is another build.
-    #[error(
-        "it needs build id {needed}, but {} is another build ({found}) and was not used; pass a \
-         folder that holds the recorded build with --symbols", .at.display()
-    )]
-    OtherBuild {
-        /// The id in the profile.
-        needed: String,
-        /// The id of the file.
-        found: String,
-        /// The file.
-        at: PathBuf,
-    },
-    /// The profile has no id, and the file is newer than the profile.
-    #[error(
-        "the profile has no build id for it, and the file has changed since; record with `perf \
-         record --buildid-mmap`, or pass a folder with only the recorded build with --symbols"
-    )]
-    RebuiltSince,
-    /// The profile has no id, and no one file has the module's name.
-    #[error(
-        "the profile has no build id for it; pass a folder with exactly one file of that name with --symbols"
-    )]
-    NoId,
-    /// The profile has no id, and a file was taken by its name.
-    #[error(
-        "the profile has no build id for it, so {} was taken on trust; link with --build-id and \
-         record with `perf record --buildid-mmap`", .at.display()
-    )]
-    Unverified {
-        /// The file.
-        at: PathBuf,
-    },
-    /// The right file has no DWARF.
-    #[error(
-        "it has no debug information, so lines and inlined functions are missing; build with -g \
-         (Cargo: debug = true), or pass its debug file's folder with --symbols"
-    )]
-    NoDebugInfo,
-    /// The right file is damaged.
-    #[error("{} cannot be read ({cause}); copy or build it again", .at.display())]
-    Unreadable {
-        /// The file.
-        at: PathBuf,
-        /// What is wrong with it.
-        cause: String,
-    },
-    /// The kernel's symbols are not to be had.
-    #[error(
-        "the symbols of this kernel are not readable here; run `hotdiff symbolize` as root where it was recorded"
-    )]
-    NoKernelSymbols,
-    /// The runtime left no symbols.
-    #[error(
-        "neither {map} nor a jitdump file was found; have the runtime write one, and pass its folder with --symbols"
-    )]
-    NoJitSymbols {
-        /// The perf map that was looked for.
-        map: String,
-    },
+    pub problems: Vec<(ModuleId, SymbolProblem)>,
 }
 
 /// A module without an id may be another build in each recording.
@@ -108,7 +35,7 @@ type Build = (Module, Option<SystemTime>);
 #[derive(Default)]
 struct Resolved {
     symbols: FxHashMap<Address, Symbols>,
-    problem: Option<Problem>,
+    problem: Option<SymbolProblem>,
 }
 
 impl Symbolizer {
@@ -174,7 +101,7 @@ impl Symbolizer {
             }
             ModuleKind::Binary => match elf::find(module, *saved_at, places) {
                 Ok(binary) if binary.debug.has_dwarf => {
-                    doubt = (!binary.is_verified).then(|| Problem::Unverified {
+                    doubt = (!binary.is_verified).then(|| SymbolProblem::Unverified {
                         at: binary.main.path.clone(),
                     });
                     elf::look_up(&binary, module, addresses)
@@ -182,7 +109,7 @@ impl Symbolizer {
                 Ok(binary) => portable::look_up(module, addresses, places)
                     .map(Ok)
                     .unwrap_or_else(|| {
-                        doubt = Some(Problem::NoDebugInfo);
+                        doubt = Some(SymbolProblem::NoDebugInfo);
                         elf::look_up(&binary, module, addresses)
                     }),
                 Err(problem) => portable::look_up(module, addresses, places).ok_or(problem),

@@ -9,7 +9,12 @@ use diffy::patch_set::{FileMode, FileOperation, ParseOptions, PatchSet};
 use diffy::{Hunk, HunkRange};
 use rayon::prelude::*;
 
-use crate::{DiffError, FileDiff};
+use crate::FileDiff;
+
+/// A patch that cannot be read, with the cause.
+#[derive(Debug, thiserror::Error)]
+#[error("not a usable patch: {0}; make one with `git diff` or `diff -ru`")]
+pub struct BadPatch(String);
 
 /// No real file is longer, and sums of line numbers stay far from overflowing.
 const LAST_LINE: usize = 1 << 28;
@@ -43,14 +48,14 @@ enum Direction {
 pub fn parse_patch(
     text: &str,
     current: impl Fn(&str) -> Option<String> + Sync,
-) -> Result<Vec<FileDiff>, DiffError> {
+) -> Result<Vec<FileDiff>, BadPatch> {
     let text = without_outer_returns(text);
     if text.trim().is_empty() {
         return Ok(Vec::new());
     }
     let patches: Vec<_> = PatchSet::parse(&text, dialect_of(&text))
         .collect::<Result<_, _>>()
-        .map_err(|error| DiffError::BadPatch(error.to_string()))?;
+        .map_err(|error| BadPatch(error.to_string()))?;
 
     let mut files: Vec<PatchedFile<'_>> = Vec::new();
     for patch in &patches {
@@ -69,7 +74,7 @@ pub fn parse_patch(
         let operation = patch.operation();
         let (old_path, new_path) = paths(operation, &current);
         if files.iter().any(|earlier| earlier.new_path == new_path) {
-            return Err(DiffError::BadPatch(format!(
+            return Err(BadPatch(format!(
                 "it changes {new_path} more than once, as a series of commits does"
             )));
         }
@@ -124,14 +129,12 @@ fn dialect_of(text: &str) -> ParseOptions {
 }
 
 /// Refuses hunks whose line numbers are so large that arithmetic on them could overflow.
-fn check_line_numbers(hunks: &[Hunk<'_, str>]) -> Result<(), DiffError> {
+fn check_line_numbers(hunks: &[Hunk<'_, str>]) -> Result<(), BadPatch> {
     let mut ranges = hunks
         .iter()
         .flat_map(|hunk| [hunk.old_range(), hunk.new_range()]);
     if ranges.any(|range| range.start().max(range.len()) > LAST_LINE) {
-        return Err(DiffError::BadPatch(
-            "a hunk's line number is out of range".to_owned(),
-        ));
+        return Err(BadPatch("a hunk's line number is out of range".to_owned()));
     }
     Ok(())
 }

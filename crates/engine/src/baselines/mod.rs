@@ -8,11 +8,11 @@ mod store;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use hotdiff_change::Repository;
+use hotdiff_git::Repository;
 use hotdiff_schema::{Baseline, Role, StoredFile};
 
 pub use self::store::NewBaseline;
-use crate::{Error, audit};
+use crate::{Error, provenance};
 
 const FOLDER: &str = ".perf-baselines";
 const RECORD: &str = "baseline.json";
@@ -170,7 +170,7 @@ fn checked_path(folder: &Path, file: &StoredFile) -> Result<PathBuf, Error> {
     let mut parts = Path::new(&file.path).components();
     let is_inside = parts.all(|part| matches!(part, Component::Normal(_)));
 
-    if is_inside && audit::sha256_of_file(&path).is_ok_and(|hash| hash == file.sha256) {
+    if is_inside && provenance::sha256_of_file(&path).is_ok_and(|hash| hash == file.sha256) {
         Ok(path)
     } else {
         let cause = "it is missing, or has changed since it was stored".to_owned();

@@ -7,14 +7,13 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use hotdiff_change::git_command;
-use hotdiff_report::wording;
+use hotdiff_git::Git;
 use hotdiff_results::Contents;
-use hotdiff_schema::{Acceptance, Baseline, Role, StoredFile};
+use hotdiff_schema::{Acceptance, Baseline, Role, StoredFile, Warning};
 
 use super::{Baselines, RECORD, check_name};
 use crate::gather::{CRITERION_DESCRIPTION, description_of, expand_folders, gather};
-use crate::{Error, Reading, audit, symbolize};
+use crate::{Error, ReadSettings, provenance, symbolize};
 
 /// What is to be stored as a new version.
 #[derive(Clone, Debug, Default)]
@@ -24,7 +23,7 @@ pub struct NewBaseline {
     /// Logs, or folders of them.
     pub logs: Vec<PathBuf>,
     /// How profiles find their symbols.
-    pub reading: Reading,
+    pub reading: ReadSettings,
     /// Why these runs replace the last version, if they are a regression that is meant.
     pub reason: Option<String>,
     /// Who says so. The default is git's user.
@@ -37,14 +36,14 @@ impl Baselines {
         &self,
         name: &str,
         new: &NewBaseline,
-        warnings: &mut Vec<String>,
+        warnings: &mut Vec<Warning>,
     ) -> Result<Baseline, Error> {
         check_name(name)?;
         let accepted = self.acceptance(name, new)?;
 
         let mut reading_warnings = Vec::new();
         let files = gather(&new.runs, &new.reading.steps, &mut reading_warnings)?;
-        warnings.extend(reading_warnings.iter().map(wording::results_warning));
+        warnings.extend(reading_warnings.into_iter().map(Warning::Results));
 
         let mut stage = Stage::inside(&self.root.join(name)).map_err(unwritable(&self.root))?;
         for file in &files {
@@ -157,8 +156,8 @@ impl Stage {
     fn add_profile(
         &mut self,
         path: &Path,
-        reading: &Reading,
-        warnings: &mut Vec<String>,
+        reading: &ReadSettings,
+        warnings: &mut Vec<Warning>,
     ) -> Result<(), Error> {
         let (profile, profile_warnings) = symbolize(path, reading)?;
         warnings.extend(profile_warnings);
@@ -184,7 +183,7 @@ impl Stage {
         self.files.push(StoredFile {
             role,
             path: path.clone(),
-            sha256: audit::sha256(bytes),
+            sha256: provenance::sha256(bytes),
         });
         Ok(path.into())
     }
@@ -240,14 +239,8 @@ fn current_user() -> Option<String> {
 
 /// Asks git for `Name <address>`. Git adds the time after that, which is cut off.
 fn git_author() -> Option<String> {
-    let output = git_command()
-        .args(["var", "GIT_AUTHOR_IDENT"])
-        .output()
+    let identity = Git::at(Path::new("."))
+        .run(&["var", "GIT_AUTHOR_IDENT"])
         .ok()?;
-    if !output.status.success() {
-        return None;
-    }
-
-    let identity = String::from_utf8_lossy(&output.stdout);
     identity.split_inclusive('>').next().map(str::to_owned)
 }

@@ -12,17 +12,17 @@ use hotdiff_schema::{
     Alert, Assessment, Clock, FindingKind, Reproduction, Response, Review, SCHEMA, Triage,
 };
 
+use super::diagnose::diagnose;
 use super::{conclude, weigh};
-use crate::explain::diagnose;
 use crate::gather::TextFile;
-use crate::{Error, Reviewing};
+use crate::{Error, ReviewSettings};
 
 /// Reads a Perfherder alert and drafts the answer to it. `settings` has the replicates, the
 /// profiles and the push, if there are any.
 pub fn alert(
     path: &Path,
     circumstances: Circumstances,
-    settings: Option<&Reviewing>,
+    settings: Option<&ReviewSettings>,
     scorer: &impl Scorer,
 ) -> Result<Response, Error> {
     let file = TextFile::read(path)?;

@@ -4,6 +4,7 @@
 //! follows a regression to a span, a method and a change, and [`conclude`] builds the [`Review`].
 
 mod alert;
+mod diagnose;
 mod sides;
 mod weigh;
 
@@ -16,10 +17,10 @@ use hotdiff_schema::{
 };
 
 pub use self::alert::alert;
+use self::diagnose::{Diagnosis, diagnose};
 use self::weigh::{Weighed, weigh};
-use crate::explain::{Diagnosis, diagnose};
 use crate::gather::gather;
-use crate::{Error, Reviewing, Steps, audit};
+use crate::{Error, ReviewSettings, Steps, provenance};
 
 /// Shows what is read from results and trace files. A profile is refused if it was named, and
 /// passed over if it was found in a folder.
@@ -40,7 +41,7 @@ pub fn list(paths: &[PathBuf], steps: &Steps) -> Result<Inventory, Error> {
 
 /// Decides whether the after side's results are worse, and follows a regression as far as the
 /// inputs allow.
-pub fn review(settings: &Reviewing, scorer: &impl Scorer) -> Result<Review, Error> {
+pub fn review(settings: &ReviewSettings, scorer: &impl Scorer) -> Result<Review, Error> {
     let (weighed, evidence) = weigh(settings)?;
 
     let metrics = &weighed.assessment.metrics;
@@ -56,7 +57,7 @@ fn conclude(
     weighed: Weighed,
     diagnosis: Diagnosis,
     alert_record: Option<InputRecord>,
-    settings: &Reviewing,
+    settings: &ReviewSettings,
 ) -> Review {
     let assessment = weighed.assessment;
     let comparison = diagnosis.comparison.as_ref();
@@ -82,7 +83,7 @@ fn conclude(
         },
         noise_note: wording::review::noise_note(&assessment, weighed.profile_note.as_deref()),
         missing: wording::review::missing_inputs(&weighed.given),
-        warnings: [weighed.warnings, diagnosis.warnings].concat(),
+        warnings: wording::warnings(&[weighed.warnings, diagnosis.warnings].concat()),
         workload: settings.comparison.workload.clone(),
         verdict: assessment.verdict,
         doubts: assessment.doubts,
@@ -94,27 +95,19 @@ fn conclude(
         method: diagnosis.method,
         triage: diagnosis.triage,
         comparison: diagnosis.comparison,
-        provenance: provenance(settings, inputs, diagnosis.model_origin),
+        provenance: made_from(settings, inputs, diagnosis.model_origin),
     }
 }
 
 /// Records what it takes to make the review again. The ranker is a part of that only with a diff.
-fn provenance(
-    settings: &Reviewing,
+fn made_from(
+    settings: &ReviewSettings,
     inputs: Vec<InputRecord>,
     model_origin: Option<String>,
 ) -> Provenance {
-    let mut flags = settings.settings();
-    let mut ranker_sha256 = None;
+    let mut made_from = Provenance::new(settings.flags(), inputs);
     if settings.diff.is_some() {
-        flags.push(("suspects", settings.most_suspects.to_string()));
-        let parameters = serde_json::to_vec(&settings.parameters).ok();
-        ranker_sha256 = parameters.map(|json| audit::sha256(&json));
+        provenance::add_ranking(&mut made_from, &settings.ranking, &Vec::new(), model_origin);
     }
-
-    Provenance {
-        model: model_origin,
-        ranker_sha256,
-        ..Provenance::new(flags, inputs)
-    }
+    made_from
 }

@@ -6,7 +6,7 @@ use hotdiff_results::{Results, Traces};
 use hotdiff_schema::{Direction, InputRecord, Pair, ResultsWarning, Side};
 
 use crate::gather::{File, gather};
-use crate::{Error, Reviewing};
+use crate::{Error, ReviewSettings};
 
 /// What the files that were given with `--before` and `--after` hold.
 pub(super) struct Sides {
@@ -21,7 +21,10 @@ pub(super) struct Sides {
 
 impl Sides {
     /// Reads the results and traces of both sides, and applies the directions that the user states.
-    pub fn read(settings: &Reviewing, warnings: &mut Vec<ResultsWarning>) -> Result<Self, Error> {
+    pub fn read(
+        settings: &ReviewSettings,
+        warnings: &mut Vec<ResultsWarning>,
+    ) -> Result<Self, Error> {
         let paths = &settings.comparison.runs;
         let steps = &settings.comparison.reading.steps;
         let mut files = Pair {

@@ -7,15 +7,14 @@ use hotdiff_results::{
     ErrorCounts, Judged, JudgedProfiles, assess, judge, judge_alone, new_errors,
 };
 use hotdiff_schema::{
-    Assessment, GivenInputs, InputRecord, NewError, ObjectiveResult, Pair, ResultsWarning,
+    Assessment, GivenInputs, InputRecord, NewError, ObjectiveResult, Pair, ResultsWarning, Warning,
 };
 
+use super::diagnose::Evidence;
 use super::sides::Sides;
-use crate::explain::Evidence;
 use crate::gather::{TextFile, expand_folders};
-use crate::load::Run;
-use crate::pipeline::{Measured, judge_runs, load_sides};
-use crate::{Comparison, Error, Reviewing};
+use crate::load::load_sides;
+use crate::{CompareSettings, Error, Findings, ReviewSettings, Run};
 
 /// A review's verdict, with all else that is known before a cause is looked for.
 pub(super) struct Weighed {
@@ -25,7 +24,7 @@ pub(super) struct Weighed {
     /// The errors that only the after side logged, if both sides have logs.
     pub new_errors: Option<Vec<NewError>>,
     pub given: GivenInputs,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// A record of each file that was read.
     pub inputs: Vec<InputRecord>,
 }
@@ -35,14 +34,14 @@ pub(super) struct Weighed {
 struct Profiles {
     judged: Option<JudgedProfiles>,
     note: Option<String>,
-    warnings: Vec<String>,
+    warnings: Vec<Warning>,
     inputs: Vec<InputRecord>,
-    evidence: Option<(Pair<Vec<Run>>, Measured)>,
+    evidence: Option<(Pair<Vec<Run>>, Findings)>,
 }
 
 /// Reads a review's inputs and decides its verdict. The traces and profiles are handed on, so that
 /// a regression can be explained without reading them again.
-pub(super) fn weigh(settings: &Reviewing) -> Result<(Weighed, Evidence), Error> {
+pub(super) fn weigh(settings: &ReviewSettings) -> Result<(Weighed, Evidence), Error> {
     let comparison = &settings.comparison;
     let mut warnings = Vec::new();
     let sides = Sides::read(settings, &mut warnings)?;
@@ -62,7 +61,7 @@ pub(super) fn weigh(settings: &Reviewing) -> Result<(Weighed, Evidence), Error> 
     };
     let both_logs = logs.before.as_ref().zip(logs.after.as_ref());
 
-    let worded = warnings.iter().map(wording::results_warning);
+    let warnings = warnings.into_iter().map(Warning::Results);
     let weighed = Weighed {
         assessment,
         profile_note: profiles.note,
@@ -74,7 +73,7 @@ pub(super) fn weigh(settings: &Reviewing) -> Result<(Weighed, Evidence), Error> 
             logs: logs.map(Option::is_some),
             diff: settings.diff.is_some(),
         },
-        warnings: worded.chain(profiles.warnings).collect(),
+        warnings: warnings.chain(profiles.warnings).collect(),
         inputs,
     };
     Ok((
@@ -89,7 +88,7 @@ pub(super) fn weigh(settings: &Reviewing) -> Result<(Weighed, Evidence), Error> 
 /// Compares the results of both sides, or looks at the after side alone if there is no other.
 fn judge_results(
     sides: &Sides,
-    comparison: &Comparison,
+    comparison: &CompareSettings,
     warnings: &mut Vec<ResultsWarning>,
 ) -> Judged {
     if comparison.runs.before.is_empty() {
@@ -102,7 +101,7 @@ fn judge_results(
 /// Holds the after side to the user's objectives, and adds those that its tools checked themselves.
 fn check_objectives(
     sides: &Sides,
-    settings: &Reviewing,
+    settings: &ReviewSettings,
     warnings: &mut Vec<ResultsWarning>,
 ) -> Vec<ObjectiveResult> {
     let after = &sides.results.after;
@@ -114,7 +113,7 @@ fn check_objectives(
 /// Loads and compares the profiles, if both sides have some.
 fn compare_profiles(
     paths: &Pair<Vec<PathBuf>>,
-    comparison: &Comparison,
+    comparison: &CompareSettings,
 ) -> Result<Profiles, Error> {
     if paths.iter().any(Vec::is_empty) {
         return Ok(Profiles::default());
@@ -122,24 +121,23 @@ fn compare_profiles(
 
     let mut warnings = Vec::new();
     let runs = load_sides(paths, &comparison.reading, &mut warnings)?;
-    let measured = judge_runs(&runs, comparison)?;
-    let report = &measured.report;
+    let findings = Findings::of_runs(&runs, comparison)?;
     Ok(Profiles {
         judged: Some(JudgedProfiles {
-            verdict: report.verdict,
-            measurement: report.noise.judgement.measurement(),
-            doubts: report.doubts.clone(),
+            verdict: findings.verdict,
+            measurement: findings.judgement.measurement(),
+            doubts: findings.doubts.clone(),
         }),
-        note: Some(report.noise.note.clone()),
+        note: Some(wording::noise_note(findings.figures())),
         warnings,
-        inputs: report.provenance.clone().unwrap_or_default().inputs,
-        evidence: Some((runs, measured)),
+        inputs: findings.provenance.clone().unwrap_or_default().inputs,
+        evidence: Some((runs, findings)),
     })
 }
 
 /// Returns whether there is anything to base a verdict on. Objectives are enough only if no
 /// before side was given, because a user who gives one expects a comparison.
-fn has_a_basis(assessment: &Assessment, comparison: &Comparison) -> bool {
+fn has_a_basis(assessment: &Assessment, comparison: &CompareSettings) -> bool {
     !assessment.metrics.is_empty()
         || !assessment.failures.is_empty()
         || assessment.profile_verdict.is_some()

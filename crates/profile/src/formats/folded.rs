@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use hotdiff_schema::Unit;
+use hotdiff_schema::{ReadWarning, Unit};
 use regex::Regex;
 use rustc_hash::FxHashMap;
 
@@ -10,8 +10,7 @@ use super::text::{Text, lines};
 use super::{Reader, Syntax};
 use crate::error::SkippedLines;
 use crate::{
-    CallTree, Format, FrameId, Metric, Profile, ReadError, ReadWarning, StackId, Thread, Weight,
-    limits,
+    CallTree, Format, FrameId, Metric, Profile, ReadError, StackId, Thread, Weight, limits,
 };
 
 impl Format {

@@ -1,25 +1,33 @@
 //! Lays out what was built, timed, reverted and bisected.
 
-use crate::wording::recovery;
-use hotdiff_schema::{
-    Bisection, Commit, Experiment, Narrowed, Timed, Triage, Unit, amount, percent,
-};
+use hotdiff_schema::{Bisection, Commit, Experiment, Narrowed, Triage, percent};
 
 use crate::document::{Block, Span, code, paragraph, plain};
+use crate::wording::{from_to, recovery};
 
+/// Gives one sentence for each metric of the timed runs.
 pub(crate) fn timing(experiment: &Experiment) -> Vec<Block> {
-    let sentence = |name: &str, clock: &Timed| {
-        let means = clock.means().map(|mean| amount(*mean, Unit::Nanoseconds));
-        let (change, [low, high]) = (percent(clock.change), clock.interval.map(percent));
+    let sentences = experiment.timing.metrics.values().map(|metric| {
+        let [low, high] = metric.interval.map(percent);
         paragraph(format!(
-            "{name} time went from {} to {}: {change} (95% interval {low} to {high}).",
-            means.before, means.after
+            "{} went {}: {} (95% interval {low} to {high}).",
+            capitalized(&metric.label),
+            from_to(metric.means(), metric.unit),
+            percent(metric.change)
         ))
-    };
-    vec![
-        sentence("Wall", &experiment.timing.wall),
-        sentence("CPU", &experiment.timing.cpu),
-    ]
+    });
+    sentences.collect()
+}
+
+/// Makes a metric's label fit the start of a sentence or a heading.
+pub(super) fn capitalized(label: &str) -> String {
+    let mut letters = label.chars();
+    letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .chain(letters)
+        .collect()
 }
 
 pub(crate) fn commit(opening: &str, commit: &Commit) -> Vec<Span> {

@@ -8,7 +8,7 @@ mod review;
 mod stored;
 mod suspects;
 
-use hotdiff_schema::{Basis, Mode, Pair, Report, Totals, Unit, Verdict, amount, percent};
+use hotdiff_schema::{Basis, Mode, Pair, Report, Totals, Verdict, amount, percent};
 
 pub(crate) use self::alert::alert;
 pub(crate) use self::functions::listing;
@@ -99,49 +99,47 @@ fn title(verdict: Verdict, subject: Option<&str>, is_page: bool) -> Block {
     )
 }
 
+/// Gives the large figure at the top of a page. Shares have no such figure.
 fn headline(report: &Report) -> Option<Block> {
-    let Totals {
-        metric,
-        unit,
-        before,
-        after,
-        change,
-        mode,
-        ..
-    } = &report.delta;
-    let (name, change, means, unit) = match report.experiment.as_ref().map(|it| it.timing.telling())
-    {
-        Some((name, clock)) => (name, clock.change, clock.means(), Unit::Nanoseconds),
-        None if *mode == Mode::Share => return None,
-        None => (
-            metric.as_str(),
-            (*change)?,
-            Pair {
-                before: *before,
-                after: *after,
-            },
-            *unit,
-        ),
+    let totals = &report.delta;
+    let (name, change, cost, unit) = match &report.experiment {
+        Some(experiment) => {
+            let lead = experiment.timing.lead();
+            (&lead.label, lead.change, lead.means(), lead.unit)
+        }
+        None if totals.mode == Mode::Share => return None,
+        None => {
+            let cost = Pair {
+                before: totals.before,
+                after: totals.after,
+            };
+            (&totals.metric, totals.change?, cost, totals.unit)
+        }
     };
-    let Pair { before, after } = means.map(|mean| amount(*mean, unit));
-    Some(Block::Figure(Figure::Headline(
-        percent(change),
-        format!("{name}, from {before} to {after}"),
-    )))
+
+    let caption = format!("{name}, {}", crate::wording::from_to(cost, unit));
+    Some(Block::Figure(Figure::Headline(percent(change), caption)))
 }
 
+/// Gives a plot of the single runs for each metric that the verdict rests on.
 fn runs(report: &Report) -> Vec<Figure> {
-    let Some(timing) = report.experiment.as_ref().map(|it| &it.timing) else {
-        let Totals { metric, unit, .. } = &report.delta;
+    let Some(experiment) = &report.experiment else {
+        let title = format!("Total {}", report.delta.metric);
         return vec![Figure::Runs(
-            format!("Total {metric}"),
+            title,
             report.noise.judgement.runs.clone(),
-            *unit,
+            report.delta.unit,
         )];
     };
-    [("Wall time", &timing.wall), ("CPU time", &timing.cpu)]
-        .map(|(name, clock)| Figure::Runs(name.to_owned(), clock.runs.clone(), Unit::Nanoseconds))
-        .into()
+
+    let plots = experiment.timing.metrics.values().map(|metric| {
+        Figure::Runs(
+            experiment::capitalized(&metric.label),
+            metric.runs.clone(),
+            metric.unit,
+        )
+    });
+    plots.collect()
 }
 
 fn delta(totals: &Totals) -> Vec<Block> {

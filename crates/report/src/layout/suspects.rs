@@ -4,7 +4,7 @@ use hotdiff_schema::{Confidence, Reach, Report, Suspect, Triage, Unit, Verdict, 
 
 use super::{experiment, steps};
 use crate::document::{Block, Figure, Span, Tone, code, paragraph, plain};
-use crate::wording::outcome_phrase;
+use crate::wording::outcome;
 
 /// Outside a web page, suspects after this many get one line each. Set by hand.
 const MOST_IN_FULL: usize = 3;
@@ -166,7 +166,7 @@ fn entry(label: &str, suspect: &Suspect) -> Block {
         line.push(plain(format!(", the most telling of {places} places")));
     }
     if let Some(verified) = &suspect.verified {
-        line.push(plain(format!(" ({})", outcome_phrase(verified.outcome))));
+        line.push(plain(format!(" ({})", outcome(verified.outcome))));
     }
     Block::Entry(line)
 }

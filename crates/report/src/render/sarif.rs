@@ -72,7 +72,7 @@ impl<'a> Conclusion<'a> {
             Finding::Report(report) => Some(Self {
                 verdict: Some(report.verdict),
                 summary: &report.summary,
-                headline: wording::headline(report),
+                headline: wording::headline(report.into(), report.triage.as_ref()),
                 warnings: &report.warnings,
                 provenance: report.provenance.as_ref(),
             }),

@@ -3,13 +3,19 @@
 pub mod alert;
 mod doubts;
 mod explanation;
+mod flaws;
+mod noise;
+pub mod progress;
 mod results_warnings;
+mod reverts;
 pub mod review;
 mod summary;
 mod warnings;
 
 pub use self::doubts::{cause_of, explain_doubts};
 pub use self::explanation::explanation;
+pub use self::noise::noise_note;
 pub use self::results_warnings::results_warning;
+pub use self::reverts::{COULD_BE_LAYOUT, conclusion, narrowed_set, outcome, recovery};
 pub use self::summary::*;
-pub use self::warnings::warning;
+pub use self::warnings::warnings;

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use hotdiff_profile::{Address, Module};
+use hotdiff_schema::SymbolProblem;
 
 use super::ElfFile;
-use crate::Problem;
 use crate::mapped::map;
 use crate::search::Places;
 
@@ -33,7 +33,7 @@ pub(crate) fn find(
     module: &Module,
     recorded_at: Option<SystemTime>,
     places: &Places,
-) -> Result<Binary, Problem> {
+) -> Result<Binary, SymbolProblem> {
     let at_recorded_path = places
         .outside(&module.path)
         .and_then(|path| ElfFile::open(&path));
@@ -88,7 +88,7 @@ fn by_id(
     module: &Module,
     at_recorded_path: Option<ElfFile>,
     places: &Places,
-) -> Result<ElfFile, Problem> {
+) -> Result<ElfFile, SymbolProblem> {
     let stored = module
         .build_id
         .iter()
@@ -115,12 +115,12 @@ fn by_id(
                 .find_map(|path| ElfFile::open(path))
         };
         match at_recorded_path.or_else(namesake) {
-            Some(other) => Problem::OtherBuild {
+            Some(other) => SymbolProblem::OtherBuild {
                 needed,
                 found: other.build_id.unwrap_or_else(|| "none".to_owned()),
                 at: other.path,
             },
-            None => Problem::NotFound { needed },
+            None => SymbolProblem::NotFound { needed },
         }
     })
 }
@@ -130,7 +130,7 @@ fn by_name(
     at_recorded_path: Option<ElfFile>,
     recorded_at: Option<SystemTime>,
     places: &Places,
-) -> Result<ElfFile, Problem> {
+) -> Result<ElfFile, SymbolProblem> {
     let is_older = |file: &ElfFile| {
         let modified = file
             .path
@@ -149,8 +149,8 @@ fn by_name(
     match (at_recorded_path, namesakes.len()) {
         (Some(file), _) if is_older(&file) => Ok(file),
         (_, 1) => Ok(namesakes.remove(0)),
-        (Some(_), _) => Err(Problem::RebuiltSince),
-        (None, _) => Err(Problem::NoId),
+        (Some(_), _) => Err(SymbolProblem::RebuiltSince),
+        (None, _) => Err(SymbolProblem::NoId),
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use addr2line::gimli::{self, DwarfSections, EndianSlice, RunTimeEndian, SectionId};
 use addr2line::{Context, FrameIter, Loader, LookupResult};
 use hotdiff_profile::{Address, Module};
+use hotdiff_schema::SymbolProblem;
 use object::{Object, ObjectSection};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -14,7 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Binary;
 use super::batches::{self, Batch};
 use crate::mapped::{map, release};
-use crate::{Problem, Symbol, Symbols};
+use crate::{Symbol, Symbols};
 
 /// The pages of a file of this size are given back as the lookups go on.
 const LARGE_FILE: usize = 64 << 20;
@@ -39,14 +40,14 @@ pub(crate) fn look_up(
     binary: &Binary,
     module: &Module,
     addresses: &[Address],
-) -> Result<Vec<Symbols>, Problem> {
+) -> Result<Vec<Symbols>, SymbolProblem> {
     let own = addresses
         .iter()
         .enumerate()
         .filter_map(|(at, it)| Some((at, binary.own_address(module, *it)?)));
     let mut own: Vec<_> = own.collect();
     own.sort_by_key(|(_, address)| *address);
-    let found = resolve(binary, &own).map_err(|cause| Problem::Unreadable {
+    let found = resolve(binary, &own).map_err(|cause| SymbolProblem::Unreadable {
         at: binary.debug.path.clone(),
         cause: cause.to_string(),
     })?;

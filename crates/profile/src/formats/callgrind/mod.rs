@@ -3,13 +3,13 @@
 
 mod paths;
 
-use hotdiff_schema::Unit;
+use hotdiff_schema::{ReadWarning, Unit};
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Reader, Syntax};
 use crate::error::SkippedLines;
-use crate::{Counting, Format, Metric, Profile, ReadError, ReadWarning, limits};
+use crate::{Counting, Format, Metric, Profile, ReadError, limits};
 
 impl Format {
     /// The output of Valgrind's callgrind and cachegrind.

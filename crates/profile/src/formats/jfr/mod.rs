@@ -8,6 +8,7 @@ mod metadata;
 mod weights;
 mod wire;
 
+use hotdiff_schema::ReadWarning;
 use rustc_hash::FxHashMap;
 
 use self::chunk::{Chunk, Value};
@@ -15,8 +16,8 @@ use self::weights::Settings;
 use super::{Reader, Syntax};
 use crate::input::Clock;
 use crate::{
-    CallTree, Format, Frame, FrameId, Module, Profile, ReadError, ReadWarning, StackId, Thread,
-    TimeRange, limits,
+    CallTree, Format, Frame, FrameId, Module, Profile, ReadError, StackId, Thread, TimeRange,
+    limits,
 };
 
 impl Format {

@@ -15,6 +15,7 @@ mod history;
 mod metadata;
 mod stacks;
 
+use hotdiff_schema::ReadWarning;
 use rustc_hash::FxHashMap;
 
 use self::container::{Container, Record};
@@ -25,7 +26,7 @@ use self::stacks::StackBuilder;
 use super::reader::Seekable;
 use super::{Reader, Syntax};
 use crate::input::Clock;
-use crate::{Format, Metric, Profile, ReadError, ReadOptions, ReadWarning, Weight};
+use crate::{Format, Metric, Profile, ReadError, ReadOptions, Weight};
 
 impl Format {
     /// The binary file of `perf record`.

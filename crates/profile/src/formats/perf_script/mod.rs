@@ -2,7 +2,7 @@
 
 mod lines;
 
-use hotdiff_schema::Unit;
+use hotdiff_schema::{ReadWarning, Unit};
 use rustc_hash::FxHashMap;
 
 use self::lines::{Call, Header};
@@ -12,7 +12,7 @@ use crate::error::SkippedLines;
 use crate::input::Clock;
 use crate::{
     CallTree, Capture, Format, Frame, FrameId, Metric, MetricId, Module, ModuleKind, Profile,
-    ReadError, ReadWarning, Thread, ThreadId, TimeRange, Weight, limits, names,
+    ReadError, Thread, ThreadId, TimeRange, Weight, limits, names,
 };
 
 impl Format {

@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 
-use hotdiff_schema::Unit;
+use hotdiff_schema::{ReadWarning, Unit};
 use prost::Message;
 use rustc_hash::FxHashMap;
 
 use super::{COMMENT_PREFIX, COUNT_SUFFIX, SAVED_VERSION, schema};
 use crate::{
     Address, CallTree, Counting, Format, Frame, FrameId, Metric, MetricId, Module, Profile,
-    ReadError, ReadWarning, Thread, Weight, limits,
+    ReadError, Thread, Weight, limits,
 };
 
 /// The format has no magic number. It starts with one of its own fields, and holds bytes that

@@ -1,0 +1,235 @@
+//! One regression and one diff, held in memory so that new evidence can be weighed at any time.
+
+use std::path::PathBuf;
+
+use hotdiff_change::ChangeSet;
+use hotdiff_report::wording;
+use hotdiff_schema::{
+    Confidence, Experiment, Member, Narrowed, Pair, Report, SearchEnd, Triage, Trials, Verdict,
+    Verification,
+};
+
+use crate::diff::OpenDiff;
+use crate::suspects::Suspects;
+use crate::{Diff, DiffSource, Error, Findings, Ranker, confidence, location_of, provenance};
+
+/// The findings about two sides, the diff between them, and the suspects so far.
+pub struct Analysis<'a> {
+    findings: Findings,
+    diff: OpenDiff,
+    ranker: Ranker<'a>,
+    /// The suspects before any revert that hotdiff makes itself.
+    unproven: Triage,
+}
+
+/// What a search by reverts found.
+#[derive(Clone, Debug)]
+pub struct Proof {
+    /// What is known about each change that was reverted by itself.
+    pub trials: Trials,
+    /// Why the search stopped.
+    pub end: SearchEnd,
+    /// The smallest set that closes the gap, if no single changes could be shown to.
+    pub guilty_set: Option<GuiltySet>,
+}
+
+/// Changes whose revert together recovers a regression.
+#[derive(Clone, Debug)]
+pub struct GuiltySet {
+    /// Their ids.
+    pub ids: Vec<String>,
+    /// The share of the regression that went with them.
+    pub recovered: f64,
+    /// The 95% interval of that share.
+    pub interval: [f64; 2],
+}
+
+impl Proof {
+    /// Describes a search that ended before it reverted anything.
+    pub fn new(end: SearchEnd) -> Self {
+        Self {
+            trials: Trials::new(),
+            end,
+            guilty_set: None,
+        }
+    }
+}
+
+impl<'a> Analysis<'a> {
+    /// Reads a diff, and ranks its changes as causes of what the findings show.
+    pub fn new(findings: Findings, diff: &Diff, ranker: Ranker<'a>) -> Result<Self, Error> {
+        Self::with_trials(findings, OpenDiff::open(diff)?, &Trials::new(), ranker)
+    }
+
+    /// Takes up the analysis that a saved report was made from. It keeps that report's suspects.
+    pub fn reopen(report: &Report, diff: &Diff, ranker: Ranker<'a>) -> Result<Self, Error> {
+        let findings = Findings::of_saved(report, recordings_of(report, diff))?;
+        let diff = OpenDiff::open(diff)?;
+
+        let saved = report.triage.clone().unwrap_or_default();
+        let unproven = Suspects {
+            findings: &findings,
+            diff: &diff,
+        }
+        .relocate(saved);
+        Ok(Self {
+            findings,
+            diff,
+            ranker,
+            unproven,
+        })
+    }
+
+    /// Ranks a diff's changes, given what the user's own reverts have shown.
+    pub(crate) fn with_trials(
+        mut findings: Findings,
+        diff: OpenDiff,
+        trials: &Trials,
+        ranker: Ranker<'a>,
+    ) -> Result<Self, Error> {
+        let ranked = Suspects {
+            findings: &findings,
+            diff: &diff,
+        }
+        .rank(ranker, trials, None)?;
+
+        findings.warnings.extend(diff.warnings());
+        findings
+            .warnings
+            .extend(diff.other_revisions(&findings.revisions));
+        findings.warnings.extend(ranked.warnings);
+        if let Some(made_from) = &mut findings.provenance {
+            made_from.inputs.extend(diff.record.clone());
+            provenance::add_ranking(made_from, ranker.settings, trials, ranked.model_origin);
+        }
+        Ok(Self {
+            findings,
+            diff,
+            ranker,
+            unproven: ranked.triage,
+        })
+    }
+
+    /// Returns the changes of its diff.
+    pub fn changes(&self) -> &ChangeSet {
+        &self.diff.changes
+    }
+
+    /// Returns what hotdiff built and ran, if it did that itself.
+    pub fn experiment(&self) -> Option<&Experiment> {
+        self.findings.experiment.as_ref()
+    }
+
+    /// Ranks the changes again in the light of some reverts. A change that was ruled out no longer
+    /// hides the growth from others. Without call trees, the first order is only adjusted.
+    pub fn rank(&self, trials: &Trials) -> Result<Triage, Error> {
+        if trials.is_empty() || self.findings.regressed_delta().is_none() {
+            return Ok(self.suspects().with_trials(self.unproven.clone(), trials));
+        }
+        Ok(self.suspects().rank(self.ranker, trials, None)?.triage)
+    }
+
+    /// Builds the report as it stands before hotdiff reverts anything.
+    pub fn report(&self) -> Report {
+        self.findings.report(Some(self.unproven.clone()))
+    }
+
+    /// Builds the report with the results of a search that took this many builds.
+    pub fn proven_report(&self, proof: &Proof, builds: usize) -> Result<Report, Error> {
+        let ranked = match proof.end {
+            // With nothing left to explain, the evidence is best shown as it first was.
+            SearchEnd::Closed => self
+                .suspects()
+                .with_trials(self.unproven.clone(), &proof.trials),
+            _ => self.rank(&proof.trials)?,
+        };
+        let mut suspects = ranked.suspects;
+        let narrowed = proof.guilty_set.as_ref().map(|set| self.narrowed(set));
+
+        // A suspect that is first only because its rivals were ruled out has not earned `high`.
+        if !matches!(proof.end, SearchEnd::NotReproduced(_)) {
+            confidence::cap(&mut suspects, Confidence::Medium);
+        }
+        if let Some(narrowed) = &narrowed {
+            confidence::confine(&mut suspects, |id| narrowed.holds(id));
+        } else if clears_the_diff(proof) {
+            confidence::confine(&mut suspects, |_| false);
+        }
+
+        let verification = Verification {
+            builds,
+            conclusion: wording::conclusion(&proof.trials, &proof.end, narrowed.as_ref()),
+            narrowed,
+        };
+        Ok(self.findings.report(Some(Triage {
+            explained: Some(
+                verification.narrowed.is_some() || confidence::any_is_supported(&suspects),
+            ),
+            suspects,
+            verification: Some(verification),
+            ..ranked
+        })))
+    }
+
+    fn suspects(&self) -> Suspects<'_> {
+        Suspects {
+            findings: &self.findings,
+            diff: &self.diff,
+        }
+    }
+
+    /// Finds the places of a guilty set's changes, and the commit that made them if there is one.
+    fn narrowed(&self, set: &GuiltySet) -> Narrowed {
+        let all = &self.diff.changes;
+        let changes: Vec<_> = all
+            .changes
+            .iter()
+            .filter(|change| set.ids.contains(&change.id))
+            .collect();
+        let members = changes.iter().map(|change| Member {
+            id: change.id.clone(),
+            place: location_of(all, change),
+        });
+
+        Narrowed {
+            changes: members.collect(),
+            commit: self.diff.commit_of_all(&changes),
+            recovered: set.recovered,
+            interval: set.interval,
+        }
+    }
+}
+
+/// Tells whether a search has shown that no change of the diff is a cause: either the sides do not
+/// differ, or reverting every change recovers nothing.
+fn clears_the_diff(proof: &Proof) -> bool {
+    match &proof.end {
+        SearchEnd::NotReproduced(timing) => timing.verdict == Verdict::Pass,
+        SearchEnd::Innocent => proof
+            .trials
+            .iter()
+            .all(|(_, tried)| tried.accounts_for() == 0.0),
+        SearchEnd::Closed | SearchEnd::Entangled | SearchEnd::Unclear => false,
+    }
+}
+
+/// Returns the paths of a report's recordings, if they are of this diff's sides and still exist.
+fn recordings_of<'a>(report: &'a Report, diff: &Diff) -> Option<&'a Pair<Vec<PathBuf>>> {
+    let DiffSource::Scratch { commits, .. } = &diff.source else {
+        return None;
+    };
+    let experiment = report
+        .experiment
+        .as_ref()
+        .filter(|runs| runs.built == *commits)?;
+
+    let are_there = experiment
+        .profiles
+        .iter()
+        .flatten()
+        .all(|path| path.is_file());
+    (are_there && !report.is_blind()).then_some(&experiment.profiles)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,129 @@
+//! Checks whether two sides' profiles are whole and comparable.
+//!
+//! What could flip the verdict becomes a [`Doubt`](hotdiff_schema::Doubt). Anything else that the
+//! reader should know becomes a [`Warning`].
+
+mod doubts;
+mod flaws;
+mod other_metrics;
+mod windows;
+
+use std::collections::BTreeSet;
+
+use hotdiff_profile::Format;
+use hotdiff_schema::{Circumstance, Confidence, Pair, Runs, Side, Warning};
+
+pub(crate) use self::doubts::doubts;
+pub(crate) use self::flaws::warnings_of_runs;
+pub(crate) use self::windows::normalization;
+use crate::{CompareSettings, Run};
+
+/// If the before side lacks names for this much more of its samples than the after side, whatever
+/// only the after side can name seems to have grown from nothing. The share is set by hand.
+const LOPSIDED_NAMES: f64 = 0.25;
+
+/// Reads one fact about how a run was recorded, if its file says.
+type ReadFact = fn(&Run) -> Option<String>;
+
+/// These should be the same in every run.
+const CIRCUMSTANCES: [(Circumstance, ReadFact); 5] = [
+    (Circumstance::Event, |run| {
+        Some(run.profile.metric(run.metric).name.clone())
+    }),
+    // A stored baseline is pprof, whatever recorded it.
+    (Circumstance::Format, |run| {
+        (run.profile.format != Format::PPROF).then(|| run.profile.format.to_string())
+    }),
+    (Circumstance::Host, |run| run.profile.capture.host.clone()),
+    (Circumstance::Processor, |run| {
+        run.profile.capture.cpu.clone()
+    }),
+    (Circumstance::Arguments, doubts::arguments),
+];
+
+/// How far profiles can be relied on to blame a change, whatever they say about the verdict.
+#[derive(Clone, Copy)]
+pub(crate) struct Trust {
+    /// They alone can give a suspect no more confidence than this.
+    pub highest_confidence: Confidence,
+    /// Whether the sides seem to have had different input.
+    pub has_other_input: bool,
+}
+
+impl Default for Trust {
+    fn default() -> Self {
+        Self {
+            highest_confidence: Confidence::High,
+            has_other_input: false,
+        }
+    }
+}
+
+impl Trust {
+    /// Judges two sides' runs. A user who states a mode has said that their work is comparable.
+    pub fn of(runs: &Pair<Vec<Run>>, settings: &CompareSettings) -> Self {
+        let unnamed = runs.map(|runs| flaws::unnamed_share(runs));
+        let is_lopsided = unnamed.before - unnamed.after > LOPSIDED_NAMES;
+        Self {
+            highest_confidence: if is_lopsided {
+                Confidence::Low
+            } else {
+                Confidence::High
+            },
+            has_other_input: settings.normalization.is_none() && doubts::has_other_input(runs),
+        }
+    }
+}
+
+/// Lists what is wrong with each side, and what makes the two less comparable than they seem.
+pub(crate) fn warnings_of_sides(runs: &Pair<Vec<Run>>, settings: &CompareSettings) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    for side in Side::BOTH {
+        warnings.extend(warnings_of_runs(&runs[side], &Runs::Side(side)));
+    }
+
+    for (circumstance, read) in CIRCUMSTANCES {
+        let mut values = runs.iter().flatten().filter_map(read);
+        if let Some(first) = values.next()
+            && let Some(other) = values.find(|other| *other != first)
+        {
+            warnings.push(Warning::RunsDiffer {
+                circumstance,
+                values: [first, other],
+            });
+        }
+    }
+
+    let mut seen = BTreeSet::new();
+    if let Some(repeated) = runs
+        .iter()
+        .flatten()
+        .find(|run| !seen.insert(run.real_path()))
+    {
+        warnings.push(Warning::SharedRun(repeated.path.clone()));
+    }
+    if settings.normalization.is_none() {
+        warnings.extend(windows::warning(runs));
+    }
+    warnings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{runs, settings};
+
+    #[test]
+    fn names_that_only_the_after_side_has_support_no_suspect() {
+        let trust = |before, after| Trust::of(&runs(before, after), &settings()).highest_confidence;
+
+        assert_eq!(
+            trust("main;[unknown] 900", "main;parse 900"),
+            Confidence::Low
+        );
+        assert_eq!(
+            trust("main;parse 900", "main;[unknown] 900"),
+            Confidence::High
+        );
+    }
+}

@@ -1,0 +1,122 @@
+//! Gives every run of the workload what was redirected to hotdiff's standard input.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Read, Seek, SeekFrom};
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
+
+use crate::Error;
+use crate::error::InputFault;
+
+/// A pipe may never end, so no more than this is kept of one.
+const MOST_PIPED_BYTES: u64 = 4 << 30;
+/// Job runners leave a pipe open that nobody writes to. One that is silent this long counts as
+/// empty.
+const SILENCE: Duration = Duration::from_secs(1);
+
+/// hotdiff's standard input, in a form that can be read again and again.
+pub(crate) enum Input {
+    /// It is a terminal, a device or an empty file.
+    Nothing,
+    /// It is this file from this offset on. For a pipe, the file is a copy of all that came.
+    Stored { file: File, start: u64 },
+    /// It is a pipe that is open and has been silent. Whatever it still brings goes to this file.
+    Silent(File),
+}
+
+impl Input {
+    /// Takes hold of standard input. A pipe is read to its end, into a file in `folder`.
+    pub fn capture(folder: &Path, timeout: Duration) -> Result<Self, Error> {
+        let Ok(mut file) = io::stdin().as_fd().try_clone_to_owned().map(File::from) else {
+            return Ok(Self::Nothing);
+        };
+
+        match file.metadata().map(|metadata| metadata.file_type()) {
+            Ok(kind) if kind.is_file() => {
+                let start = file.stream_position().map_err(unreadable)?;
+                Ok(Self::stored(file, start))
+            }
+            Ok(kind) if (kind.is_fifo() || kind.is_socket()) && !file.is_terminal() => {
+                Self::from_pipe(file, folder, timeout)
+            }
+            _ => Ok(Self::Nothing),
+        }
+    }
+
+    /// Returns the input for one run, from its start.
+    pub fn rewound(&self) -> Result<Stdio, Error> {
+        match self {
+            Self::Silent(file) if length(file) > 0 => Err(Error::Input(InputFault::Late)),
+            Self::Nothing | Self::Silent(_) => Ok(Stdio::null()),
+            Self::Stored { file, start } => {
+                let mut shared = file.try_clone().map_err(unreadable)?;
+                shared.seek(SeekFrom::Start(*start)).map_err(unreadable)?;
+                Ok(shared.into())
+            }
+        }
+    }
+
+    /// Tells whether the last run read any of it. A run shares the file's offset with hotdiff.
+    pub fn was_read(&self) -> bool {
+        let Self::Stored { file, start } = self else {
+            return false;
+        };
+        Seek::stream_position(&mut &*file).is_ok_and(|offset| offset != *start)
+    }
+
+    /// Returns how many bytes each run is given.
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::Stored { file, start } => length(file).saturating_sub(*start),
+            Self::Nothing | Self::Silent(_) => 0,
+        }
+    }
+
+    /// Uses a file from an offset on. With nothing after that offset, there is no input.
+    fn stored(file: File, start: u64) -> Self {
+        if length(&file) > start {
+            Self::Stored { file, start }
+        } else {
+            Self::Nothing
+        }
+    }
+
+    /// Copies a pipe into a file. It waits for the pipe's end only if something has arrived.
+    fn from_pipe(pipe: File, folder: &Path, timeout: Duration) -> Result<Self, Error> {
+        let file = tempfile::tempfile_in(folder).map_err(Error::io(folder))?;
+        let copied = copy_in_background(pipe, file.try_clone().map_err(Error::io(folder))?);
+
+        let ended = match copied.recv_timeout(SILENCE) {
+            Err(_) if length(&file) == 0 => return Ok(Self::Silent(file)),
+            Err(_) => copied.recv_timeout(timeout),
+            ended => ended,
+        };
+        match ended.map_err(|_| Error::Input(InputFault::Endless))? {
+            Ok(bytes) if bytes > MOST_PIPED_BYTES => Err(Error::Input(InputFault::TooLarge)),
+            Ok(_) => Ok(Self::stored(file, 0)),
+            Err(cause) => Err(Error::io(folder)(cause)),
+        }
+    }
+}
+
+/// Copies a pipe on another thread, because reading it could block for ever. The channel gets the
+/// number of bytes once the pipe has ended, or has passed the limit.
+fn copy_in_background(pipe: File, mut file: File) -> Receiver<io::Result<u64>> {
+    let (sender, copied) = channel();
+    std::thread::spawn(move || {
+        sender.send(io::copy(&mut pipe.take(MOST_PIPED_BYTES + 1), &mut file))
+    });
+    copied
+}
+
+fn length(file: &File) -> u64 {
+    file.metadata().map_or(0, |metadata| metadata.len())
+}
+
+fn unreadable(cause: io::Error) -> Error {
+    Error::io(Path::new("/dev/stdin"))(cause)
+}

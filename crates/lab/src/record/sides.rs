@@ -1,0 +1,188 @@
+//! Records both sides of an experiment, and keeps the profiles and the binaries with the session.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+use hotdiff_engine::{ReadSettings, Run};
+use hotdiff_profile::{Profile, ReadError};
+use hotdiff_schema::{Pair, Side, Step, Timing, Warning};
+
+use crate::checkouts::{self, Slot};
+use crate::error::Task;
+use crate::lab::Lab;
+use crate::process::{Ending, last_lines, tail};
+use crate::recorders::Request;
+use crate::{Error, Recorder, Target, workload};
+
+/// Three recordings a side are the fewest that show how much they differ among themselves.
+const RECORDINGS: usize = 3;
+/// A warning quotes this many lines, because the recorder's own may follow the workload's.
+const LINES_SHOWN: usize = 6;
+/// With this many samples a recording, sampling moves its total by under 3%.
+const WANTED_SAMPLES: f64 = 1500.0;
+/// The rate stays between these, so that sampling is neither coarse nor a load of its own.
+const LOWEST_RATE: f64 = 49.0;
+const HIGHEST_RATE: f64 = 2999.0;
+
+/// The outcome of recording both sides.
+pub(crate) enum Recordings {
+    /// Each side has its profiles, which are also saved in the session's folder.
+    Made(Pair<Vec<Run>>),
+    /// The profiles would mislead, or could not be made, for this reason.
+    Unusable(Warning),
+    /// The user asked for no recorder.
+    NotWanted,
+}
+
+impl Lab<'_> {
+    /// Records each side several times, in turns. Both must be built and timed.
+    pub fn record_sides(
+        &mut self,
+        recorder: Option<&Recorder>,
+        timing: &Timing,
+    ) -> Result<Recordings, Error> {
+        if self.warm_ups.after.was_stopped {
+            return Ok(Recordings::Unusable(Warning::AfterSideStopped));
+        }
+        let Some(recorder) = recorder else {
+            return Ok(Recordings::NotWanted);
+        };
+
+        let target = Target::Command(self.plan.recipe.command.clone());
+        let raw = self.session.work().join("recording");
+        let rate = sampling_rate(timing.cpu().means().before);
+        let request = Request {
+            target: &target,
+            output: &raw,
+            rate,
+        };
+        let reading = ReadSettings {
+            is_fresh: true,
+            ..ReadSettings::default()
+        };
+
+        let mut runs = Pair::<Vec<Run>>::default();
+        for number in 1..=RECORDINGS {
+            for side in Side::BOTH {
+                self.step(Step::Recording {
+                    side,
+                    number,
+                    count: RECORDINGS,
+                });
+                self.checkouts.switch_to(Slot::Side(side))?;
+                if let Some(warning) = self.record_once(recorder, &request, side, timing)? {
+                    return Ok(Recordings::Unusable(warning));
+                }
+
+                // Symbols are resolved now, while this side's binaries are where it ran them.
+                let run = match Run::read(&raw, &reading) {
+                    Err(hotdiff_engine::Error::Profile {
+                        cause: ReadError::NoSamples(_),
+                        ..
+                    }) => {
+                        return Ok(Recordings::Unusable(Warning::NoSamples));
+                    }
+                    read => read?,
+                };
+                runs[side].push(self.keep(run, side, number)?);
+            }
+        }
+        Ok(Recordings::Made(runs))
+    }
+
+    /// Records one run, and returns a warning if the workload did not do its work under the
+    /// recorder. Its profile would then show a crash as a speed-up.
+    fn record_once(
+        &self,
+        recorder: &Recorder,
+        request: &Request<'_>,
+        side: Side,
+        timing: &Timing,
+    ) -> Result<Option<Warning>, Error> {
+        _ = std::fs::remove_file(request.output);
+        let started = Instant::now();
+        let (output, has_succeeded) =
+            self.run_recorder(recorder.command(request), request.output)?;
+        let nanoseconds = started.elapsed().as_nanos() as f64;
+
+        // Some recorders hide a workload's failure, so its time and its output are checked too. No
+        // whole run takes under half of the least time that either clock has shown for its side.
+        let readings = timing
+            .clocks()
+            .into_iter()
+            .flat_map(|clock| &clock.runs[side]);
+        let is_too_short = nanoseconds < readings.copied().fold(f64::MAX, f64::min) / 2.0;
+        let has_failed = !has_succeeded && recorder.passes_status_on();
+        if !has_failed && !is_too_short && self.expected[side].is_reached_by(&output) {
+            return Ok(None);
+        }
+
+        let lines = last_lines(&output, LINES_SHOWN)
+            .into_iter()
+            .map(|line| line.trim().to_owned());
+        Ok(Some(Warning::FailsUnderRecorder {
+            side,
+            last_lines: lines.collect(),
+        }))
+    }
+
+    /// Runs a recorder, and returns the end of its output and whether it exited with success. Some
+    /// report a failure after they have saved, so that is an error only if there is no `profile`.
+    fn run_recorder(&self, command: Command, profile: &Path) -> Result<(String, bool), Error> {
+        match workload::record(&self.checkouts, command, self.plan.timeout) {
+            Ok(run) => Ok((tail(&run.output), true)),
+            Err(Error::Failed { failure, .. }) => match failure.ending {
+                Ending::Exited(_) if profile.exists() => Ok((failure.output, false)),
+                _ => Err(Task::Recorder.failed(*failure)),
+            },
+            Err(other) => Err(other),
+        }
+    }
+
+    /// Saves a recording in the session's folder, with what was run and at which commit. Users can
+    /// then look at it with other tools, or compare a build of their own with it.
+    fn keep(&self, mut run: Run, side: Side, number: usize) -> Result<Run, Error> {
+        if number == 1 {
+            self.keep_binaries(&run.profile, side)?;
+        }
+
+        run.profile.capture.command = Some(self.plan.recipe.command.clone());
+        run.profile.capture.revision = Some(self.sides[side].clone());
+        Ok(run.save_as(
+            self.session
+                .path
+                .join(format!("{}-{number}.pb.gz", side.name())),
+        )?)
+    }
+
+    /// Copies the profile's binaries that lie in the checkout, which is deleted at the end.
+    fn keep_binaries(&self, profile: &Profile, side: Side) -> Result<(), Error> {
+        let kept = self.session.path.join("binaries").join(side.name());
+        for (_, module) in profile.tree.modules() {
+            let path = Path::new(&module.path);
+            if let Ok(inside) = path.strip_prefix(self.checkouts.current())
+                && path.is_file()
+            {
+                checkouts::copy(path, &kept.join(inside))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Chooses how many samples a second give a run of this much CPU time enough of them. The rate is
+/// odd, so that it does not fall into step with a timer.
+fn sampling_rate(cpu_nanoseconds: f64) -> u32 {
+    (WANTED_SAMPLES * 1e9 / cpu_nanoseconds).clamp(LOWEST_RATE, HIGHEST_RATE) as u32 | 1
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shorter_runs_are_sampled_faster_within_bounds() {
+        assert_eq!([0.0, 3e9, 1e12].map(sampling_rate), [2999, 501, 49]);
+    }
+}

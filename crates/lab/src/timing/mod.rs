@@ -1,0 +1,266 @@
+//! Times builds against each other, in rounds, until the answer is clear or the budget is spent.
+
+mod result;
+mod same_code;
+mod warm_up;
+
+use std::fs::File;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use hotdiff_delta::{LOOKS, Recovery, TrialRound};
+use hotdiff_schema::{Pair, Side, Step, Timed, Timing, Verdict};
+
+pub(crate) use self::result::Expected;
+use self::result::Facts;
+pub(crate) use self::warm_up::WarmUp;
+use crate::checkouts::Slot;
+use crate::lab::Lab;
+use crate::process::{Ending, Usage};
+use crate::{Error, metrics, workload};
+
+/// A trial is timed for at most this many rounds, or for as many as the sides needed.
+const USUAL_TRIAL_ROUNDS: usize = 30;
+/// This many rounds show which parts of a workload's result vary by themselves.
+const ROUNDS_TO_LEARN_RESULT: usize = 5;
+/// A run is far slower than another if it takes this many times as long, and this much more. Both
+/// are set by hand, beyond what a busy machine or a cold start explains.
+const FAR_SLOWER_FACTOR: u32 = 4;
+const FAR_SLOWER_MARGIN: Duration = Duration::from_secs(3);
+
+/// What became of a trial.
+pub(crate) enum Trial {
+    /// It ran, and was timed beside both sides.
+    Measured {
+        /// This is `None` if the rounds were too noisy to show the gap between the sides.
+        recovery: Option<Recovery>,
+        /// Whether it printed and wrote what the sides do.
+        keeps_result: bool,
+    },
+    /// Its build or its workload failed twice, and printed this.
+    Failed { output: String },
+    /// It ran far longer than both sides, twice.
+    Overran,
+}
+
+/// Says when a trial has been timed enough.
+#[derive(Clone, Copy)]
+pub(crate) struct Goal<'a> {
+    /// Tells whether a recovery is known closely enough for the caller.
+    pub is_clear: &'a dyn Fn(Recovery) -> bool,
+    /// If this is set, a trial that gives another result than the sides needs no more timing.
+    pub needs_result: bool,
+}
+
+/// One run that ended, or that was stopped for being slow.
+struct TimedRun {
+    usage: Usage,
+    /// A run that was stopped has no output.
+    output: Option<File>,
+}
+
+impl Lab<'_> {
+    /// Times the two sides in rounds, until every metric is settled or one has regressed. Both
+    /// sides must be built.
+    pub fn time_sides(&mut self) -> Result<Timing, Error> {
+        let started = Instant::now();
+        let mut runs = Pair::<Vec<Usage>>::default();
+        loop {
+            let round = runs.before.len();
+            self.step(Step::Timing { round: round + 1 });
+            for side in rotated(Side::BOTH, round) {
+                runs[side].push(self.time_side(side)?);
+            }
+
+            let metrics = metrics::compare(&runs, self.plan.threshold);
+            let measurements: Vec<_> = metrics.values().map(Timed::measurement).collect();
+            let is_clear = Verdict::decide(&measurements, &[]) != Verdict::Inconclusive;
+            if self.has_timed_enough(round + 1, LOOKS[LOOKS.len() - 1], started, is_clear) {
+                let doubts = self.signs_of_same_code(&runs.before);
+                return Ok(Timing {
+                    verdict: Verdict::decide(&measurements, &doubts),
+                    doubts,
+                    metrics,
+                });
+            }
+        }
+    }
+
+    /// Builds a commit as the trial, and measures how much of the gap it recovers.
+    pub fn try_commit(
+        &mut self,
+        commit: &str,
+        timing: &Timing,
+        goal: Goal<'_>,
+    ) -> Result<Trial, Error> {
+        self.trial_builds += 1;
+        // The first run only warms the caches.
+        let warmed_up = self
+            .with_one_retry(|lab| lab.checkouts.build(Slot::Trial, commit))
+            .and_then(|()| self.with_one_retry(Self::time_trial_once));
+
+        match warmed_up {
+            Ok(_) => self.time_trial(timing, goal),
+            Err(cause) => Trial::of_failure(cause),
+        }
+    }
+
+    /// Times the trial that was built last, in rounds with both sides. It is judged by the metric
+    /// that shows the regression in `timing`.
+    pub fn time_trial(&mut self, timing: &Timing, goal: Goal<'_>) -> Result<Trial, Error> {
+        let read = metrics::reader(timing.lead_key());
+        let most_rounds = USUAL_TRIAL_ROUNDS.max(timing.rounds());
+        let started = Instant::now();
+        let mut rounds = Vec::new();
+        let mut results = Vec::new();
+        loop {
+            self.step(Step::Timing {
+                round: rounds.len() + 1,
+            });
+            let mut round = TrialRound::default();
+            for slot in rotated([Slot::BEFORE, Slot::AFTER, Slot::Trial], rounds.len()) {
+                if let Slot::Side(side) = slot {
+                    round.sides[side] = read(&self.with_one_retry(|lab| lab.time_side(side))?);
+                    continue;
+                }
+                match self.with_one_retry(Self::time_trial_once) {
+                    Ok((usage, facts)) => {
+                        round.trial = read(&usage);
+                        results.extend(facts);
+                    }
+                    Err(cause) => return Trial::of_failure(cause),
+                }
+            }
+            rounds.push(round);
+
+            let recovery = Recovery::of(&rounds);
+            let keeps_result = result::is_mostly_kept(&self.expected, &results);
+            let is_clear = if goal.needs_result && !keeps_result {
+                rounds.len() >= ROUNDS_TO_LEARN_RESULT
+            } else {
+                recovery.is_some_and(goal.is_clear)
+            };
+            if self.has_timed_enough(rounds.len(), most_rounds, started, is_clear) {
+                return Ok(Trial::Measured {
+                    recovery,
+                    keeps_result,
+                });
+            }
+        }
+    }
+
+    /// Runs one side once, and learns from its output what the workload's result is.
+    fn time_side(&mut self, side: Side) -> Result<Usage, Error> {
+        let run = self.run_in(Slot::Side(side), workload::command(&self.checkouts))?;
+        if let Some(facts) = self.result_of(&run) {
+            self.expected[side].learn(facts);
+        }
+        Ok(run.usage)
+    }
+
+    /// Runs the trial once. Returns what it used, and its result unless it was stopped.
+    fn time_trial_once(&mut self) -> Result<(Usage, Option<Facts>), Error> {
+        let run = self.run_in(Slot::Trial, workload::command(&self.checkouts))?;
+        let facts = self.result_of(&run);
+        Ok((run.usage, facts))
+    }
+
+    /// Reads what the latest run printed, and the files that it wrote.
+    fn result_of(&self, run: &TimedRun) -> Option<Facts> {
+        let written = &self.warm_ups.after.written;
+        Some(Facts::of(
+            run.output.as_ref()?,
+            &self.checkouts.current(),
+            written,
+        ))
+    }
+
+    /// Runs a command in a checkout. Where reaching the time limit only means "slow", the run
+    /// counts with what it had used by then.
+    fn run_in(&mut self, slot: Slot, command: Command) -> Result<TimedRun, Error> {
+        self.checkouts.switch_to(slot)?;
+        match workload::time(&self.checkouts, command, self.time_limit(slot)) {
+            Ok(run) => Ok(TimedRun {
+                usage: run.usage,
+                output: Some(run.output),
+            }),
+            Err(Error::Failed { failure, .. })
+                if matches!(failure.ending, Ending::TimedOut(_)) && self.may_stop(slot) =>
+            {
+                Ok(TimedRun {
+                    usage: failure.usage,
+                    output: None,
+                })
+            }
+            Err(cause) => Err(cause.in_slot(slot)),
+        }
+    }
+
+    /// Repeats a build or a run once if its command fails. They also fail by accident, when a
+    /// download or a lock does, and that must not count against a revert.
+    fn with_one_retry<T>(
+        &mut self,
+        action: impl Fn(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        match action(self) {
+            Err(Error::Failed { .. }) => action(self),
+            outcome => outcome,
+        }
+    }
+
+    /// Returns how long a run in this checkout may take. A trial that is far slower than both
+    /// sides tells nothing more by running on.
+    fn time_limit(&self, slot: Slot) -> Duration {
+        let Pair { before, after } = self.warm_ups.map(|warm_up| warm_up.usage.wall);
+        let usual = match slot {
+            // Once the after side is known to reach the limit, waiting for that tells nothing new.
+            Slot::AFTER | Slot::Trial if self.warm_ups.after.was_stopped => before,
+            Slot::Trial => before.max(after),
+            Slot::Side(_) => return self.plan.timeout,
+        };
+        (FAR_SLOWER_FACTOR * usual + FAR_SLOWER_MARGIN).min(self.plan.timeout)
+    }
+
+    /// Tells whether a run that reaches its time limit in this checkout counts as slow. That
+    /// shows a regression only if the before side ends in under half of the limit.
+    fn may_stop(&self, slot: Slot) -> bool {
+        let has_room = 2 * self.warm_ups.before.usage.wall < self.plan.timeout;
+        let is_like_after = slot == Slot::Trial && self.warm_ups.after.was_stopped;
+        self.may_stop_runs && has_room && (slot == Slot::AFTER || is_like_after)
+    }
+
+    /// Decides whether to stop after this many rounds. A clear answer counts only at one of the
+    /// [`LOOKS`], because stopping at the first round that looks clear would often stop on luck.
+    fn has_timed_enough(
+        &self,
+        rounds: usize,
+        most: usize,
+        started: Instant,
+        is_clear: bool,
+    ) -> bool {
+        let is_budget_spent = rounds >= LOOKS[0] && started.elapsed() >= self.plan.budget;
+        is_budget_spent || rounds >= most || (is_clear && LOOKS.contains(&rounds))
+    }
+}
+
+impl Trial {
+    /// Takes a failed command as the trial's outcome. Any other error ends the experiment.
+    fn of_failure(cause: Error) -> Result<Self, Error> {
+        let Error::Failed { failure, .. } = cause else {
+            return Err(cause);
+        };
+        Ok(match failure.ending {
+            Ending::TimedOut(_) => Self::Overran,
+            _ => Self::Failed {
+                output: failure.output,
+            },
+        })
+    }
+}
+
+/// Returns the order in which the builds run in a round. Each goes first in turn, so that a
+/// machine that slowly speeds up or slows down favours none of them.
+fn rotated<T, const N: usize>(mut builds: [T; N], round: usize) -> [T; N] {
+    builds.rotate_left(round % N);
+    builds
+}

@@ -1,0 +1,174 @@
+//! Builds the two sides, and watches the first run of each to see which files it uses.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use hotdiff_change::Source;
+use hotdiff_schema::{Note, Pair, Side, Step};
+use walkdir::WalkDir;
+
+use super::result::{self, Expected};
+use super::{TimedRun, same_code};
+use crate::checkouts::Slot;
+use crate::lab::Lab;
+use crate::process::{FileUse, Usage, absolute_paths_in, observe};
+use crate::{Error, workload};
+
+/// Each file that counts as a workload's result is hashed after every run, so this many will do.
+const MOST_RESULT_FILES: usize = 100;
+
+/// What the first run of a side showed.
+#[derive(Default)]
+pub(crate) struct WarmUp {
+    pub usage: Usage,
+    /// Whether it was stopped at its time limit, which only `bisect` allows.
+    pub was_stopped: bool,
+    /// Whether it opened a file of its checkout, or may have.
+    pub(super) uses_checkout: bool,
+    /// Whether it read a file that differs between the sides and is not code.
+    reads_changed_data: bool,
+    /// The files of the checkout that it wrote and left there, from the checkout's top.
+    pub(super) written: Vec<PathBuf>,
+}
+
+impl Lab<'_> {
+    /// Builds each side that is not built yet, and runs it once to warm the caches. It fails if
+    /// that run shows that both sides would run the same code.
+    pub fn build_sides(&mut self) -> Result<(), Error> {
+        let mut outputs = Vec::new();
+        for side in Side::BOTH {
+            let commit = self.sides[side].clone();
+            if self.checkouts.has_built(Slot::Side(side), &commit) {
+                continue;
+            }
+
+            self.step(Step::Building(side));
+            let started = Instant::now();
+            let began = same_code::file_clock(&self.session.path)?;
+            self.checkouts.build(Slot::Side(side), &commit)?;
+            let build = started.elapsed();
+            let ended = same_code::file_clock(&self.session.path)?;
+
+            let used = self.warm_up(side)?;
+            match side {
+                Side::Before => {
+                    outputs = same_code::outputs_elsewhere(&used, began..ended, &self.session.path);
+                }
+                Side::After => same_code::check_unchanged(&outputs)?,
+            }
+            self.note(Note::SideBuilt {
+                side,
+                build,
+                run: self.warm_ups[side].usage.wall,
+            });
+        }
+        Ok(())
+    }
+
+    /// Tells whether the sides read data that differs, and so came to different results. Code can
+    /// then be slower only because it has more to do.
+    pub fn has_other_input(&self) -> bool {
+        self.warm_ups
+            .iter()
+            .any(|warm_up| warm_up.reads_changed_data)
+            && result::differ(&self.expected)
+    }
+
+    /// Runs a freshly built side, and refuses it if it uses code of the user's own work tree.
+    fn warm_up(&mut self, side: Side) -> Result<FileUse, Error> {
+        let Pair { before, after } = &self.sides;
+        let changed = self
+            .checkouts
+            .scratch
+            .repository()
+            .changed_paths(before, after)?;
+        let changed: BTreeSet<_> = changed.into_iter().map(PathBuf::from).collect();
+
+        let (run, mut used) = self.observed_run(side, &changed)?;
+        let warm_up = WarmUp::new(run, &used, &self.checkouts.current(), &changed);
+
+        // An editor or an indexer may have opened the file, so it must happen twice.
+        if self.work_tree_code(&used, &changed).is_some() {
+            (_, used) = self.observed_run(side, &changed)?;
+        }
+        if let Some(path) = self.work_tree_code(&used, &changed) {
+            return Err(Error::UsesWorkTree(path));
+        }
+
+        self.warm_ups[side] = warm_up;
+        self.expected[side] = Expected::default();
+        Ok(used)
+    }
+
+    /// Runs a side once, and finds the files that it uses.
+    fn observed_run(
+        &mut self,
+        side: Side,
+        changed: &BTreeSet<PathBuf>,
+    ) -> Result<(TimedRun, FileUse), Error> {
+        // Python closes its modules too quickly to be seen, so its hook lists them in this file.
+        let imports = self.session.work().join("imports");
+        let mut command = workload::command(&self.checkouts);
+        command.env("HOTDIFF_IMPORTS", &imports);
+
+        let folders = self.folders_to_watch(changed);
+        let (run, mut used) = observe(folders, || self.run_in(Slot::Side(side), command));
+
+        let imported = fs::read(&imports).unwrap_or_default();
+        _ = fs::remove_file(&imports);
+        let arguments = self.plan.recipe.command.iter().map(String::as_bytes);
+        let words = imported.split(|byte| *byte == b'\n').chain(arguments);
+        used.named.extend(words.flat_map(absolute_paths_in));
+        Ok((run?, used))
+    }
+
+    /// Lists the folders of the work tree that hold a changed file, and then every folder of the
+    /// checkout. The first show a run that strays, and the others what it reads and writes.
+    fn folders_to_watch(&self, changed: &BTreeSet<PathBuf>) -> Vec<PathBuf> {
+        let parents: BTreeSet<_> = changed.iter().filter_map(|path| path.parent()).collect();
+        let in_work_tree = parents
+            .into_iter()
+            .map(|parent| self.plan.repo.join(parent))
+            .flat_map(|folder| [folder.join("__pycache__"), folder])
+            .filter(|folder| folder.is_dir());
+
+        let in_checkout = WalkDir::new(self.checkouts.current())
+            .into_iter()
+            .filter_entry(|entry| entry.file_type().is_dir() && entry.file_name() != ".git")
+            .flatten()
+            .map(walkdir::DirEntry::into_path);
+        in_work_tree.chain(in_checkout).collect()
+    }
+}
+
+impl WarmUp {
+    /// Sums a first run up. `checkout` is the top of its checkout, and `changed` are the paths
+    /// from there that differ between the sides.
+    fn new(run: TimedRun, used: &FileUse, checkout: &Path, changed: &BTreeSet<PathBuf>) -> Self {
+        let inside = |path: &PathBuf| Some(path.strip_prefix(checkout).ok()?.to_owned());
+
+        // Opening a file in order to write it does not show that the checkout's code ran.
+        let uses_checkout = !used.saw_all
+            || used
+                .opened
+                .difference(&used.written)
+                .any(|path| inside(path).is_some());
+        let reads_changed_data = (used.opened.iter().filter_map(inside))
+            .any(|path| changed.contains(&path) && !Source::has_grammar(&path.to_string_lossy()));
+
+        // A program that the workload builds and then runs is no result of it.
+        let results = used
+            .written
+            .difference(&used.executed)
+            .filter(|path| path.is_file());
+        Self {
+            usage: run.usage,
+            was_stopped: run.output.is_none(),
+            uses_checkout,
+            reads_changed_data,
+            written: results.filter_map(inside).take(MOST_RESULT_FILES).collect(),
+        }
+    }
+}

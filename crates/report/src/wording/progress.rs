@@ -1,0 +1,121 @@
+//! Words what a command is about to do, and what it is doing.
+
+use std::time::Duration;
+
+use hotdiff_schema::{AfterSide, CommitSpeed, Note, PlanOutline, Step, Unit, amount};
+
+use super::recovery;
+use crate::shell_line;
+
+/// Returns the lines that tell what an experiment will build and run.
+pub fn plan(plan: &PlanOutline<'_>) -> Vec<String> {
+    let after = match plan.after {
+        AfterSide::Commit(hash) => &format!("{hash:.12}"),
+        AfterSide::SavedChanges => "the uncommitted changes that were saved with the report",
+        AfterSide::WorkTree => "the work tree",
+    };
+    let repo = plan.repo.display();
+    let mut lines = vec![format!(
+        "Comparing {:.12} with {after}, in scratch copies of {repo}.",
+        plan.base
+    )];
+
+    let recipe = plan.recipe;
+    if recipe.folder.file_name().is_some() {
+        lines.push(format!("  in      {}", recipe.folder.display()));
+    }
+    lines.extend(
+        recipe
+            .copy
+            .iter()
+            .map(|path| format!("  copy    {}", path.display())),
+    );
+    lines.extend(
+        recipe
+            .build
+            .iter()
+            .map(|build| format!("  build   {build}")),
+    );
+    lines.push(format!("  run     {}", shell_line(&recipe.command)));
+    lines.extend(
+        recipe
+            .ready
+            .iter()
+            .map(|ready| format!("  ready   {ready}")),
+    );
+    lines.extend(recipe.load.iter().map(|load| format!("  load    {load}")));
+
+    lines.push(format!(
+        "That takes two clean builds, and {} to {} timed runs of each for up to about {} s.",
+        plan.rounds.start(),
+        plan.rounds.end(),
+        plan.budget.as_secs()
+    ));
+    if plan.verifies {
+        let reverts = "Each revert adds an incremental build, and runs for up to as long again.";
+        lines.push(reverts.to_owned());
+    }
+    lines
+}
+
+/// Returns the few words that stand beside a spinner while a step lasts.
+pub fn step(step: Step<'_>) -> String {
+    match step {
+        Step::Reading(path) => format!("reading {}", path.display()),
+        Step::ResolvingSymbols => "resolving symbols".to_owned(),
+        Step::Comparing => "comparing".to_owned(),
+        Step::ReadingDiff => "reading the diff".to_owned(),
+        Step::Ranking => "ranking the changes".to_owned(),
+        Step::Building(side) => format!("building the {} side", side.name()),
+        Step::Timing { round } => format!("timing, round {round}"),
+        Step::Recording {
+            side,
+            number,
+            count,
+        } => {
+            format!("recording the {} side, {number} of {count}", side.name())
+        }
+        Step::BuildingRevert { changes } => format!("building without {changes} change(s)"),
+        Step::BuildingCommit { hash, left } => {
+            format!("building {hash:.12}, with {left} commit(s) left")
+        }
+    }
+}
+
+/// Returns the line that reports an intermediate result.
+pub fn note(note: Note<'_>) -> String {
+    match note {
+        Note::SideBuilt { side, build, run } => {
+            format!(
+                "The {} side builds in {}, and runs in {}.",
+                side.name(),
+                time(build),
+                time(run)
+            )
+        }
+        Note::Warning(text) => format!("warning: {text}"),
+        Note::Resuming { results } => {
+            format!("Resuming an interrupted verification, with {results} result(s) kept.")
+        }
+        Note::Tried { place, verified } => format!("{place} is {}.", recovery(verified)),
+        Note::Halving { changes } => format!("Searching {changes} change(s) by halves."),
+        Note::Bisecting { commits, builds } => format!(
+            "Bisecting {commits} commit(s) takes about {builds} more builds, each with its runs."
+        ),
+        Note::CommitJudged { hash, speed } => format!("{hash:.12} is {}.", speed_of(speed)),
+    }
+}
+
+fn speed_of(speed: CommitSpeed) -> &'static str {
+    match speed {
+        CommitSpeed::Fast => "fast",
+        CommitSpeed::Slow => "slow",
+        CommitSpeed::FarSlower => "far slower than both ends",
+        CommitSpeed::Unclear => "skipped: it is like neither end, or the runs vary too much",
+        CommitSpeed::Broken => "skipped: it does not build or run",
+    }
+}
+
+fn time(duration: Duration) -> String {
+    amount(duration.as_nanos() as f64, Unit::Nanoseconds)
+}

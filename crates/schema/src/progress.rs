@@ -1,0 +1,118 @@
+//! What a command tells the user before and while it works. None of this is stored.
+
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::{Location, Recipe, Side, Verified};
+
+/// What an experiment is going to build and run.
+#[derive(Clone, Debug)]
+pub struct PlanOutline<'a> {
+    /// The user's repository.
+    pub repo: &'a Path,
+    /// The hash of the before side.
+    pub base: &'a str,
+    /// What it is compared with.
+    pub after: AfterSide<'a>,
+    /// The commands.
+    pub recipe: &'a Recipe,
+    /// The fewest and the most rounds of timed runs.
+    pub rounds: RangeInclusive<usize>,
+    /// After this long, no further round starts.
+    pub budget: Duration,
+    /// Whether suspects will be reverted.
+    pub verifies: bool,
+}
+
+/// Where the after side of an experiment comes from.
+#[derive(Clone, Copy, Debug)]
+pub enum AfterSide<'a> {
+    /// It is the commit with this hash.
+    Commit(&'a str),
+    /// It is the uncommitted changes that were kept with an earlier report.
+    SavedChanges,
+    /// It is the work tree as it is now.
+    WorkTree,
+}
+
+/// What a command is doing.
+#[derive(Clone, Copy, Debug)]
+pub enum Progress<'a> {
+    /// A step begins, and replaces the last one on the screen.
+    Step(Step<'a>),
+    /// Something has been found that is worth keeping on the screen.
+    Note(Note<'a>),
+}
+
+/// A step of a command's work.
+#[derive(Clone, Copy, Debug)]
+#[expect(missing_docs, reason = "each name says what begins")]
+pub enum Step<'a> {
+    Reading(&'a Path),
+    ResolvingSymbols,
+    Comparing,
+    ReadingDiff,
+    Ranking,
+    Building(Side),
+    Timing {
+        round: usize,
+    },
+    Recording {
+        side: Side,
+        number: usize,
+        count: usize,
+    },
+    BuildingRevert {
+        changes: usize,
+    },
+    BuildingCommit {
+        hash: &'a str,
+        left: usize,
+    },
+}
+
+/// An intermediate result of an experiment.
+#[derive(Clone, Copy, Debug)]
+#[expect(
+    missing_docs,
+    reason = "each variant's comment says what its fields mean"
+)]
+pub enum Note<'a> {
+    /// A side was built and run once, which took this long.
+    SideBuilt {
+        side: Side,
+        build: Duration,
+        run: Duration,
+    },
+    /// The report will have this warning.
+    Warning(&'a str),
+    /// An interrupted verification goes on, with this many results of reverts.
+    Resuming { results: usize },
+    /// The change at this place was reverted.
+    Tried {
+        place: &'a Location,
+        verified: &'a Verified,
+    },
+    /// A search by halves begins among this many changes.
+    Halving { changes: usize },
+    /// A bisection begins among this many commits, and takes about this many builds.
+    Bisecting { commits: usize, builds: u32 },
+    /// The commit with this hash was built and timed.
+    CommitJudged { hash: &'a str, speed: CommitSpeed },
+}
+
+/// How a commit between the two sides compares with them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CommitSpeed {
+    /// It is like the before side.
+    Fast,
+    /// It is like the after side.
+    Slow,
+    /// It was stopped, being far slower than both.
+    FarSlower,
+    /// It is like neither, or its runs vary too much.
+    Unclear,
+    /// It does not build or run.
+    Broken,
+}
