@@ -13,6 +13,9 @@ use crate::{Doubt, Measurement, Pair, Unit, Verdict};
 /// share is low, because on a busy machine more work also means more time off the processor.
 const MOST_CPU_WHEN_WAITING: f64 = 0.25;
 
+/// Every report has these two metrics, so their keys imply their labels.
+const CLOCKS: [(&str, &str); 2] = [(Timing::WALL, "wall time"), (Timing::CPU, "CPU time")];
+
 /// The runs of both sides that were measured without a recorder.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Timing {
@@ -33,11 +36,11 @@ pub type TimedMetrics = IndexMap<String, Timed>;
 /// One metric's readings of the two builds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Timed {
-    /// What a sentence calls the metric, such as `CPU time`.
-    #[serde(default)]
+    /// What a sentence calls the metric. The JSON leaves it out for `wall` and `cpu`.
+    #[serde(default, skip_serializing_if = "is_label_of_clock")]
     pub label: String,
-    /// The unit of its readings.
-    #[serde(default = "nanoseconds")]
+    /// The unit of its readings. The JSON leaves it out for nanoseconds.
+    #[serde(default = "nanoseconds", skip_serializing_if = "is_nanoseconds")]
     pub unit: Unit,
     /// Each side's readings, one for each round.
     pub runs: Pair<Vec<f64>>,
@@ -125,14 +128,10 @@ impl Timed {
     }
 }
 
-/// Reads the metrics of a saved report, which must have both clocks. Version 1 of the format may
-/// leave their labels and units out.
+/// Reads the metrics of a saved report, which must have both clocks, and puts those first.
 fn read_metrics<'de, D: Deserializer<'de>>(saved: D) -> Result<TimedMetrics, D::Error> {
     let mut metrics = TimedMetrics::deserialize(saved)?;
-    for (position, (key, label)) in [(Timing::WALL, "wall time"), (Timing::CPU, "CPU time")]
-        .into_iter()
-        .enumerate()
-    {
+    for (position, (key, label)) in CLOCKS.into_iter().enumerate() {
         let clock = metrics
             .shift_remove(key)
             .ok_or(D::Error::missing_field(key))?;
@@ -150,4 +149,12 @@ fn read_metrics<'de, D: Deserializer<'de>>(saved: D) -> Result<TimedMetrics, D::
 
 fn nanoseconds() -> Unit {
     Unit::Nanoseconds
+}
+
+fn is_nanoseconds(unit: &Unit) -> bool {
+    *unit == Unit::Nanoseconds
+}
+
+fn is_label_of_clock(label: &str) -> bool {
+    CLOCKS.iter().any(|(_, implied)| *implied == label)
 }
