@@ -44,6 +44,7 @@ enum Choice {
     /// Nothing was asked for, so a model that is missing or broken is only worth a warning.
     Default(Result<Option<Installed>, ModelError>),
     Named(Installed),
+    /// The path is absolute, because the demo reads the model from another working folder.
     File(PathBuf),
 }
 
@@ -64,7 +65,7 @@ impl LocalModel {
             Some("none") => Choice::Declined,
             Some(path) if is_file(path, &shelf) => {
                 Model::check(path.as_ref())?;
-                Choice::File(path.into())
+                Choice::File(std::path::absolute(path)?)
             }
             Some(_) => {
                 let installed = shelf.require(flag)?;

@@ -137,6 +137,13 @@ fn a_gguf_file_of_ones_own_is_used_without_the_fitted_head() {
 }
 
 #[test]
+fn the_demo_finds_a_store_that_is_named_by_a_relative_path() {
+    let report = with_model().ok("HOTDIFF_MODELS=models hotdiff demo --format json");
+    let report: Value = serde_json::from_str(&report).unwrap();
+    assert_eq!(report["model"]["name"], "smollm2-135m");
+}
+
+#[test]
 fn the_quantized_model_knows_english_and_code() {
     let model = Model::load(&Path::new(*STORE).join("smollm2-135m/model.gguf")).unwrap();
     let prompts = [

@@ -72,6 +72,7 @@ impl Store {
         };
         folder("HOTDIFF_MODELS")
             .or_else(|| Some(data()?.join("hotdiff/models")))
+            .and_then(|root| std::path::absolute(root).ok())
             .map(Self::at)
             .ok_or(ModelError::NoStore)
     }
