@@ -25,7 +25,7 @@ pub struct Overview {
 }
 
 /// Lists the functions, lines, metrics and binaries of one profile. `alone` is the delta that has
-/// this profile on both of its sides.
+/// this profile on both of its sides, because the costs of lines and binaries are sums of a delta.
 pub fn list(input: Input<'_>, alone: &Delta) -> Overview {
     let profile = input.profile;
     let metrics = profile

@@ -102,7 +102,8 @@ fn call_paths(delta: &Delta) -> Vec<Node> {
         let is_inlined_library = is_inlined_library[frame.index()];
 
         // The inlined and the called form of one library function get different keys.
-        let key = function.map_or(0, TextId::index) * 2 + usize::from(is_inlined_library);
+        let name_key = function.map_or(0, |name| name.index() + 1);
+        let key = name_key * 2 + usize::from(is_inlined_library);
         let node = numbering.child(parent, key);
         if node == nodes.len() {
             nodes.push(Node {

@@ -165,6 +165,9 @@ impl Plan {
 
     /// Checks a path of the recipe, which may come from a stranger's report. The recipe's folder
     /// need not exist in the work tree, but a file that is to be copied must.
+    ///
+    /// Links are copied as links. One with an absolute target in the work tree would lead both
+    /// sides back to the user's own files, while a relative one stays inside the checkout.
     fn copy_fault(&self, path: &Path) -> Option<CopyFault> {
         let in_work_tree = self.repo.join(path);
         if !path

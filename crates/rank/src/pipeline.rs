@@ -23,13 +23,15 @@ pub fn rank(case: Case<'_>, scorer: &dyn Scorer) -> Result<Ranking, ScorerError>
             share: standings.innocence,
             features: score::by_name(&contest.innocence),
         },
+        // These are the changes in functions that ran, which a report lists even without suspects.
         touches: frame_names.touches(),
         model: None,
         model_origin: None,
         has_open_suspects: !standings.open.is_empty(),
         warnings: Vec::new(),
     };
-    // Spans are not expected to be functions of the source, so failing to place them is no news.
+    // The warnings are about frames that could not be found in the source. The steps of a request
+    // trace are seldom named after functions, so for those that is no news.
     if !case.has_only_traces() {
         ranking.warnings.clone_from(&findings.places.warnings);
     }
@@ -42,6 +44,7 @@ pub fn rank(case: Case<'_>, scorer: &dyn Scorer) -> Result<Ranking, ScorerError>
             origin,
             opinions,
         } => {
+            // The model has read the whole shortlist, so no opinion is missing.
             let opinions = opinions.into_iter().map(Some);
             standings.add_votes(opinions, &model.name, case.parameters);
             ranking.model = Some(model);

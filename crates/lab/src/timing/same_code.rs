@@ -55,6 +55,7 @@ impl Lab<'_> {
 
     /// Finds a file of the user's work tree that a run used in place of the checkout's version:
     /// either a source that differs between the sides, or a program that the checkout has too.
+    /// A program that `--copy` brought is the same on both sides anyway, so it does not count.
     pub(super) fn work_tree_code(
         &self,
         used: &FileUse,

@@ -24,7 +24,8 @@ pub(crate) struct Uses<'a> {
 }
 
 impl<'a> Uses<'a> {
-    /// Indexes the words in every definition, other than its own name.
+    /// Indexes the words in each definition, other than its own name. Tests are left out, and so
+    /// are containers such as classes, which would seem to use all that their members use.
     pub fn new(code: &'a Code<'a>, attribution: &'a Attribution) -> Self {
         let mut users: FxHashMap<_, Vec<_>> = FxHashMap::default();
         let mut definitions: FxHashMap<_, Vec<_>> = FxHashMap::default();

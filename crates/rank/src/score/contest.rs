@@ -79,7 +79,11 @@ impl Contender {
         }
     }
 
-    /// Returns its strongest evidence of any kind: growth in it, a link to growth, or traces.
+    /// Returns its strongest evidence of any kind: growth in it, a link to growth, or traces. Each
+    /// of those runs from 0 for none to 1 for the most there can be.
+    ///
+    /// A score can be high from the look of a change alone. This tells whether anything that was
+    /// measured supports it.
     pub(super) fn strongest_evidence(&self) -> f64 {
         let in_profiles = self
             .feature(Feature::MostGrowth)

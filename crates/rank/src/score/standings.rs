@@ -49,7 +49,10 @@ pub struct Standing {
 }
 
 impl Standings {
-    /// Scores the contenders, settles their confidences, and keeps those that are worth listing.
+    /// Scores the contenders, gives each a confidence, and keeps those that are worth listing.
+    ///
+    /// The probabilities of the best [`RIVALS`] and of innocence add up to one. Weaker contenders
+    /// are put on the same scale, without taking anything from those.
     pub fn by_evidence(contest: &Contest, parameters: &Parameters) -> Self {
         let (settled, mut open): (Vec<_>, Vec<_>) = scores(contest, parameters)
             .partition(|standing| contest.contenders[standing.contender].is_settled);
@@ -71,7 +74,7 @@ impl Standings {
             settled,
             innocence: odds_of_innocence / total_odds,
         };
-        standings.settle_confidences(contest, &parameters.thresholds);
+        standings.assign_confidences(contest, &parameters.thresholds);
         standings.drop_unlikely(contest, &parameters.thresholds);
         standings
     }
@@ -117,7 +120,7 @@ impl Standings {
     }
 
     /// Raises each suspect to the confidence that it has earned, unless innocence is too probable.
-    fn settle_confidences(&mut self, contest: &Contest, thresholds: &Thresholds) {
+    fn assign_confidences(&mut self, contest: &Contest, thresholds: &Thresholds) {
         let Some(first) = self.open.first() else {
             return;
         };
