@@ -4,6 +4,7 @@
 mod alert;
 mod bad_input;
 mod baselines;
+mod coverage;
 mod demo;
 mod formats;
 mod isolation;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hotdiff_change::ChangeSet;
+use hotdiff_change::{Change, ChangeSet};
 use hotdiff_report::wording;
 use hotdiff_schema::{
     Confidence, Experiment, Member, Narrowed, Pair, Report, SearchEnd, Triage, Trials, Verdict,
@@ -11,7 +11,10 @@ use hotdiff_schema::{
 
 use crate::diff::OpenDiff;
 use crate::suspects::Suspects;
-use crate::{Diff, DiffSource, Error, Findings, Ranker, confidence, location_of, provenance};
+use crate::{
+    Counts, Diff, DiffSource, Error, Findings, Ranker, confidence, coverage, location_of,
+    provenance,
+};
 
 /// The findings about two sides, the diff between them, and the suspects so far.
 pub struct Analysis<'a> {
@@ -56,9 +59,17 @@ impl Proof {
 }
 
 impl<'a> Analysis<'a> {
-    /// Reads a diff, and ranks its changes as causes of what the findings show.
-    pub fn new(findings: Findings, diff: &Diff, ranker: Ranker<'a>) -> Result<Self, Error> {
-        Self::with_trials(findings, OpenDiff::open(diff)?, &Trials::new(), ranker)
+    /// Reads a diff, and ranks its changes as causes of what the findings show. With the `counts`
+    /// of what ran, the changes that never did are left out.
+    pub fn new(
+        mut findings: Findings,
+        counts: Option<&Pair<Counts>>,
+        diff: &Diff,
+        ranker: Ranker<'a>,
+    ) -> Result<Self, Error> {
+        let diff = OpenDiff::open(diff)?;
+        findings.coverage = counts.and_then(|counts| coverage::of_diff(counts, &diff, &findings));
+        Self::with_trials(findings, diff, &Trials::new(), ranker)
     }
 
     /// Takes up the analysis that a saved report was made from. It keeps that report's suspects.
@@ -113,6 +124,25 @@ impl<'a> Analysis<'a> {
     /// Returns the changes of its diff.
     pub fn changes(&self) -> &ChangeSet {
         &self.diff.changes
+    }
+
+    /// Tells whether a change is known to have run on neither side.
+    pub fn never_ran(&self, change: &Change) -> bool {
+        let coverage = self.findings.coverage.as_ref();
+        coverage.is_some_and(|coverage| coverage.never_ran.contains(&change.id))
+    }
+
+    /// Tells whether nothing of a file of the diff ran on either side, as far as that is known.
+    pub fn file_never_ran(&self, path: &str) -> bool {
+        let coverage = self.findings.coverage.as_ref();
+        coverage.is_some_and(|coverage| coverage.files_never_ran.contains(path))
+    }
+
+    /// Replaces what a saved report says has run by what these `counts` show, or by nothing.
+    pub fn recount(&mut self, counts: Option<&Pair<Counts>>) {
+        self.findings.coverage =
+            counts.and_then(|counts| coverage::of_diff(counts, &self.diff, &self.findings));
+        self.unproven = self.suspects().with_coverage(self.unproven.clone());
     }
 
     /// Returns what hotdiff built and ran, if it did that itself.

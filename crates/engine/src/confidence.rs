@@ -162,6 +162,7 @@ mod tests {
             frames: Vec::new(),
             reaches: Vec::new(),
             evidence: Evidence::default(),
+            calls: None,
             verify: String::new(),
             verified: None,
             commit: None,

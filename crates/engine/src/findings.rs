@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use hotdiff_delta::{Comparison, Delta, Mismatch, Normalization};
 use hotdiff_report::wording::{self, Figures};
 use hotdiff_schema::{
-    Doubt, Drill, Experiment, Judgement, Mode, Noise, Pair, Provenance, Reason, Report, SCHEMA,
-    Side, Step, Timed, Totals, Tree, Triage, Verdict, Warning,
+    Coverage, Doubt, Drill, Experiment, Judgement, Mode, Noise, Pair, Provenance, Reason, Report,
+    SCHEMA, Side, Step, Timed, Totals, Tree, Triage, Verdict, Warning,
 };
 
 use crate::load::load_sides;
@@ -22,6 +22,8 @@ pub struct Findings {
     pub(crate) judgement: Judgement,
     pub(crate) comparison: Comparison,
     pub(crate) experiment: Option<Experiment>,
+    /// Which of the diff's changes ran, if that was counted.
+    pub(crate) coverage: Option<Coverage>,
     /// How far the profiles can be relied on to blame a change.
     pub(crate) trust: Trust,
     /// The commit that each side's profiles say they were recorded at.
@@ -77,6 +79,11 @@ impl Findings {
         })
     }
 
+    /// Tells whether they show a regression.
+    pub fn is_regression(&self) -> bool {
+        self.verdict == Verdict::Regression
+    }
+
     /// Reads the profiles that the settings name, and compares them.
     pub(crate) fn of_files(settings: &CompareSettings) -> Result<Self, Error> {
         let mut warnings = Vec::new();
@@ -122,6 +129,7 @@ impl Findings {
             judgement,
             comparison,
             experiment: None,
+            coverage: None,
             trust: Trust::of(runs, settings),
             revisions: runs.map(|runs| {
                 runs.iter()
@@ -174,6 +182,10 @@ impl Findings {
                 modules: report.modules,
             },
             experiment: report.experiment,
+            coverage: report
+                .triage
+                .as_ref()
+                .and_then(|triage| triage.coverage.clone()),
             trust,
             revisions: Pair::default(),
             recheck: report.triage.and_then(|triage| triage.recheck),
@@ -271,6 +283,7 @@ impl Findings {
                 modules: Vec::new(),
             },
             experiment: None,
+            coverage: None,
             trust: Trust::default(),
             revisions: Pair::default(),
             recheck: None,

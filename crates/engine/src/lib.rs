@@ -17,6 +17,7 @@
 mod analysis;
 mod baselines;
 mod confidence;
+mod coverage;
 mod diff;
 mod error;
 mod findings;
@@ -36,6 +37,7 @@ mod verdict;
 
 pub use analysis::{Analysis, GuiltySet, Proof};
 pub use baselines::{Baselines, NewBaseline, project_root};
+pub use coverage::{Counts, FileCounts, FunctionCount};
 pub use error::Error;
 pub use findings::Findings;
 pub use gather::is_recording;

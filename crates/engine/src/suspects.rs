@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use crate::confidence::{self, Regression};
 use crate::diff::OpenDiff;
-use crate::{Error, Findings, RankSettings, shell_commands};
+use crate::{Error, Findings, RankSettings, coverage, shell_commands};
 
 /// Finding a suspect's commit takes a run of git, so it is done for this many of the first only.
 const MOST_WITH_COMMIT: usize = 12;
@@ -64,7 +64,7 @@ impl Suspects<'_> {
             return Ok(ranked);
         }
 
-        ranked.triage = self.with_trials(ranked.triage, trials);
+        ranked.triage = self.with_trials(self.with_coverage(ranked.triage), trials);
         let suspects = &mut ranked.triage.suspects;
         confidence::cap(suspects, self.findings.trust.highest_confidence);
         if self.findings.trust.has_other_input {
@@ -72,6 +72,17 @@ impl Suspects<'_> {
         }
         ranked.triage.explained = Some(confidence::any_is_supported(suspects));
         Ok(ranked)
+    }
+
+    /// Applies what is known to have run, and how often, to a regression's suspects.
+    pub fn with_coverage(self, mut triage: Triage) -> Triage {
+        triage.coverage.clone_from(&self.findings.coverage);
+        if let Some(coverage) = &triage.coverage {
+            let drift = self.findings.judgement.drift;
+            coverage::apply(&mut triage.suspects, coverage, &self.diff.changes, drift);
+            triage.explained = Some(confidence::any_is_supported(&triage.suspects));
+        }
+        triage
     }
 
     /// Applies the results of reverts to a regression's suspects. A change that was tried becomes a
@@ -84,6 +95,11 @@ impl Suspects<'_> {
             {
                 let ranked = RankedChange::without_evidence(&self.diff.changes, change);
                 suspects.push(self.suspect(ranked, true));
+                if let Some(coverage) = &self.findings.coverage {
+                    let added = suspects.len() - 1;
+                    let drift = self.findings.judgement.drift;
+                    coverage::apply(&mut suspects[added..], coverage, &self.diff.changes, drift);
+                }
             }
         }
 
@@ -142,6 +158,7 @@ impl Suspects<'_> {
             sources: &self.diff.sources,
             parameters: &ranker.settings.parameters,
             trials,
+            coverage: findings.coverage.as_ref(),
             clue,
             has_same_input: findings.experiment.is_some(),
             most_suspects: ranker.settings.most_suspects,
@@ -190,6 +207,7 @@ impl Suspects<'_> {
         Suspect {
             why: wording::explanation(&ranked.explanation),
             verify: shell_commands::revert(&self.diff.for_user, &ranked.id),
+            calls: None,
             verified: None,
             commit: with_commit
                 .then(|| self.diff.commit_of(&ranked.id, &ranked.place))

@@ -14,11 +14,12 @@
 //! # Where to start
 //!
 //! `run.rs` has the steps of `hotdiff run` in order. They use `checkouts` to build, `timing` to
-//! judge, `record` to profile, and `verify` to search by reverts.
+//! judge, `record` to profile, `coverage` to count what ran, and `verify` to search by reverts.
 #![cfg(unix)]
 
 mod bisect;
 mod checkouts;
+mod coverage;
 mod error;
 mod lab;
 mod metrics;

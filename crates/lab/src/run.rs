@@ -34,7 +34,11 @@ pub fn verify(
     }
 
     lab.resume("verify")?;
-    let analysis = Analysis::reopen(report, &lab.diff(), ranker)?;
+    let mut analysis = Analysis::reopen(report, &lab.diff(), ranker)?;
+    if !lab.is_counted_in(report) {
+        lab.build_sides()?;
+        analysis.recount(lab.count_calls().as_ref());
+    }
     lab.prove(&analysis)
 }
 
@@ -63,8 +67,12 @@ impl Lab<'_> {
             Some(report) => Analysis::reopen(report, &self.diff(), ranker)?,
             None => {
                 let findings = self.measure(recorder, known)?;
+                let counts = findings
+                    .is_regression()
+                    .then(|| self.count_calls())
+                    .flatten();
                 self.step(Step::Ranking);
-                Analysis::new(findings, &self.diff(), ranker)?
+                Analysis::new(findings, counts.as_ref(), &self.diff(), ranker)?
             }
         };
 

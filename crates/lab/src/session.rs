@@ -157,7 +157,7 @@ fn lock(folder: &Path) -> io::Result<File> {
 
 /// Removes a folder as far as it can. Some builds leave folders that are read-only, as Go's module
 /// cache is, so those are made writable for a second try.
-fn remove(folder: &Path) {
+pub(crate) fn remove(folder: &Path) {
     if fs::remove_dir_all(folder).is_err() && folder.exists() {
         _ = std::process::Command::new("chmod")
             .args(["-R", "u+w"])

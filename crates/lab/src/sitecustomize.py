@@ -2,6 +2,7 @@
 
 `pip install -e .` points an environment at the work tree, either with a path or with a finder.
 hotdiff puts this file first on PYTHONPATH, so that every interpreter runs it at its start.
+In the run that is made for that, it also counts calls.
 """
 
 from __future__ import annotations
@@ -14,7 +15,11 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
-    from typing import Any
+    from types import CodeType, FrameType
+    from typing import Any, NoReturn
+
+# These flags mark generators and coroutines. Each time that one is resumed looks like a call.
+RESUMABLE = 0x20 | 0x80 | 0x200
 
 
 def counterpart(path: str) -> str:
@@ -53,6 +58,67 @@ def list_modules() -> None:
                 listing.write(os.fsencode(path) + b"\n")
 
 
+def count_calls(log: str) -> None:
+    """Counts the calls of every function, in all threads and in forked children.
+
+    A process appends `start` to the log, then `CALLS LINE NAME PATH` for each function, and `end`.
+    A function is logged with 0 calls as soon as it first runs, so that a kill cannot hide it.
+    `lost` says that the hook was replaced or switched off, as a debugger does.
+    """
+    import threading
+
+    # Code objects of different files can be equal, so the key is an id, which `seen` keeps valid.
+    calls: dict[int, int] = {}
+    seen: dict[int, tuple[CodeType, str]] = {}
+    real_paths: dict[str, str] = {}
+    set_trace, exit_now = sys.settrace, os._exit
+
+    def write(text: str) -> None:
+        descriptor = os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        os.write(descriptor, os.fsencode(text))
+        os.close(descriptor)
+
+    def on_call(frame: FrameType, _event: str, _argument: object) -> None:
+        try:
+            calls[id(frame.f_code)] += 1
+        except KeyError:
+            on_first_call(frame.f_code)
+
+    def on_first_call(code: CodeType) -> None:
+        if code.co_filename not in real_paths:
+            real_paths[code.co_filename] = os.path.realpath(code.co_filename)
+        place = f"{code.co_firstlineno}\t{code.co_name}\t{real_paths[code.co_filename]}\n"
+        write(f"0\t{place}")
+        seen[id(code)] = (code, place)
+        calls[id(code)] = 1
+
+    def start() -> None:
+        calls.update(dict.fromkeys(calls, 0))
+        write("start\n")
+
+    def end() -> None:
+        counted = [(key, place) for key, (code, place) in seen.copy().items() if not code.co_flags & RESUMABLE]
+        totals = "".join([f"{calls.get(key, 0)}\t{place}" for key, place in counted])
+        write(totals + ("end\n" if sys.gettrace() is on_call else "lost\n"))
+
+    def end_and_exit(status: int) -> NoReturn:
+        end()
+        exit_now(status)
+
+    def set_another_trace(function: Any) -> None:  # noqa: ANN401
+        if function is not on_call:
+            write("lost\n")
+        set_trace(function)
+
+    start()
+    atexit.register(end)
+    os.register_at_fork(after_in_child=start)
+    vars(os)["_exit"] = end_and_exit
+    vars(sys)["settrace"] = set_another_trace
+    threading.settrace(on_call)
+    set_trace(on_call)
+
+
 def run_the_users_own() -> None:
     """Runs the sitecustomize that this one hides, if there is one."""
     this = sys.modules.pop("sitecustomize")
@@ -72,6 +138,8 @@ def main() -> None:
 
     if "HOTDIFF_IMPORTS" in os.environ:
         atexit.register(list_modules)
+    if "HOTDIFF_CALLS" in os.environ:
+        count_calls(os.environ["HOTDIFF_CALLS"])
     run_the_users_own()
 
 

@@ -3,7 +3,7 @@
 use hotdiff_change::{Change, ChangeSet};
 use hotdiff_delta::{Comparison, Delta};
 use hotdiff_schema::{
-    Clue, Confidence, Evidence, Excerpt, Explanation, Innocence, Judgement, Location,
+    Clue, Confidence, Coverage, Evidence, Excerpt, Explanation, Innocence, Judgement, Location,
     ModelIdentity, Outcome, QuotedLine, Reach, Touch, Verified, Warning,
 };
 
@@ -28,6 +28,8 @@ pub struct Case<'a> {
     pub parameters: &'a Parameters,
     /// What reverts have shown so far, by the id of the change. A later entry replaces an earlier.
     pub trials: &'a [(String, Verified)],
+    /// Which changes ran, if that was counted. Those that never did are no suspects.
+    pub coverage: Option<&'a Coverage>,
     /// What traces say about the regression, if there are any.
     pub clue: Option<&'a Clue>,
     /// Whether hotdiff ran both sides itself, so that they are known to have had the same input.
@@ -89,6 +91,12 @@ impl Case<'_> {
     pub(crate) fn is_ruled_out(&self, change: &Change) -> bool {
         self.latest_trial(change)
             .is_some_and(|trial| trial.outcome == Outcome::RuledOut)
+    }
+
+    /// Tells whether this change is known to have run on neither side.
+    pub(crate) fn never_ran(&self, change: &Change) -> bool {
+        self.coverage
+            .is_some_and(|coverage| coverage.never_ran.contains(&change.id))
     }
 
     /// Tells whether a revert has decided about this change, for it or against it.

@@ -79,7 +79,8 @@ impl<'a> Findings<'a> {
         }
     }
 
-    /// Returns a candidate for each change that is more than comments, formatting or renaming.
+    /// Returns a candidate for each change that is more than comments, formatting or renaming,
+    /// unless it never ran.
     pub fn candidates(&self) -> Vec<Candidate<'_>> {
         let uses = Uses::new(&self.code, &self.attribution);
         let traced = self
@@ -90,7 +91,7 @@ impl<'a> Findings<'a> {
 
         let mut candidates = Vec::new();
         for (position, change) in self.case.changes.changes.iter().enumerate() {
-            if change.kind == ChangeKind::Inert {
+            if change.kind == ChangeKind::Inert || self.case.never_ran(change) {
                 continue;
             }
             let costs = &self.attribution.changes[position];

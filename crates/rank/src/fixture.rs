@@ -68,6 +68,7 @@ impl Fixture {
             parameters: &self.parameters,
             trials: &self.trials,
             clue: self.clue.as_ref(),
+            coverage: None,
             has_same_input: true,
             most_suspects: usize::MAX,
             keeps_states: false,

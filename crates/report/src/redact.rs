@@ -37,7 +37,7 @@ const TEXTS: [&str; 16] = [
     "comment",
 ];
 /// The lists and maps that are emptied, because their very shape shows source or paths.
-const DROPPED: [&str; 3] = ["quote", "excerpts", "builds"];
+const DROPPED: [&str; 4] = ["quote", "excerpts", "builds", "files_never_ran"];
 
 /// A word, and the line numbers after it.
 static WORD: LazyLock<Regex> = LazyLock::new(|| {

@@ -5,6 +5,7 @@
 
 mod alert;
 mod clue;
+mod coverage;
 mod doubt;
 mod experiment;
 mod explanation;
@@ -27,6 +28,7 @@ mod warning;
 
 pub use alert::*;
 pub use clue::*;
+pub use coverage::*;
 pub use doubt::*;
 pub use experiment::*;
 pub use explanation::*;

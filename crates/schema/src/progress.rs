@@ -63,6 +63,7 @@ pub enum Step<'a> {
         number: usize,
         count: usize,
     },
+    Counting(Side),
     BuildingRevert {
         changes: usize,
     },

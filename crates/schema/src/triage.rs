@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Pair, Verification, Verified};
+use crate::{Coverage, Pair, Verification, Verified};
 
 /// The part of a report that needs a diff: the changes that may have caused the regression.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +19,9 @@ pub struct Triage {
     pub origin: Option<Origin>,
     /// The number of logical changes in the diff.
     pub changes: usize,
+    /// Which of those changes ran, if hotdiff could count that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
     /// The case that no change in the diff is the cause. It is null if there is no regression.
     pub innocence: Option<Innocence>,
     /// The changes that may be the cause, the most likely first.
@@ -81,6 +84,9 @@ pub struct Suspect {
     pub reaches: Vec<Reach>,
     /// The measurements that the change was ranked by.
     pub evidence: Evidence,
+    /// How often the changed function was called in one run, before and after, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calls: Option<Pair<u64>>,
     /// The shell command that reverts this change, and nothing else.
     pub verify: String,
     /// The outcome of reverting this change, if that was tried.

@@ -43,7 +43,7 @@ fn with_analysis(test: impl Fn(&Analysis<'_>, [String; 2])) {
         "hot (app.py:2) 500\ncold (app.py:5) 500",
         "hot (app.py:2) 4000\ncold (app.py:5) 500",
     );
-    let analysis = Analysis::new(findings, &diff, ranker).unwrap();
+    let analysis = Analysis::new(findings, None, &diff, ranker).unwrap();
     drop(folder);
 
     test(

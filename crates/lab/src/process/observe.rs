@@ -20,7 +20,7 @@ use super::children_of;
 const BETWEEN_POLLS: Duration = Duration::from_millis(3);
 
 /// The files that a run was seen to use. All paths are absolute.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct FileUse {
     /// The files that were opened in the watched folders.
     pub opened: BTreeSet<PathBuf>,

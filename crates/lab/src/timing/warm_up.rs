@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use hotdiff_change::Source;
 use hotdiff_schema::{Note, Pair, Side, Step};
@@ -23,6 +23,10 @@ const MOST_RESULT_FILES: usize = 100;
 #[derive(Default)]
 pub(crate) struct WarmUp {
     pub usage: Usage,
+    /// How long the build before it took.
+    pub build: Duration,
+    /// The files that it was seen to use.
+    pub used: FileUse,
     /// Whether it was stopped at its time limit, which only `bisect` allows.
     pub was_stopped: bool,
     /// Whether it opened a file of its checkout, or may have.
@@ -58,6 +62,7 @@ impl Lab<'_> {
                 }
                 Side::After => same_code::check_unchanged(&outputs)?,
             }
+            self.warm_ups[side].build = build;
             self.note(Note::SideBuilt {
                 side,
                 build,
@@ -165,6 +170,8 @@ impl WarmUp {
             .filter(|path| path.is_file());
         Self {
             usage: run.usage,
+            build: Duration::ZERO,
+            used: used.clone(),
             was_stopped: run.output.is_none(),
             uses_checkout,
             reads_changed_data,

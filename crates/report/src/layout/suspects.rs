@@ -4,7 +4,7 @@ use hotdiff_schema::{Confidence, Reach, Report, Suspect, Triage, Unit, Verdict, 
 
 use super::{experiment, steps};
 use crate::document::{Block, Figure, Span, Tone, code, paragraph, plain};
-use crate::wording::outcome;
+use crate::wording::{outcome, what_ran};
 
 /// Outside a web page, suspects after this many get one line each. Set by hand.
 const MOST_IN_FULL: usize = 3;
@@ -72,6 +72,12 @@ fn list(report: &Report, triage: &Triage, is_page: bool) -> Vec<Block> {
 
     if !triage.suspects.is_empty() {
         blocks.push(Block::Entry(vec![plain(ranking_method(triage))]));
+    }
+    if let Some(coverage) = &triage.coverage {
+        blocks.push(Block::Entry(vec![plain(what_ran(
+            coverage,
+            triage.changes,
+        ))]));
     }
     blocks
 }

@@ -1,6 +1,7 @@
 //! Puts findings into words. Every sentence that a report stores is made here.
 
 pub mod alert;
+mod calls;
 mod doubts;
 mod explanation;
 mod flaws;
@@ -12,6 +13,7 @@ pub mod review;
 mod summary;
 mod warnings;
 
+pub use self::calls::{NEVER_RAN, call_growth, what_ran};
 pub use self::doubts::{cause_of, explain_doubts};
 pub use self::explanation::explanation;
 pub use self::noise::noise_note;

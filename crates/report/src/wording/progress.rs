@@ -75,6 +75,7 @@ pub fn step(step: Step<'_>) -> String {
         } => {
             format!("recording the {} side, {number} of {count}", side.name())
         }
+        Step::Counting(side) => format!("counting what runs on the {} side", side.name()),
         Step::BuildingRevert { changes } => format!("building without {changes} change(s)"),
         Step::BuildingCommit { hash, left } => {
             format!("building {hash:.12}, with {left} commit(s) left")
