@@ -14,7 +14,7 @@ use hotdiff_profile::names;
 use hotdiff_rank::Sources;
 use hotdiff_schema::{Coverage, FunctionDelta, Pair, Side};
 
-pub(crate) use self::calls::apply;
+pub(crate) use self::calls::{Sampling, apply};
 use self::liveness::{Liveness, Version};
 use crate::Findings;
 use crate::diff::OpenDiff;

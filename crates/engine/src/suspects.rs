@@ -78,8 +78,8 @@ impl Suspects<'_> {
     pub fn with_coverage(self, mut triage: Triage) -> Triage {
         triage.coverage.clone_from(&self.findings.coverage);
         if let Some(coverage) = &triage.coverage {
-            let drift = self.findings.judgement.drift;
-            coverage::apply(&mut triage.suspects, coverage, &self.diff.changes, drift);
+            let sampling = coverage::Sampling::of(&self.findings.judgement);
+            coverage::apply(&mut triage.suspects, coverage, &self.diff.changes, sampling);
             triage.explained = Some(confidence::any_is_supported(&triage.suspects));
         }
         triage
@@ -97,8 +97,13 @@ impl Suspects<'_> {
                 suspects.push(self.suspect(ranked, true));
                 if let Some(coverage) = &self.findings.coverage {
                     let added = suspects.len() - 1;
-                    let drift = self.findings.judgement.drift;
-                    coverage::apply(&mut suspects[added..], coverage, &self.diff.changes, drift);
+                    let sampling = coverage::Sampling::of(&self.findings.judgement);
+                    coverage::apply(
+                        &mut suspects[added..],
+                        coverage,
+                        &self.diff.changes,
+                        sampling,
+                    );
                 }
             }
         }

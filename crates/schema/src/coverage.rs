@@ -26,13 +26,23 @@ pub struct Coverage {
 pub struct CallGrowth {
     /// How often it was called.
     pub calls: Pair<u64>,
-    /// The cost of one call after, divided by that before, if the profiles show both.
-    pub cost_ratio: Option<f64>,
+    /// What became of the cost of one call.
+    pub each_call: EachCall,
+}
+
+/// What the profiles show about the cost of one call of a function.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum EachCall {
+    /// They have no samples of it, or one side has no calls.
+    Unknown,
+    /// The number of calls is enough to explain its cost.
+    NotSlower,
+    /// It costs more, by this factor if the before side has enough samples to give one.
+    Slower(Option<f64>),
 }
 
 impl CallGrowth {
-    /// Two figures within this factor of each other count as about the same. It was set by hand,
-    /// to be above the sampling error of a function with a hundred samples.
+    /// Two figures within this factor of each other count as about the same. It was set by hand.
     pub const SAME_WITHIN: f64 = 1.25;
 
     /// Returns the calls after, divided by those before.
@@ -43,10 +53,5 @@ impl CallGrowth {
     /// Tells whether it is called clearly more often.
     pub fn is_called_more(self) -> bool {
         self.call_ratio() >= Self::SAME_WITHIN
-    }
-
-    /// Tells whether each call clearly costs more, or returns `None` if that is not known.
-    pub fn is_each_call_slower(self) -> Option<bool> {
-        self.cost_ratio.map(|ratio| ratio >= Self::SAME_WITHIN)
     }
 }

@@ -2,13 +2,43 @@
 
 use hotdiff_change::{Change, ChangeKind, ChangeSet};
 use hotdiff_report::wording;
-use hotdiff_schema::{CallGrowth, Confidence, Coverage, Pair, Suspect};
+use hotdiff_schema::{CallGrowth, Confidence, Coverage, EachCall, Judgement, Pair, Suspect};
 
 use super::liveness::words;
 
+/// With fewer samples than this, a cost is too uncertain to quote a factor: its standard error is
+/// over 20%.
+const LEAST_SAMPLES_FOR_FACTOR: f64 = 25.0;
+
+/// What it takes to compare a function's costs in the two sides' profiles.
+#[derive(Clone, Copy)]
+pub(crate) struct Sampling {
+    /// How much one sample adds to a cost on the before side. Costs are means per run.
+    pub cost_of_sample: f64,
+    /// How many times slower the machine ran on the after side.
+    pub drift: f64,
+}
+
+impl Sampling {
+    /// Takes the figures from the judgement of the profiles.
+    pub fn of(judgement: &Judgement) -> Self {
+        let runs = &judgement.runs.before;
+        let mean_total = runs.iter().sum::<f64>() / runs.len() as f64;
+        Self {
+            cost_of_sample: mean_total / judgement.samples.before,
+            drift: judgement.drift,
+        }
+    }
+}
+
 /// Gives each suspect its calls, and says what they show. A suspect that never ran becomes `low`
-/// and comes last. `drift` is how many times slower the machine ran on the after side.
-pub(crate) fn apply(suspects: &mut [Suspect], coverage: &Coverage, diff: &ChangeSet, drift: f64) {
+/// and comes last.
+pub(crate) fn apply(
+    suspects: &mut [Suspect],
+    coverage: &Coverage,
+    diff: &ChangeSet,
+    sampling: Sampling,
+) {
     for suspect in suspects.iter_mut() {
         if coverage.never_ran.contains(&suspect.id) {
             suspect.confidence = Confidence::Low;
@@ -23,12 +53,15 @@ pub(crate) fn apply(suspects: &mut [Suspect], coverage: &Coverage, diff: &Change
             continue;
         };
 
-        let growth = call_growth(*calls, suspect.evidence.in_function, drift);
+        let growth = CallGrowth {
+            calls: *calls,
+            each_call: each_call(*calls, suspect.evidence.in_function, sampling),
+        };
         suspect.calls = Some(*calls);
         suspect.why += &wording::call_growth(growth);
 
         let is_only_called_more =
-            growth.is_called_more() && growth.is_each_call_slower() == Some(false);
+            growth.is_called_more() && growth.each_call == EachCall::NotSlower;
         if is_only_called_more && !can_explain_calls(&suspect.id, coverage, diff) {
             suspect.confidence = suspect.confidence.min(Confidence::Medium);
         }
@@ -37,13 +70,25 @@ pub(crate) fn apply(suspects: &mut [Suspect], coverage: &Coverage, diff: &Change
 }
 
 /// Divides a function's inclusive `cost` by its calls on each side, and compares the results.
-fn call_growth(calls: Pair<u64>, cost: Pair<f64>, drift: f64) -> CallGrowth {
-    let each = Pair::from_fn(|side| cost[side] / calls[side] as f64);
-    let ratio = each.after / (each.before * drift);
-    CallGrowth {
-        calls,
-        cost_ratio: Some(ratio).filter(|ratio| ratio.is_normal()),
+///
+/// A function that was cheap has few samples on the before side. So a call is slower only if it
+/// still is with the most that those samples could stand for. For a Poisson count of `n`, the 95%
+/// upper limit is about `n + 2√n + 3`.
+fn each_call(calls: Pair<u64>, cost: Pair<f64>, sampling: Sampling) -> EachCall {
+    let has_figures = calls.before > 0 && calls.after > 0 && cost.after > 0.0;
+    if !has_figures || !sampling.cost_of_sample.is_normal() {
+        return EachCall::Unknown;
     }
+
+    let samples = cost.before / sampling.cost_of_sample;
+    let most_before = (samples + 2.0 * samples.sqrt() + 3.0) * sampling.cost_of_sample;
+    let after_with_old_calls =
+        cost.after / sampling.drift * calls.before as f64 / calls.after as f64;
+    let ratio = after_with_old_calls / cost.before;
+    if after_with_old_calls <= most_before || ratio < CallGrowth::SAME_WITHIN {
+        return EachCall::NotSlower;
+    }
+    EachCall::Slower((samples >= LEAST_SAMPLES_FOR_FACTOR).then_some(ratio))
 }
 
 /// Tells whether the change with this id could itself make its function be called more. It could
@@ -75,4 +120,33 @@ fn is_recursive(change: &Change, diff: &ChangeSet) -> bool {
             .count()
             > 1
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Judges a function that is called ten times as often, and has these samples.
+    fn with_samples(before: f64, after: f64) -> EachCall {
+        let sampling = Sampling {
+            cost_of_sample: 1.0,
+            drift: 1.0,
+        };
+        each_call(
+            Pair {
+                before: 1,
+                after: 10,
+            },
+            Pair { before, after },
+            sampling,
+        )
+    }
+
+    #[test]
+    fn few_samples_do_not_make_a_call_slower_or_give_a_factor() {
+        assert_eq!(with_samples(100.0, 3000.0), EachCall::Slower(Some(3.0)));
+        assert_eq!(with_samples(1.0, 30.0), EachCall::NotSlower);
+        assert_eq!(with_samples(0.0, 3000.0), EachCall::Slower(None));
+        assert_eq!(with_samples(0.0, 0.0), EachCall::Unknown);
+    }
 }

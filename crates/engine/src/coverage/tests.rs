@@ -176,11 +176,15 @@ fn confidence_with_more_calls(text: &str, cost_ratio: f64) -> Confidence {
     });
 
     let mut suspects: [Suspect; 1] = [serde_json::from_value(suspect).unwrap()];
+    let sampling = Sampling {
+        cost_of_sample: 0.001,
+        drift: 1.0,
+    };
     apply(
         &mut suspects,
         &example.coverage().unwrap(),
         &example.diff,
-        1.0,
+        sampling,
     );
     suspects[0].confidence
 }

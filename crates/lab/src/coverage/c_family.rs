@@ -1,6 +1,6 @@
 //! Writes counters in C and C++, for GCC and Clang.
 
-use super::counters::{CompiledLanguage, FILE_SIZE, Names};
+use super::insertion::{CompiledLanguage, FILE_SIZE, Names};
 
 pub(super) const C_FAMILY: CompiledLanguage = CompiledLanguage {
     extensions: &["c", "cc", "cpp", "cxx", "h", "hh", "hpp", "hxx"],
@@ -33,9 +33,11 @@ __UINT64_TYPE__ *hotdiff_map_{unique}(void *, __SIZE_TYPE__, int, int, int, long
 void hotdiff_count_{unique}(int);
 __attribute__((weak)) void hotdiff_count_{unique}(int hotdiff_counter) {{
     static __UINT64_TYPE__ *hotdiff_counters;
+    static void *hotdiff_none;
     if (!hotdiff_counters) {{
         int hotdiff_file = hotdiff_open_{unique}({counters}, 2);
-        hotdiff_counters = hotdiff_map_{unique}(hotdiff_counters, {FILE_SIZE}, 3, 1, hotdiff_file, 0);
+        hotdiff_counters =
+            hotdiff_map_{unique}(hotdiff_none, {FILE_SIZE}, 3, 1, hotdiff_file, 0);
         hotdiff_close_{unique}(hotdiff_file);
     }}
     __atomic_fetch_add(hotdiff_counters + hotdiff_counter, 1, __ATOMIC_RELAXED);

@@ -2,7 +2,7 @@
 
 use hotdiff_change::Source;
 
-use super::counters::{CompiledLanguage, FILE_SIZE, Names};
+use super::insertion::{CompiledLanguage, FILE_SIZE, Names};
 
 pub(super) const GO: CompiledLanguage = CompiledLanguage {
     extensions: &["go"],

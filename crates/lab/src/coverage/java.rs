@@ -1,6 +1,6 @@
 //! Writes counters in Java, from version 8 on.
 
-use super::counters::{CompiledLanguage, FILE_SIZE, Names};
+use super::insertion::{CompiledLanguage, FILE_SIZE, Names};
 
 pub(super) const JAVA: CompiledLanguage = CompiledLanguage {
     extensions: &["java"],

@@ -8,6 +8,7 @@
 mod c_family;
 mod counters;
 mod go;
+mod insertion;
 mod java;
 mod node;
 mod python;
@@ -22,7 +23,7 @@ use std::time::{Duration, Instant};
 use hotdiff_engine::Counts;
 use hotdiff_schema::{Pair, Report, Side, Step};
 
-use self::counters::CompiledLanguage;
+use self::insertion::CompiledLanguage;
 use self::scripts::Interpreter;
 use crate::checkouts::{Checkouts, Slot};
 use crate::lab::Lab;

@@ -1,6 +1,6 @@
 //! Writes counters in Rust, without `unsafe`, which many crates forbid.
 
-use super::counters::{CompiledLanguage, Names};
+use super::insertion::{CompiledLanguage, Names};
 
 pub(super) const RUST: CompiledLanguage = CompiledLanguage {
     extensions: &["rs"],

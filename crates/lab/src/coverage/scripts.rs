@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use hotdiff_engine::{Counts, FileCounts, FunctionCount};
 use hotdiff_git::Git;
@@ -42,7 +43,7 @@ impl Interpreter {
         if !is_changed || !self.is_among(&used.executed) {
             return None;
         }
-        if !counting.has_time_for(std::time::Duration::ZERO) {
+        if !counting.has_time_for(Duration::ZERO) {
             return None;
         }
 
@@ -56,8 +57,10 @@ impl Interpreter {
         counting.run(command)?;
         let loaded = (self.read)(folder.path())?;
 
-        let may_be_copied = uses_built_files(&top, &loaded, used);
-        counts_of(&scripts, &top, &loaded, used).filter(|_| !may_be_copied)
+        if uses_built_files(&top, &loaded, used) {
+            return None;
+        }
+        counts_of(&scripts, &top, &loaded, used)
     }
 
     /// Tells whether it is one of these programs and libraries.
@@ -81,14 +84,9 @@ impl Interpreter {
 fn counts_of(scripts: &[String], top: &Path, loaded: &Loaded, used: &FileUse) -> Option<Counts> {
     let seen = loaded.keys().chain(&used.opened).chain(&used.executed);
     let seen: BTreeSet<_> = seen.map(|path| module_name(path)).collect();
-    let loaded_elsewhere: BTreeSet<_> = (loaded.keys())
-        .filter(|path| {
-            !scripts
-                .iter()
-                .any(|script| path.strip_prefix(top) == Ok(Path::new(script)))
-        })
-        .map(|path| module_name(path))
-        .collect();
+    let tracked: BTreeSet<_> = scripts.iter().map(|script| top.join(script)).collect();
+    let elsewhere = loaded.keys().filter(|path| !tracked.contains(*path));
+    let loaded_elsewhere: BTreeSet<_> = elsewhere.map(|path| module_name(path)).collect();
 
     let mut counts = Counts::new();
     for script in scripts {

@@ -1,6 +1,6 @@
 //! Says what ran, and whether a function is called more or has become slower.
 
-use hotdiff_schema::{CallGrowth, Coverage, Pair};
+use hotdiff_schema::{CallGrowth, Coverage, EachCall, Pair};
 
 /// Follows the reason for a suspect that is known not to have run.
 pub const NEVER_RAN: &str = " It never ran, on either side.";
@@ -24,12 +24,15 @@ pub fn call_growth(growth: CallGrowth) -> String {
         format!("is called about as often as before {figures}")
     };
 
-    let each = match growth.cost_ratio {
-        Some(ratio) if growth.is_each_call_slower() == Some(true) => {
+    let each = match growth.each_call {
+        EachCall::Slower(Some(ratio)) => {
             format!(", and each call is {} times as slow", factor(ratio))
         }
-        Some(_) if growth.is_called_more() => ", and each call is no slower".to_owned(),
-        _ => String::new(),
+        EachCall::Slower(None) => ", and each call is slower".to_owned(),
+        EachCall::NotSlower if growth.is_called_more() => {
+            ", and each call is not clearly slower".to_owned()
+        }
+        EachCall::NotSlower | EachCall::Unknown => String::new(),
     };
     format!(" The function {often}{each}.")
 }
@@ -67,25 +70,25 @@ fn grouped(number: u64) -> String {
 mod tests {
     use super::*;
 
-    fn sentence(before: u64, after: u64, cost_ratio: Option<f64>) -> String {
+    fn sentence(before: u64, after: u64, each_call: EachCall) -> String {
         let calls = Pair { before, after };
-        call_growth(CallGrowth { calls, cost_ratio }).replace(" The function ", "")
+        call_growth(CallGrowth { calls, each_call }).replace(" The function ", "")
     }
 
     #[test]
     fn more_calls_are_told_from_slower_calls() {
         assert_eq!(
-            sentence(50, 2000, Some(1.1)),
-            "is called 40 times as often (50 → 2,000), and each call is no slower."
+            sentence(50, 2000, EachCall::NotSlower),
+            "is called 40 times as often (50 → 2,000), and each call is not clearly slower."
         );
         assert_eq!(
-            sentence(5, 5, Some(3.0)),
+            sentence(5, 5, EachCall::Slower(Some(3.0))),
             "is called as often as before (5 → 5), and each call is 3.0 times as slow."
         );
         assert_eq!(
-            sentence(5, 10, Some(3.0)),
+            sentence(5, 10, EachCall::Slower(Some(3.0))),
             "is called 2.0 times as often (5 → 10), and each call is 3.0 times as slow."
         );
-        assert_eq!(sentence(0, 7, None), "goes from 0 to 7 calls.");
+        assert_eq!(sentence(0, 7, EachCall::Unknown), "goes from 0 to 7 calls.");
     }
 }
