@@ -192,6 +192,19 @@ fn a_build_that_refuses_the_counters_costs_only_the_counts() {
 }
 
 #[test]
+fn a_file_that_does_not_compile_with_counters_is_left_out() {
+    let source = format!("#include \"size.h\"\n{C_MAIN}");
+    let header = "#define EARLY constexpr\nEARLY int size() {\n    return 1 + EDIT;\n}\n";
+    let files = [
+        ("main.cpp", &*source),
+        ("hot.h", C_HEADER),
+        ("size.h", header),
+    ];
+    let build = "g++ -std=c++14 main.cpp -o app";
+    check(&files, build, "./app", "#define COLD_LIMIT (80 + 1)");
+}
+
+#[test]
 fn go_is_counted() {
     let main = "\
 package main // It has no imports.

@@ -139,7 +139,9 @@ fn has_run(liveness: &Liveness<'_>, diff: &ChangeSet, change: &Change) -> Option
             };
             let version = liveness.version(side, span.file);
             let lines = source_of(&diff.files[span.file], side).lines_in(span.numbers());
-            let code = lines.iter().filter(|line| line.has_code());
+            let code = lines
+                .iter()
+                .filter(|line| line.has_code() || change.kind == ChangeKind::Inert);
             answers.extend(code.map(|line| version.map(|version| version.has_run(line))));
         }
     }

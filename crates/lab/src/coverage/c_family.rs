@@ -6,7 +6,8 @@ pub(super) const C_FAMILY: CompiledLanguage = CompiledLanguage {
     extensions: &["c", "cc", "cpp", "cxx", "h", "hh", "hpp", "hxx"],
     needs_full_build: true,
     // An assignment operator that is never called still keeps the compiler from making its own.
-    uncountable: &["constexpr", "consteval", "operator"],
+    // A namespace with a macro after its name is parsed as a function.
+    uncountable: &["constexpr", "consteval", "operator", "namespace"],
     statement: |names, counter| format!("hotdiff_count_{}({counter});", names.unique),
     add_support,
 };

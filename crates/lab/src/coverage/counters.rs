@@ -19,6 +19,8 @@ use crate::{checkouts, workload};
 
 /// An incremental build is expected to take at least this share of a clean one. Set by hand.
 const LEAST_SHARE_OF_BUILD: f64 = 0.25;
+/// A line of a compiler's output with one of these only gives context, as `included from` does.
+const NOT_ERRORS: [&str; 3] = [" from ", "note:", "warning:"];
 
 /// Keeps the real checkout aside while a copy is in its place, and puts it back when dropped.
 struct SetAside {
@@ -30,7 +32,7 @@ struct SetAside {
 pub(super) fn count(counting: &Counting<'_>, languages: &[CompiledLanguage]) -> Option<Counts> {
     let top = counting.checkouts.current();
     let counters = counting.folder.join("counters");
-    let files = instrument_all(counting.changed, &top, &counters, languages)?;
+    let mut files = instrument_all(counting.changed, &top, &counters, languages)?;
 
     let rebuilt = extensions_to_rebuild(&files, languages);
     let share = if rebuilt.is_empty() {
@@ -46,12 +48,8 @@ pub(super) fn count(counting: &Counting<'_>, languages: &[CompiledLanguage]) -> 
         .and_then(|file| file.set_len(FILE_SIZE as u64))
         .ok()?;
     let _real_checkout = SetAside::new(&top)?;
-    for file in &files {
-        fs::write(top.join(&file.path), &file.text).ok()?;
-    }
     mark_as_new(&top, &rebuilt)?;
-
-    build(counting)?;
+    build(counting, &mut files)?;
     let in_build = read_counters(&counters)?;
     counting.run(workload::command(counting.checkouts))?;
     let in_all = read_counters(&counters)?;
@@ -118,13 +116,47 @@ fn mark_as_new(top: &Path, extensions: &[&str]) -> Option<()> {
     Some(())
 }
 
-/// Runs the recipe's build, if it has one, and leaves time for a run.
-fn build(counting: &Counting<'_>) -> Option<()> {
-    if let Some(line) = &counting.checkouts.recipe.build {
-        let mut command = counting.checkouts.in_checkout(shell(line));
-        Process::run(&mut command, counting.time_left()).ok()?;
+/// Writes the `files` into the checkout, and runs the recipe's build if it has one. Macros can
+/// mislead the parser, so a file that the compiler complains of gets its own text back and is taken
+/// off the list, and the build is tried again.
+fn build(counting: &Counting<'_>, files: &mut Vec<Instrumented>) -> Option<()> {
+    let top = counting.checkouts.current();
+    for file in files.iter() {
+        fs::write(top.join(&file.path), &file.text).ok()?;
     }
-    counting.has_time_for(Duration::ZERO).then_some(())
+    let Some(line) = &counting.checkouts.recipe.build else {
+        return Some(());
+    };
+
+    while !files.is_empty() && counting.has_time_for(Duration::ZERO) {
+        let mut command = counting.checkouts.in_checkout(shell(line));
+        let Err(failure) = Process::run(&mut command, counting.time_left()) else {
+            return Some(());
+        };
+
+        let refused: Vec<_> = files
+            .extract_if(.., |file| has_error_in(&failure.output, &file.path))
+            .collect();
+        if refused.is_empty() {
+            break;
+        }
+        for file in refused {
+            fs::write(top.join(file.path), file.original).ok()?;
+        }
+    }
+    None
+}
+
+/// Tells whether a compiler's output places an error in a file of this name, as `NAME:LINE`.
+fn has_error_in(output: &str, path: &str) -> bool {
+    let place = format!("{}:", hotdiff_profile::base_name(path));
+    let mut errors = output
+        .lines()
+        .filter(|line| NOT_ERRORS.iter().all(|mark| !line.contains(mark)));
+    errors.any(|line| {
+        line.split_once(&place)
+            .is_some_and(|(_, rest)| rest.starts_with(|first: char| first.is_ascii_digit()))
+    })
 }
 
 fn read_counters(path: &Path) -> Option<Vec<u64>> {

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use hotdiff_change::tokens::{tokens, words};
-use hotdiff_change::{Definition, DefinitionKind, Source};
+use hotdiff_change::{Definition, DefinitionKind, Line, Source};
 use hotdiff_engine::{FileCounts, FunctionCount};
 
 use super::has_extension;
@@ -21,7 +21,8 @@ pub(super) struct CompiledLanguage {
     /// Whether a build may overlook that one of its files has changed, as makefiles do with
     /// headers. All of its files are then compiled again.
     pub needs_full_build: bool,
-    /// A function gets no counter if one of these words is in its heading.
+    /// A function gets no counter if one of these words is in its heading, be it as a part of a
+    /// macro's name.
     pub uncountable: &'static [&'static str],
     /// Returns the statement, on one line, that adds one to the counter with this number.
     pub statement: fn(&Names<'_>, usize) -> String,
@@ -40,9 +41,21 @@ pub(super) struct Names<'a> {
 /// A source file with counters in it.
 pub(super) struct Instrumented {
     pub path: String,
+    /// Its text with the counters.
     pub text: String,
+    /// Its text without them.
+    pub original: String,
     /// Each function, with the number of its counter if it has one.
     functions: Vec<(FunctionCount, Option<usize>)>,
+}
+
+impl CompiledLanguage {
+    /// Tells whether a token is an uncountable word, or a macro for one such as `MY_CONSTEXPR14`.
+    fn rules_out(&self, token: &str) -> bool {
+        let token = token.to_ascii_lowercase();
+        let mut parts = token.split(|letter: char| !letter.is_ascii_alphabetic());
+        parts.any(|part| self.uncountable.contains(&part))
+    }
 }
 
 impl Instrumented {
@@ -133,6 +146,7 @@ fn instrument(
     for ((line, column), statement) in insertions.iter().rev() {
         lines[*line as usize - 1].insert_str(*column, statement);
     }
+    let original = text.to_owned();
     let text = match insertions.len() {
         0 => text.to_owned(),
         _ => (language.add_support)(names, &(lines.join("\n") + "\n"))?,
@@ -140,6 +154,7 @@ fn instrument(
     Some(Instrumented {
         path: path.to_owned(),
         text,
+        original,
         functions,
     })
 }
@@ -168,6 +183,13 @@ fn start_of_body(
         return None;
     }
 
+    opening_brace(lines, language)
+}
+
+/// Finds the line and the column just after the first brace outside all brackets. It returns `None`
+/// if the heading before that is uncountable, or has no parameters and so is not a function's.
+fn opening_brace(lines: &[Line], language: &CompiledLanguage) -> Option<(u32, usize)> {
+    let mut has_parameters = false;
     let mut depth = 0_usize;
     let mut previous = "";
     for line in lines {
@@ -176,13 +198,14 @@ fn start_of_body(
                 // Go's `interface{}` and `struct{}` are types.
                 "{" if depth == 0 && !["interface", "struct"].contains(&previous) => {
                     let column = token.as_ptr().addr() - line.code.as_ptr().addr() + 1;
-                    return Some((line.number, column));
+                    return has_parameters.then_some((line.number, column));
                 }
                 "(" | "[" | "{" => depth += 1,
                 ")" | "]" | "}" => depth = depth.checked_sub(1)?,
-                _ if depth == 0 && language.uncountable.contains(&token) => return None,
+                _ if depth == 0 && language.rules_out(token) => return None,
                 _ => {}
             }
+            has_parameters |= token == "(";
             previous = token;
         }
     }
@@ -250,6 +273,13 @@ mod tests {
     }
 
     #[test]
+    fn macros_do_not_make_functions_countable() {
+        check("a.cpp", "MY_CONSTEXPR14 int f() { return 1; }\n");
+        check("a.cpp", "namespace a VISIBLE(default)\n{\nint x;\n}\n");
+        check("a.cpp", "class EXPORT A\n{\nint x;\n};\n");
+    }
+
+    #[test]
     fn constructors_and_functions_on_a_shared_line_get_no_counter() {
         check(
             "A.java",
@@ -274,6 +304,7 @@ mod tests {
         let file = Instrumented {
             path: String::new(),
             text: String::new(),
+            original: String::new(),
             functions: [None, Some(0), Some(1), Some(2)]
                 .map(|counter| (function(1), counter))
                 .into(),
