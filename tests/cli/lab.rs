@@ -299,8 +299,8 @@ fn twenty_commits_are_bisected_past_those_that_do_not_build() {
 #[test]
 fn a_kill_leaves_nothing_running_and_the_next_run_resumes() {
     let (_turn, scratch) = (quiet(), shop(&[SLOW_PRICE, ("sink += 3;", "WORK(60);")]));
-    // The fourth build is the second revert's.
-    scratch.write("build.sh", "echo >> ~/builds; if [ $(wc -l < ~/builds) = 4 ]; then echo $$ > ~/stuck; exec sleep 600; fi; make");
+    // Each side is built twice, once with counters, so the sixth build is the second revert's.
+    scratch.write("build.sh", "echo >> ~/builds; if [ $(wc -l < ~/builds) = 6 ]; then echo $$ > ~/stuck; exec sleep 600; fi; make");
     let command = "hotdiff run --repo repo --base before --model none --verify --format json --build 'sh ~/build.sh' -- ./shop";
     let before = scratch.ok(STATE);
     scratch.ok(&format!("{command} >/dev/null 2>&1 & until [ -s stuck ]; do kill -0 $!; sleep 0.1; done; kill -KILL $!"));

@@ -156,7 +156,9 @@ mod tests {
         };
         let coverage = json!({"result": [{
             "url": format!("file://{}/a%20b.js?v=1", folder.path().display()),
-            "functions": [function("", 0, 43, 1), function("f", 9, 24, 5), function("g", 25, 40, 0)],
+            "functions": [
+                function("", 0, 43, 1), function("f", 9, 24, 5), function("g", 25, 40, 0),
+            ],
         }]});
 
         fs::write(&script, text).unwrap();
