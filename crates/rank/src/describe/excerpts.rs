@@ -200,7 +200,8 @@ impl<'a> LineCosts<'a> {
         shown
     }
 
-    fn cost(&self, side: Side, file: usize, number: u32) -> f64 {
+    /// Returns the inclusive cost of one line of a file of the diff.
+    pub fn cost(&self, side: Side, file: usize, number: u32) -> f64 {
         self.by_line
             .get(&SourceLine { side, file, number })
             .copied()

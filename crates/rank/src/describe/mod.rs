@@ -2,6 +2,7 @@
 
 mod excerpts;
 mod explanation;
+mod focus;
 mod frames;
 mod reaches;
 
@@ -17,6 +18,8 @@ use crate::score::{Contender, Contest, Standing, by_name};
 /// A link that reaches a smaller share of the regression is not worth a reader's time. It is set
 /// by hand.
 const WORTH_SHOWING: f64 = 0.1;
+/// A helper is named in place of its caller if it holds this share of the regression.
+const MOST_OF_REGRESSION: f64 = 0.5;
 /// A quote shows this many lines of each side at most, to keep a suspect to part of a screen.
 const MOST_QUOTED_A_SIDE: usize = 6;
 /// The name under which a change's fit to the traces is listed among its features.
@@ -67,16 +70,20 @@ pub(crate) fn suspects(
     let suspects = listed.iter().map(|standing| {
         let candidate = &candidates[standing.contender];
         let contender = &contest.contenders[standing.contender];
-        let main_part = main_part(candidate);
+        let helper = costly_helper(candidate);
+        let main_part = helper.unwrap_or_else(|| main_part(candidate));
+        let (place, quote) = place_and_quote(changes, main_part, &line_costs);
         let reaches = reaches::reaches(candidate);
         RankedChange {
             id: candidate.change.id.clone(),
-            place: location(changes, main_part),
+            place,
             locations: locations(changes, parts_to_show(candidate)),
-            function: candidate.subject_name(),
+            function: helper
+                .and_then(|part| name_of_owner(changes, part))
+                .or_else(|| candidate.subject_name()),
             confidence: standing.confidence,
             explanation: explanation::explain(candidate, contender),
-            quote: quote(changes, main_part),
+            quote,
             excerpts: line_costs.excerpts(candidate, main_part),
             frames: frame_names.of_suspect(candidate, &reaches),
             reaches,
@@ -94,6 +101,55 @@ fn main_part<'a>(candidate: &Candidate<'a>) -> &'a Part {
     let most_moved = with_costs
         .max_by(|(_, one), (_, other)| one.growth().abs().total_cmp(&other.growth().abs()));
     most_moved.map_or(&parts[0], |(part, _)| part)
+}
+
+/// Returns the new helper that holds most of the regression, if it is too long to be taken in
+/// through the line that calls it. In a chain of such helpers, the last has the least cost.
+fn costly_helper<'a>(candidate: &Candidate<'a>) -> Option<&'a Part> {
+    let with_costs = candidate.change.all_parts().zip(&candidate.costs.parts);
+    let helpers = with_costs.skip(candidate.change.parts.len());
+    let costly = helpers.filter(|(part, cost)| {
+        part.new.length > focus::MOST_LINES
+            && candidate.findings.share(**cost) >= MOST_OF_REGRESSION
+    });
+    let innermost = costly.min_by(|(_, one), (_, other)| one.after.total_cmp(&other.after));
+    innermost.map(|(part, _)| part)
+}
+
+/// Returns the name of the definition that a part adds.
+fn name_of_owner(changes: &ChangeSet, part: &Part) -> Option<String> {
+    let owner = changes.added(part).iter().find_map(|line| line.owner)?;
+    Some(
+        changes.files[part.new.file].new.definitions[owner]
+            .name
+            .clone(),
+    )
+}
+
+/// Returns the lines of a part that a report names, and quotes them. Of a long part, those are only
+/// the telling ones, if its line costs show any.
+fn place_and_quote(
+    changes: &ChangeSet,
+    part: &Part,
+    costs: &LineCosts<'_>,
+) -> (Location, Vec<QuotedLine>) {
+    let whole = location(changes, part);
+    let cost_of = |line: &Line| costs.cost(Side::After, part.new.file, line.number);
+    let telling = focus::telling_lines(changes.added(part), cost_of).unwrap_or_default();
+
+    match (telling.first(), telling.last()) {
+        (Some(first), Some(last)) => {
+            let place = Location {
+                lines: [first.number, last.number],
+                ..whole
+            };
+            (
+                place,
+                telling.iter().map(|line| quoted_line('+', line)).collect(),
+            )
+        }
+        _ => (whole, quote(changes, part)),
+    }
 }
 
 /// Returns a change's own parts, and those of its helpers and imports. A helper that other changes
@@ -166,14 +222,7 @@ fn quote_side(mark: char, lines: &[Line]) -> Vec<QuotedLine> {
         .collect();
     let (shown, left_out) = wanted.split_at(wanted.len().min(MOST_QUOTED_A_SIDE));
 
-    let mut quoted: Vec<_> = shown
-        .iter()
-        .map(|line| QuotedLine {
-            mark,
-            line: line.number,
-            text: line.text.clone(),
-        })
-        .collect();
+    let mut quoted: Vec<_> = shown.iter().map(|line| quoted_line(mark, line)).collect();
     if let Some(next) = left_out.first() {
         quoted.push(QuotedLine {
             mark: '…',
@@ -182,4 +231,12 @@ fn quote_side(mark: char, lines: &[Line]) -> Vec<QuotedLine> {
         });
     }
     quoted
+}
+
+fn quoted_line(mark: char, line: &Line) -> QuotedLine {
+    QuotedLine {
+        mark,
+        line: line.number,
+        text: line.text.clone(),
+    }
 }
