@@ -125,7 +125,7 @@ fn stands_out(delta: &Delta, cost: Pair<f64>, drift: f64) -> bool {
 }
 
 /// Returns each function's own cost, including the library code that was inlined into it.
-fn own_costs_of_shown_functions(delta: &Delta) -> FxHashMap<TextId, Pair<f64>> {
+pub(crate) fn own_costs_of_shown_functions(delta: &Delta) -> FxHashMap<TextId, Pair<f64>> {
     let shown_function_of_frame: Vec<_> = delta
         .tree
         .frames()

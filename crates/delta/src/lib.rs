@@ -42,6 +42,7 @@
 
 mod comparison;
 mod coverage;
+mod cure;
 mod drift;
 mod estimate;
 #[cfg(test)]
@@ -63,6 +64,7 @@ mod timing;
 mod toolchain;
 
 pub use comparison::{Comparison, compare, growth};
+pub use cure::leaves_the_growth;
 pub use input::{Input, Mismatch, Normalization};
 pub use joint::Delta;
 pub use lines::LineDelta;

@@ -1,0 +1,82 @@
+//! Checks that a revert which made a program faster did so by undoing what had grown.
+//!
+//! A revert can also win time elsewhere, by skipping work that the workload never looks at, or by
+//! moving code. The functions that grew then cost as much as they did without it.
+
+use rustc_hash::FxHashSet;
+
+use crate::Delta;
+use crate::comparison::own_costs_of_shown_functions;
+
+/// A true cure must be due to take this much off the grown functions' share of the program, or one
+/// recording could not tell. It is set by hand, at about ten times the error of sampling.
+const LEAST_EXPECTED_FALL: f64 = 0.15;
+/// What grew is still there if less than this part of it has gone. It is set by hand.
+const MOST_GONE: f64 = 0.25;
+
+/// Tells whether the functions that grew in a `regression` are clearly as costly as ever in the
+/// recording of a revert. `reverted` has that recording on both of its sides.
+///
+/// Both their cost and their share of the program must have stayed. A slow moment of the machine
+/// can keep up the cost alone, and a cure that speeds up everything alike keeps the share alone.
+pub fn leaves_the_growth(regression: &Delta, reverted: &Delta) -> bool {
+    let totals = regression.totals();
+    let mut grown = own_costs_of_shown_functions(regression);
+    grown.retain(|_, cost| cost.after / totals.after > cost.before / totals.before);
+
+    let cost_before: f64 = grown.values().map(|cost| cost.before).sum();
+    let cost_after: f64 = grown.values().map(|cost| cost.after).sum();
+    let share_after = cost_after / totals.after;
+    // A function that was only renamed seems to have grown, and no cure takes that back. So a cure
+    // is expected to remove no more than the whole program grew by.
+    let share_if_cured = cost_before.max(cost_after - totals.growth()) / totals.before;
+    let expected_fall = share_after - share_if_cured;
+
+    let names: FxHashSet<_> = grown
+        .keys()
+        .map(|name| regression.tree.text(*name))
+        .collect();
+    let mut still_there = own_costs_of_shown_functions(reverted);
+    still_there.retain(|name, _| names.contains(reverted.tree.text(*name)));
+    let cost_now: f64 = still_there.values().map(|cost| cost.after).sum();
+    let share_now = cost_now / reverted.totals().after;
+
+    expected_fall >= LEAST_EXPECTED_FALL
+        && share_after - share_now < MOST_GONE * expected_fall
+        && cost_after - cost_now < MOST_GONE * cost_after
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::delta;
+
+    fn leaves(before: &str, after: &str, reverted: &str) -> bool {
+        leaves_the_growth(&delta(before, after), &delta(reverted, reverted))
+    }
+
+    #[test]
+    fn a_revert_that_skips_other_work_leaves_the_growth() {
+        let (before, after) = ("list 10\nrest 100", "list 110\nrest 100");
+
+        assert!(leaves(before, after, "list 110\nrest 10"));
+        assert!(!leaves(before, after, "list 10\nrest 100"));
+    }
+
+    #[test]
+    fn a_cure_is_believed_even_if_the_machine_was_slow_meanwhile() {
+        assert!(!leaves(
+            "list 50\nrest 100",
+            "list 150\nrest 100",
+            "list 125\nrest 250"
+        ));
+    }
+
+    #[test]
+    fn a_renamed_function_need_not_shrink() {
+        let before = "old 600\nrest 400";
+
+        assert!(!leaves(before, "new 600\nrest 500", "new 600\nrest 400"));
+        assert!(!leaves(before, "new 1200\nrest 800", "new 600\nrest 400"));
+    }
+}
