@@ -154,6 +154,7 @@ fn plan(folder: &Path, base: &str, head: Option<&str>, flags: &LabFlags) -> Resu
     plan.threshold = flags.threshold.unwrap_or(plan.threshold);
     plan.budget = flags.budget;
     plan.timeout = flags.timeout;
+    plan.time_limit = flags.time_limit;
     // A verification that is resumed may be asked for another format, which needs the tree.
     plan.tree = match flags.output.tree_size() {
         TreeSize::Nothing => TreeSize::Largest,

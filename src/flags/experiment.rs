@@ -85,6 +85,9 @@ pub struct LabFlags {
     /// How long each comparison may go on adding runs
     #[arg(long, default_value = "5m", value_parser = duration, value_name = "TIME")]
     pub budget: Duration,
+    /// How long the search by reverts may take [default: 4m, or ten builds and runs if longer]
+    #[arg(long, value_parser = duration, value_name = "TIME")]
+    pub time_limit: Option<Duration>,
     /// How long one run may take
     #[arg(long, default_value = "10m", value_parser = duration, value_name = "TIME")]
     pub timeout: Duration,

@@ -15,6 +15,7 @@ mod proof;
 mod reports;
 mod review;
 mod scratch;
+mod search;
 mod sides;
 mod symbols;
 mod tools;

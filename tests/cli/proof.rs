@@ -6,7 +6,7 @@ use crate::lab::{TIMED, quiet};
 use crate::scratch::Scratch;
 
 /// Each file has its text before and after, and the after side is committed.
-fn project(files: &[(&str, &str, &str)]) -> Scratch {
+pub fn project(files: &[(&str, &str, &str)]) -> Scratch {
     let scratch = Scratch::new();
     files
         .iter()
@@ -19,13 +19,13 @@ fn project(files: &[(&str, &str, &str)]) -> Scratch {
     scratch
 }
 
-fn verify(scratch: &Scratch, workload: &str) -> Value {
+pub fn verify(scratch: &Scratch, workload: &str) -> Value {
     scratch.json_of(&format!(
         "hotdiff run --repo repo --base HEAD~ --verify {TIMED} -- sh -ec '{workload}'"
     ))
 }
 
-fn confirmed(report: &Value) -> Vec<&str> {
+pub fn confirmed(report: &Value) -> Vec<&str> {
     let suspects = report["suspects"].as_array().unwrap().iter();
     let proven = suspects.filter(|it| it["verified"]["outcome"] == "confirmed");
     proven.map(|it| it["file"].as_str().unwrap()).collect()

@@ -125,6 +125,20 @@ impl FileDiff {
             stated_edits: Vec::new(),
         }
     }
+
+    /// Takes two versions of something that is not text, such as a binary file, each given as its
+    /// path and a line that describes it. The file's grammar is not applied to those lines.
+    pub fn described(old: (&str, &str), new: (&str, &str)) -> Self {
+        let [old, new] = [old, new].map(|(path, description)| Source {
+            path: path.to_owned(),
+            ..Source::parse("", description)
+        });
+        Self {
+            old,
+            new,
+            stated_edits: Vec::new(),
+        }
+    }
 }
 
 impl ChangeSet {

@@ -19,11 +19,13 @@ impl ChangeSet {
     ///
     /// New helpers and imports stay while other changes use them. Deleted ones come back.
     pub fn revert_patch(&self, changes: &[&Change]) -> String {
+        let reverted: FxHashSet<_> = changes.iter().map(|change| change.id.as_str()).collect();
         let still_needed: FxHashSet<_> = self
             .changes
             .iter()
-            .filter(|other| !changes.iter().any(|reverted| reverted.id == other.id))
-            .flat_map(Change::all_parts)
+            .filter(|other| !reverted.contains(other.id.as_str()))
+            .flat_map(|other| &other.support)
+            .flat_map(|support| &support.parts)
             .filter(|part| part.new.length > 0)
             .collect();
 
@@ -42,6 +44,18 @@ impl ChangeSet {
             self.write_hunks(&self.files[file].new, &parts, &mut patch);
         }
         patch
+    }
+
+    /// Returns the patch that makes a file executable, or makes it no longer so.
+    pub fn mode_patch(&self, file: usize, make_executable: bool) -> String {
+        let path = &self.files[file].new.path;
+        let [from, to] = if make_executable {
+            [644, 755]
+        } else {
+            [755, 644]
+        };
+        let [old_name, new_name] = ["a", "b"].map(|side| quoted(side, path));
+        format!("diff --git {old_name} {new_name}\nold mode 100{from}\nnew mode 100{to}\n")
     }
 
     /// Appends the hunks that undo these parts of `source`, which must be in order. Parts whose

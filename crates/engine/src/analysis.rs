@@ -2,17 +2,19 @@
 
 use std::path::PathBuf;
 
-use hotdiff_change::{Change, ChangeSet};
+use hotdiff_change::{Change, ChangeSet, Part};
+use hotdiff_delta::{Delta, Normalization};
 use hotdiff_report::wording;
 use hotdiff_schema::{
-    Confidence, Experiment, Member, Narrowed, Pair, Report, SearchEnd, Triage, Trials, Verdict,
-    Verification,
+    Bisection, Confidence, Experiment, Member, Narrowed, Pair, Report, SearchEnd, Triage, Trials,
+    Verdict, Verification,
 };
 
 use crate::diff::OpenDiff;
+use crate::since_commit::SinceCommit;
 use crate::suspects::Suspects;
 use crate::{
-    Counts, Diff, DiffSource, Error, Findings, Ranker, confidence, coverage, location_of,
+    Counts, Diff, DiffSource, Error, Findings, Ranker, Run, confidence, coverage, location_of,
     provenance,
 };
 
@@ -34,6 +36,20 @@ pub struct Proof {
     pub end: SearchEnd,
     /// The smallest set that closes the gap, if no single changes could be shown to.
     pub guilty_set: Option<GuiltySet>,
+    /// For each cause that was split, its id and the parts that its trial speaks for.
+    pub guilty_parts: Vec<(String, Vec<Part>)>,
+    /// The commit that brought the cost in, if the history was bisected.
+    pub bisection: Option<Bisection>,
+}
+
+/// A search among the changes of the one commit that made a range slow.
+pub struct InCommit<'a> {
+    /// The analysis of that commit against its parent.
+    pub analysis: Analysis<'a>,
+    /// What the search found there.
+    pub proof: Proof,
+    /// The commit's share of the whole range's regression.
+    pub share: f64,
 }
 
 /// Changes whose revert together recovers a regression.
@@ -54,6 +70,8 @@ impl Proof {
             trials: Trials::new(),
             end,
             guilty_set: None,
+            guilty_parts: Vec::new(),
+            bisection: None,
         }
     }
 }
@@ -132,12 +150,6 @@ impl<'a> Analysis<'a> {
         coverage.is_some_and(|coverage| coverage.never_ran.contains(&change.id))
     }
 
-    /// Tells whether nothing of a file of the diff ran on either side, as far as that is known.
-    pub fn file_never_ran(&self, path: &str) -> bool {
-        let coverage = self.findings.coverage.as_ref();
-        coverage.is_some_and(|coverage| coverage.files_never_ran.contains(path))
-    }
-
     /// Replaces what a saved report says has run by what these `counts` show, or by nothing.
     pub fn recount(&mut self, counts: Option<&Pair<Counts>>) {
         self.findings.coverage =
@@ -148,6 +160,35 @@ impl<'a> Analysis<'a> {
     /// Returns what hotdiff built and ran, if it did that itself.
     pub fn experiment(&self) -> Option<&Experiment> {
         self.findings.experiment.as_ref()
+    }
+
+    /// Returns what ranks its changes.
+    pub fn ranker(&self) -> Ranker<'a> {
+        self.ranker
+    }
+
+    /// Returns the hash of the commit that made the first suspect, if the profiles support that.
+    pub fn suspected_commit(&self) -> Option<&str> {
+        Some(&self.unproven.lead()?.commit.as_ref()?.hash)
+    }
+
+    /// Returns the patch that undoes some of its changes on the after side.
+    pub fn revert_patch(&self, changes: &[&Change]) -> Result<String, Error> {
+        self.diff.revert_patch(changes)
+    }
+
+    /// Tells whether its profiles show what grew, so that a revert's can be held against them.
+    pub fn shows_growth(&self) -> bool {
+        self.findings.regressed_delta().is_some()
+    }
+
+    /// Tells whether the functions that grew are clearly as costly as ever in a revert's recording.
+    pub fn is_growth_left_in(&self, reverted: &Run) -> bool {
+        let inputs = [reverted.input()];
+        let alone = Delta::new(Pair::from_fn(|_| &inputs[..]), Normalization::Total).ok();
+        let deltas = self.findings.regressed_delta().zip(alone);
+        deltas
+            .is_some_and(|(regression, alone)| hotdiff_delta::leaves_the_growth(regression, &alone))
     }
 
     /// Ranks the changes again in the light of some reverts. A change that was ruled out no longer
@@ -166,6 +207,20 @@ impl<'a> Analysis<'a> {
 
     /// Builds the report with the results of a search that took this many builds.
     pub fn proven_report(&self, proof: &Proof, builds: usize) -> Result<Report, Error> {
+        Ok(self.findings.report(Some(self.proven(proof, builds)?)))
+    }
+
+    /// Builds the report of the whole range from a search inside one of its commits. That commit's
+    /// suspects are shown where their lines are now.
+    pub fn report_of_commit(&self, inner: &InCommit<'_>, builds: usize) -> Result<Report, Error> {
+        let in_commit = inner.analysis.proven(&inner.proof, builds)?;
+        let since = SinceCommit::new(&inner.analysis.diff, &self.diff, inner.share)?;
+        let triage = since.carry_over(in_commit, &inner.proof, &self.unproven);
+        Ok(self.findings.report(Some(triage)))
+    }
+
+    /// Returns the suspects in the light of a search that took this many builds.
+    fn proven(&self, proof: &Proof, builds: usize) -> Result<Triage, Error> {
         let ranked = match proof.end {
             // With nothing left to explain, the evidence is best shown as it first was.
             SearchEnd::Closed => self
@@ -174,6 +229,9 @@ impl<'a> Analysis<'a> {
             _ => self.rank(&proof.trials)?,
         };
         let mut suspects = ranked.suspects;
+        for (id, parts) in &proof.guilty_parts {
+            self.suspects().keep_parts(&mut suspects, id, parts);
+        }
         let narrowed = proof.guilty_set.as_ref().map(|set| self.narrowed(set));
 
         // A suspect that is first only because its rivals were ruled out has not earned `high`.
@@ -190,15 +248,20 @@ impl<'a> Analysis<'a> {
             builds,
             conclusion: wording::conclusion(&proof.trials, &proof.end, narrowed.as_ref()),
             narrowed,
+            bisection: proof.bisection.clone(),
+            stopped: match &proof.end {
+                SearchEnd::Stopped(stop) => Some(stop.clone()),
+                _ => None,
+            },
         };
-        Ok(self.findings.report(Some(Triage {
+        Ok(Triage {
             explained: Some(
                 verification.narrowed.is_some() || confidence::any_is_supported(&suspects),
             ),
             suspects,
             verification: Some(verification),
             ..ranked
-        })))
+        })
     }
 
     fn suspects(&self) -> Suspects<'_> {
@@ -219,6 +282,10 @@ impl<'a> Analysis<'a> {
         let members = changes.iter().map(|change| Member {
             id: change.id.clone(),
             place: location_of(all, change),
+            locations: change
+                .all_parts()
+                .map(|part| hotdiff_rank::location(all, part))
+                .collect(),
         });
 
         Narrowed {
@@ -239,7 +306,7 @@ fn clears_the_diff(proof: &Proof) -> bool {
             .trials
             .iter()
             .all(|(_, tried)| tried.accounts_for() == 0.0),
-        SearchEnd::Closed | SearchEnd::Entangled | SearchEnd::Unclear => false,
+        _ => false,
     }
 }
 

@@ -108,10 +108,12 @@ fn apply_trial(
 
     suspect.confidence = match verified.outcome {
         Outcome::Confirmed if could_be_layout => Confidence::Medium,
+        // Applied alone, a change can be slow for want of another that the after side has.
+        Outcome::Confirmed if verified.applied_forwards && !is_in_profiles => Confidence::Medium,
         Outcome::Confirmed => Confidence::High,
         Outcome::Partial if is_closed && is_in_profiles => Confidence::High,
         Outcome::Partial => suspect.confidence.max(Confidence::Medium),
-        Outcome::RuledOut => Confidence::Low,
+        Outcome::RuledOut | Outcome::SavesElsewhere => Confidence::Low,
         Outcome::DoesNotBuild => suspect.confidence,
         Outcome::Narrowed | Outcome::Inconclusive | Outcome::ChangesResult => {
             suspect.confidence.min(Confidence::Medium)

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hotdiff_change::{Change, ChangeSet, FileDiff, parse_patch};
-use hotdiff_git::{Git, Range, Repository, Revision, read_inside};
+use hotdiff_git::{Git, Opaque, Range, Repository, Revision, read_inside};
 use hotdiff_profile::{decode_text, read_at_most};
 use hotdiff_rank::Sources;
 use hotdiff_schema::{InputRecord, Pair, Warning};
@@ -21,6 +21,8 @@ pub(crate) const LARGEST_PATCH: u64 = 256 << 20;
 pub(crate) struct OpenDiff {
     pub changes: ChangeSet,
     pub sources: SourceTree,
+    /// For each file of `changes`, what differs in it if that is not text. A patch has none such.
+    opaque: Vec<Option<Opaque>>,
     /// The diff as the user can name it in a command, with full hashes in place of branch names.
     pub for_user: Diff,
     /// What a report's provenance says about it. An empty stand-in for a diff has no record.
@@ -66,6 +68,7 @@ impl OpenDiff {
                 folder: folder.to_owned(),
                 source,
             },
+            opaque: Vec::new(),
             record: None,
         }
     }
@@ -74,6 +77,33 @@ impl OpenDiff {
     pub fn change(&self, id: &str) -> Result<&Change, Error> {
         let found = self.changes.changes.iter().find(|change| change.id == id);
         found.ok_or_else(|| Error::NoSuchChange(id.to_owned()))
+    }
+
+    /// Returns the patch that undoes these changes on the after side, for `git apply`.
+    pub fn revert_patch(&self, changes: &[&Change]) -> Result<String, Error> {
+        let mut of_text = Vec::new();
+        let mut of_modes = String::new();
+        let mut restored_paths = Vec::new();
+        for change in changes {
+            let position = change.parts[0].new.file;
+            let file = &self.changes.files[position];
+            match self.opaque.get(position).copied().flatten() {
+                None => of_text.push(*change),
+                Some(Opaque::Content) => restored_paths.extend([&*file.old.path, &*file.new.path]),
+                Some(Opaque::Mode { is_executable }) => {
+                    of_modes += &self.changes.mode_patch(position, !is_executable);
+                }
+            }
+        }
+
+        // The parts with git's own headers come last, or those would claim the plain ones.
+        let mut patch = self.changes.revert_patch(&of_text) + &of_modes;
+        if let Some((repository, range)) = &self.sources.git
+            && !restored_paths.is_empty()
+        {
+            patch += &repository.patch_to_restore(range, &restored_paths)?;
+        }
+        Ok(patch)
     }
 
     /// Lists the signs that this is not the diff that the user meant, or not all of it.
@@ -91,18 +121,21 @@ impl OpenDiff {
     }
 
     /// Compares two revisions of a repository, or one with its work tree.
-    fn from_git(repository: Repository, base: &str, head: Option<&str>) -> Result<Self, Error> {
+    pub fn from_git(repository: Repository, base: &str, head: Option<&str>) -> Result<Self, Error> {
         let base = repository.resolve(base)?;
         let head = head.map(|head| repository.resolve(head)).transpose()?;
-        let files = repository
-            .diff(&base, head.as_ref())?
-            .into_par_iter()
-            .map(|file| {
-                FileDiff::new(
-                    (&file.old_path, &file.old_text),
-                    (&file.new_path, &file.new_text),
-                )
-            });
+        let changed = repository.diff(&base, head.as_ref())?;
+        let files = changed.par_iter().map(|file| {
+            let (old, new) = (
+                (&*file.old_path, &*file.old_text),
+                (&*file.new_path, &*file.new_text),
+            );
+            if file.opaque.is_some() {
+                FileDiff::described(old, new)
+            } else {
+                FileDiff::new(old, new)
+            }
+        });
         let changes = ChangeSet::new(files.collect());
 
         let name = format!(
@@ -121,6 +154,7 @@ impl OpenDiff {
                 provenance::sha256_of_changed(&changes.files),
             )),
             changes,
+            opaque: changed.iter().map(|file| file.opaque).collect(),
             for_user: Diff {
                 folder: repository.root().to_owned(),
                 source,
@@ -173,6 +207,7 @@ impl OpenDiff {
         let name = path.display().to_string();
         Ok(Self {
             changes: ChangeSet::new(files),
+            opaque: Vec::new(),
             for_user: Diff {
                 folder: sources.root.clone(),
                 source: DiffSource::Patch(path.to_owned()),

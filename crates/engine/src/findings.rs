@@ -6,7 +6,7 @@ use hotdiff_delta::{Comparison, Delta, Mismatch, Normalization};
 use hotdiff_report::wording::{self, Figures};
 use hotdiff_schema::{
     Coverage, Doubt, Drill, Experiment, Judgement, Mode, Noise, Pair, Provenance, Reason, Report,
-    SCHEMA, Side, Step, Timed, Totals, Tree, Triage, Verdict, Warning,
+    SCHEMA, Side, Step, Timed, Timing, Totals, Tree, Triage, Verdict, Warning,
 };
 
 use crate::load::load_sides;
@@ -48,7 +48,7 @@ impl Findings {
         warnings: Vec<Warning>,
     ) -> Result<Self, Error> {
         let mut findings = match runs {
-            Some(runs) => Self::of_runs(runs, settings)?,
+            Some(runs) => Self::of_recordings(runs, &experiment.timing, settings)?,
             None => Self::of_timing_alone(experiment.timing.lead(), settings),
         };
         findings.warnings.extend(warnings);
@@ -151,6 +151,42 @@ impl Findings {
         })
     }
 
+    /// Compares an experiment's recordings. A busy machine can make their totals disagree with the
+    /// timed runs. If those show a regression and the shape has clearly changed, the after side is
+    /// scaled to the timed growth, so that the shape can still say where that went.
+    fn of_recordings(
+        runs: &Pair<Vec<Run>>,
+        timing: &Timing,
+        settings: &CompareSettings,
+    ) -> Result<Self, Error> {
+        let recorded = Self::of_runs(runs, settings)?;
+        let Some(scale) = verdict::scale_to_timing(timing, &recorded.judgement, recorded.verdict)
+        else {
+            return Ok(recorded);
+        };
+
+        let normalization = Some(Normalization::PerOperation(Pair {
+            before: 1.0,
+            after: 1.0 / scale,
+        }));
+        let mut scaled = Self::of_runs(
+            runs,
+            &CompareSettings {
+                normalization,
+                ..settings.clone()
+            },
+        )?;
+        scaled.comparison.totals.mode = Mode::Total;
+        scaled.comparison.totals.interval = None;
+        Ok(Self {
+            delta: scaled.delta,
+            judgement: scaled.judgement,
+            comparison: scaled.comparison,
+            tree: scaled.tree,
+            ..recorded
+        })
+    }
+
     /// Takes the findings of a saved report as they are. If its `recordings` are still there, they
     /// are loaded too, so that the suspects can be ranked again.
     pub(crate) fn of_saved(
@@ -162,7 +198,13 @@ impl Findings {
         if let Some(paths) = recordings {
             let settings = CompareSettings::new(paths.clone());
             let runs = load_sides(paths, &settings.reading, &mut Vec::new())?;
-            delta = Some(join_runs(&runs, quality::normalization(&runs))?);
+            // The report's totals may have been scaled to its timed runs.
+            let raw = join_runs(&runs, Normalization::Total)?.totals();
+            let divisors = Pair {
+                before: raw.before / report.delta.before,
+                after: raw.after / report.delta.after,
+            };
+            delta = Some(join_runs(&runs, Normalization::PerOperation(divisors))?);
             trust = Trust::of(&runs, &settings);
         }
 

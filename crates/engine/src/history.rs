@@ -2,6 +2,7 @@
 
 use hotdiff_change::{Change, ChangeKind, Line, Part};
 use hotdiff_git::{Repository, UNCOMMITTED_SUFFIX};
+use hotdiff_rank::location;
 use hotdiff_schema::{Commit, Location, Origin, Pair, Side, Warning};
 
 use crate::diff::OpenDiff;
@@ -39,8 +40,8 @@ impl OpenDiff {
 
     /// Finds the commit that made the part of a change which is at this place.
     pub fn commit_of(&self, id: &str, place: &Location) -> Option<Commit> {
-        let mut parts = self.change(id).ok()?.parts.iter();
-        self.commit_of_part(parts.find(|part| part.new.bounds() == place.lines)?)
+        let mut parts = self.change(id).ok()?.all_parts();
+        self.commit_of_part(parts.find(|part| location(&self.changes, part).overlaps(place))?)
     }
 
     /// Finds the commit that made all of these changes, if there is one. Changes that do not alter

@@ -30,12 +30,13 @@ mod quality;
 mod review;
 mod settings;
 mod shell_commands;
+mod since_commit;
 mod suspects;
 #[cfg(test)]
 mod testing;
 mod verdict;
 
-pub use analysis::{Analysis, GuiltySet, Proof};
+pub use analysis::{Analysis, GuiltySet, InCommit, Proof};
 pub use baselines::{Baselines, NewBaseline, project_root};
 pub use coverage::{Counts, FileCounts, FunctionCount};
 pub use error::Error;

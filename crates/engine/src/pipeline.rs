@@ -102,7 +102,7 @@ pub fn triage(
 /// Returns the patch that reverts one change of a diff, and nothing else.
 pub fn revert_patch(diff: &Diff, id: &str) -> Result<String, Error> {
     let diff = OpenDiff::open(diff)?;
-    Ok(diff.changes.revert_patch(&[diff.change(id)?]))
+    diff.revert_patch(&[diff.change(id)?])
 }
 
 /// Lists what is wrong with a profile that is looked at by itself.

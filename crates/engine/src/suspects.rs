@@ -1,7 +1,7 @@
 //! Turns the ranker's answer into a report's suspects, each with its reason, its commit and the
 //! command that reverts it.
 
-use hotdiff_change::{Change, ChangeSet};
+use hotdiff_change::{Change, ChangeSet, Part};
 use hotdiff_rank::{Case, RankedChange, Ranking, Scorer};
 use hotdiff_report::wording;
 use hotdiff_schema::{Clue, Location, Suspect, Triage, Trials, Verdict, Warning};
@@ -122,6 +122,37 @@ impl Suspects<'_> {
             explained: Some(confidence::any_is_supported(&suspects)),
             suspects,
             ..triage
+        }
+    }
+
+    /// Drops from a suspect the parts of its change that are not `guilty`. If its main place is
+    /// among those, the first guilty part takes over.
+    pub fn keep_parts(self, suspects: &mut [Suspect], id: &str, guilty: &[Part]) {
+        let Ok(change) = self.diff.change(id) else {
+            return;
+        };
+        let Some(suspect) = suspects.iter_mut().find(|suspect| suspect.id == id) else {
+            return;
+        };
+        let cleared: Vec<_> = (change.parts.iter().filter(|part| !guilty.contains(part)))
+            .map(|part| hotdiff_rank::location(&self.diff.changes, part))
+            .collect();
+
+        suspect
+            .locations
+            .retain(|location| !cleared.contains(location));
+        if cleared
+            .iter()
+            .any(|location| location.overlaps(&suspect.place))
+        {
+            let only_guilty = Change {
+                parts: guilty.to_vec(),
+                ..change.clone()
+            };
+            let shown = RankedChange::without_evidence(&self.diff.changes, &only_guilty);
+            suspect.commit = self.diff.commit_of(id, &shown.place);
+            suspect.place = shown.place;
+            suspect.quote = shown.quote;
         }
     }
 

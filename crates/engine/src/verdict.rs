@@ -42,6 +42,23 @@ pub(crate) fn doubts(timing: &Timing, profiles: &Judgement, of_profiles: &[Doubt
     doubts
 }
 
+/// Returns the factor by which the after side's profiles must be scaled to grow as CPU time did.
+/// Gives `None` if they show the regression as they are, or if their shape cannot say where it is.
+pub(crate) fn scale_to_timing(
+    timing: &Timing,
+    profiles: &Judgement,
+    their_verdict: Verdict,
+) -> Option<f64> {
+    let timed = timing.cpu();
+    let recorded_change = profiles.change?;
+    let is_reshaped =
+        profiles.shape > profiles.shape_threshold && profiles.reason != Reason::TooFewSamples;
+    let shows_it = their_verdict == Verdict::Regression && recorded_change > timed.change / 2.0;
+
+    (timed.verdict == Some(Verdict::Regression) && is_reshaped && !shows_it)
+        .then(|| (1.0 + timed.change) / (1.0 + recorded_change))
+}
+
 #[cfg(test)]
 mod tests {
     use hotdiff_schema::Side;
@@ -51,6 +68,19 @@ mod tests {
 
     fn judgement(after: &str) -> Judgement {
         findings("a 1000\nb 1000", after).judgement
+    }
+
+    #[test]
+    fn profiles_with_a_new_shape_and_a_noisy_total_are_scaled_to_the_timing() {
+        let timing = timing(0.5, Some(Verdict::Regression));
+        let scale = |after| {
+            let found = findings("a 1000\nb 1000", after);
+            scale_to_timing(&timing, &found.judgement, found.verdict)
+        };
+
+        assert_eq!(scale("a 600\nb 1400"), Some(1.5));
+        assert_eq!(scale("a 1000\nb 1000"), None);
+        assert_eq!(scale("a 1000\nb 2000"), None);
     }
 
     #[test]

@@ -1,10 +1,11 @@
-//! Finds the text files that differ between two revisions, or between one and the work tree.
+//! Finds the files that differ between two revisions, or between one and the work tree.
 
-use crate::raw_listing::{self, ABSENT_MODE, SUBMODULE_MODE, Version};
+use crate::raw_listing::{self, ABSENT_MODE, Entry, LINK_MODE, SUBMODULE_MODE, Version};
 use crate::repository::Object;
-use crate::{Git, GitError, Repository, Revision, read_inside};
+use crate::text::Content;
+use crate::{Git, GitError, Range, Repository, Revision, read_inside};
 
-/// Both versions of a text file. One that was added or deleted is empty on the other side.
+/// Both versions of a file. One that was added or deleted is empty on the other side.
 #[derive(Debug)]
 pub struct ChangedFile {
     /// Its path on the before side.
@@ -15,9 +16,55 @@ pub struct ChangedFile {
     pub new_path: String,
     /// Its text on the after side.
     pub new_text: String,
+    /// If this is set, what differs is not text, and each text is one line that describes it.
+    pub opaque: Option<Opaque>,
+}
+
+/// A difference between two versions of a file that has no lines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Opaque {
+    /// The file is binary, a link or a submodule.
+    Content,
+    /// The file became executable, or stopped being so.
+    Mode {
+        /// Whether it is executable on the after side.
+        is_executable: bool,
+    },
 }
 
 impl ChangedFile {
+    /// Pairs two versions of a file's content. If either is not text, both are only described.
+    fn of_content(entry: &Entry<'_>, old: Content, new: Content) -> Self {
+        match (old, new) {
+            (Content::Text(old), Content::Text(new)) => Self::new(entry, old, new, None),
+            (old, new) => Self::new(
+                entry,
+                old.described(),
+                new.described(),
+                Some(Opaque::Content),
+            ),
+        }
+    }
+
+    /// Describes a file that became executable, or stopped being so.
+    fn of_mode(entry: &Entry<'_>) -> Option<Self> {
+        let [old, new] = [&entry.old, &entry.new].map(|version| format!("mode {}\n", version.mode));
+        let differs = entry.old.is_regular() && entry.new.is_regular() && old != new;
+        let is_executable = entry.new.mode.ends_with("755");
+        differs.then(|| Self::new(entry, old, new, Some(Opaque::Mode { is_executable })))
+    }
+
+    fn new(entry: &Entry<'_>, old_text: String, new_text: String, opaque: Option<Opaque>) -> Self {
+        let [old_path, new_path] = [entry.old.path, entry.new.path].map(str::to_owned);
+        Self {
+            old_path,
+            old_text,
+            new_path,
+            new_text,
+            opaque,
+        }
+    }
+
     /// Tells whether more than its line ends differ.
     fn differs(&self) -> bool {
         self.old_path != self.new_path || !self.old_text.lines().eq(self.new_text.lines())
@@ -25,13 +72,14 @@ impl ChangedFile {
 }
 
 impl Repository {
-    /// Returns the text files that differ from `base` in `head`, or else in the work tree.
+    /// Returns the files that differ from `base` in `head`, or else in the work tree. A file whose
+    /// mode and content both differ is listed twice.
     pub fn diff(
         &self,
         base: &Revision,
         head: Option<&Revision>,
     ) -> Result<Vec<ChangedFile>, GitError> {
-        let listing = self.raw_listing(base, head)?;
+        let listing = self.compare(base, head, &["-z", "-M", "--raw"], &[])?;
         let entries = raw_listing::parse(&listing);
 
         let versions = entries.iter().flat_map(|entry| [&entry.old, &entry.new]);
@@ -42,15 +90,11 @@ impl Repository {
 
         let mut files = Vec::new();
         for entry in &entries {
-            let old_text = self.text_of(&entry.old, &mut blobs, false)?;
-            let new_text = self.text_of(&entry.new, &mut blobs, head.is_none())?;
-            if let (Some(old_text), Some(new_text)) = (old_text, new_text) {
-                files.push(ChangedFile {
-                    old_path: entry.old.path.to_owned(),
-                    old_text,
-                    new_path: entry.new.path.to_owned(),
-                    new_text,
-                });
+            files.extend(ChangedFile::of_mode(entry));
+            let old = self.content_of(&entry.old, &mut blobs, false)?;
+            let new = self.content_of(&entry.new, &mut blobs, head.is_none())?;
+            if let (Some(old), Some(new)) = (old, new) {
+                files.push(ChangedFile::of_content(entry, old, new));
             }
         }
         if head.is_none() {
@@ -62,53 +106,68 @@ impl Repository {
         Ok(files)
     }
 
+    /// Returns git's own patch that takes these paths from a range's head back to its base. Unlike
+    /// a patch of lines, it can hold binary files, links and submodules.
+    pub fn patch_to_restore(&self, range: &Range, paths: &[&str]) -> Result<String, GitError> {
+        let flags = ["-p", "-R", "--binary", "--no-textconv", "--no-ext-diff"];
+        self.compare(&range.base, range.head.as_ref(), &flags, paths)
+    }
+
     /// Lists every path that differs between two commits, binary files included.
     pub fn changed_paths(&self, from: &str, to: &str) -> Result<Vec<String>, GitError> {
         self.git
             .list(&["diff-tree", "-r", "-z", "--name-only", from, to])
     }
 
-    fn raw_listing(&self, base: &Revision, head: Option<&Revision>) -> Result<String, GitError> {
-        let base = base.hash();
-        match head {
-            Some(head) => {
-                self.git
-                    .run(&["diff-tree", "-r", "-z", "-M", "--raw", base, head.hash()])
-            }
-            None => {
-                let command = [
-                    "diff-index",
-                    "-z",
-                    "-M",
-                    "--raw",
-                    "--ignore-submodules=dirty",
-                    base,
-                ];
-                self.without_filters()?.run(&command)
-            }
-        }
+    /// Has git compare `base` with `head`, or else with the work tree. Only these `paths` are
+    /// compared, if there are any.
+    fn compare(
+        &self,
+        base: &Revision,
+        head: Option<&Revision>,
+        flags: &[&str],
+        paths: &[&str],
+    ) -> Result<String, GitError> {
+        let (git, command, revisions) = match head {
+            Some(head) => (
+                self.git.clone(),
+                ["diff-tree", "-r"],
+                vec![base.hash(), head.hash()],
+            ),
+            None => (
+                self.without_filters()?,
+                ["diff-index", "--ignore-submodules=dirty"],
+                vec![base.hash()],
+            ),
+        };
+
+        let git = git.variable("GIT_LITERAL_PATHSPECS", "1");
+        let output = git.exchange(&[&command, flags, &revisions, &["--"], paths].concat(), b"")?;
+        Ok(String::from_utf8_lossy(&output).into_owned())
     }
 
-    /// Returns the text of one version of a file. If it has a blob, that is the next of `blobs`.
-    fn text_of(
+    /// Returns what one version of a file holds, or `None` if a file of the work tree cannot be
+    /// read. If the version has a blob, that is the next of `blobs`.
+    fn content_of(
         &self,
         version: &Version<'_>,
         blobs: &mut impl Iterator<Item = Object>,
         is_in_work_tree: bool,
-    ) -> Result<Option<String>, GitError> {
-        match version.mode {
-            ABSENT_MODE => return Ok(Some(String::new())),
-            SUBMODULE_MODE => return Ok(Some(format!("Subproject commit {}\n", version.blob))),
-            _ if !version.has_blob() => return Ok(read_inside(self.root(), version.path)),
-            _ => {}
-        }
-
-        match blobs.next().unwrap_or(Object::Missing) {
-            // While it looks for renames, git hashes files that it has not stored.
-            Object::Missing if is_in_work_tree => Ok(read_inside(self.root(), version.path)),
-            Object::Missing => Err(GitError::NotFetched(self.root().to_owned())),
-            found => Ok(found.into_text()),
-        }
+    ) -> Result<Option<Content>, GitError> {
+        let stored = if version.has_blob() {
+            blobs.next()
+        } else {
+            None
+        };
+        Ok(match (version.mode, stored) {
+            (ABSENT_MODE, _) => Some(Content::Text(String::new())),
+            (SUBMODULE_MODE, _) => Some(Content::Other(format!("submodule at {}", version.blob))),
+            (LINK_MODE, Some(Object::File(Content::Text(target)))) => Some(Content::link(&target)),
+            (_, Some(Object::File(content))) => Some(content),
+            // While it looks for renames, git also hashes files that it has not stored.
+            _ if is_in_work_tree => Content::on_disk(self.root(), version.path),
+            _ => return Err(GitError::NotFetched(self.root().to_owned())),
+        })
     }
 
     /// Compares the files that git is told not to watch. Its own listing has them as they are in
@@ -118,7 +177,7 @@ impl Repository {
         if paths.is_empty() {
             return Ok(());
         }
-        files.retain(|file| !paths.contains(&file.new_path));
+        files.retain(|file| file.opaque.is_some() || !paths.contains(&file.new_path));
 
         let names: Vec<_> = paths.iter().map(String::as_str).collect();
         for (path, old_text) in paths.iter().zip(self.read(Some(base), &names)?) {
@@ -128,6 +187,7 @@ impl Repository {
                     old_text: old_text.unwrap_or_default(),
                     new_path: path.clone(),
                     new_text,
+                    opaque: None,
                 });
             }
         }

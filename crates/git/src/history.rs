@@ -67,6 +67,20 @@ impl Repository {
         Ok(listing.lines().map(str::to_owned).collect())
     }
 
+    /// Lists the commit at which a merged branch forked, and then the branch's own, oldest first.
+    /// The list is empty if `merge` is no merge, or if the history is too shallow to tell.
+    pub fn merged_branch(&self, merge: &str) -> Vec<String> {
+        let own = self
+            .first_parents(&format!("{merge}^1"), &format!("{merge}^2"))
+            .unwrap_or_default();
+        let fork = own
+            .first()
+            .and_then(|first| self.resolve_commit(&format!("{first}^")).ok());
+        fork.map_or_else(Vec::new, |fork| {
+            [vec![fork.hash().to_owned()], own].concat()
+        })
+    }
+
     /// Looks up a commit's author and subject.
     pub fn commit(&self, hash: &str) -> Option<Commit> {
         self.latest_commit(&["--end-of-options", hash])

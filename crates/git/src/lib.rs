@@ -14,7 +14,7 @@ mod scratch;
 mod snapshot;
 mod text;
 
-pub use diff::ChangedFile;
+pub use diff::{ChangedFile, Opaque};
 pub use error::GitError;
 pub use history::{Range, UNCOMMITTED_SUFFIX};
 pub use repository::{Repository, Revision};

@@ -2,6 +2,8 @@
 
 /// git gives a submodule this mode.
 pub(crate) const SUBMODULE_MODE: &str = "160000";
+/// git gives a symbolic link this mode.
+pub(crate) const LINK_MODE: &str = "120000";
 /// A file has this mode on the side that lacks it.
 pub(crate) const ABSENT_MODE: &str = "000000";
 
@@ -21,6 +23,11 @@ pub(crate) struct Version<'a> {
 }
 
 impl Version<'_> {
+    /// Tells whether it is an ordinary file, executable or not.
+    pub fn is_regular(&self) -> bool {
+        self.mode.starts_with("100")
+    }
+
     /// Tells whether git names a blob for it. A changed file of the work tree has only zeros.
     pub fn has_blob(&self) -> bool {
         self.mode != SUBMODULE_MODE && self.blob.bytes().any(|digit| digit != b'0')

@@ -3,7 +3,7 @@
 use std::io::BufRead;
 use std::path::{Path, PathBuf};
 
-use crate::text::{as_text, read_inside};
+use crate::text::{Content, read_inside};
 use crate::{Git, GitError};
 
 /// A git repository, which is only read.
@@ -19,11 +19,9 @@ pub struct Revision(String);
 
 /// What a repository has under one name.
 pub(crate) enum Object {
-    /// It is a text file, with this text.
-    Text(String),
-    /// It is a binary file, or no file at all.
-    NotText,
-    /// There is no such object.
+    /// It is a file.
+    File(Content),
+    /// There is no such object, or it is no file.
     Missing,
 }
 
@@ -174,8 +172,8 @@ impl Repository {
 impl Object {
     pub fn into_text(self) -> Option<String> {
         match self {
-            Self::Text(text) => Some(text),
-            Self::NotText | Self::Missing => None,
+            Self::File(content) => content.into_text(),
+            Self::Missing => None,
         }
     }
 }
@@ -198,8 +196,11 @@ fn next_object(answer: &mut &[u8]) -> Option<Object> {
         return Some(Object::Missing);
     };
 
-    let text = as_text(content).filter(|_| header.contains(" blob "));
-    Some(text.map_or(Object::NotText, Object::Text))
+    Some(if header.contains(" blob ") {
+        Object::File(Content::of(content))
+    } else {
+        Object::Missing
+    })
 }
 
 /// Tells whether `folder` is a bare repository while `GIT_DIR` names another, as in a server's

@@ -62,6 +62,9 @@ impl ScratchRepo {
     pub fn commit_patch(&self, parent: &str, patch: &str) -> Result<Option<String>, GitError> {
         let git = self.with_index_of(parent)?;
         let apply = ["apply", "--cached", "--unidiff-zero", "--whitespace=nowarn"];
+        if patch.is_empty() {
+            return Ok(Some(parent.to_owned()));
+        }
         if git.exchange(&apply, patch.as_bytes()).is_err() {
             return Ok(None);
         }

@@ -22,16 +22,20 @@ pub fn bisect(plan: &Plan, ranker: Ranker<'_>, listener: Listener<'_>) -> Result
     let mut lab = Lab::open(plan, listener)?;
     lab.may_stop_runs = true;
 
+    let Pair { before, after } = &lab.sides;
+    if !lab
+        .checkouts
+        .scratch
+        .repository()
+        .is_ancestor(before, after)
+    {
+        return Err(Error::NoLine);
+    }
     let line = lab.line_of_commits()?;
-    let commits = line.len() - 1;
-    lab.note(Note::Bisecting {
-        commits,
-        builds: commits.max(1).ilog2() + FURTHER_BUILDS,
-    });
 
     lab.build_sides()?;
     let timing = lab.time_sides()?;
-    if timing.verdict != Verdict::Regression || commits == 0 {
+    if timing.verdict != Verdict::Regression || line.len() < 2 {
         let known = Known {
             timing: Some(timing),
             bisection: None,
@@ -39,20 +43,8 @@ pub fn bisect(plan: &Plan, ranker: Ranker<'_>, listener: Listener<'_>) -> Result
         return lab.explain(recorder.as_ref(), ranker, known);
     }
 
-    let bounds = narrow(line.len(), |next, left| {
-        lab.judge_commit(&line[next], left, &timing)
-    })?;
-    let between = &line[bounds.last_fast + 1..bounds.first_slow];
-    let bisection = Bisection {
-        first_slow: lab.describe(&line[bounds.first_slow]),
-        undecided: between.iter().map(|hash| lab.describe(hash)).collect(),
-        commits,
-    };
-
-    lab.sides = Pair {
-        before: line[bounds.last_fast].clone(),
-        after: line[bounds.first_slow].clone(),
-    };
+    let (sides, bisection) = lab.find_slow_commit(&line, None, &timing)?;
+    lab.sides = sides;
     lab.explain(
         recorder.as_ref(),
         ranker,
@@ -71,19 +63,24 @@ struct Bounds {
 }
 
 /// Bisects a line of `length` commits whose first is fast and whose last is slow. `judge` is given
-/// the position of a commit, and how many commits could still be the first slow one.
+/// the position of a commit, and how many commits could still be the first slow one. A `suspected`
+/// commit and its parent are tried first, which takes two builds in all if the suspicion is right.
 fn narrow(
     length: usize,
+    suspected: Option<usize>,
     mut judge: impl FnMut(usize, usize) -> Result<CommitSpeed, Error>,
 ) -> Result<Bounds, Error> {
     let mut last_fast = 0;
     let mut first_slow = length - 1;
     let mut skipped = Vec::new();
     loop {
-        let open = (last_fast + 1..first_slow).filter(|position| !skipped.contains(position));
-        let middlemost =
-            open.min_by_key(|position| (2 * position).abs_diff(last_fast + first_slow));
-        let Some(next) = middlemost else {
+        let mut open = (last_fast + 1..first_slow).filter(|position| !skipped.contains(position));
+        let middlemost = open
+            .clone()
+            .min_by_key(|position| (2 * position).abs_diff(last_fast + first_slow));
+        let hinted =
+            open.find(|position| [Some(*position), Some(position + 1)].contains(&suspected));
+        let Some(next) = hinted.or(middlemost) else {
             return Ok(Bounds {
                 last_fast,
                 first_slow,
@@ -109,18 +106,88 @@ fn is_like_one_side(
 }
 
 impl Lab<'_> {
-    /// Lists the commits from the before side to the after side, both included.
-    fn line_of_commits(&self) -> Result<Vec<String>, Error> {
-        let repository = self.checkouts.scratch.repository();
+    /// Lists the before side, and then the commits that lead to the after side by first parents.
+    pub(crate) fn line_of_commits(&self) -> Result<Vec<String>, Error> {
         let Pair { before, after } = &self.sides;
-        if !repository.is_ancestor(before, after) {
-            return Err(Error::NoLine);
+        let commits = self
+            .checkouts
+            .scratch
+            .repository()
+            .first_parents(before, after)?;
+        Ok([vec![before.clone()], commits].concat())
+    }
+
+    /// Bisects a line of at least two commits. Returns the last fast one with the first slow one,
+    /// and what a report says about them.
+    pub(crate) fn find_slow_commit(
+        &mut self,
+        line: &[String],
+        suspected: Option<&str>,
+        timing: &Timing,
+    ) -> Result<(Pair<String>, Bisection), Error> {
+        let commits = line.len() - 1;
+        self.note(Note::Bisecting {
+            commits,
+            builds: commits.ilog2() + FURTHER_BUILDS,
+        });
+
+        let suspected = line
+            .iter()
+            .position(|hash| Some(hash.as_str()) == suspected);
+        let Bounds {
+            last_fast,
+            first_slow,
+        } = narrow(line.len(), suspected, |next, left| {
+            self.judge_commit(&line[next], left, timing)
+        })?;
+
+        let bisection = Bisection {
+            first_slow: self.describe(&line[first_slow]),
+            undecided: line[last_fast + 1..first_slow]
+                .iter()
+                .map(|hash| self.describe(hash))
+                .collect(),
+            commits,
+        };
+        Ok((
+            Pair {
+                before: line[last_fast].clone(),
+                after: line[first_slow].clone(),
+            },
+            bisection,
+        ))
+    }
+
+    /// Bisects a line of commits, and then the branch that the slow one merges, if it is a merge.
+    /// A branch is entered only if it starts fast and ends slow.
+    pub(crate) fn find_slow_commit_in_branches(
+        &mut self,
+        line: &[String],
+        suspected: Option<&str>,
+        timing: &Timing,
+    ) -> Result<(Pair<String>, Bisection), Error> {
+        let (sides, bisection) = self.find_slow_commit(line, suspected, timing)?;
+
+        let branch = self
+            .checkouts
+            .scratch
+            .repository()
+            .merged_branch(&sides.after);
+        if let [fork, _, .., tip] = &branch[..]
+            && self.judge_commit(tip, branch.len(), timing)? == CommitSpeed::Slow
+            && self.judge_commit(fork, branch.len(), timing)? == CommitSpeed::Fast
+        {
+            let (sides, in_branch) =
+                self.find_slow_commit_in_branches(&branch, suspected, timing)?;
+            return Ok((
+                sides,
+                Bisection {
+                    commits: bisection.commits + in_branch.commits,
+                    ..in_branch
+                },
+            ));
         }
-        Ok([
-            vec![before.clone()],
-            repository.first_parents(before, after)?,
-        ]
-        .concat())
+        Ok((sides, bisection))
     }
 
     /// Builds and times a commit, until it is clear which of the two sides it is like.
@@ -130,6 +197,9 @@ impl Lab<'_> {
         left: usize,
         timing: &Timing,
     ) -> Result<CommitSpeed, Error> {
+        if let Some(known) = self.session.journal.commits.get(hash) {
+            return Ok(*known);
+        }
         self.step(Step::BuildingCommit { hash, left });
 
         // A program's result changes in the course of its history, so that is not compared.
@@ -154,6 +224,8 @@ impl Lab<'_> {
         };
 
         self.note(Note::CommitJudged { hash, speed });
+        self.session.journal.commits.insert(hash.to_owned(), speed);
+        self.session.save()?;
         Ok(speed)
     }
 
@@ -180,7 +252,23 @@ mod tests {
                 _ => CommitSpeed::Broken,
             })
         };
-        narrow(history.len(), speed).unwrap()
+        narrow(history.len(), None, speed).unwrap()
+    }
+
+    #[test]
+    fn a_commit_that_is_rightly_suspected_takes_two_builds() {
+        let mut built = Vec::new();
+        let speed = |position, _| {
+            built.push(position);
+            Ok(if position < 90 {
+                CommitSpeed::Fast
+            } else {
+                CommitSpeed::Slow
+            })
+        };
+
+        assert_eq!(narrow(100, Some(90), speed).unwrap().first_slow, 90);
+        assert_eq!(built, [89, 90]);
     }
 
     #[test]

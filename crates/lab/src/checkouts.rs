@@ -16,7 +16,7 @@ use hotdiff_schema::{Recipe, Side};
 
 use crate::error::Task;
 use crate::process::{Input, Process, shell};
-use crate::{Error, search_paths};
+use crate::{Error, search_paths, session};
 
 /// The checkout that is in use lies in this folder.
 const IN_USE: &str = "tree";
@@ -26,6 +26,8 @@ const OFTEN_UNDECLARED: [&str; 8] = [
 ];
 /// These are the sources that may depend on such a file.
 const C_FAMILY: [&str; 6] = ["*.c", "*.cc", "*.cpp", "*.cxx", "*.m", "*.S"];
+/// A Cargo build script that compiles such sources often declares none of them.
+const BUILD_SCRIPTS: [&str; 2] = ["build.rs", "*/build.rs"];
 /// Cargo's optimized builds have no lines or inlined functions unless they are asked for.
 const CARGO_SETTINGS: [(&str, &str); 2] = [
     ("CARGO_PROFILE_RELEASE_DEBUG", "1"),
@@ -48,6 +50,10 @@ pub(crate) struct Checkouts<'a> {
     /// The submodules that a commit has and the user's repository does not.
     pub missing_submodules: BTreeSet<String>,
     pub input: Input,
+    /// Whether trials are built clean, because the build has been seen to overlook a change.
+    pub builds_clean: bool,
+    /// Whether the trial was built on top of an earlier trial, whose products may be left in it.
+    pub trial_may_be_stale: bool,
     /// The top of the user's work tree.
     user: &'a Path,
     /// The folder that holds the checkouts.
@@ -84,6 +90,8 @@ impl<'a> Checkouts<'a> {
             recipe,
             missing_submodules: BTreeSet::new(),
             input,
+            builds_clean: false,
+            trial_may_be_stale: false,
             user,
             variables: search_paths::environment(user, &work.join(IN_USE), &work.join("python"))?,
             work,
@@ -102,13 +110,19 @@ impl<'a> Checkouts<'a> {
         self.built.get(&slot).is_some_and(|built| built == commit)
     }
 
-    /// Checks a commit out, and runs the recipe's build on it.
-    pub fn build(&mut self, slot: Slot, commit: &str) -> Result<(), Error> {
+    /// Checks a commit out, and runs the recipe's build on it for at most this long. A side is
+    /// always built clean, since everything else is measured against it.
+    pub fn build(&mut self, slot: Slot, commit: &str, timeout: Duration) -> Result<(), Error> {
         self.built.remove(&slot);
-        self.check_out(slot, commit)?;
+        self.switch_to(slot)?;
+        if slot != Slot::Trial || self.builds_clean {
+            self.check_out_afresh(commit)?;
+        } else {
+            self.check_out_over_a_build(commit)?;
+        }
 
         if let Some(build) = &self.recipe.build {
-            Process::run(&mut self.in_checkout(shell(build)), Duration::MAX)
+            Process::run(&mut self.in_checkout(shell(build)), timeout)
                 .map_err(|failure| Task::Build.failed(failure).in_slot(slot))?;
         }
         self.built.insert(slot, commit.to_owned());
@@ -146,46 +160,55 @@ impl<'a> Checkouts<'a> {
         self.work.join(slot.name())
     }
 
-    /// Makes a checkout hold a commit. The trial's starts as a copy of the after side's with its
-    /// build, so that only what differs is compiled.
-    fn check_out(&mut self, slot: Slot, commit: &str) -> Result<(), Error> {
-        self.switch_to(slot)?;
+    /// Replaces the checkout that is in use by a new one of a commit.
+    fn check_out_afresh(&mut self, commit: &str) -> Result<(), Error> {
         let top = self.current();
-        if !top.exists() && slot == Slot::Trial {
+        session::remove(&top);
+        self.trial_may_be_stale &= self.in_use != Some(Slot::Trial);
+
+        // These come first, so that a file that git tracks ends up as the commit has it.
+        for path in &self.recipe.copy {
+            copy(&self.user.join(path), &top.join(path))?;
+        }
+        self.missing_submodules
+            .extend(self.scratch.check_out(&top, commit)?);
+        Ok(())
+    }
+
+    /// Puts a commit into the trial's checkout, and keeps what was built there, so that only what
+    /// differs is compiled. The first trial starts from a copy of the after side.
+    fn check_out_over_a_build(&mut self, commit: &str) -> Result<(), Error> {
+        let top = self.current();
+        self.trial_may_be_stale = top.exists();
+        if !top.exists() {
             copy(&self.parked(Slot::AFTER), &top)?;
         }
 
-        let mut previous = None;
-        if top.exists() {
-            previous = Some(Git::isolated(&top).run(&["rev-parse", "HEAD"])?);
-        } else {
-            // These come first, so that a file that git tracks ends up as the commit has it.
-            for path in &self.recipe.copy {
-                copy(&self.user.join(path), &top.join(path))?;
-            }
-        }
-
+        let previous = Git::isolated(&top).run(&["rev-parse", "HEAD"])?;
         self.missing_submodules
             .extend(self.scratch.check_out(&top, commit)?);
-        previous.map_or(Ok(()), |previous| {
-            self.force_recompilation(&previous, commit)
-        })
+        self.force_recompilation(&previous, commit)
     }
 
-    /// Marks every C-family source as new if a header or a makefile differs between two commits.
-    /// The build might not notice that by itself, and a revert that is never compiled in would
-    /// rule out the true cause.
+    /// Marks files as new that a build might not know to depend on what differs between two
+    /// commits. A revert that is never compiled in would rule out the true cause.
     fn force_recompilation(&self, from: &str, to: &str) -> Result<(), Error> {
         let changed = self.scratch.repository().changed_paths(from, to)?;
-        let may_be_overlooked =
-            |path: &String| OFTEN_UNDECLARED.iter().any(|ending| path.ends_with(ending));
-        if !changed.iter().any(may_be_overlooked) {
+        let any_ends_in = |ending: &str| changed.iter().any(|path| path.ends_with(ending));
+
+        let mut patterns = Vec::new();
+        if OFTEN_UNDECLARED.into_iter().any(any_ends_in) {
+            patterns.extend(C_FAMILY);
+        }
+        if !patterns.is_empty() || C_FAMILY.iter().any(|pattern| any_ends_in(&pattern[1..])) {
+            patterns.extend(BUILD_SCRIPTS);
+        } else {
             return Ok(());
         }
 
         let top = self.current();
         let now = SystemTime::now();
-        for source in Git::isolated(&top).list(&[&["ls-files", "-z"][..], &C_FAMILY].concat())? {
+        for source in Git::isolated(&top).list(&[&["ls-files", "-z"][..], &patterns].concat())? {
             let path = top.join(source);
             // A link could lead out of the checkout.
             if !path.is_symlink() && path.is_file() {

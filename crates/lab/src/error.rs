@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use hotdiff_schema::Stop;
+
 use crate::checkouts::Slot;
 use crate::process::Failure;
 use crate::recorders::Obstacle;
@@ -83,6 +85,8 @@ pub enum Error {
          `triage` or `run` that has both"
     )]
     NothingToVerify,
+    #[error("the search was stopped")]
+    Stopped(Stop),
     #[error(transparent)]
     Git(#[from] hotdiff_git::GitError),
     #[error(transparent)]

@@ -1,11 +1,13 @@
 //! The state of one experiment, which every step of it works on.
 
+use std::time::{Duration, Instant};
+
 use hotdiff_engine::{Diff, DiffSource};
 use hotdiff_git::ScratchRepo;
-use hotdiff_schema::{Note, Pair, Progress, Step};
+use hotdiff_schema::{Note, Pair, Progress, Step, Stop};
 
 use crate::checkouts::Checkouts;
-use crate::process::Input;
+use crate::process::{Input, is_interrupted};
 use crate::session::Session;
 use crate::timing::{Expected, WarmUp};
 use crate::{Error, Plan};
@@ -28,7 +30,18 @@ pub(crate) struct Lab<'a> {
     pub expected: Pair<Expected>,
     /// Whether a run that reaches its time limit counts as slow, and not as broken.
     pub may_stop_runs: bool,
+    /// The longest time that a side took to build.
+    pub longest_build: Duration,
+    /// The time that the search by reverts has, once it has begun.
+    pub allowance: Option<Allowance>,
     listener: Listener<'a>,
+}
+
+/// A span of time that has begun.
+#[derive(Clone, Copy)]
+pub(crate) struct Allowance {
+    pub began: Instant,
+    pub limit: Duration,
 }
 
 impl<'a> Lab<'a> {
@@ -64,6 +77,8 @@ impl<'a> Lab<'a> {
             warm_ups: Pair::default(),
             expected: Pair::default(),
             may_stop_runs: false,
+            longest_build: Duration::ZERO,
+            allowance: None,
             listener,
         })
     }
@@ -78,6 +93,24 @@ impl<'a> Lab<'a> {
             folder: self.plan.repo.clone(),
             source,
         }
+    }
+
+    /// Returns how much longer the search may go on. Before it begins, there is no limit.
+    pub fn time_left(&self) -> Duration {
+        self.allowance.map_or(Duration::MAX, |time| {
+            time.limit.saturating_sub(time.began.elapsed())
+        })
+    }
+
+    /// Returns why the search must stop now, if it must.
+    pub fn reason_to_stop(&self) -> Option<Stop> {
+        if is_interrupted() {
+            return Some(Stop::Interrupted);
+        }
+        let allowance = self.allowance.filter(|_| self.time_left().is_zero())?;
+        Some(Stop::TimeLimit {
+            seconds: allowance.limit.as_secs(),
+        })
     }
 
     /// Tells the listener something that is worth keeping on the screen.

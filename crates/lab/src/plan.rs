@@ -35,6 +35,8 @@ pub struct Plan {
     pub timeout: Duration,
     /// Whether to revert suspects until the cause is found.
     pub verify: bool,
+    /// How long the search by reverts may take, or `None` to go by the time of a build and a run.
+    pub time_limit: Option<Duration>,
     /// What is measured, in the user's words.
     pub workload: Option<String>,
     /// How much of the call tree the report keeps.
@@ -83,6 +85,7 @@ impl Plan {
             budget: USUAL_BUDGET,
             timeout: USUAL_TIMEOUT,
             verify: false,
+            time_limit: None,
             workload: None,
             tree: TreeSize::Largest,
             sessions: std::path::absolute(&sessions).map_err(Error::io(&sessions))?,

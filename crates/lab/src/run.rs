@@ -39,7 +39,10 @@ pub fn verify(
         lab.build_sides()?;
         analysis.recount(lab.count_calls().as_ref());
     }
-    lab.prove(&analysis)
+
+    // A recorder only helps to rank the changes of one commit, so the search can do without.
+    let recorder = plan.recorder.resolve().unwrap_or_default();
+    lab.prove(&analysis, recorder.as_ref())
 }
 
 /// What has been found out about the sides before they are explained.
@@ -65,19 +68,12 @@ impl Lab<'_> {
         }
         let analysis = match &self.session.journal.report {
             Some(report) => Analysis::reopen(report, &self.diff(), ranker)?,
-            None => {
-                let findings = self.measure(recorder, known)?;
-                let counts = findings
-                    .is_regression()
-                    .then(|| self.count_calls())
-                    .flatten();
-                self.step(Step::Ranking);
-                Analysis::new(findings, counts.as_ref(), &self.diff(), ranker)?
-            }
+            None => self.analyse(recorder, ranker, known)?,
         };
 
         let unproven = analysis.report();
         if !self.plan.verify || unproven.verdict != Verdict::Regression {
+            self.session.finish();
             return Ok(unproven);
         }
 
@@ -87,7 +83,30 @@ impl Lab<'_> {
         }
         self.session.journal.report = Some(unproven);
         self.session.save()?;
-        self.prove(&analysis)
+        self.prove(&analysis, recorder)
+    }
+
+    /// Measures the sides, counts what they run if there is a regression, and ranks the changes.
+    pub fn analyse<'r>(
+        &mut self,
+        recorder: Option<&Recorder>,
+        ranker: Ranker<'r>,
+        known: Known,
+    ) -> Result<Analysis<'r>, Error> {
+        let findings = self.measure(recorder, known)?;
+        let counts = if findings.is_regression() {
+            self.count_calls()
+        } else {
+            None
+        };
+
+        self.step(Step::Ranking);
+        Ok(Analysis::new(
+            findings,
+            counts.as_ref(),
+            &self.diff(),
+            ranker,
+        )?)
     }
 
     /// Builds, times and records both sides, and returns what that shows.

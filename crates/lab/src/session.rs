@@ -3,12 +3,13 @@
 //! Whoever works in a folder holds its lock, which the kernel releases however the process ends.
 //! So a folder whose lock is free is idle, and its `work/` has only leftovers.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use hotdiff_schema::Report;
+use hotdiff_schema::{CommitSpeed, Report};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -35,6 +36,8 @@ pub(crate) struct Journal {
     pub report: Option<Report>,
     /// The reverts that have been made, in order.
     pub attempts: Vec<Attempt>,
+    /// The commits that have been timed, by their hashes.
+    pub commits: BTreeMap<String, CommitSpeed>,
 }
 
 /// The folder of an earlier experiment. It is locked for as long as this value lives.

@@ -1,8 +1,10 @@
-//! What a command tells the user before and while it works. None of this is stored.
+//! What a command tells the user before and while it works. No report holds any of this.
 
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use crate::{Location, Recipe, Side, Verified};
 
@@ -67,6 +69,13 @@ pub enum Step<'a> {
     BuildingRevert {
         changes: usize,
     },
+    ApplyingForwards {
+        changes: usize,
+    },
+    /// A revert that looks like a cure is recorded, to see where it saves time.
+    RecordingRevert,
+    /// A revert that looks like a cure is built again from a clean checkout.
+    BuildingClean,
     BuildingCommit {
         hash: &'a str,
         left: usize,
@@ -95,8 +104,16 @@ pub enum Note<'a> {
         place: &'a Location,
         verified: &'a Verified,
     },
-    /// A search by halves begins among this many changes.
-    Halving { changes: usize },
+    /// A search by reverts begins, and may take this long.
+    SearchBegins { limit: Duration },
+    /// A search by halves has this many changes left, and this much time.
+    Halving { changes: usize, time_left: Duration },
+    /// The cause is sought among this many changes of one commit.
+    SearchingCommit { hash: &'a str, changes: usize },
+    /// A confirmed change has been split down to this many of its places.
+    Split { places: usize, of: usize },
+    /// Incremental builds may have overlooked changes, so the reverts are built clean from now on.
+    BuildingClean,
     /// A bisection begins among this many commits, and takes about this many builds.
     Bisecting { commits: usize, builds: u32 },
     /// The commit with this hash was built and timed.
@@ -104,7 +121,7 @@ pub enum Note<'a> {
 }
 
 /// How a commit between the two sides compares with them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CommitSpeed {
     /// It is like the before side.
     Fast,

@@ -232,6 +232,15 @@ impl Triage {
     }
 }
 
+impl Location {
+    /// Tells whether the two have a line in common.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.file == other.file
+            && self.lines[0] <= other.lines[1]
+            && other.lines[0] <= self.lines[1]
+    }
+}
+
 impl Suspect {
     /// Returns the share of the regression that a revert has shown it to cause, or else zero.
     pub fn accounts_for(&self) -> f64 {

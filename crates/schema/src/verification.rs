@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Commit, Location, Timing};
+use crate::{Bisection, Commit, Location, Timing};
 
 /// How the reverts ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,6 +15,12 @@ pub struct Verification {
     /// The smallest set that recovers the regression, if no one change could be shown to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub narrowed: Option<Narrowed>,
+    /// The commit that brought the cost in, if the search went through the history.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bisection: Option<Bisection>,
+    /// Why the search stopped before it was done, if it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<Stop>,
 }
 
 /// Changes whose revert together recovers the regression. That says nothing of any one of them.
@@ -38,6 +44,9 @@ pub struct Member {
     /// Where the change's first part is.
     #[serde(flatten)]
     pub place: Location,
+    /// Where all of its parts are, with those of its helpers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub locations: Vec<Location>,
 }
 
 /// What reverting one change showed.
@@ -51,6 +60,10 @@ pub struct Verified {
     pub interval: Option<[f64; 2]>,
     /// The ids of the changes that had to be reverted with it.
     pub with: Vec<String>,
+    /// Whether it could not be reverted, and was applied to the before side in place of that.
+    /// `recovered` is then the share of the regression that it brought along.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub applied_forwards: bool,
 }
 
 /// What a revert says about a suspect.
@@ -72,6 +85,8 @@ pub enum Outcome {
     DoesNotBuild,
     /// Without it the workload gives another result, so its time proves nothing.
     ChangesResult,
+    /// Without it the program is faster, but the functions that grew cost as much as with it.
+    SavesElsewhere,
 }
 
 /// The results of reverts, by the id of the change, in the order in which they were tried.
@@ -90,6 +105,26 @@ pub enum SearchEnd {
     Unclear,
     /// Nothing was reverted, because these runs of the two sides show no regression.
     NotReproduced(Timing),
+    /// It was stopped before it was done.
+    Stopped(Stop),
+}
+
+/// Why a search by reverts stopped before it was done.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Stop {
+    /// It reached its time limit.
+    TimeLimit {
+        /// That limit.
+        seconds: u64,
+    },
+    /// The user interrupted it.
+    Interrupted,
+    /// Something failed that it could not do without.
+    Failed {
+        /// The message of that error.
+        text: String,
+    },
 }
 
 impl Verified {
@@ -107,6 +142,7 @@ impl Verified {
             recovered: None,
             interval: None,
             with: Vec::new(),
+            applied_forwards: false,
         }
     }
 
@@ -125,6 +161,7 @@ impl Verified {
             recovered: Some(recovered),
             interval,
             with: Vec::new(),
+            applied_forwards: false,
         }
     }
 

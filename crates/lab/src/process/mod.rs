@@ -4,6 +4,7 @@
 //! close, and then kills the group. That happens however hotdiff ends, even if it is killed.
 
 mod input;
+mod interrupt;
 mod observe;
 mod usage;
 
@@ -11,6 +12,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::LazyLock;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
@@ -18,6 +20,7 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 
 pub(crate) use self::input::Input;
+pub(crate) use self::interrupt::{catch_interrupt, is_interrupted};
 pub(crate) use self::observe::{FileUse, absolute_paths_in, observe};
 pub(crate) use self::usage::Usage;
 use self::usage::{Reaped, reap};
@@ -28,6 +31,13 @@ const WATCHDOG: &str = "trap '' INT TERM; read _; kill -KILL 0";
 const TAIL_BYTES: u64 = 256 << 10;
 /// A server gets this long to end after each signal, since a recorder saves its profile then.
 const GRACE: Duration = Duration::from_secs(5);
+
+/// While a command runs, hotdiff looks this often whether the user has interrupted.
+const BETWEEN_CHECKS: Duration = Duration::from_millis(200);
+
+/// The children that hotdiff had before its first command. A shell leaves it those that read its
+/// output, as in `hotdiff run > >(tee log)`.
+static INHERITED: LazyLock<Vec<Pid>> = LazyLock::new(|| children_of(Pid::this()));
 
 /// A command that has been started, with its output going to a file.
 pub(crate) struct Process {
@@ -74,6 +84,8 @@ pub enum Ending {
     Exited(i32),
     #[error("ended with {0}")]
     Killed(ExitStatus),
+    #[error("was interrupted")]
+    Interrupted,
     #[error("was lost ({0})")]
     Lost(io::ErrorKind),
     #[error("did not end within {} s", .0.as_secs_f64())]
@@ -94,6 +106,7 @@ impl Process {
 
     /// Starts a command in a process group of its own.
     pub fn start(command: &mut Command, input: Stdio) -> Result<Self, Failure> {
+        LazyLock::force(&INHERITED);
         // Orphans become hotdiff's children, so that it can kill them and count what they used.
         #[cfg(target_os = "linux")]
         let _ = nix::sys::prctl::set_child_subreaper(true);
@@ -101,12 +114,17 @@ impl Process {
         Self::spawn(command, input).map_err(|cause| Failure::to_start(command, cause))
     }
 
-    /// Waits for it to succeed. Whatever it leaves running is killed.
+    /// Waits for it to succeed, unless the user interrupts. Whatever it leaves running is killed.
     pub fn finish(mut self, timeout: Duration) -> Result<Finished, Failure> {
-        match self.wait(timeout) {
-            None => Err(self.fail(Ending::TimedOut(timeout))),
-            Some(Ending::Exited(0)) => Ok(self.kill()),
-            Some(ending) => Err(self.fail(ending)),
+        loop {
+            let left = timeout.saturating_sub(self.started.elapsed());
+            match self.wait(left.min(BETWEEN_CHECKS)) {
+                Some(Ending::Exited(0)) => return Ok(self.kill()),
+                Some(ending) => return Err(self.fail(ending)),
+                None if is_interrupted() => return Err(self.fail(Ending::Interrupted)),
+                None if left.is_zero() => return Err(self.fail(Ending::TimedOut(timeout))),
+                None => {}
+            }
         }
     }
 
@@ -283,14 +301,15 @@ pub(crate) fn last_lines(output: &str, count: usize) -> Vec<&str> {
     lines.split_off(lines.len().saturating_sub(count))
 }
 
-/// Kills the orphans that left their process group, as daemons do. It kills every child of
-/// hotdiff, so no command may be running.
+/// Kills the orphans that left their process group, as daemons do. It kills every child that
+/// hotdiff did not inherit, so no command may be running.
 pub(crate) fn kill_strays() {
     // Each death leaves that process's own children as orphans, so this repeats.
     let mut has_killed = true;
     while has_killed {
         has_killed = false;
-        for stray in children_of(Pid::this()) {
+        let children = children_of(Pid::this()).into_iter();
+        for stray in children.filter(|child| !INHERITED.contains(child)) {
             has_killed |= kill(stray, Signal::SIGKILL).is_ok() && reap(stray).is_ok();
         }
     }

@@ -1,6 +1,6 @@
 //! Records both sides of an experiment, and keeps the profiles and the binaries with the session.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
@@ -57,10 +57,6 @@ impl Lab<'_> {
             output: &raw,
             rate,
         };
-        let reading = ReadSettings {
-            is_fresh: true,
-            ..ReadSettings::default()
-        };
 
         let mut runs = Pair::<Vec<Run>>::default();
         for number in 1..=RECORDINGS {
@@ -75,8 +71,7 @@ impl Lab<'_> {
                     return Ok(Recordings::Unusable(warning));
                 }
 
-                // Symbols are resolved now, while this side's binaries are where it ran them.
-                let run = match Run::read(&raw, &reading) {
+                let run = match read_fresh(&raw) {
                     Err(hotdiff_engine::Error::Profile {
                         cause: ReadError::NoSamples(_),
                         ..
@@ -89,6 +84,22 @@ impl Lab<'_> {
             }
         }
         Ok(Recordings::Made(runs))
+    }
+
+    /// Records the trial once. Gives `None` if that fails, since it is only a further check.
+    pub fn record_trial(&mut self, recorder: &Recorder, timing: &Timing) -> Option<Run> {
+        self.step(Step::RecordingRevert);
+        self.checkouts.switch_to(Slot::Trial).ok()?;
+
+        let request = Request {
+            target: &Target::Command(self.plan.recipe.command.clone()),
+            output: &self.session.work().join("recording"),
+            rate: sampling_rate(timing.cpu().means().before),
+        };
+        _ = std::fs::remove_file(request.output);
+        self.run_recorder(recorder.command(&request), request.output)
+            .ok()?;
+        read_fresh(request.output).ok()
     }
 
     /// Records one run, and returns a warning if the workload did not do its work under the
@@ -150,15 +161,24 @@ impl Lab<'_> {
         run.profile.capture.command = Some(self.plan.recipe.command.clone());
         run.profile.capture.revision = Some(self.sides[side].clone());
         Ok(run.save_as(
-            self.session
-                .path
+            self.folder_to_keep()
                 .join(format!("{}-{number}.pb.gz", side.name())),
         )?)
     }
 
+    /// Returns the folder for recordings and binaries. Those that a search makes of one commit are
+    /// of no use afterwards, and must not replace the two sides' own.
+    fn folder_to_keep(&self) -> PathBuf {
+        if self.allowance.is_some() {
+            self.session.work()
+        } else {
+            self.session.path.clone()
+        }
+    }
+
     /// Copies the profile's binaries that lie in the checkout, which is deleted at the end.
     fn keep_binaries(&self, profile: &Profile, side: Side) -> Result<(), Error> {
-        let kept = self.session.path.join("binaries").join(side.name());
+        let kept = self.folder_to_keep().join("binaries").join(side.name());
         for (_, module) in profile.tree.modules() {
             let path = Path::new(&module.path);
             if let Ok(inside) = path.strip_prefix(self.checkouts.current())
@@ -169,6 +189,17 @@ impl Lab<'_> {
         }
         Ok(())
     }
+}
+
+/// Reads a recording that was just made, while its binaries are still where it ran them.
+fn read_fresh(path: &Path) -> Result<Run, hotdiff_engine::Error> {
+    Run::read(
+        path,
+        &ReadSettings {
+            is_fresh: true,
+            ..ReadSettings::default()
+        },
+    )
 }
 
 /// Chooses how many samples a second give a run of this much CPU time enough of them. The rate is

@@ -1,15 +1,18 @@
 //! Times builds against each other, in rounds, until the answer is clear or the budget is spent.
 
+mod glance;
 mod result;
 mod same_code;
 mod warm_up;
 
 use std::fs::File;
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use hotdiff_delta::{LOOKS, Recovery, TrialRound};
 use hotdiff_schema::{Pair, Side, Step, Timed, Timing, Verdict};
+use regex::Regex;
 
 pub(crate) use self::result::Expected;
 use self::result::Facts;
@@ -37,7 +40,7 @@ pub(crate) enum Trial {
         /// Whether it printed and wrote what the sides do.
         keeps_result: bool,
     },
-    /// Its build or its workload failed twice, and printed this.
+    /// Its build or its workload failed, and printed this.
     Failed { output: String },
     /// It ran far longer than both sides, twice.
     Overran,
@@ -86,7 +89,8 @@ impl Lab<'_> {
         }
     }
 
-    /// Builds a commit as the trial, and measures how much of the gap it recovers.
+    /// Builds a commit as the trial, and measures how much of the gap it recovers. A run or two of
+    /// the trial alone often tell that. Otherwise it is timed in rounds.
     pub fn try_commit(
         &mut self,
         commit: &str,
@@ -94,14 +98,38 @@ impl Lab<'_> {
         goal: Goal<'_>,
     ) -> Result<Trial, Error> {
         self.trial_builds += 1;
-        // The first run only warms the caches.
-        let warmed_up = self
-            .with_one_retry(|lab| lab.checkouts.build(Slot::Trial, commit))
-            .and_then(|()| self.with_one_retry(Self::time_trial_once));
-
-        match warmed_up {
-            Ok(_) => self.time_trial(timing, goal),
+        let glanced = self
+            .build_trial(commit)
+            .and_then(|()| self.glance(timing, goal));
+        match glanced {
+            Ok(Some(trial)) => Ok(trial),
+            Ok(None) => self.time_trial(timing, goal),
             Err(cause) => Trial::of_failure(cause),
+        }
+    }
+
+    /// Builds the trial again from a clean checkout, and runs it once to warm the caches. Returns
+    /// what became of it if that fails.
+    pub fn rebuild_trial_clean(&mut self, commit: &str) -> Result<Option<Trial>, Error> {
+        let usual = std::mem::replace(&mut self.checkouts.builds_clean, true);
+        let built = self.build_trial(commit);
+        self.checkouts.builds_clean = usual;
+
+        match built.and_then(|()| self.with_one_retry(Self::time_trial_once)) {
+            Ok(_) => Ok(None),
+            Err(cause) => Trial::of_failure(cause).map(Some),
+        }
+    }
+
+    /// Builds a commit as the trial. Builds also fail by accident, when a download or a lock does,
+    /// so a failure that points at no line of source is tried once more.
+    fn build_trial(&mut self, commit: &str) -> Result<(), Error> {
+        let build = |lab: &mut Self| {
+            lab.unless_stopped(|lab| lab.checkouts.build(Slot::Trial, commit, lab.time_left()))
+        };
+        match build(self) {
+            Err(Error::Failed { failure, .. }) if !points_at_source(&failure.output) => build(self),
+            outcome => outcome,
         }
     }
 
@@ -179,7 +207,8 @@ impl Lab<'_> {
     /// counts with what it had used by then.
     fn run_in(&mut self, slot: Slot, command: Command) -> Result<TimedRun, Error> {
         self.checkouts.switch_to(slot)?;
-        match workload::time(&self.checkouts, command, self.time_limit(slot)) {
+        let limit = self.time_limit(slot);
+        match self.unless_stopped(|lab| workload::time(&lab.checkouts, command, limit)) {
             Ok(run) => Ok(TimedRun {
                 usage: run.usage,
                 output: Some(run.output),
@@ -196,8 +225,20 @@ impl Lab<'_> {
         }
     }
 
-    /// Repeats a build or a run once if its command fails. They also fail by accident, when a
-    /// download or a lock does, and that must not count against a revert.
+    /// Does something unless the search must stop. A command that fails because it was stopped says
+    /// nothing about its build, so the reason for stopping takes the place of that failure.
+    fn unless_stopped<T>(
+        &mut self,
+        action: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        if let Some(stop) = self.reason_to_stop() {
+            return Err(Error::Stopped(stop));
+        }
+        action(self).map_err(|cause| self.reason_to_stop().map_or(cause, Error::Stopped))
+    }
+
+    /// Repeats a run once if it fails. Runs also fail by accident, as when a port is still taken,
+    /// and that must not count against a revert.
     fn with_one_retry<T>(
         &mut self,
         action: impl Fn(&mut Self) -> Result<T, Error>,
@@ -263,4 +304,11 @@ impl Trial {
 fn rotated<T, const N: usize>(mut builds: [T; N], round: usize) -> [T; N] {
     builds.rotate_left(round % N);
     builds
+}
+
+/// Tells whether a build's output has a place such as `src/a.c:12`, as a compiler's error does.
+fn points_at_source(output: &str) -> bool {
+    static PLACE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\w\.[a-z]{1,4}[:(]\d").expect("a test uses this pattern"));
+    PLACE.is_match(output)
 }

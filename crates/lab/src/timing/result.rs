@@ -149,6 +149,12 @@ pub(super) fn is_mostly_kept(sides: &Pair<Expected>, runs: &[Facts]) -> bool {
     2 * runs.iter().filter(|run| is_kept(sides, run)).count() >= runs.len()
 }
 
+/// Tells whether every run of each side has printed the same so far. A trial that prints something
+/// else then differs for real, and not by a variation that has yet to be learnt.
+pub(super) fn is_steady(sides: &Pair<Expected>) -> bool {
+    sides.iter().all(|side| side.varying() == 0)
+}
+
 /// Tells whether each side says something in every run that the other does not. Output that one
 /// side merely adds, such as a log line, is no other result.
 pub(super) fn differ(sides: &Pair<Expected>) -> bool {

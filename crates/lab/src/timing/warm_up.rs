@@ -51,8 +51,10 @@ impl Lab<'_> {
             self.step(Step::Building(side));
             let started = Instant::now();
             let began = same_code::file_clock(&self.session.path)?;
-            self.checkouts.build(Slot::Side(side), &commit)?;
+            self.checkouts
+                .build(Slot::Side(side), &commit, self.time_left())?;
             let build = started.elapsed();
+            self.longest_build = self.longest_build.max(build);
             let ended = same_code::file_clock(&self.session.path)?;
 
             let used = self.warm_up(side)?;

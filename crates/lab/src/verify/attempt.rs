@@ -1,16 +1,18 @@
 //! Reverts some changes with whatever they need, builds the result, and measures it.
 
+use std::time::Duration;
+
 use hotdiff_change::Change;
 use hotdiff_delta::Recovery;
 use hotdiff_engine::Analysis;
-use hotdiff_schema::{Note, Outcome, Step, Timing, Trials, Verified};
+use hotdiff_schema::{Note, Outcome, Pair, Step, Timing, Trials, Verified};
 use serde::{Deserialize, Serialize};
 
-use super::search::Reverter;
+use super::search::{Lead, Reverter};
 use super::widen::{Revert, Widening};
-use crate::Error;
 use crate::lab::Lab;
 use crate::timing::{Goal, Trial};
+use crate::{Error, Recorder};
 
 // A revert is timed until its interval lies within one of these ranges. They are set by hand, a
 // little stricter than the outcomes need, so that a further round would seldom change the outcome.
@@ -25,10 +27,30 @@ const PARTIAL_WIDTH: f64 = 0.3;
 /// One revert that was made. Its result speaks for all that it undid, and for no one change.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Attempt {
+    /// The after side that it was made on.
+    pub commit: String,
     /// The ids of the changes that it set out to revert. `verified.with` has the others.
     pub asked: Vec<String>,
-    pub purpose: Purpose,
+    pub method: Method,
     pub verified: Verified,
+}
+
+/// How some changes are put to the test.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Method {
+    pub direction: Direction,
+    pub widening: Widening,
+    pub purpose: Purpose,
+}
+
+/// Which side a trial starts from.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Direction {
+    /// The changes are taken out of the after side.
+    Backwards,
+    /// The changes are put into the before side. That often builds where a revert does not, because
+    /// nothing there depends on them yet.
+    Forwards,
 }
 
 /// What a revert's result is used for, which decides how closely it is measured.
@@ -46,6 +68,7 @@ pub(super) struct LabReverter<'a, 'lab> {
     pub analysis: &'a Analysis<'a>,
     /// The timing of the two sides, which shows a regression.
     pub timing: &'a Timing,
+    pub recorder: Option<&'a Recorder>,
 }
 
 impl Attempt {
@@ -53,57 +76,98 @@ impl Attempt {
     pub fn reverted(&self) -> impl Iterator<Item = &String> {
         self.asked.iter().chain(&self.verified.with)
     }
+
+    /// Tells whether it recovered most of the gap, so that a cause is among its changes.
+    pub fn recovers_most(&self) -> bool {
+        let estimate = self.verified.estimate();
+        estimate.is_some_and(|(share, [low, _])| share >= Verified::MOST && low > Verified::LITTLE)
+    }
+
+    /// Tells whether making an attempt would only repeat this one. A failure says nothing about
+    /// a wider revert, and a measurement for the report is close enough for any purpose.
+    fn answers(&self, asked: &[String], method: Method) -> bool {
+        let is_close_enough = match self.verified.outcome {
+            Outcome::DoesNotBuild => self.method.widening >= method.widening,
+            Outcome::ChangesResult | Outcome::SavesElsewhere => true,
+            _ => [method.purpose, Purpose::Report].contains(&self.method.purpose),
+        };
+        let is_narrow_enough =
+            self.verified.with.is_empty() || self.method.widening <= method.widening;
+        self.asked == asked
+            && self.method.direction == method.direction
+            && is_close_enough
+            && is_narrow_enough
+    }
 }
 
 impl Reverter for LabReverter<'_, '_> {
     /// Reverts changes, and widens the revert for as long as it fails and may be widened. The
     /// result goes into the journal, and one that is there already is not measured again.
-    fn revert(
-        &mut self,
-        changes: &[&Change],
-        widening: Widening,
-        purpose: Purpose,
-    ) -> Result<Verified, Error> {
+    fn revert(&mut self, changes: &[&Change], method: Method) -> Result<Verified, Error> {
         let asked = ids(changes);
-        // A measurement for the report is close enough for any purpose.
-        let known = self.attempts().iter().find(|attempt| {
-            attempt.asked == asked && [purpose, Purpose::Report].contains(&attempt.purpose)
-        });
-        if let Some(known) = known {
+        if let Some(known) = self
+            .attempts()
+            .into_iter()
+            .find(|attempt| attempt.answers(&asked, method))
+        {
             return Ok(known.verified.clone());
         }
 
-        let mut revert = Revert::new(self.analysis.changes(), changes, widening);
+        let mut revert = Revert::new(self.analysis.changes(), changes, method.widening);
         let verified = loop {
-            match self.build_and_time(&revert, purpose)? {
+            if let Some(known) = self.foregone_result(&revert, method) {
+                break known;
+            }
+            match self.build_and_time(&revert, method)? {
                 Trial::Failed { output } if revert.widen(&output) => {}
                 trial @ Trial::Measured { .. } => {
+                    let mut verified = judge(&trial, method.direction);
+                    if self.saves_elsewhere(&verified, method) {
+                        verified = Verified::unmeasured(Outcome::SavesElsewhere);
+                    }
                     break Verified {
                         with: ids(revert.companions()),
-                        ..judge(&trial)
+                        ..verified
                     };
                 }
-                trial => break judge(&trial),
+                trial => break judge(&trial, method.direction),
             }
         };
 
+        let commit = self.lab.sides.after.clone();
         let session = &mut self.lab.session;
         session.journal.attempts.push(Attempt {
+            commit,
             asked,
-            purpose,
+            method,
             verified: verified.clone(),
         });
         session.save()?;
         Ok(verified)
     }
 
-    fn attempts(&self) -> &[Attempt] {
-        &self.lab.session.journal.attempts
+    fn attempts(&self) -> Vec<&Attempt> {
+        let all = self.lab.session.journal.attempts.iter();
+        all.filter(|attempt| attempt.commit == self.lab.sides.after)
+            .collect()
     }
 
-    fn suspects(&self, trials: &Trials) -> Result<Vec<String>, Error> {
+    fn suspects(&self, trials: &Trials) -> Result<Vec<Lead>, Error> {
         let suspects = self.analysis.rank(trials)?.suspects;
-        Ok(suspects.into_iter().map(|suspect| suspect.id).collect())
+        let leads = suspects.into_iter().map(|suspect| Lead {
+            id: suspect.id,
+            place: suspect.place,
+            confidence: suspect.confidence,
+        });
+        Ok(leads.collect())
+    }
+
+    fn never_ran(&self, change: &Change) -> bool {
+        self.analysis.never_ran(change)
+    }
+
+    fn time_left(&self) -> Duration {
+        self.lab.time_left()
     }
 
     fn note(&self, note: Note<'_>) {
@@ -112,19 +176,47 @@ impl Reverter for LabReverter<'_, '_> {
 }
 
 impl LabReverter<'_, '_> {
-    /// Commits a revert on top of the after side, builds it, and times it.
-    fn build_and_time(&mut self, revert: &Revert<'_>, purpose: Purpose) -> Result<Trial, Error> {
-        self.lab.step(Step::BuildingRevert {
-            changes: revert.changes.len(),
+    /// Returns the result of a revert that has been widened into one that needs no measuring. It
+    /// may have become a set that was measured before. Or it may have grown past a set that is
+    /// known to be guilty, and then it shows only that the changes cannot be taken out without it.
+    fn foregone_result(&self, revert: &Revert<'_>, method: Method) -> Option<Verified> {
+        let reverted = ids(&revert.changes);
+        let mut inside = self.attempts();
+        inside.retain(|attempt| {
+            attempt.method.direction == method.direction
+                && attempt.reverted().all(|id| reverted.contains(id))
         });
-        let scratch = &self.lab.checkouts.scratch;
-        let sides = &self.lab.sides;
-        let commit = match &revert.whole_files()[..] {
-            [] => {
-                let patch = self.analysis.changes().revert_patch(&revert.changes);
-                scratch.commit_patch(&sides.after, &patch)?
+
+        let (same, smaller): (Vec<_>, Vec<_>) = inside
+            .into_iter()
+            .partition(|attempt| attempt.reverted().count() == reverted.len());
+        let is_fit = |attempt: &&Attempt| {
+            attempt.method.purpose == Purpose::Report && attempt.verified.estimate().is_some()
+        };
+        if let Some(attempt) = same.into_iter().find(is_fit) {
+            return Some(Verified {
+                with: ids(revert.companions()),
+                ..attempt.verified.clone()
+            });
+        }
+
+        let has_outgrown = !revert.companions().is_empty()
+            && smaller.iter().any(|attempt| attempt.recovers_most());
+        has_outgrown.then(|| Verified::unmeasured(Outcome::DoesNotBuild))
+    }
+
+    /// Commits a revert, builds it, and times it.
+    fn build_and_time(&mut self, revert: &Revert<'_>, method: Method) -> Result<Trial, Error> {
+        let changes = revert.changes.len();
+        let commit = match method.direction {
+            Direction::Backwards => {
+                self.lab.step(Step::BuildingRevert { changes });
+                self.commit_without(revert)?
             }
-            paths => Some(scratch.commit_restored(&sides.after, &sides.before, paths)?),
+            Direction::Forwards => {
+                self.lab.step(Step::ApplyingForwards { changes });
+                self.commit_with(revert)?
+            }
         };
         // A patch does not apply to a file that is not in UTF-8.
         let Some(commit) = commit else {
@@ -133,25 +225,131 @@ impl LabReverter<'_, '_> {
             });
         };
 
-        let goal = Goal {
-            is_clear: &|recovery| purpose.is_served_by(recovery),
-            needs_result: true,
-        };
-        let trial = self.lab.try_commit(&commit, self.timing, goal)?;
-
-        // Among many noisy reverts, one looks like a cure by luck. So a revert that will be
-        // reported as a cause is measured afresh, and only the new figures count.
-        if purpose == Purpose::Report && judge(&trial).accounts_for() > 0.0 {
-            return self.lab.time_trial(self.timing, goal);
+        // Among many noisy reverts, one looks like a cure by luck. So a first measurement only has
+        // to show whether there is anything, and a cause is then measured afresh for the report.
+        let Method {
+            direction, purpose, ..
+        } = method;
+        let is_worth =
+            |recovery| purpose.is_served_at_first_by(direction.share_of_changes(recovery));
+        let first = self.lab.try_commit(
+            &commit,
+            self.timing,
+            Goal {
+                is_clear: &is_worth,
+                needs_result: true,
+            },
+        )?;
+        let may_be_cause = judge(&first, direction)
+            .recovered
+            .is_some_and(|share| share >= Verified::LITTLE);
+        if purpose != Purpose::Report || !may_be_cause {
+            return Ok(first);
         }
-        Ok(trial)
+
+        self.measure_for_report(&commit, direction, &judge(&first, direction))
+    }
+
+    /// Times a trial that looked like a cause at `first` once more, as closely as the report needs.
+    ///
+    /// A build can overlook a change, and leave the program of an earlier trial in place. So no
+    /// cause is reported from such a build. If a clean one disagrees with it, all later ones are clean.
+    fn measure_for_report(
+        &mut self,
+        commit: &str,
+        direction: Direction,
+        first: &Verified,
+    ) -> Result<Trial, Error> {
+        let may_be_stale = self.lab.checkouts.trial_may_be_stale;
+        if may_be_stale {
+            self.lab.step(Step::BuildingClean);
+            if let Some(failure) = self.lab.rebuild_trial_clean(commit)? {
+                return Ok(failure);
+            }
+        }
+
+        let is_clear = |recovery| is_fit_to_report(direction.share_of_changes(recovery));
+        let second = self.lab.time_trial(
+            self.timing,
+            Goal {
+                is_clear: &is_clear,
+                needs_result: true,
+            },
+        )?;
+        let outcomes = [first.outcome, judge(&second, direction).outcome];
+        if may_be_stale && outcomes == [Outcome::Confirmed, Outcome::RuledOut] {
+            self.lab.distrust_incremental_builds();
+        }
+        Ok(second)
+    }
+
+    /// Records a revert that is about to be reported as a cure, and tells whether it has won its
+    /// time without undoing what grew.
+    fn saves_elsewhere(&mut self, verified: &Verified, method: Method) -> bool {
+        let is_cure = verified.outcome == Outcome::Confirmed
+            && method.purpose == Purpose::Report
+            && method.direction == Direction::Backwards;
+        let Some(recorder) = self
+            .recorder
+            .filter(|_| is_cure && self.analysis.shows_growth())
+        else {
+            return false;
+        };
+        let recording = self.lab.record_trial(recorder, self.timing);
+        recording.is_some_and(|run| self.analysis.is_growth_left_in(&run))
+    }
+
+    /// Commits the after side without a revert's changes.
+    fn commit_without(&self, revert: &Revert<'_>) -> Result<Option<String>, Error> {
+        let scratch = &self.lab.checkouts.scratch;
+        let Pair { before, after } = &self.lab.sides;
+        Ok(match &revert.whole_files()[..] {
+            [] => scratch.commit_patch(after, &self.analysis.revert_patch(&revert.changes)?)?,
+            paths => Some(scratch.commit_restored(after, before, paths)?),
+        })
+    }
+
+    /// Commits the before side with a revert's changes. Their files are taken from the after side,
+    /// once every other change in those files has been reverted there.
+    fn commit_with(&self, revert: &Revert<'_>) -> Result<Option<String>, Error> {
+        let scratch = &self.lab.checkouts.scratch;
+        let Pair { before, after } = &self.lab.sides;
+        let patch = self
+            .analysis
+            .revert_patch(&revert.others().collect::<Vec<_>>())?;
+        let Some(only_these) = scratch.commit_patch(after, &patch)? else {
+            return Ok(None);
+        };
+        Ok(Some(scratch.commit_restored(
+            before,
+            &only_these,
+            &revert.touched_files(),
+        )?))
+    }
+}
+
+impl Direction {
+    /// Returns the share of the gap that the tested changes cause, given what the trial recovers.
+    /// A trial that has only those changes recovers all that they do not cause.
+    fn share_of_changes(self, recovery: Recovery) -> Recovery {
+        let Recovery {
+            share,
+            interval: [low, high],
+        } = recovery;
+        match self {
+            Self::Backwards => recovery,
+            Self::Forwards => Recovery {
+                share: 1.0 - share,
+                interval: [1.0 - high, 1.0 - low],
+            },
+        }
     }
 }
 
 impl Purpose {
-    /// Tells whether a recovery is known so closely that more rounds would hardly change what
-    /// follows from it.
-    fn is_served_by(
+    /// Tells whether a first measurement shows enough. For the report that is either that the
+    /// changes are innocent, or that they are worth a second measurement.
+    fn is_served_at_first_by(
         self,
         Recovery {
             share,
@@ -161,21 +359,30 @@ impl Purpose {
         match self {
             Self::Steer(enough) => low > enough || high < enough,
             Self::Report => {
-                let is_cure = share >= Verified::MOST && low > CURE_ABOVE;
-                let is_innocent = share < Verified::LITTLE && high < INNOCENT_BELOW;
-                let is_partial = low > PARTIAL_WITHIN[0]
-                    && high < PARTIAL_WITHIN[1]
-                    && high - low < PARTIAL_WIDTH;
-                is_cure || is_innocent || is_partial
+                low > Verified::LITTLE || (share < Verified::LITTLE && high < Verified::HALF)
             }
         }
     }
 }
 
-/// Says what a trial shows about the changes that it reverted. One that gives another result
-/// proves nothing, however fast it is, because it may have skipped the work.
-fn judge(trial: &Trial) -> Verified {
-    match trial {
+/// Tells whether a share is known so closely that more rounds would hardly change its outcome.
+fn is_fit_to_report(
+    Recovery {
+        share,
+        interval: [low, high],
+    }: Recovery,
+) -> bool {
+    let is_cure = share >= Verified::MOST && low > CURE_ABOVE;
+    let is_innocent = share < Verified::LITTLE && high < INNOCENT_BELOW;
+    let is_partial =
+        low > PARTIAL_WITHIN[0] && high < PARTIAL_WITHIN[1] && high - low < PARTIAL_WIDTH;
+    is_cure || is_innocent || is_partial
+}
+
+/// Says what a trial shows about the changes that it tested. One that gives another result proves
+/// nothing, however fast it is, because it may have skipped the work.
+fn judge(trial: &Trial, direction: Direction) -> Verified {
+    let verified = match trial {
         Trial::Failed { .. } | Trial::Overran => Verified::unmeasured(Outcome::DoesNotBuild),
         Trial::Measured {
             keeps_result: false,
@@ -185,7 +392,14 @@ fn judge(trial: &Trial) -> Verified {
         Trial::Measured {
             recovery: Some(recovery),
             ..
-        } => Verified::measured(recovery.share, Some(recovery.interval)),
+        } => {
+            let Recovery { share, interval } = direction.share_of_changes(*recovery);
+            Verified::measured(share, Some(interval))
+        }
+    };
+    Verified {
+        applied_forwards: direction == Direction::Forwards,
+        ..verified
     }
 }
 
@@ -205,10 +419,13 @@ mod tests {
             interval: [0.9, 1.1],
         });
         let outcome = |keeps_result| {
-            judge(&Trial::Measured {
-                recovery,
-                keeps_result,
-            })
+            judge(
+                &Trial::Measured {
+                    recovery,
+                    keeps_result,
+                },
+                Direction::Backwards,
+            )
             .outcome
         };
 
@@ -225,7 +442,7 @@ mod tests {
             interval: [0.4, 1.4],
         };
 
-        assert!(Purpose::Steer(0.33).is_served_by(recovery));
-        assert!(!Purpose::Report.is_served_by(recovery));
+        assert!(Purpose::Steer(0.33).is_served_at_first_by(recovery));
+        assert!(!is_fit_to_report(recovery));
     }
 }

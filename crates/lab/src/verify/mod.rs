@@ -1,5 +1,9 @@
 //! Proves the cause of a regression by reverting changes, and timing what is left.
 //!
+//! The cheapest way comes first. Suspects that the profiles support are reverted. If that finds
+//! nothing and the range has a history, its commits are bisected, since those build by
+//! construction, and the search goes on inside the slow one. What is left is searched by halves.
+//!
 //! `search` decides what to revert next, `attempt` makes one revert, and `widen` guesses what a
 //! revert that does not build is missing.
 
@@ -7,37 +11,76 @@ mod attempt;
 mod search;
 mod widen;
 
-use hotdiff_engine::{Analysis, Proof};
-use hotdiff_schema::{Report, SearchEnd, Timing, Verdict};
+use std::time::{Duration, Instant};
+
+use hotdiff_engine::{Analysis, InCommit, Proof};
+use hotdiff_schema::{
+    Bisection, Note, Outcome, Report, SearchEnd, Stop, Timing, Verdict, Verified,
+};
 
 pub(crate) use self::attempt::Attempt;
 use self::attempt::LabReverter;
-use crate::Error;
-use crate::lab::Lab;
+use self::search::Depth;
+use crate::lab::{Allowance, Lab};
+use crate::process::catch_interrupt;
+use crate::run::Known;
+use crate::{Error, Recorder};
+
+/// Without `--time-limit`, a search may take this long, or as long as this many clean builds and
+/// runs if that is longer. With incremental builds, that is enough for about thirty reverts.
+const USUAL_TIME_LIMIT: Duration = Duration::from_secs(240);
+const BUILDS_IN_TIME_LIMIT: u32 = 10;
+/// A range of fewer commits than this has nothing to bisect.
+const FEWEST_COMMITS: usize = 2;
+
+/// What a search found.
+enum Found<'a> {
+    /// It searched the changes of the whole range.
+    InRange(Proof),
+    /// It found the slow commit, and searched that one's own changes.
+    InCommit(Box<InCommit<'a>>),
+}
 
 impl Lab<'_> {
-    /// Searches by reverts for the cause of an analysis's regression, and returns the report with
-    /// what they showed. If the regression does not show here, nothing is reverted.
-    pub fn prove(&mut self, analysis: &Analysis<'_>) -> Result<Report, Error> {
+    /// Searches for the cause of an analysis's regression, and returns the report with what it
+    /// found. There is a report however the search ends, once the two sides have been built.
+    pub fn prove(
+        &mut self,
+        analysis: &Analysis<'_>,
+        recorder: Option<&Recorder>,
+    ) -> Result<Report, Error> {
         self.build_sides()?;
         let timing = match self.earlier_timing(analysis) {
             Some(timing) => timing,
             None => {
                 let timing = self.time_sides()?;
                 if timing.verdict != Verdict::Regression {
-                    return self.conclude(analysis, Proof::new(SearchEnd::NotReproduced(timing)));
+                    self.session.finish();
+                    let proof = Proof::new(SearchEnd::NotReproduced(timing));
+                    return Ok(analysis.proven_report(&proof, 0)?);
                 }
                 timing
             }
         };
 
-        let mut reverter = LabReverter {
-            lab: self,
-            analysis,
-            timing: &timing,
+        self.start_the_clock();
+        let found = self.find_cause(analysis, &timing, recorder);
+        let (report, end) = match &found {
+            Found::InRange(proof) => (
+                analysis.proven_report(proof, self.trial_builds)?,
+                &proof.end,
+            ),
+            Found::InCommit(inner) => (
+                analysis.report_of_commit(inner, self.trial_builds)?,
+                &inner.proof.end,
+            ),
         };
-        let proof = search::search(analysis.changes(), &mut reverter)?;
-        self.conclude(analysis, proof)
+
+        // The journal of a search that was stopped lets the same command go on with it.
+        if !matches!(end, SearchEnd::Stopped(_)) {
+            self.session.finish();
+        }
+        Ok(report)
     }
 
     /// Returns the timing of an analysis, if that was of the same commits and the same commands.
@@ -47,10 +90,168 @@ impl Lab<'_> {
         is_the_same.then(|| experiment.timing.clone())
     }
 
-    /// Makes the final report. From then on there is nothing to resume.
-    fn conclude(&self, analysis: &Analysis<'_>, proof: Proof) -> Result<Report, Error> {
-        let report = analysis.proven_report(&proof, self.trial_builds)?;
-        self.session.finish();
-        Ok(report)
+    /// Begins the search's time limit. From now on, Ctrl-C stops the search and not hotdiff.
+    fn start_the_clock(&mut self) {
+        let one_trial = self.longest_build + self.warm_ups.after.usage.wall;
+        let usual = USUAL_TIME_LIMIT.max(BUILDS_IN_TIME_LIMIT * one_trial);
+        let limit = self.plan.time_limit.unwrap_or(usual);
+
+        self.allowance = Some(Allowance {
+            began: Instant::now(),
+            limit,
+        });
+        catch_interrupt();
+        self.note(Note::SearchBegins { limit });
+    }
+
+    /// Tries the suspects, then the history, and then halves. Each later step starts over with the
+    /// results in the journal, so no revert is made twice.
+    fn find_cause<'a>(
+        &mut self,
+        analysis: &Analysis<'a>,
+        timing: &Timing,
+        recorder: Option<&Recorder>,
+    ) -> Found<'a> {
+        let line = self.line_of_commits().unwrap_or_default();
+        if line.len() <= FEWEST_COMMITS {
+            return Found::InRange(self.search(analysis, timing, recorder, Depth::Whole));
+        }
+
+        let by_suspects = self.search(analysis, timing, recorder, Depth::LikelySuspects);
+        if matches!(by_suspects.end, SearchEnd::Closed | SearchEnd::Stopped(_)) {
+            return Found::InRange(by_suspects);
+        }
+
+        let range = self.sides.clone();
+        let mut bisection = None;
+        let outcome = self
+            .find_slow_commit_in_branches(&line, analysis.suspected_commit(), timing)
+            .and_then(|(sides, found)| {
+                self.sides = sides;
+                self.search_commit(bisection.insert(found), analysis, timing, recorder)
+            })
+            .and_then(|inner| {
+                // The history did not help, so the whole range is searched after all.
+                if inner.is_none() {
+                    self.sides = range;
+                    self.build_sides()?;
+                }
+                Ok(inner)
+            });
+
+        match outcome {
+            Ok(Some(inner)) => Found::InCommit(Box::new(inner)),
+            Ok(None) => Found::InRange(self.search(analysis, timing, recorder, Depth::Whole)),
+            Err(cause) => Found::InRange(Proof {
+                end: self.end_for(cause),
+                bisection,
+                ..by_suspects
+            }),
+        }
+    }
+
+    /// Measures and ranks the slow commit against its parent, which are now the sides, and searches
+    /// its changes. Gives `None` if it holds too little of the `whole` regression, as when the cost
+    /// crept in over many commits.
+    fn search_commit<'a>(
+        &mut self,
+        bisection: &Bisection,
+        range: &Analysis<'a>,
+        whole: &Timing,
+        recorder: Option<&Recorder>,
+    ) -> Result<Option<InCommit<'a>>, Error> {
+        let analysis = self.analyse(recorder, range.ranker(), Known::default())?;
+        let Some(timing) = analysis
+            .experiment()
+            .map(|experiment| experiment.timing.clone())
+        else {
+            return Ok(None);
+        };
+
+        // Ratios of times are compared, because the machine's speed has changed in between.
+        let share = timing.metrics[whole.lead_key()].change.ln_1p() / whole.lead().change.ln_1p();
+        if timing.verdict != Verdict::Regression || share < Verified::HALF {
+            return Ok(None);
+        }
+
+        let changes = analysis.changes().changes.len();
+        self.note(Note::SearchingCommit {
+            hash: &bisection.first_slow.hash,
+            changes,
+        });
+        let proof = Proof {
+            bisection: Some(bisection.clone()),
+            ..self.search(&analysis, &timing, recorder, Depth::Whole)
+        };
+        Ok(Some(InCommit {
+            analysis,
+            proof,
+            share,
+        }))
+    }
+
+    /// Searches the changes of the analysis of the present sides. If incremental builds seem to
+    /// overlook changes, it starts over with clean ones.
+    fn search(
+        &mut self,
+        analysis: &Analysis<'_>,
+        timing: &Timing,
+        recorder: Option<&Recorder>,
+        depth: Depth,
+    ) -> Proof {
+        let began_clean = self.checkouts.builds_clean;
+        let mut reverter = LabReverter {
+            lab: self,
+            analysis,
+            timing,
+            recorder,
+        };
+        let (proof, outcome) = search::search(analysis.changes(), &mut reverter, depth);
+        if let Err(cause) = outcome {
+            return Proof {
+                end: self.end_for(cause),
+                ..proof
+            };
+        }
+
+        if began_clean || proof.end == SearchEnd::Closed {
+            return proof;
+        }
+
+        // The sides differ in nothing but the diff, so a search that rules out its last change has
+        // been misled, by noise or by the build.
+        let last_outcome = proof.trials.last().map(|(_, verified)| verified.outcome);
+        let is_misled = proof.end == SearchEnd::Innocent
+            || (proof.end == SearchEnd::Unclear && last_outcome == Some(Outcome::RuledOut));
+        if !is_misled && !self.checkouts.builds_clean {
+            return proof;
+        }
+
+        self.distrust_incremental_builds();
+        let again = self.search(analysis, timing, recorder, depth);
+        // A guilty set has been measured on a build that can be trusted, so it still holds.
+        let is_closed = again.end == SearchEnd::Closed;
+        Proof {
+            guilty_set: again.guilty_set.or(proof.guilty_set.filter(|_| !is_closed)),
+            ..again
+        }
+    }
+
+    /// Builds all further trials clean, and forgets what the earlier ones showed.
+    fn distrust_incremental_builds(&mut self) {
+        if !std::mem::replace(&mut self.checkouts.builds_clean, true) {
+            self.session.journal.attempts.clear();
+            self.note(Note::BuildingClean);
+        }
+    }
+
+    /// Says how an error ended the search. Ctrl-C also reaches git, and then shows as its failure.
+    fn end_for(&self, cause: Error) -> SearchEnd {
+        SearchEnd::Stopped(match cause {
+            Error::Stopped(stop) => stop,
+            other => self.reason_to_stop().unwrap_or(Stop::Failed {
+                text: other.to_string(),
+            }),
+        })
     }
 }

@@ -1,311 +1,206 @@
 //! Decides what to revert: the suspects one at a time, and then the other changes by halves, until
-//! the causes that were found close the gap.
+//! the causes that were found close the gap. Each cause is then split down to its guilty places.
+//!
+//! The gap is the difference between the two sides' times. A revert recovers some share of it.
 
-use hotdiff_change::{Change, ChangeKind, ChangeSet};
-use hotdiff_engine::{GuiltySet, Proof, location_of};
-use hotdiff_schema::{Note, Outcome, SearchEnd, Trials, Verified};
+mod halves;
+mod single;
+mod split;
 
-use super::attempt::{Attempt, Purpose, ids};
+use std::time::Duration;
+
+use hotdiff_change::{Change, ChangeSet};
+use hotdiff_engine::{GuiltySet, Proof};
+use hotdiff_schema::{Confidence, Location, Note, Outcome, SearchEnd, Trials, Verified};
+
+use super::attempt::{Attempt, Direction, Method, Purpose};
 use super::widen::Widening;
 use crate::Error;
 
 /// After this many suspects, halving needs fewer builds than going on down the list.
-const MOST_SUSPECTS: usize = 5;
+const MOST_SUSPECTS: usize = 4;
+/// Where the history can be bisected, that is cheaper than trying more suspects than this.
+const MOST_LIKELY_SUSPECTS: usize = 2;
 /// Each search by halves finds one cause, and a regression seldom has more than this many.
 const MOST_HALVINGS: usize = 3;
-/// A set that cannot be halved is tried one change at a time if it is no larger than this.
-const MOST_TRIED_SINGLY: usize = 8;
 /// After this many reverts in a row that were lost in noise, the next would be too.
 const MOST_UNCLEAR: usize = 3;
 
 /// What the search needs of the lab. Tests put a simulated program in its place.
 pub(super) trait Reverter {
-    /// Reverts these changes, and measures how much of the gap that recovers.
-    fn revert(
-        &mut self,
-        changes: &[&Change],
-        widening: Widening,
-        purpose: Purpose,
-    ) -> Result<Verified, Error>;
+    /// Reverts or applies these changes, and measures the share of the gap that they cause.
+    fn revert(&mut self, changes: &[&Change], method: Method) -> Result<Verified, Error>;
 
-    /// Returns every revert that has been made.
-    fn attempts(&self) -> &[Attempt];
+    /// Returns every attempt that has been made on this diff.
+    fn attempts(&self) -> Vec<&Attempt>;
 
-    /// Returns the ids of the suspects, best first, given what has been tried.
-    fn suspects(&self, trials: &Trials) -> Result<Vec<String>, Error>;
+    /// Returns the suspects, best first, given what has been tried.
+    fn suspects(&self, trials: &Trials) -> Result<Vec<Lead>, Error>;
+
+    /// Tells whether a change is known not to have run, so that it cannot be a cause.
+    fn never_ran(&self, change: &Change) -> bool;
+
+    /// Returns how much longer the search may go on.
+    fn time_left(&self) -> Duration;
 
     /// Tells the user how the search is going.
     fn note(&self, note: Note<'_>);
 }
 
-/// Searches the changes of a diff for the causes of its regression.
-pub(super) fn search(diff: &ChangeSet, reverter: &mut dyn Reverter) -> Result<Proof, Error> {
+/// A change that the evidence points to.
+pub(super) struct Lead {
+    pub id: String,
+    /// The lines that the report will name.
+    pub place: Location,
+    pub confidence: Confidence,
+}
+
+/// How far a search goes.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Depth {
+    /// It tries only the suspects that the profiles support, and takes no whole files along.
+    LikelySuspects,
+    /// It goes on until it has the causes, or can get no further.
+    Whole,
+}
+
+/// Searches the changes of a diff for the causes of its regression. What it has found is returned
+/// even if an error ends it.
+pub(super) fn search(
+    diff: &ChangeSet,
+    reverter: &mut dyn Reverter,
+    depth: Depth,
+) -> (Proof, Result<(), Error>) {
+    let proof = Proof::new(SearchEnd::Unclear);
     let mut search = Search {
         diff,
         reverter,
-        trials: Trials::new(),
+        depth,
+        proof,
         is_closed_jointly: false,
     };
+    let outcome = search.run();
 
-    while !search.is_over() && search.trials.len() < MOST_SUSPECTS {
-        let Some(suspect) = search.next_suspect()? else {
-            break;
-        };
-        search.try_alone(suspect)?;
+    if search.is_closed() {
+        search.proof.end = SearchEnd::Closed;
+        // The cause is proven even if there was no time left to split it.
+        return (search.proof, Ok(()));
     }
-
-    let mut dead_end = None;
-    for _ in 0..MOST_HALVINGS {
-        if search.is_over() || dead_end.is_some() {
-            break;
-        }
-        dead_end = search.find_cause_by_halves()?;
-    }
-    search.conclude(dead_end)
+    search.proof.guilty_set = search.smallest_confirmed_set();
+    (search.proof, outcome)
 }
 
 /// The state of a search.
 struct Search<'a> {
     diff: &'a ChangeSet,
     reverter: &'a mut dyn Reverter,
-    /// What is known about each change that was tried by itself.
-    trials: Trials,
+    depth: Depth,
+    /// What has been found so far.
+    proof: Proof,
     /// Whether the causes that were found close the gap when they are reverted together.
     is_closed_jointly: bool,
 }
 
-/// What reverting a set of changes shows about it.
-#[derive(Clone, Copy, PartialEq)]
-enum SetFinding {
-    /// It holds a cause that has not been found yet.
-    Guilty,
-    /// It holds none.
-    Innocent,
-    /// It cannot be reverted without other changes.
-    Entangled,
-    /// The runs varied too much to tell.
-    Unclear,
-}
-
 impl<'a> Search<'a> {
+    /// Takes the steps of the search in order, as far as its depth allows.
+    fn run(&mut self) -> Result<(), Error> {
+        let is_whole = self.depth == Depth::Whole;
+        let most_suspects = if is_whole {
+            MOST_SUSPECTS
+        } else {
+            MOST_LIKELY_SUSPECTS
+        };
+        while !self.is_over() && self.proof.trials.len() < most_suspects {
+            let Some(suspect) = self.next_suspect()? else {
+                break;
+            };
+            self.try_alone(suspect)?;
+        }
+
+        for _ in 0..MOST_HALVINGS {
+            if self.is_over() || !is_whole {
+                break;
+            }
+            if let Some(dead_end) = self.find_cause_by_halves()? {
+                self.proof.end = dead_end;
+                break;
+            }
+        }
+
+        if self.is_closed() {
+            self.split_causes()
+        } else if is_whole {
+            self.measure_smallest_guilty_set()
+        } else {
+            Ok(())
+        }
+    }
+
     /// Returns the best suspect that has not been tried, and that could still be a cause.
     fn next_suspect(&self) -> Result<Option<&'a Change>, Error> {
         let mut untried = self.possible_causes();
         untried.retain(|change| self.trial_of(&change.id).is_none());
 
-        let suspects = self.reverter.suspects(&self.trials)?;
-        Ok(suspects
-            .iter()
-            .find_map(|id| untried.iter().find(|change| change.id == *id).copied()))
-    }
-
-    /// Reverts one change and records the result. Tells whether it is shown to be a cause.
-    fn try_alone(&mut self, change: &'a Change) -> Result<bool, Error> {
-        let mut verified = self
-            .reverter
-            .revert(&[change], Widening::ByFiles, Purpose::Report)?;
-
-        // What had to go with it may be what recovered the time, so that is reverted by itself.
-        let mut companions = self.changes_with(&verified.with);
-        companions.retain(|companion| companion.kind != ChangeKind::Inert);
-        if verified.accounts_for() > 0.0 && !companions.is_empty() {
-            let theirs = self
-                .reverter
-                .revert(&companions, Widening::Never, Purpose::Report)?;
-            verified = own_part(verified, &theirs);
-        }
-
-        let place = location_of(self.diff, change);
-        self.reverter.note(Note::Tried {
-            place: &place,
-            verified: &verified,
-        });
-        let is_cause = verified.accounts_for() > 0.0;
-        self.trials.push((change.id.clone(), verified));
-        self.try_causes_together()?;
-        Ok(is_cause)
-    }
-
-    /// Reverts all known causes at once, if their shares nearly close the gap. Shares that were
-    /// measured apart add up their errors too, and this shows whether anything is left to find.
-    fn try_causes_together(&mut self) -> Result<(), Error> {
-        let causes: Vec<_> = self
-            .diff
-            .changes
-            .iter()
-            .filter(|change| self.share_of(&change.id) > 0.0)
-            .collect();
-        if causes.len() > 1 && (Verified::HALF..Verified::MOST).contains(&self.accounted()) {
-            let together = self
-                .reverter
-                .revert(&causes, Widening::ByChanges, Purpose::Report)?;
-            self.is_closed_jointly = together.outcome == Outcome::Confirmed;
-        }
-        Ok(())
-    }
-
-    /// Finds one more cause by a binary search over the changes that are left. If it finds none,
-    /// it returns why.
-    fn find_cause_by_halves(&mut self) -> Result<Option<SearchEnd>, Error> {
-        let has_guilty_set = self.smallest_guilty_attempt().is_some();
-        let Some(group) = self.group_to_halve()? else {
-            return Ok(Some(if has_guilty_set {
-                SearchEnd::Unclear
-            } else {
-                SearchEnd::Innocent
-            }));
-        };
-
-        let mut range = &group[..];
-        while range.len() > 1 {
-            let (first, second) = range.split_at(range.len() / 2);
-            range = match self.test_set(first)? {
-                SetFinding::Guilty => first,
-                SetFinding::Innocent => second,
-                // If one half gives no answer, the other half may.
-                SetFinding::Entangled | SetFinding::Unclear => match self.test_set(second)? {
-                    SetFinding::Guilty => second,
-                    SetFinding::Innocent => first,
-                    SetFinding::Entangled => return self.try_singly(range),
-                    SetFinding::Unclear => return Ok(Some(SearchEnd::Unclear)),
-                },
-            };
-        }
-
-        self.trials.retain(|(id, _)| *id != range[0].id);
-        Ok(if self.try_alone(range[0])? {
-            None
-        } else {
-            Some(SearchEnd::Unclear)
-        })
-    }
-
-    /// Returns the unsettled changes among which a cause may lie, or `None` if reverting them all
-    /// recovers nothing. Tests and inert changes come second: they seldom are the cause, but the
-    /// workload can be a test, and what seems inert may not be.
-    fn group_to_halve(&mut self) -> Result<Option<Vec<&'a Change>>, Error> {
-        let mut left = self.possible_causes();
-        left.retain(|change| {
-            let trial = self.trial_of(&change.id);
-            trial.is_none_or(|trial| {
-                trial.outcome != Outcome::RuledOut && trial.accounts_for() == 0.0
-            })
-        });
-        self.reverter.note(Note::Halving {
-            changes: left.len(),
-        });
-
-        let (unlikely, likely): (Vec<_>, Vec<_>) = left
-            .into_iter()
-            .partition(|change| matches!(change.kind, ChangeKind::Inert | ChangeKind::Test));
-        for group in [likely, unlikely] {
-            if !group.is_empty() && self.test_set(&group)? != SetFinding::Innocent {
-                return Ok(Some(group));
-            }
-        }
-        Ok(None)
-    }
-
-    /// Tries each change of a small set whose halves cannot be reverted, until one is a cause. Both
-    /// halves can hold a part of something that works only as a whole, while one change does not.
-    fn try_singly(&mut self, changes: &[&'a Change]) -> Result<Option<SearchEnd>, Error> {
-        if changes.len() <= MOST_TRIED_SINGLY {
-            for change in changes {
-                if self.trial_of(&change.id).is_none() && self.try_alone(change)? {
-                    return Ok(None);
-                }
-            }
-        }
-        Ok(Some(SearchEnd::Entangled))
-    }
-
-    /// Reverts a set, and calls it guilty if that recovers a third of what is still unexplained.
-    /// With two equal causes in different halves, each half is then clearly guilty.
-    fn test_set(&mut self, changes: &[&'a Change]) -> Result<SetFinding, Error> {
-        let enough = (1.0 - self.accounted()) / 3.0;
-        let verified =
-            self.reverter
-                .revert(changes, Widening::ByChanges, Purpose::Steer(enough))?;
-        if matches!(
-            verified.outcome,
-            Outcome::DoesNotBuild | Outcome::ChangesResult
-        ) {
-            return Ok(SetFinding::Entangled);
-        }
-        let Some((share, [low, high])) = verified.estimate() else {
-            return Ok(SetFinding::Unclear);
-        };
-
-        // A known cause may have had to be reverted with the set, and its share is not the set's.
-        let known: f64 = verified.with.iter().map(|id| self.share_of(id)).sum();
-        Ok(if share > known + enough && low > known {
-            SetFinding::Guilty
-        } else if share <= known + enough && high < known + 2.0 * enough {
-            SetFinding::Innocent
-        } else {
-            SetFinding::Unclear
-        })
-    }
-
-    /// Sums the search up. If a gap is left, the smallest set that closes it is the best answer.
-    fn conclude(mut self, dead_end: Option<SearchEnd>) -> Result<Proof, Error> {
-        if self.is_closed() {
-            return Ok(Proof {
-                trials: self.trials,
-                end: SearchEnd::Closed,
-                guilty_set: None,
-            });
-        }
-
-        let guilty_set = self.confirmed_guilty_set()?;
-        let end = dead_end.unwrap_or(SearchEnd::Unclear);
-        Ok(Proof {
-            trials: self.trials,
-            end,
-            guilty_set,
-        })
-    }
-
-    /// Returns the smallest guilty set, once a measurement of its own has borne it out. The one
-    /// that found it may only have been close enough to steer by.
-    fn confirmed_guilty_set(&mut self) -> Result<Option<GuiltySet>, Error> {
-        let Some(smallest) = self.smallest_guilty_attempt() else {
-            return Ok(None);
-        };
-        let asked = self.changes_with(&smallest.asked);
-
-        let verified = self
-            .reverter
-            .revert(&asked, Widening::ByFiles, Purpose::Report)?;
-        let estimate = verified
-            .estimate()
-            .filter(|_| verified.outcome == Outcome::Confirmed);
-        let ids = [ids(&asked), verified.with].concat();
-        Ok(estimate.map(|(recovered, interval)| GuiltySet {
-            ids,
-            recovered,
-            interval,
+        let mut suspects = self.reverter.suspects(&self.proof.trials)?;
+        suspects
+            .retain(|suspect| self.depth == Depth::Whole || suspect.confidence > Confidence::Low);
+        Ok(suspects.iter().find_map(|suspect| {
+            untried
+                .iter()
+                .find(|change| change.id == suspect.id)
+                .copied()
         }))
     }
 
-    /// Returns the changes of the smallest guilty set, or all changes while there is none.
-    fn possible_causes(&self) -> Vec<&'a Change> {
-        match self.smallest_guilty_attempt() {
-            Some(attempt) => self.changes_with(&attempt.reverted().cloned().collect::<Vec<_>>()),
-            None => self.diff.changes.iter().collect(),
-        }
+    /// Measures the smallest guilty set for the report. The measurement that found it may only
+    /// have been close enough to steer by.
+    fn measure_smallest_guilty_set(&mut self) -> Result<(), Error> {
+        let Some(smallest) = self.guilty_attempts().into_iter().next() else {
+            return Ok(());
+        };
+        let asked = self.changes_with(&smallest.asked);
+        let method = Method {
+            purpose: Purpose::Report,
+            ..smallest.method
+        };
+        self.reverter.revert(&asked, method).map(drop)
     }
 
-    /// Of the reverts of several changes that recovered most of the gap, returns the smallest.
-    fn smallest_guilty_attempt(&self) -> Option<&Attempt> {
-        let guilty = self.reverter.attempts().iter().filter(|attempt| {
-            let estimate = attempt.verified.estimate();
-            attempt.reverted().count() > 1
-                && estimate.is_some_and(|(share, [low, _])| {
-                    share >= Verified::MOST && low > Verified::LITTLE
-                })
+    /// Returns the smallest set that a measurement for the report has shown to close the gap.
+    fn smallest_confirmed_set(&self) -> Option<GuiltySet> {
+        let attempt = self.guilty_attempts().into_iter().find(|attempt| {
+            attempt.method.purpose == Purpose::Report
+                && attempt.verified.outcome == Outcome::Confirmed
+        })?;
+        let (recovered, interval) = attempt.verified.estimate()?;
+        Some(GuiltySet {
+            ids: attempt.reverted().cloned().collect(),
+            recovered,
+            interval,
+        })
+    }
+
+    /// Returns the changes that ran. Once a set is known to be guilty, only its changes count.
+    fn possible_causes(&self) -> Vec<&'a Change> {
+        let mut changes = match self.guilty_attempts().first() {
+            Some(attempt) => self.changes_with(&attempt.reverted().cloned().collect::<Vec<_>>()),
+            None => self.diff.changes.iter().collect(),
+        };
+        changes.retain(|change| !self.reverter.never_ran(change));
+        changes
+    }
+
+    /// Returns the reverts of several changes that recovered most of the gap, the smallest first.
+    /// A set that was applied forwards shows that it can be slow, but not that the others are not.
+    fn guilty_attempts(&self) -> Vec<&Attempt> {
+        let mut attempts = self.reverter.attempts();
+        attempts.retain(|attempt| {
+            attempt.method.direction == Direction::Backwards
+                && attempt.reverted().count() > 1
+                && attempt.recovers_most()
         });
-        guilty.min_by_key(|attempt| attempt.reverted().count())
+        attempts.sort_by_key(|attempt| attempt.reverted().count());
+        attempts
     }
 
     /// Returns the changes that have these ids, in the order of the diff.
@@ -317,9 +212,19 @@ impl<'a> Search<'a> {
             .collect()
     }
 
+    /// Returns the changes that are known to cause some of the gap.
+    fn causes(&self) -> Vec<&'a Change> {
+        self.diff
+            .changes
+            .iter()
+            .filter(|change| self.share_of(&change.id) > 0.0)
+            .collect()
+    }
+
     /// Returns what trying a change by itself showed, if that was done.
     fn trial_of(&self, id: &str) -> Option<&Verified> {
-        self.trials
+        self.proof
+            .trials
             .iter()
             .find(|(tried, _)| tried == id)
             .map(|(_, verified)| verified)
@@ -332,7 +237,8 @@ impl<'a> Search<'a> {
 
     /// Returns the share of the gap that all known causes explain.
     fn accounted(&self) -> f64 {
-        self.trials
+        self.proof
+            .trials
             .iter()
             .map(|(_, verified)| verified.accounts_for())
             .sum()
@@ -346,6 +252,7 @@ impl<'a> Search<'a> {
     /// Tells whether more reverts are pointless: the gap is closed, or the machine is too noisy.
     fn is_over(&self) -> bool {
         let latest_first = self
+            .proof
             .trials
             .iter()
             .rev()
@@ -357,33 +264,22 @@ impl<'a> Search<'a> {
     }
 }
 
-/// Returns what a revert says of its suspect alone. `together` is the revert of the suspect with
-/// the companions that it needs, and `companions` is the revert of those without the suspect.
-fn own_part(together: Verified, companions: &Verified) -> Verified {
-    match (
-        companions.outcome,
-        together.estimate().zip(companions.estimate()),
-    ) {
-        (Outcome::RuledOut, _) => together,
-        (Outcome::Confirmed | Outcome::Partial, Some((all, theirs))) => {
-            let (share, [low, high]) = all;
-            let (their_share, [their_low, their_high]) = theirs;
-            let interval = [low - their_high, high - their_low];
-            Verified {
-                with: together.with,
-                ..Verified::measured(share - their_share, Some(interval))
-            }
-        }
-        // Nothing is known of the companions, so the revert speaks only for the whole set.
-        _ if together.outcome == Outcome::Confirmed => Verified {
-            outcome: Outcome::Narrowed,
-            ..together
-        },
-        _ => Verified {
-            outcome: Outcome::Inconclusive,
-            ..together
-        },
+/// Describes a measurement for the report.
+fn for_report(direction: Direction, widening: Widening) -> Method {
+    Method {
+        direction,
+        widening,
+        purpose: Purpose::Report,
     }
+}
+
+/// Tells whether an attempt gave no time to go by, because it did not build, did not run, or
+/// left out some of the work.
+fn is_entangled(verified: &Verified) -> bool {
+    matches!(
+        verified.outcome,
+        Outcome::DoesNotBuild | Outcome::ChangesResult | Outcome::SavesElsewhere
+    )
 }
 
 #[cfg(test)]

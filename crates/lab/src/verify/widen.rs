@@ -7,16 +7,17 @@ use std::collections::{BTreeSet, HashSet};
 
 use hotdiff_change::{Change, ChangeKind, ChangeSet, tokens};
 use hotdiff_profile::base_name;
+use serde::{Deserialize, Serialize};
 
 /// Each guess costs a build. This many may add single changes, and this many are made in all.
-const MOST_GUESSES_BY_CHANGES: usize = 2;
-const MOST_GUESSES: usize = 7;
+const MOST_GUESSES_BY_CHANGES: usize = 4;
+const MOST_GUESSES: usize = 9;
 /// A line of output with one of these in it is taken for an error message.
 const ERROR_MARKS: [&str; 4] = ["error", "Error", "undefined", "-->"];
 
 /// How far a revert that fails may be widened.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Widening {
+#[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub(crate) enum Widening {
     /// It is tried only as it is.
     Never,
     /// Single changes may be added.
@@ -73,6 +74,16 @@ impl<'a> Revert<'a> {
             .iter()
             .map(|position| &self.diff.files[*position]);
         files
+            .flat_map(|file| [&*file.old.path, &*file.new.path])
+            .collect()
+    }
+
+    /// Returns the paths of every file that its changes and their helpers have lines in.
+    pub fn touched_files(&self) -> Vec<&'a str> {
+        let parts = self.changes.iter().flat_map(|change| change.all_parts());
+        let files = parts.flat_map(|part| [part.old.file, part.new.file]);
+        files
+            .map(|position| &self.diff.files[position])
             .flat_map(|file| [&*file.old.path, &*file.new.path])
             .collect()
     }
@@ -199,7 +210,7 @@ impl<'a> Revert<'a> {
     }
 
     /// Returns the changes of the diff that this revert does not undo.
-    fn others(&self) -> impl Iterator<Item = &'a Change> {
+    pub fn others(&self) -> impl Iterator<Item = &'a Change> {
         let taken: HashSet<_> = self.changes.iter().map(|change| &change.id).collect();
         self.diff
             .changes

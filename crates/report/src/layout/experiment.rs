@@ -1,5 +1,7 @@
 //! Lays out what was built, timed, reverted and bisected.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use hotdiff_schema::{Bisection, Commit, Experiment, Narrowed, Triage, percent};
 
 use crate::document::{Block, Span, code, paragraph, plain};
@@ -47,7 +49,7 @@ pub(crate) fn bisection(bisection: &Bisection) -> Vec<Block> {
     let undecided = bisection
         .undecided
         .iter()
-        .map(|it| commit("Or, as it could not be judged, ", it));
+        .map(|other| commit("Or, as it could not be judged, ", other));
     std::iter::once(first)
         .chain(undecided)
         .map(Block::Entry)
@@ -64,29 +66,44 @@ pub(crate) fn results(triage: &Triage) -> Vec<Block> {
     });
     let mut blocks: Vec<_> = tried.collect();
     if let Some(verification) = &triage.verification {
+        blocks.extend(verification.bisection.iter().flat_map(bisection));
         blocks.push(paragraph(&verification.conclusion));
         blocks.extend(verification.narrowed.iter().flat_map(members));
     }
     blocks
 }
 
+/// Lists every place of a guilty set, with one line for each file.
 fn members(narrowed: &Narrowed) -> Vec<Block> {
-    const MOST_LISTED: usize = 12;
+    let mut by_file: BTreeMap<&str, BTreeSet<[u32; 2]>> = BTreeMap::new();
+    for member in &narrowed.changes {
+        for place in std::iter::once(&member.place).chain(&member.locations) {
+            by_file.entry(&place.file).or_default().insert(place.lines);
+        }
+    }
 
-    let listed = narrowed.changes.iter().take(MOST_LISTED);
-    let mut blocks: Vec<_> = listed
-        .map(|it| Block::Entry(vec![code(it.place.to_string())]))
-        .collect();
-    if let Some(rest @ 1..) = narrowed.changes.len().checked_sub(MOST_LISTED) {
-        blocks.push(Block::Entry(vec![plain(format!(
-            "and {rest} more, which the JSON lists"
+    let mut blocks = Vec::new();
+    for (file, places) in by_file {
+        let ranges: Vec<_> = places
+            .into_iter()
+            .map(|[first, last]| {
+                if first == last {
+                    first.to_string()
+                } else {
+                    format!("{first}-{last}")
+                }
+            })
+            .collect();
+        blocks.push(Block::Entry(vec![code(format!(
+            "{file}:{}",
+            ranges.join(", ")
         ))]));
     }
     blocks.extend(
         narrowed
             .commit
             .iter()
-            .map(|it| Block::Paragraph(commit("All are from ", it))),
+            .map(|origin| Block::Paragraph(commit("All are from ", origin))),
     );
     blocks
 }

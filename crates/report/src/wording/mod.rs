@@ -18,6 +18,8 @@ pub use self::doubts::{cause_of, explain_doubts};
 pub use self::explanation::explanation;
 pub use self::noise::noise_note;
 pub use self::results_warnings::results_warning;
-pub use self::reverts::{COULD_BE_LAYOUT, conclusion, narrowed_set, outcome, recovery};
+pub use self::reverts::{
+    COULD_BE_LAYOUT, SEARCHED_IN_COMMIT, conclusion, narrowed_set, outcome, recovery,
+};
 pub use self::summary::*;
 pub use self::warnings::warnings;

@@ -52,7 +52,7 @@ pub fn plan(plan: &PlanOutline<'_>) -> Vec<String> {
         plan.budget.as_secs()
     ));
     if plan.verifies {
-        let reverts = "Each revert adds an incremental build, and runs for up to as long again.";
+        let reverts = "Each revert adds an incremental build and a few runs, within --time-limit.";
         lines.push(reverts.to_owned());
     }
     lines
@@ -77,6 +77,11 @@ pub fn step(step: Step<'_>) -> String {
         }
         Step::Counting(side) => format!("counting what runs on the {} side", side.name()),
         Step::BuildingRevert { changes } => format!("building without {changes} change(s)"),
+        Step::RecordingRevert => "recording the revert".to_owned(),
+        Step::BuildingClean => "building the revert again from a clean checkout".to_owned(),
+        Step::ApplyingForwards { changes } => {
+            format!("building the before side with {changes} change(s)")
+        }
         Step::BuildingCommit { hash, left } => {
             format!("building {hash:.12}, with {left} commit(s) left")
         }
@@ -99,7 +104,23 @@ pub fn note(note: Note<'_>) -> String {
             format!("Resuming an interrupted verification, with {results} result(s) kept.")
         }
         Note::Tried { place, verified } => format!("{place} is {}.", recovery(verified)),
-        Note::Halving { changes } => format!("Searching {changes} change(s) by halves."),
+        Note::SearchBegins { limit } => format!(
+            "Searching for the cause, for at most {} s. Ctrl-C stops with a report of what is known.",
+            limit.as_secs()
+        ),
+        Note::Halving { changes, time_left } => {
+            format!(
+                "Searching {changes} change(s) by halves, with {} s left.",
+                time_left.as_secs()
+            )
+        }
+        Note::SearchingCommit { hash, changes } => {
+            format!("Commit {hash:.12} brought the cost in. Searching its {changes} change(s).")
+        }
+        Note::Split { places, of } => format!("Of its {of} places, {places} hold(s) the cause."),
+        Note::BuildingClean => {
+            "The build may not notice every change, so reverts now get clean builds.".to_owned()
+        }
         Note::Bisecting { commits, builds } => format!(
             "Bisecting {commits} commit(s) takes about {builds} more builds, each with its runs."
         ),

@@ -1,12 +1,18 @@
 //! Words what reverts showed: each by itself, and the search as a whole.
 
-use hotdiff_schema::{Narrowed, Outcome, SearchEnd, Timing, Trials, Verdict, Verified, percent};
+use hotdiff_schema::{
+    Narrowed, Outcome, SearchEnd, Stop, Timing, Trials, Verdict, Verified, percent,
+};
 
 use super::explain_doubts;
 
 /// This is added to the reason of a suspect whose only evidence is a very small gain.
 pub const COULD_BE_LAYOUT: &str =
     " Its revert gains so little that moving the code around it could do the same.";
+
+/// This opens the conclusion of a search that was made inside the slow commit.
+pub const SEARCHED_IN_COMMIT: &str =
+    "The reverts were made on that commit, and its lines are shown where they are now. ";
 
 /// A revert whose whole interval lies above this share did clearly better than the before side.
 const BEATS_BEFORE: f64 = 1.1;
@@ -16,7 +22,7 @@ pub fn outcome(outcome: Outcome) -> &'static str {
     match outcome {
         Outcome::Confirmed => "confirmed",
         Outcome::Narrowed => "one of a guilty set",
-        Outcome::ChangesResult => "not proven",
+        Outcome::ChangesResult | Outcome::SavesElsewhere => "not proven",
         Outcome::Partial => "confirmed in part",
         Outcome::RuledOut => "ruled out",
         Outcome::Inconclusive => "inconclusive",
@@ -29,6 +35,7 @@ pub fn recovery(verified: &Verified) -> String {
     let detail = match (verified.outcome, verified.recovered) {
         (Outcome::DoesNotBuild, _) => "its revert does not build or run",
         (Outcome::ChangesResult, _) => "its revert changes the workload's result",
+        (Outcome::SavesElsewhere, _) => "its revert saves time elsewhere, and leaves what grew",
         (_, None) => "the runs vary too much",
         (_, Some(share)) => &figures(verified, share),
     };
@@ -61,14 +68,17 @@ pub fn conclusion(trials: &Trials, end: &SearchEnd, narrowed: Option<&Narrowed>)
         SearchEnd::NotReproduced(timing) => return not_reproduced(timing),
         SearchEnd::Closed => None,
         SearchEnd::Innocent if narrowed.is_some() => None,
-        SearchEnd::Innocent if causes.is_empty() => Some(
-            "Reverting every change of the text recovers nothing, so those changes are innocent. \
-             Look at binary files, submodules and files' modes.",
-        ),
+        SearchEnd::Innocent if causes.is_empty() => {
+            Some("Reverting every change recovers nothing, so the diff is innocent.")
+        }
+        SearchEnd::Stopped(stop) => {
+            sentences.push(stopped(stop));
+            None
+        }
         SearchEnd::Innocent => Some("Reverting all the others recovers nothing more."),
         SearchEnd::Entangled => Some(
-            "The search ended where neither half of the remaining changes works without the \
-             other. `hotdiff bisect` narrows it by commits.",
+            "The search ended where the remaining changes build and work only together, in either \
+             direction.",
         ),
         SearchEnd::Unclear => Some(
             "No one change could be shown to cause what is left: it may be spread over many, or \
@@ -78,6 +88,22 @@ pub fn conclusion(trials: &Trials, end: &SearchEnd, narrowed: Option<&Narrowed>)
     sentences.extend(obstacle.map(str::to_owned));
     sentences.extend(narrowed.map(|set| format!("The cause is among {}:", narrowed_set(set))));
     sentences.join(" ")
+}
+
+/// Says why a search stopped early, and how to go on with it.
+fn stopped(stop: &Stop) -> String {
+    let (what, remedy) = match stop {
+        Stop::TimeLimit { seconds } => (
+            format!("The search reached its time limit of {seconds} s"),
+            ", perhaps with a larger --time-limit",
+        ),
+        Stop::Interrupted => ("The search was interrupted".to_owned(), ""),
+        Stop::Failed { text } => (
+            format!("The search stopped because {text}"),
+            " once that is mended",
+        ),
+    };
+    format!("{what}. To go on from here, run the same command again{remedy}.")
 }
 
 /// Says what a revert recovers, and whether other changes had to go with it.
@@ -96,10 +122,19 @@ fn figures(verified: &Verified, share: f64) -> String {
         count => format!(", with {count} more that it needs,"),
     };
     format!(
-        "reverting it{companions} recovers {}%{}",
-        whole(share),
+        "{}{}",
+        effect(verified, &companions, whole(share)),
         interval.unwrap_or_default()
     )
+}
+
+/// Says what was done to a change, with an `aside`, and what share of the regression that moved.
+pub(super) fn effect(verified: &Verified, aside: &str, percent: i64) -> String {
+    if verified.applied_forwards {
+        format!("applying it to the before side{aside} brings back {percent}%")
+    } else {
+        format!("reverting it{aside} recovers {percent}%")
+    }
 }
 
 /// Says how much of the regression the confirmed changes account for, if there are any.

@@ -6,6 +6,7 @@ use hotdiff_schema::{
     Unit, Verdict, Verified, amount, percent,
 };
 
+use super::reverts::effect;
 use super::{cause_of, narrowed_set};
 
 /// The figures of a comparison that its summary and its noise note are made from.
@@ -185,10 +186,23 @@ fn named(suspect: &Suspect) -> String {
         .map(|name| format!(" in {name}"))
         .unwrap_or_default();
     let confidence = suspect.confidence.name();
-    let sureness = match suspect.verified.as_ref().map(Verified::accounts_for) {
-        Some(share) if share > 0.0 => format!("reverting it recovers {:.0}%", share * 100.0),
+    let sureness = match &suspect.verified {
+        Some(verified) if verified.accounts_for() > 0.0 => effect(
+            verified,
+            "",
+            (verified.accounts_for() * 100.0).round() as i64,
+        ),
         Some(_) => format!("{confidence} confidence, not confirmed"),
         None => format!("{confidence} confidence, not yet verified"),
     };
-    format!("{}{function} ({sureness})", suspect.place)
+
+    // Only a cause is said to have come with its commit.
+    let commit = suspect
+        .commit
+        .as_ref()
+        .filter(|_| suspect.accounts_for() > 0.0);
+    let commit = commit
+        .map(|commit| format!(", from commit {:.12}", commit.hash))
+        .unwrap_or_default();
+    format!("{}{function}{commit} ({sureness})", suspect.place)
 }

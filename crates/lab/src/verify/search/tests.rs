@@ -1,66 +1,93 @@
-//! Searches a simulated program, whose diff has one change in each of eight functions.
+//! Searches a simulated program, whose diff changes two places in each of eight functions.
 
 use hotdiff_change::FileDiff;
+use hotdiff_engine::location_of;
+use hotdiff_schema::Stop;
 
+use super::single::own_part;
 use super::*;
+use crate::verify::attempt::ids;
 
 const FUNCTIONS: usize = 8;
 
 /// A program in which changes are named by their positions in the diff.
 #[derive(Default)]
 struct Simulation {
-    ids: Vec<String>,
-    /// The share of the gap that some changes cause.
+    diff: ChangeSet,
+    /// The share of the gap that some changes cause. The cost is in their second places.
     causes: Vec<(usize, f64)>,
     /// What the profiles point to, best first.
     suspects: Vec<usize>,
-    /// These changes build only if all of them are reverted, or none.
+    /// These changes build only if all of them are there, or none.
     inseparable: Vec<usize>,
+    /// These changes can be applied to the before side, but not taken out of the after side.
+    needed: Vec<usize>,
+    /// These changes are known not to have run.
+    idle: Vec<usize>,
+    /// The search is interrupted after this many attempts.
+    patience: Option<usize>,
     attempts: Vec<Attempt>,
 }
 
 impl Reverter for Simulation {
-    fn revert(
-        &mut self,
-        changes: &[&Change],
-        _: Widening,
-        purpose: Purpose,
-    ) -> Result<Verified, Error> {
-        let asked = ids(changes);
-        let is_reverted = |position: &usize| asked.contains(&self.ids[*position]);
+    fn revert(&mut self, changes: &[&Change], method: Method) -> Result<Verified, Error> {
+        if self.patience == Some(self.attempts.len()) {
+            return Err(Error::Stopped(Stop::Interrupted));
+        }
 
-        let reverted = self
-            .inseparable
-            .iter()
-            .filter(|position| is_reverted(position))
-            .count();
-        let verified = if reverted == 0 || reverted == self.inseparable.len() {
+        let parts: Vec<_> = changes.iter().flat_map(|change| &change.parts).collect();
+        let is_tested = |position: &usize| parts.contains(&&self.diff.changes[*position].parts[1]);
+        let is_torn =
+            self.inseparable.iter().any(is_tested) && !self.inseparable.iter().all(is_tested);
+        let applied_forwards = method.direction == Direction::Forwards;
+
+        let measured = if is_torn || (!applied_forwards && self.needed.iter().any(is_tested)) {
+            Verified::unmeasured(Outcome::DoesNotBuild)
+        } else {
             let causes = self
                 .causes
                 .iter()
-                .filter(|(position, _)| is_reverted(position));
+                .filter(|(position, _)| is_tested(position));
             recovering(causes.map(|(_, share)| share).sum())
-        } else {
-            Verified::unmeasured(Outcome::DoesNotBuild)
+        };
+        let verified = Verified {
+            applied_forwards,
+            ..measured
         };
         self.attempts.push(Attempt {
-            asked,
-            purpose,
+            commit: String::new(),
+            asked: ids(changes),
+            method,
             verified: verified.clone(),
         });
         Ok(verified)
     }
 
-    fn attempts(&self) -> &[Attempt] {
-        &self.attempts
+    fn attempts(&self) -> Vec<&Attempt> {
+        self.attempts.iter().collect()
     }
 
-    fn suspects(&self, _: &Trials) -> Result<Vec<String>, Error> {
-        Ok(self
+    fn suspects(&self, _: &Trials) -> Result<Vec<Lead>, Error> {
+        let changes = self
             .suspects
             .iter()
-            .map(|position| self.ids[*position].clone())
-            .collect())
+            .map(|position| &self.diff.changes[*position]);
+        let leads = changes.map(|change| Lead {
+            id: change.id.clone(),
+            place: location_of(&self.diff, change),
+            confidence: Confidence::Medium,
+        });
+        Ok(leads.collect())
+    }
+
+    fn never_ran(&self, change: &Change) -> bool {
+        self.idle
+            .iter()
+            .any(|position| self.diff.changes[*position].id == change.id)
+    }
+
+    fn time_left(&self) -> Duration {
+        Duration::MAX
     }
 
     fn note(&self, _: Note<'_>) {}
@@ -68,26 +95,34 @@ impl Reverter for Simulation {
 
 impl Simulation {
     fn searched(&mut self) -> Proof {
-        let source = |value| -> String {
-            (0..FUNCTIONS)
-                .map(|name| format!("def f{name}(a):\n    return a * {value}\n\n"))
-                .collect()
+        // The two places of a function are one change, because one sets what the other uses.
+        let source = |first: &str, used: &str| -> String {
+            let function =
+                |number| format!("def f{number}(a):\n  {first}\n  log(a)\n  return {used}\n\n");
+            (0..FUNCTIONS).map(function).collect()
         };
-        let diff = ChangeSet::new(vec![FileDiff::new(
-            ("a.py", &source(2)),
-            ("a.py", &source(3)),
+        self.diff = ChangeSet::new(vec![FileDiff::new(
+            ("a.py", &source("a.sort()", "a")),
+            ("a.py", &source("copied = list(a)", "copied")),
         )]);
-        self.ids = diff
-            .changes
-            .iter()
-            .map(|change| change.id.clone())
-            .collect();
-        search(&diff, self).unwrap()
+
+        let (proof, outcome) = search(&self.diff.clone(), self, Depth::Whole);
+        assert!(outcome.is_ok() || self.patience.is_some());
+        proof
     }
 
     fn positions<'a>(&self, ids: impl Iterator<Item = &'a String>) -> Vec<usize> {
-        ids.filter_map(|id| self.ids.iter().position(|own| own == id))
+        ids.filter_map(|id| self.diff.changes.iter().position(|change| change.id == *id))
             .collect()
+    }
+
+    /// Lists the whole changes that each attempt tested. A part of a change is left out.
+    fn tested(&self) -> Vec<Vec<usize>> {
+        let tested = self
+            .attempts
+            .iter()
+            .map(|attempt| self.positions(attempt.asked.iter()));
+        tested.filter(|changes| !changes.is_empty()).collect()
     }
 
     fn causes_in(&self, proof: &Proof) -> Vec<usize> {
@@ -113,7 +148,84 @@ fn a_right_suspect_takes_one_revert() {
     let proof = program.searched();
 
     assert_eq!(program.causes_in(&proof), [5]);
-    assert_eq!((proof.end, program.attempts.len()), (SearchEnd::Closed, 1));
+    assert_eq!(
+        (proof.end, program.tested()),
+        (SearchEnd::Closed, vec![vec![5]])
+    );
+}
+
+#[test]
+fn a_cause_is_split_down_to_its_guilty_place() {
+    let mut program = Simulation {
+        causes: vec![(5, 1.0)],
+        suspects: vec![5],
+        ..Default::default()
+    };
+    let proof = program.searched();
+
+    let cause = &program.diff.changes[5];
+    assert_eq!(
+        proof.guilty_parts,
+        [(cause.id.clone(), vec![cause.parts[1]])]
+    );
+}
+
+#[test]
+fn what_never_ran_is_never_reverted() {
+    let mut program = Simulation {
+        causes: vec![(6, 1.0)],
+        suspects: vec![0],
+        idle: vec![0, 1, 2, 3, 4],
+        ..Default::default()
+    };
+    let proof = program.searched();
+
+    assert_eq!(program.causes_in(&proof), [6]);
+    assert_eq!(program.tested().concat().into_iter().min(), Some(5));
+}
+
+#[test]
+fn a_diff_is_not_called_innocent_on_the_word_of_one_counted_run() {
+    let mut program = Simulation {
+        causes: vec![(1, 1.0)],
+        idle: vec![0, 1, 2],
+        ..Default::default()
+    };
+    let proof = program.searched();
+
+    assert_eq!(program.causes_in(&proof), [1]);
+}
+
+#[test]
+fn a_change_that_cannot_be_reverted_is_applied_forwards() {
+    let mut program = Simulation {
+        causes: vec![(6, 1.0)],
+        needed: vec![1, 6],
+        ..Default::default()
+    };
+    let proof = program.searched();
+
+    assert_eq!(program.causes_in(&proof), [6]);
+    assert!(
+        proof
+            .trials
+            .iter()
+            .all(|(_, verified)| verified.applied_forwards)
+    );
+}
+
+#[test]
+fn an_interrupted_search_keeps_the_causes_that_it_has_found() {
+    let mut program = Simulation {
+        causes: vec![(1, 0.5), (6, 0.5)],
+        suspects: vec![6],
+        patience: Some(2),
+        ..Default::default()
+    };
+    let proof = program.searched();
+
+    assert_eq!(program.causes_in(&proof), [6]);
+    assert_ne!(proof.end, SearchEnd::Closed);
 }
 
 #[test]

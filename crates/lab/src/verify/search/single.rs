@@ -1,0 +1,143 @@
+//! Finds out what one change causes by itself, even where it cannot be reverted by itself.
+
+use hotdiff_change::{Change, ChangeKind};
+use hotdiff_engine::location_of;
+use hotdiff_schema::{Location, Note, Outcome, Verified};
+
+use super::{Depth, Search, for_report, is_entangled};
+use crate::Error;
+use crate::verify::attempt::Direction::{self, Backwards, Forwards};
+use crate::verify::widen::Widening;
+
+/// A change that is applied without the rest of the diff can be slower than the after side is, as
+/// when another change moves its cache elsewhere. Past this share, that is what has happened.
+const MOST_BROUGHT_FORWARDS: f64 = 1.5;
+
+impl<'a> Search<'a> {
+    /// Tests one change, records the result, and sees whether the gap is now closed. Tells whether
+    /// the change is shown to be a cause.
+    pub(super) fn try_alone(&mut self, change: &'a Change) -> Result<bool, Error> {
+        let verified = self.test_change(change)?;
+        let place = self.place_of(change)?;
+        self.reverter.note(Note::Tried {
+            place: &place,
+            verified: &verified,
+        });
+
+        let is_cause = verified.accounts_for() > 0.0;
+        self.proof.trials.push((change.id.clone(), verified));
+        self.try_causes_together()?;
+        Ok(is_cause)
+    }
+
+    /// Returns where the report will say that a change is.
+    pub(super) fn place_of(&self, change: &Change) -> Result<Location, Error> {
+        let suspects = self.reverter.suspects(&Vec::new())?;
+        let suspect = suspects.into_iter().find(|suspect| suspect.id == change.id);
+        Ok(suspect.map_or_else(|| location_of(self.diff, change), |suspect| suspect.place))
+    }
+
+    /// Tries the ways to isolate a change, the cheapest first: reverting it with the single changes
+    /// that it needs, applying it forwards, and reverting whole files.
+    fn test_change(&mut self, change: &'a Change) -> Result<Verified, Error> {
+        let reverted = self.isolate(change, Backwards, Widening::ByChanges)?;
+        if !is_entangled(&reverted) && reverted.outcome != Outcome::Narrowed {
+            return Ok(reverted);
+        }
+
+        // A change that costs nothing on the before side may still cost much beside the others, so
+        // applying it can only convict it.
+        let applied = self.isolate(change, Forwards, Widening::ByChanges)?;
+        if applied.outcome == Outcome::Confirmed && applied.accounts_for() < MOST_BROUGHT_FORWARDS {
+            return Ok(applied);
+        }
+
+        // Whole files would only lead back to a guilty set that is known already.
+        let may_take_files = self.depth == Depth::Whole && self.guilty_attempts().is_empty();
+        if reverted.outcome == Outcome::DoesNotBuild && may_take_files {
+            return self.isolate(change, Backwards, Widening::ByFiles);
+        }
+        Ok(reverted)
+    }
+
+    /// Tests a change in one direction, and takes off what its companions cause without it.
+    fn isolate(
+        &mut self,
+        change: &Change,
+        direction: Direction,
+        widening: Widening,
+    ) -> Result<Verified, Error> {
+        let together = self
+            .reverter
+            .revert(&[change], for_report(direction, widening))?;
+
+        let companions = self.changes_with(&together.with);
+        let may_cost =
+            |other: &&Change| other.kind != ChangeKind::Inert && !self.reverter.never_ran(other);
+        if together.accounts_for() == 0.0 || !companions.iter().any(may_cost) {
+            return Ok(together);
+        }
+
+        // What cannot be taken out without the change can often be put in without it.
+        let mut theirs = self
+            .reverter
+            .revert(&companions, for_report(direction, Widening::Never))?;
+        if is_entangled(&theirs) {
+            let opposite = if direction == Backwards {
+                Forwards
+            } else {
+                Backwards
+            };
+            theirs = self
+                .reverter
+                .revert(&companions, for_report(opposite, Widening::Never))?;
+        }
+        Ok(own_part(together, &theirs))
+    }
+
+    /// Reverts all known causes at once, if their shares add up to half of the gap. Shares that were
+    /// measured apart add up their errors too, and this shows whether anything is left to find.
+    fn try_causes_together(&mut self) -> Result<(), Error> {
+        let causes = self.causes();
+        if causes.len() > 1 && (Verified::HALF..Verified::MOST).contains(&self.accounted()) {
+            let together = self
+                .reverter
+                .revert(&causes, for_report(Backwards, Widening::ByChanges))?;
+            self.is_closed_jointly = together.outcome == Outcome::Confirmed;
+        }
+        Ok(())
+    }
+}
+
+/// Returns what a revert says of its suspect alone. `together` is the revert of the suspect with
+/// the companions that it needs, and `companions` is the revert of those without the suspect.
+pub(super) fn own_part(together: Verified, companions: &Verified) -> Verified {
+    match (
+        companions.outcome,
+        together.estimate().zip(companions.estimate()),
+    ) {
+        (Outcome::RuledOut, _) => together,
+        (Outcome::Confirmed | Outcome::Partial, Some((all, theirs))) => {
+            let (share, [low, high]) = all;
+            let (their_share, [their_low, their_high]) = theirs;
+            let own = Verified::measured(
+                share - their_share,
+                Some([low - their_high, high - their_low]),
+            );
+            Verified {
+                with: together.with,
+                applied_forwards: together.applied_forwards,
+                ..own
+            }
+        }
+        // Nothing is known of the companions, so the revert speaks only for the whole set.
+        _ if together.outcome == Outcome::Confirmed => Verified {
+            outcome: Outcome::Narrowed,
+            ..together
+        },
+        _ => Verified {
+            outcome: Outcome::Inconclusive,
+            ..together
+        },
+    }
+}
