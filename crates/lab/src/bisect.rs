@@ -1,4 +1,9 @@
 //! Finds the first slow commit of a range, and then explains it.
+//!
+//! The sides are the two commits that are compared: a fast one, `before`, and a slow one, `after`.
+//! A line is the before side, followed by the commits that lead to the after side by first parents.
+//! A commit is judged by the share of the sides' difference in time that it recovers, which is 1 if
+//! it is as fast as the before side and 0 if it is as slow as the after side.
 
 use hotdiff_delta::Recovery;
 use hotdiff_engine::Ranker;
@@ -15,11 +20,14 @@ use crate::{Error, Listener, Plan};
 /// once because the logarithm is rounded down.
 const FURTHER_BUILDS: u32 = 3;
 
-/// Follows first parents from the head to the base. The report is that of the first slow commit
-/// against the last fast one, or of the two ends if they do not differ.
+/// Bisects the commits from the plan's base to its head, and reports on the first slow commit
+/// against the last fast one. If the head is not shown to be slower than the base, the report is on
+/// those two. It fails if the base is no ancestor of the head.
 pub fn bisect(plan: &Plan, ranker: Ranker<'_>, listener: Listener<'_>) -> Result<Report, Error> {
     let recorder = plan.recorder.resolve()?;
     let mut lab = Lab::open(plan, listener)?;
+    // The head may be so slow that it never ends. A bisection only asks whether a commit is fast or
+    // slow, so a run that is stopped at its time limit can count as slow.
     lab.may_stop_runs = true;
 
     let Pair { before, after } = &lab.sides;
@@ -35,6 +43,7 @@ pub fn bisect(plan: &Plan, ranker: Ranker<'_>, listener: Listener<'_>) -> Result
 
     lab.build_sides()?;
     let timing = lab.time_sides()?;
+    // The line includes the base, so with fewer than two entries there is no commit to blame.
     if timing.verdict != Verdict::Regression || line.len() < 2 {
         let known = Known {
             timing: Some(timing),
@@ -43,12 +52,14 @@ pub fn bisect(plan: &Plan, ranker: Ranker<'_>, listener: Listener<'_>) -> Result
         return lab.explain(recorder.as_ref(), ranker, known);
     }
 
+    // Nothing has been profiled yet, so no commit is suspected.
     let (sides, bisection) = lab.find_slow_commit(&line, None, &timing)?;
     lab.sides = sides;
     lab.explain(
         recorder.as_ref(),
         ranker,
         Known {
+            // The timing above is of the base and the head, so the new sides need their own.
             timing: None,
             bisection: Some(bisection),
         },
@@ -65,6 +76,8 @@ struct Bounds {
 /// Bisects a line of `length` commits whose first is fast and whose last is slow. `judge` is given
 /// the position of a commit, and how many commits could still be the first slow one. A `suspected`
 /// commit and its parent are tried first, which takes two builds in all if the suspicion is right.
+/// A commit that cannot be judged is skipped, and the search ends when only such commits lie
+/// between the bounds.
 fn narrow(
     length: usize,
     suspected: Option<usize>,
@@ -75,6 +88,7 @@ fn narrow(
     let mut skipped = Vec::new();
     loop {
         let mut open = (last_fast + 1..first_slow).filter(|position| !skipped.contains(position));
+        // The position is doubled so that the middle of the bounds need not be rounded.
         let middlemost = open
             .clone()
             .min_by_key(|position| (2 * position).abs_diff(last_fast + first_slow));
@@ -95,7 +109,8 @@ fn narrow(
     }
 }
 
-/// Tells whether a commit's whole interval lies nearer to one side than to the other.
+/// Tells whether a commit is clearly fast or clearly slow: the whole interval of its share lies on
+/// one side of the midpoint between the two sides.
 fn is_like_one_side(
     Recovery {
         interval: [low, high],
@@ -118,13 +133,15 @@ impl Lab<'_> {
     }
 
     /// Bisects a line of at least two commits. Returns the last fast one with the first slow one,
-    /// and what a report says about them.
+    /// and what a report says about them. `suspected` is the hash of a commit to try first, and
+    /// `timing` is that of the two sides, against which each commit is judged.
     pub(crate) fn find_slow_commit(
         &mut self,
         line: &[String],
         suspected: Option<&str>,
         timing: &Timing,
     ) -> Result<(Pair<String>, Bisection), Error> {
+        // The line's first entry is the before side, which cannot be to blame.
         let commits = line.len() - 1;
         self.note(Note::Bisecting {
             commits,
@@ -158,8 +175,10 @@ impl Lab<'_> {
         ))
     }
 
-    /// Bisects a line of commits, and then the branch that the slow one merges, if it is a merge.
-    /// A branch is entered only if it starts fast and ends slow.
+    /// Bisects a line of commits, and then the branch that the slow one merges, if it is a merge,
+    /// since one commit of a branch has fewer changes to search. A branch is entered only if it
+    /// starts fast and ends slow, which bisecting needs. Returns the last fast commit with the
+    /// first slow one, and what a report says about them.
     pub(crate) fn find_slow_commit_in_branches(
         &mut self,
         line: &[String],
@@ -173,6 +192,7 @@ impl Lab<'_> {
             .scratch
             .repository()
             .merged_branch(&sides.after);
+        // A branch needs two commits after its fork, or it is no narrower than the merge itself.
         if let [fork, _, .., tip] = &branch[..]
             && self.judge_commit(tip, branch.len(), timing)? == CommitSpeed::Slow
             && self.judge_commit(fork, branch.len(), timing)? == CommitSpeed::Fast
@@ -190,7 +210,9 @@ impl Lab<'_> {
         Ok((sides, bisection))
     }
 
-    /// Builds and times a commit, until it is clear which of the two sides it is like.
+    /// Builds and times a commit, until it is clear which of the two sides it is like or the rounds
+    /// run out. The answer is saved in the session's journal, so no commit is built twice. `left`
+    /// is how many commits could still be the first slow one, and is only shown to the user.
     fn judge_commit(
         &mut self,
         hash: &str,
@@ -202,7 +224,8 @@ impl Lab<'_> {
         }
         self.step(Step::BuildingCommit { hash, left });
 
-        // A program's result changes in the course of its history, so that is not compared.
+        // What a program prints and writes changes in the course of its history, so that is not
+        // compared.
         let goal = Goal {
             is_clear: &is_like_one_side,
             needs_result: false,

@@ -1,4 +1,9 @@
 //! `run` and `verify`, each as the list of its steps.
+//!
+//! The sides are the two commits that are compared, `before` and `after`. The suspects are the
+//! changes between them that are likeliest to have made the program slow, and verifying a suspect
+//! means reverting it and timing the program again. That takes long, so each finding is saved in
+//! the session's journal, from which the same command can go on after an interruption.
 
 use hotdiff_engine::{Analysis, CompareSettings, Findings, Ranker};
 use hotdiff_schema::{Bisection, Experiment, Note, Report, Step, Timing, Verdict, Warning};
@@ -13,7 +18,9 @@ pub fn run(plan: &Plan, ranker: Ranker<'_>, listener: Listener<'_>) -> Result<Re
     Lab::open(plan, listener)?.explain(recorder.as_ref(), ranker, Known::default())
 }
 
-/// Verifies the suspects of an earlier report. The plan has the revisions and the recipe.
+/// Verifies the suspects of an earlier report, and returns a report with what the reverts showed.
+/// The plan has the revisions, and the recipe by which they are built and run. It fails if the
+/// report has no regression or no diff, or if its workload read standard input and none is given.
 pub fn verify(
     report: &Report,
     plan: &Plan,
@@ -33,14 +40,19 @@ pub fn verify(
         return Err(Error::InputNeeded);
     }
 
+    // If the same `hotdiff verify` was interrupted earlier, its reverts need not be made again.
     lab.resume("verify")?;
     let mut analysis = Analysis::reopen(report, &lab.diff(), ranker)?;
+    // The search sets aside changes whose functions were never called. Counts from other commits or
+    // commands could hide the cause, so calls are counted unless the report has them for these.
     if !lab.is_counted_in(report) {
         lab.build_sides()?;
         analysis.recount(lab.count_calls().as_ref());
     }
 
-    // A recorder only helps to rank the changes of one commit, so the search can do without.
+    // The search uses a profiler only to check a revert that seems to cure the regression, and to
+    // rank the changes of a slow commit that it finds by bisecting. It can do without both, so a
+    // profiler that is missing is no error.
     let recorder = plan.recorder.resolve().unwrap_or_default();
     lab.prove(&analysis, recorder.as_ref())
 }
@@ -55,14 +67,15 @@ pub(crate) struct Known {
 }
 
 impl Lab<'_> {
-    /// Measures and ranks the sides, unless an interrupted session has done that already. Then it
-    /// verifies a regression, if the plan asks for that.
+    /// Measures the sides and ranks their changes, unless an interrupted session has done that
+    /// already. Then it verifies a regression, if the plan asks for that, and returns the report.
     pub fn explain(
         mut self,
         recorder: Option<&Recorder>,
         ranker: Ranker<'_>,
         known: Known,
     ) -> Result<Report, Error> {
+        // Only a run that verifies saves its report, so no other has anything to resume.
         if self.plan.verify {
             self.resume("run")?;
         }
@@ -77,7 +90,8 @@ impl Lab<'_> {
             return Ok(unproven);
         }
 
-        // Reverts take long, and the user may prefer to mend these first.
+        // Reverts take long, so the warnings are shown now. The user may prefer to stop and mend
+        // what they point at.
         for warning in &unproven.warnings {
             self.note(Note::Warning(warning));
         }
@@ -86,7 +100,9 @@ impl Lab<'_> {
         self.prove(&analysis, recorder)
     }
 
-    /// Measures the sides, counts what they run if there is a regression, and ranks the changes.
+    /// Measures the sides, and ranks the changes. If there is a regression, it also counts the
+    /// calls of functions, which show the changes that never ran. That takes further runs, which
+    /// are not worth making otherwise.
     pub fn analyse<'r>(
         &mut self,
         recorder: Option<&Recorder>,
@@ -109,7 +125,9 @@ impl Lab<'_> {
         )?)
     }
 
-    /// Builds, times and records both sides, and returns what that shows.
+    /// Builds both sides, times them unless their timing is `known`, and records their profiles.
+    /// Returns the comparison of the two. Recordings that cannot be used and submodules that are
+    /// missing only give warnings, since the timing stands without them.
     fn measure(&mut self, recorder: Option<&Recorder>, known: Known) -> Result<Findings, Error> {
         self.build_sides()?;
         let timing = match known.timing {
@@ -157,7 +175,9 @@ impl Lab<'_> {
         )?)
     }
 
-    /// Takes over the results of an interrupted session that was doing exactly the same.
+    /// Takes over the journal of an interrupted session of the same `command`, and tells the user
+    /// if there was one. The key holds what the saved measurements depend on, so that those of
+    /// another experiment are not reused. Standard input is compared only by its size.
     fn resume(&mut self, command: &str) -> Result<(), Error> {
         let Plan {
             repo,

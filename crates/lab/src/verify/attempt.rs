@@ -1,4 +1,13 @@
 //! Reverts some changes with whatever they need, builds the result, and measures it.
+//!
+//! # Terms
+//!
+//! - The **gap** is how much slower the after side of the diff is than its before side.
+//! - A **trial** is a build with some changes reverted. It **recovers** a share of the gap, and is
+//!   a **cure** if that is most of it. The changes of a cure are **guilty**.
+//! - A revert that fails is **widened** by further changes that it needs, its **companions**.
+//! - The workload's **result** is what it prints and writes.
+//! - The **journal** is the session's file of finished attempts, which spares repeating them.
 
 use std::time::Duration;
 
@@ -77,20 +86,26 @@ impl Attempt {
         self.asked.iter().chain(&self.verified.with)
     }
 
-    /// Tells whether it recovered most of the gap, so that a cause is among its changes.
+    /// Tells whether it recovered most of the gap, so that a cause is among its changes. The
+    /// interval need only rule out that it recovered next to nothing, because a measurement that
+    /// steers the search is too loose to show more.
     pub fn recovers_most(&self) -> bool {
         let estimate = self.verified.estimate();
         estimate.is_some_and(|(share, [low, _])| share >= Verified::MOST && low > Verified::LITTLE)
     }
 
-    /// Tells whether making an attempt would only repeat this one. A failure says nothing about
-    /// a wider revert, and a measurement for the report is close enough for any purpose.
+    /// Tells whether an attempt on the changes with the ids `asked`, by this method, would only
+    /// repeat this one.
     fn answers(&self, asked: &[String], method: Method) -> bool {
         let is_close_enough = match self.verified.outcome {
+            // A failure says nothing about a revert that may be widened further.
             Outcome::DoesNotBuild => self.method.widening >= method.widening,
+            // Timing it more closely would not change these.
             Outcome::ChangesResult | Outcome::SavesElsewhere => true,
+            // A measurement for the report is close enough for any purpose.
             _ => [method.purpose, Purpose::Report].contains(&self.method.purpose),
         };
+        // It must not have taken companions by a wider rule than `method` allows.
         let is_narrow_enough =
             self.verified.with.is_empty() || self.method.widening <= method.widening;
         self.asked == asked
@@ -101,8 +116,9 @@ impl Attempt {
 }
 
 impl Reverter for LabReverter<'_, '_> {
-    /// Reverts changes, and widens the revert for as long as it fails and may be widened. The
-    /// result goes into the journal, and one that is there already is not measured again.
+    /// Reverts changes, and widens the revert for as long as it fails and may be widened. A cure
+    /// whose profile still has the cost that grew is not accepted. What the attempt shows goes into
+    /// the journal, and one that is there already is not made again.
     fn revert(&mut self, changes: &[&Change], method: Method) -> Result<Verified, Error> {
         let asked = ids(changes);
         if let Some(known) = self
@@ -146,12 +162,15 @@ impl Reverter for LabReverter<'_, '_> {
         Ok(verified)
     }
 
+    /// Leaves out the attempts on another after side. The journal has those too, once the search
+    /// has moved from the whole range to one commit.
     fn attempts(&self) -> Vec<&Attempt> {
         let all = self.lab.session.journal.attempts.iter();
         all.filter(|attempt| attempt.commit == self.lab.sides.after)
             .collect()
     }
 
+    /// Ranks the changes again with what `trials` showed, and keeps what the search needs of each.
     fn suspects(&self, trials: &Trials) -> Result<Vec<Lead>, Error> {
         let suspects = self.analysis.rank(trials)?.suspects;
         let leads = suspects.into_iter().map(|suspect| Lead {
@@ -176,11 +195,13 @@ impl Reverter for LabReverter<'_, '_> {
 }
 
 impl LabReverter<'_, '_> {
-    /// Returns the result of a revert that has been widened into one that needs no measuring. It
-    /// may have become a set that was measured before. Or it may have grown past a set that is
-    /// known to be guilty, and then it shows only that the changes cannot be taken out without it.
+    /// Returns what a revert would show, if earlier attempts tell that without a build. It may have
+    /// been widened into a set that was measured for the report before. Or it may have grown past a
+    /// set that is known to be guilty. It then shows only that the changes cannot be taken out
+    /// without that set, and so counts as one that does not build.
     fn foregone_result(&self, revert: &Revert<'_>, method: Method) -> Option<Verified> {
         let reverted = ids(&revert.changes);
+        // These are the earlier attempts that undid nothing beyond what this revert does.
         let mut inside = self.attempts();
         inside.retain(|attempt| {
             attempt.method.direction == method.direction
@@ -205,7 +226,8 @@ impl LabReverter<'_, '_> {
         has_outgrown.then(|| Verified::unmeasured(Outcome::DoesNotBuild))
     }
 
-    /// Commits a revert, builds it, and times it.
+    /// Commits a revert in the method's direction, builds it, and times it. If it is meant for the
+    /// report and may be a cause, it is timed a second time, and only that timing is returned.
     fn build_and_time(&mut self, revert: &Revert<'_>, method: Method) -> Result<Trial, Error> {
         let changes = revert.changes.len();
         let commit = match method.direction {
@@ -218,7 +240,7 @@ impl LabReverter<'_, '_> {
                 self.commit_with(revert)?
             }
         };
-        // A patch does not apply to a file that is not in UTF-8.
+        // There is no commit if the patch did not apply, as with a file that is not in UTF-8.
         let Some(commit) = commit else {
             return Ok(Trial::Failed {
                 output: String::new(),
@@ -252,8 +274,9 @@ impl LabReverter<'_, '_> {
 
     /// Times a trial that looked like a cause at `first` once more, as closely as the report needs.
     ///
-    /// A build can overlook a change, and leave the program of an earlier trial in place. So no
-    /// cause is reported from such a build. If a clean one disagrees with it, all later ones are clean.
+    /// An incremental build can overlook a change, and leave the program of an earlier trial in
+    /// place. So a trial that was built over another is built clean first. If that turns a cure
+    /// into nothing, all later builds are clean too.
     fn measure_for_report(
         &mut self,
         commit: &str,
@@ -283,9 +306,12 @@ impl LabReverter<'_, '_> {
         Ok(second)
     }
 
-    /// Records a revert that is about to be reported as a cure, and tells whether it has won its
-    /// time without undoing what grew.
+    /// Profiles a revert that is about to be reported as a cure, and tells whether the functions
+    /// that grew in the regression still cost as much. The revert has then won its time somewhere
+    /// else, and is not the cause. Without a recorder, a recording or any function that grew,
+    /// nothing speaks against the cure, and the answer is no.
     fn saves_elsewhere(&mut self, verified: &Verified, method: Method) -> bool {
+        // A trial that applies changes forwards is meant to be slow, so it has what grew.
         let is_cure = verified.outcome == Outcome::Confirmed
             && method.purpose == Purpose::Report
             && method.direction == Direction::Backwards;
@@ -299,7 +325,9 @@ impl LabReverter<'_, '_> {
         recording.is_some_and(|run| self.analysis.is_growth_left_in(&run))
     }
 
-    /// Commits the after side without a revert's changes.
+    /// Commits the after side without a revert's changes, and returns the commit's hash. A revert
+    /// of whole files takes them from the before side. Any other is a patch, and gives `None` if
+    /// that does not apply.
     fn commit_without(&self, revert: &Revert<'_>) -> Result<Option<String>, Error> {
         let scratch = &self.lab.checkouts.scratch;
         let Pair { before, after } = &self.lab.sides;
@@ -309,8 +337,9 @@ impl LabReverter<'_, '_> {
         })
     }
 
-    /// Commits the before side with a revert's changes. Their files are taken from the after side,
-    /// once every other change in those files has been reverted there.
+    /// Commits the before side with a revert's changes, and returns the commit's hash. Their files
+    /// are taken from the after side, once a patch has reverted every other change there. Gives
+    /// `None` if that patch does not apply.
     fn commit_with(&self, revert: &Revert<'_>) -> Result<Option<String>, Error> {
         let scratch = &self.lab.checkouts.scratch;
         let Pair { before, after } = &self.lab.sides;
@@ -347,8 +376,9 @@ impl Direction {
 }
 
 impl Purpose {
-    /// Tells whether a first measurement shows enough. For the report that is either that the
-    /// changes are innocent, or that they are worth a second measurement.
+    /// Tells whether a first measurement shows enough. To steer, its interval must lie on one side
+    /// of the share in question. For the report, it must show either that the changes cause more
+    /// than a little and so are worth a second measurement, or that they can be ruled out.
     fn is_served_at_first_by(
         self,
         Recovery {
@@ -380,7 +410,8 @@ fn is_fit_to_report(
 }
 
 /// Says what a trial shows about the changes that it tested. One that gives another result proves
-/// nothing, however fast it is, because it may have skipped the work.
+/// nothing, however fast it is, because it may have skipped the work. One that fails or runs far
+/// too long gives no time to go by, and both count as not building.
 fn judge(trial: &Trial, direction: Direction) -> Verified {
     let verified = match trial {
         Trial::Failed { .. } | Trial::Overran => Verified::unmeasured(Outcome::DoesNotBuild),

@@ -6,6 +6,15 @@
 //!
 //! `search` decides what to revert next, `attempt` makes one revert, and `widen` guesses what a
 //! revert that does not build is missing.
+//!
+//! # Terms
+//!
+//! - The **sides** are the two commits that are compared, and the **range** is the history between
+//!   them. The **gap** is how much slower the after side is.
+//! - A **trial** is a build with some changes reverted. It **recovers** some share of the gap, and
+//!   a set of changes is **guilty** if its revert recovers most of it.
+//! - The **journal** is the session's file of finished measurements. A search that is interrupted
+//!   or that starts over takes its answers from there.
 
 mod attempt;
 mod search;
@@ -30,7 +39,7 @@ use crate::{Error, Recorder};
 /// runs if that is longer. With incremental builds, that is enough for about thirty reverts.
 const USUAL_TIME_LIMIT: Duration = Duration::from_secs(240);
 const BUILDS_IN_TIME_LIMIT: u32 = 10;
-/// A range of fewer commits than this has nothing to bisect.
+/// A range of fewer commits than this has nothing to bisect. Its before side is not counted.
 const FEWEST_COMMITS: usize = 2;
 
 /// What a search found.
@@ -43,7 +52,9 @@ enum Found<'a> {
 
 impl Lab<'_> {
     /// Searches for the cause of an analysis's regression, and returns the report with what it
-    /// found. There is a report however the search ends, once the two sides have been built.
+    /// found. The sides are timed first unless the analysis has their timing, and if they then show
+    /// no regression, nothing is reverted. There is a report however the search ends, once the two
+    /// sides have been built and timed.
     pub fn prove(
         &mut self,
         analysis: &Analysis<'_>,
@@ -57,6 +68,7 @@ impl Lab<'_> {
                 if timing.verdict != Verdict::Regression {
                     self.session.finish();
                     let proof = Proof::new(SearchEnd::NotReproduced(timing));
+                    // No trial has been built.
                     return Ok(analysis.proven_report(&proof, 0)?);
                 }
                 timing
@@ -83,14 +95,16 @@ impl Lab<'_> {
         Ok(report)
     }
 
-    /// Returns the timing of an analysis, if that was of the same commits and the same commands.
+    /// Returns the timing of an analysis, if that was of the same commits and the same commands. It
+    /// then still holds, and the sides need not be timed again.
     fn earlier_timing(&self, analysis: &Analysis<'_>) -> Option<Timing> {
         let experiment = analysis.experiment()?;
         let is_the_same = experiment.built == self.sides && experiment.recipe == self.plan.recipe;
         is_the_same.then(|| experiment.timing.clone())
     }
 
-    /// Begins the search's time limit. From now on, Ctrl-C stops the search and not hotdiff.
+    /// Begins the search's time limit, which is the plan's or else grows with what a trial costs.
+    /// From now on, Ctrl-C stops the search and not hotdiff, so that what was found is reported.
     fn start_the_clock(&mut self) {
         let one_trial = self.longest_build + self.warm_ups.after.usage.wall;
         let usual = USUAL_TIME_LIMIT.max(BUILDS_IN_TIME_LIMIT * one_trial);
@@ -104,8 +118,10 @@ impl Lab<'_> {
         self.note(Note::SearchBegins { limit });
     }
 
-    /// Tries the suspects, then the history, and then halves. Each later step starts over with the
-    /// results in the journal, so no revert is made twice.
+    /// Reverts the likely suspects, then bisects the history and searches the slow commit, and if
+    /// that does not help, searches the whole range by halves. A range with nothing to bisect is
+    /// searched whole at once. Each later step starts over with the results in the journal, so no
+    /// revert is made twice. An error ends the search with what has been found by then.
     fn find_cause<'a>(
         &mut self,
         analysis: &Analysis<'a>,
@@ -113,6 +129,7 @@ impl Lab<'_> {
         recorder: Option<&Recorder>,
     ) -> Found<'a> {
         let line = self.line_of_commits().unwrap_or_default();
+        // The line holds the before side too, so it is one longer than the range.
         if line.len() <= FEWEST_COMMITS {
             return Found::InRange(self.search(analysis, timing, recorder, Depth::Whole));
         }
@@ -123,6 +140,7 @@ impl Lab<'_> {
         }
 
         let range = self.sides.clone();
+        // This is kept outside, so that the slow commit is reported even if a later step fails.
         let mut bisection = None;
         let outcome = self
             .find_slow_commit_in_branches(&line, analysis.suspected_commit(), timing)
@@ -150,9 +168,10 @@ impl Lab<'_> {
         }
     }
 
-    /// Measures and ranks the slow commit against its parent, which are now the sides, and searches
-    /// its changes. Gives `None` if it holds too little of the `whole` regression, as when the cost
-    /// crept in over many commits.
+    /// Measures and ranks the slow commit against the last fast one, which are now the sides, and
+    /// searches its changes. `range` and `whole` are the analysis and the timing of the whole
+    /// range. Gives `None` if the commit shows no regression or less than half of the whole one, as
+    /// when the cost crept in over many commits.
     fn search_commit<'a>(
         &mut self,
         bisection: &Bisection,
@@ -168,7 +187,8 @@ impl Lab<'_> {
             return Ok(None);
         };
 
-        // Ratios of times are compared, because the machine's speed has changed in between.
+        // Ratios of times are compared, because the machine's speed has changed in between. Their
+        // logarithms are taken, since those add up over the commits of a range.
         let share = timing.metrics[whole.lead_key()].change.ln_1p() / whole.lead().change.ln_1p();
         if timing.verdict != Verdict::Regression || share < Verified::HALF {
             return Ok(None);
@@ -191,7 +211,8 @@ impl Lab<'_> {
     }
 
     /// Searches the changes of the analysis of the present sides. If incremental builds seem to
-    /// overlook changes, it starts over with clean ones.
+    /// overlook changes, it starts over once with clean ones. An error does not lose what was
+    /// found, and becomes the proof's reason for ending.
     fn search(
         &mut self,
         analysis: &Analysis<'_>,
@@ -223,13 +244,15 @@ impl Lab<'_> {
         let last_outcome = proof.trials.last().map(|(_, verified)| verified.outcome);
         let is_misled = proof.end == SearchEnd::Innocent
             || (proof.end == SearchEnd::Unclear && last_outcome == Some(Outcome::RuledOut));
+        // If builds have become clean during the search, it has caught one overlooking a change.
         if !is_misled && !self.checkouts.builds_clean {
             return proof;
         }
 
         self.distrust_incremental_builds();
         let again = self.search(analysis, timing, recorder, depth);
-        // A guilty set has been measured on a build that can be trusted, so it still holds.
+        // A guilty set has been measured on a build that can be trusted, so it still holds. It is
+        // only needed if the second search has found neither the causes nor a set of its own.
         let is_closed = again.end == SearchEnd::Closed;
         Proof {
             guilty_set: again.guilty_set.or(proof.guilty_set.filter(|_| !is_closed)),
@@ -237,7 +260,8 @@ impl Lab<'_> {
         }
     }
 
-    /// Builds all further trials clean, and forgets what the earlier ones showed.
+    /// Builds all further trials clean, and forgets what the earlier ones showed, since their
+    /// builds may have overlooked a revert. It does nothing if trials are built clean already.
     fn distrust_incremental_builds(&mut self) {
         if !std::mem::replace(&mut self.checkouts.builds_clean, true) {
             self.session.journal.attempts.clear();
@@ -245,7 +269,8 @@ impl Lab<'_> {
         }
     }
 
-    /// Says how an error ended the search. Ctrl-C also reaches git, and then shows as its failure.
+    /// Says how an error ended the search. Ctrl-C also reaches git, and then shows as its failure,
+    /// so an interruption or the time limit is reported in place of the error that came with it.
     fn end_for(&self, cause: Error) -> SearchEnd {
         SearchEnd::Stopped(match cause {
             Error::Stopped(stop) => stop,

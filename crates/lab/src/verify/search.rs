@@ -1,7 +1,14 @@
 //! Decides what to revert: the suspects one at a time, and then the other changes by halves, until
 //! the causes that were found close the gap. Each cause is then split down to its guilty places.
 //!
-//! The gap is the difference between the two sides' times. A revert recovers some share of it.
+//! # Terms
+//!
+//! - The **gap** is how much slower the after side of the diff is than its before side. A revert
+//!   **recovers** some share of it. The gap is **closed** once the known causes explain most of it.
+//! - An **attempt** is one revert of any set of changes. It can also go **forwards**, and apply
+//!   them to the before side. A **trial** here is what was found out about one change by itself.
+//! - A set is **guilty** if its revert recovers most of the gap.
+//! - An attempt either only **steers** the search, or is timed more closely **for the report**.
 
 mod halves;
 mod single;
@@ -65,12 +72,14 @@ pub(super) enum Depth {
 }
 
 /// Searches the changes of a diff for the causes of its regression. What it has found is returned
-/// even if an error ends it.
+/// even if an error ends it. If the gap stays open, that includes the smallest guilty set, which at
+/// least tells the user where to look.
 pub(super) fn search(
     diff: &ChangeSet,
     reverter: &mut dyn Reverter,
     depth: Depth,
 ) -> (Proof, Result<(), Error>) {
+    // The end stays unclear unless a step finds out better.
     let proof = Proof::new(SearchEnd::Unclear);
     let mut search = Search {
         diff,
@@ -102,7 +111,9 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    /// Takes the steps of the search in order, as far as its depth allows.
+    /// Tries the best suspects one at a time, and then, in a whole search, looks for further causes
+    /// by halves. If that closes the gap, each cause is split down to its guilty places. If a whole
+    /// search leaves it open, the smallest guilty set is measured for the report instead.
     fn run(&mut self) -> Result<(), Error> {
         let is_whole = self.depth == Depth::Whole;
         let most_suspects = if is_whole {
@@ -136,7 +147,8 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Returns the best suspect that has not been tried, and that could still be a cause.
+    /// Returns the best suspect that has not been tried, and that could still be a cause. A search
+    /// of only the likely suspects leaves out those of low confidence.
     fn next_suspect(&self) -> Result<Option<&'a Change>, Error> {
         let mut untried = self.possible_causes();
         untried.retain(|change| self.trial_of(&change.id).is_none());
@@ -152,8 +164,9 @@ impl<'a> Search<'a> {
         }))
     }
 
-    /// Measures the smallest guilty set for the report. The measurement that found it may only
-    /// have been close enough to steer by.
+    /// Measures the smallest guilty set for the report, if there is one. The measurement that found
+    /// it may only have been close enough to steer by. Nothing is returned, because the reverter
+    /// keeps the new one among its attempts.
     fn measure_smallest_guilty_set(&mut self) -> Result<(), Error> {
         let Some(smallest) = self.guilty_attempts().into_iter().next() else {
             return Ok(());
@@ -180,7 +193,8 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// Returns the changes that ran. Once a set is known to be guilty, only its changes count.
+    /// Returns the changes that could be a cause, which leaves out those that are known not to have
+    /// run. Once a set is known to be guilty, only the changes of the smallest such set count.
     fn possible_causes(&self) -> Vec<&'a Change> {
         let mut changes = match self.guilty_attempts().first() {
             Some(attempt) => self.changes_with(&attempt.reverted().cloned().collect::<Vec<_>>()),
@@ -191,7 +205,8 @@ impl<'a> Search<'a> {
     }
 
     /// Returns the reverts of several changes that recovered most of the gap, the smallest first.
-    /// A set that was applied forwards shows that it can be slow, but not that the others are not.
+    /// Sets that were applied forwards are left out: such a set shows that it can be slow, but not
+    /// that the other changes are innocent.
     fn guilty_attempts(&self) -> Vec<&Attempt> {
         let mut attempts = self.reverter.attempts();
         attempts.retain(|attempt| {

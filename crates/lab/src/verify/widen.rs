@@ -2,6 +2,9 @@
 //!
 //! The first guesses add single changes. If the revert still fails, later ones take whole files
 //! from the before side, since each of those is at least consistent in itself.
+//!
+//! A change is one piece of the diff between the before side and the after side. To widen a revert
+//! is to add changes to it, and those are its companions.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -67,7 +70,8 @@ impl<'a> Revert<'a> {
         &self.changes[self.asked..]
     }
 
-    /// Returns the paths to restore whole. A file that was renamed has one on each side.
+    /// Returns the paths to restore whole. Each file gives its path on both sides, since it may
+    /// have been renamed.
     pub fn whole_files(&self) -> Vec<&'a str> {
         let files = self
             .files
@@ -78,7 +82,9 @@ impl<'a> Revert<'a> {
             .collect()
     }
 
-    /// Returns the paths of every file that its changes and their helpers have lines in.
+    /// Returns the paths of every file that its changes have lines in, with the helper definitions
+    /// that were added or deleted for them. Each file gives its path on both sides, since it may
+    /// have been renamed, and a path can come more than once.
     pub fn touched_files(&self) -> Vec<&'a str> {
         let parts = self.changes.iter().flat_map(|change| change.all_parts());
         let files = parts.flat_map(|part| [part.old.file, part.new.file]);
@@ -88,8 +94,9 @@ impl<'a> Revert<'a> {
             .collect()
     }
 
-    /// Adds what could mend the failure that printed this output. Tells whether there is anything
-    /// new to try.
+    /// Adds what could mend the failure that printed this output: single changes at first, and then
+    /// whole files if that is allowed. Tells whether there is anything new to try, which there is
+    /// not once the guesses are used up.
     pub fn widen(&mut self, output: &str) -> bool {
         self.guesses += 1;
         if self.widening == Widening::Never || self.guesses > MOST_GUESSES {
@@ -108,6 +115,7 @@ impl<'a> Revert<'a> {
 
         let more_files = self.next_files(&complaints, &needed);
         self.files.extend(&more_files);
+        // Whole files replace the earlier guesses, so the companions are now their other changes.
         self.changes.truncate(self.asked);
         let inside: Vec<_> = self
             .others()
@@ -117,7 +125,10 @@ impl<'a> Revert<'a> {
         !more_files.is_empty()
     }
 
-    /// Chooses more files to restore whole, by the first rule that gives a new one.
+    /// Chooses more files to restore whole, by the first of these rules that gives a new one: the
+    /// files of the changes that were asked for, those that hold a `needed` change or are a module
+    /// that the errors name, those that the errors are in, and those in the first change's folder.
+    /// The files are given by their positions in the diff.
     fn next_files(&self, complaints: &Complaints<'_>, needed: &[&Change]) -> BTreeSet<usize> {
         let path = |position: &usize| self.diff.files[*position].new.path.as_str();
         let folder = |position: &usize| path(position).rsplit_once('/').map(|(folder, _)| folder);
@@ -154,7 +165,9 @@ impl<'a> Revert<'a> {
     }
 
     /// Returns the other changes that define a name that was complained of. If there are none, it
-    /// returns those that depend on what was reverted.
+    /// returns those that depend on what was reverted: they are in the same definition as a
+    /// reverted change, or they are in a file with an error and use a name that was reverted or
+    /// complained of. Changes to tests are left out, since the program does not depend on them.
     fn needed(&self, complaints: &Complaints<'_>) -> Vec<&'a Change> {
         let others: Vec<_> = self
             .others()
@@ -189,7 +202,8 @@ impl<'a> Revert<'a> {
     /// Tells whether a change is to the definition of one of these names, or is a declaration or
     /// an import that adds or drops one.
     fn defines(&self, change: &Change, names: &HashSet<&str>) -> bool {
-        // A renamed function counts as inert, although its callers need the right name.
+        // An inert change is one that should cost no time. A renamed function counts as one,
+        // although its callers need the right name.
         let is_declaration = matches!(
             change.kind,
             ChangeKind::Inert | ChangeKind::Import | ChangeKind::Definition
@@ -200,7 +214,8 @@ impl<'a> Revert<'a> {
             || (is_declaration && self.adds_or_drops(change, names))
     }
 
-    /// Tells whether one of these names is on only one side of a change.
+    /// Tells whether one of these names is in only the removed lines of a change, or only the added
+    /// ones. Reverting the change then brings the name back or takes it away.
     fn adds_or_drops(&self, change: &Change, names: &HashSet<&str>) -> bool {
         let removed: HashSet<_> = change.removed_words(&self.diff.files).collect();
         let added: HashSet<_> = change.added_words(&self.diff.files).collect();
@@ -245,6 +260,7 @@ fn file_of(change: &Change) -> usize {
 /// Finds the identifiers that an error message refers to, without their qualifiers. Most compilers
 /// quote them, and Go and lld put them after "undefined".
 fn names_in(message: &str) -> impl Iterator<Item = &str> {
+    // Between quotation marks lies every second piece, starting with the second.
     let quoted = message.split(['`', '\'', '"', '‘', '’']).skip(1).step_by(2);
     let undefined = message
         .split_once("undefined: ")

@@ -1,4 +1,10 @@
 //! Finds a cause that the profiles missed, by a binary search over the changes.
+//!
+//! The gap is how much slower the after side of the diff is than its before side. A set of changes
+//! is tested backwards, by reverting it on the after side, or forwards, by applying it to the
+//! before side. Either gives the share of the gap that it causes. Its companions are the other
+//! changes that must go with it for the program to build and run. An inert change is one that
+//! should cost no time, such as a renaming.
 
 use hotdiff_change::{Change, ChangeKind};
 use hotdiff_schema::{Note, Outcome, SearchEnd};
@@ -25,10 +31,14 @@ enum SetFinding {
 }
 
 impl<'a> Search<'a> {
-    /// Finds one more cause among the changes that are left. If it finds none, it returns why.
+    /// Finds one more cause among the changes that are left, by halving them down to one and
+    /// testing that by itself. The cause goes into the proof, and `None` is returned. If it finds
+    /// none, it returns why.
     pub(super) fn find_cause_by_halves(&mut self) -> Result<Option<SearchEnd>, Error> {
         let has_guilty_set = !self.guilty_attempts().is_empty();
         let Some(mut range) = self.group_to_halve()? else {
+            // If an earlier revert of a set recovered most of the gap, the measurements disagree,
+            // and the changes cannot be called innocent.
             return Ok(Some(if has_guilty_set {
                 SearchEnd::Unclear
             } else {
@@ -48,6 +58,7 @@ impl<'a> Search<'a> {
             };
         }
 
+        // The change may have been tried before with no clear answer, which this test replaces.
         self.proof.trials.retain(|(id, _)| *id != range[0].id);
         Ok(if self.try_alone(range[0])? {
             None
@@ -56,9 +67,10 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// Returns a smaller part of a guilty range that holds a cause, or else why there is none. An
-    /// answer about either half will do, in either direction. Companions that a half needs share
-    /// its fate, so the part can be more or less than a half.
+    /// Returns a smaller part of a guilty range that holds a cause, or else, as the inner error,
+    /// why there is none. An answer about either half will do, in either direction: if a half is
+    /// innocent, the cause is in the rest. Companions that a half needs share its fate, so the part
+    /// can be more or less than a half.
     fn guilty_part(
         &mut self,
         range: &[&'a Change],
@@ -80,6 +92,7 @@ impl<'a> Search<'a> {
                 let tested = [ids(half), with].concat();
                 let mut part = range.to_vec();
                 part.retain(|change| tested.contains(&change.id) == is_guilty);
+                // Companions can make the part empty or the whole range, which is no progress.
                 if (1..range.len()).contains(&part.len()) {
                     return Ok(Ok(part));
                 }
@@ -92,10 +105,11 @@ impl<'a> Search<'a> {
         Ok(Err(obstacle))
     }
 
-    /// Returns the unsettled changes among which a cause may lie, or `None` if reverting them all
-    /// recovers nothing. Tests and inert changes come second: they seldom are the cause, but the
-    /// workload can be a test, and what seems inert may not be. Last come the changes that did not
-    /// run when calls were counted, because one run can miss a path that others take.
+    /// Returns the first of three groups of changes whose revert does not show it to be innocent,
+    /// or `None` if all are. First come the changes that are neither ruled out nor known causes.
+    /// Tests and inert changes come second: they seldom are the cause, but the workload can be a
+    /// test, and what seems inert may not be. Last come the changes that did not run when calls
+    /// were counted, because one run can miss a path that others take.
     fn group_to_halve(&mut self) -> Result<Option<Vec<&'a Change>>, Error> {
         let mut left = self.possible_causes();
         left.retain(|change| {
@@ -108,6 +122,7 @@ impl<'a> Search<'a> {
         let (unlikely, likely): (Vec<_>, Vec<_>) = left
             .into_iter()
             .partition(|change| matches!(change.kind, ChangeKind::Inert | ChangeKind::Test));
+        // The counts are doubted only while nothing that did run has been found to cost time.
         let mut idle: Vec<_> = self.diff.changes.iter().collect();
         idle.retain(|change| {
             self.reverter.never_ran(change)
@@ -128,8 +143,9 @@ impl<'a> Search<'a> {
         Ok(None)
     }
 
-    /// Tries each change of a small set whose halves cannot be tested, until one is a cause. Both
-    /// halves can hold a part of something that works only as a whole, while one change does not.
+    /// Tries each untried change of a small set whose halves cannot be tested, until one is a
+    /// cause. Both halves can hold a part of something that works only as a whole, while one change
+    /// does not. Returns `None` once it has a cause, and else that the set cannot be taken apart.
     fn try_singly(&mut self, changes: &[&'a Change]) -> Result<Option<SearchEnd>, Error> {
         if changes.len() <= MOST_TRIED_SINGLY {
             for change in changes {
@@ -141,8 +157,9 @@ impl<'a> Search<'a> {
         Ok(Some(SearchEnd::Entangled))
     }
 
-    /// Tests a set, and calls it guilty if it causes a third of what is still unexplained. With two
-    /// equal causes in different halves, each half is then clearly guilty.
+    /// Tests a set, and calls it guilty if it causes more than a third of the share of the gap that
+    /// is still unexplained. The line is a third and not a half so that, with two equal causes in
+    /// different halves, each half is clearly guilty.
     fn test_set(
         &mut self,
         changes: &[&'a Change],
@@ -164,6 +181,9 @@ impl<'a> Search<'a> {
 
         // A known cause may have had to come along with the set, and its share is not the set's.
         let known: f64 = verified.with.iter().map(|id| self.share_of(id)).sum();
+        // The estimate decides, and its interval may cross the line by less than `enough` either
+        // way, since a noisy machine would otherwise leave most sets unclear. So a guilty set must
+        // surely cause something of its own, and an innocent one surely less than twice `enough`.
         Ok(if share > known + enough && low > known {
             SetFinding::Guilty {
                 with: verified.with,

@@ -1,4 +1,10 @@
 //! Finds out what one change causes by itself, even where it cannot be reverted by itself.
+//!
+//! The gap is how much slower the after side of the diff is than its before side, and what a change
+//! causes is a share of it. A change is tested backwards, by reverting it on the after side, or
+//! forwards, by applying it to the before side. Its companions are the other changes that must go
+//! with it for the program to build and run. A set is guilty if its revert recovers most of the
+//! gap.
 
 use hotdiff_change::{Change, ChangeKind};
 use hotdiff_engine::location_of;
@@ -30,15 +36,19 @@ impl<'a> Search<'a> {
         Ok(is_cause)
     }
 
-    /// Returns where the report will say that a change is.
+    /// Returns where the report will say that a change is: the lines that the ranking points to if
+    /// it is a suspect, and else the change's own.
     pub(super) fn place_of(&self, change: &Change) -> Result<Location, Error> {
+        // Only the place is wanted and not the rank, so no earlier reverts are passed.
         let suspects = self.reverter.suspects(&Vec::new())?;
         let suspect = suspects.into_iter().find(|suspect| suspect.id == change.id);
         Ok(suspect.map_or_else(|| location_of(self.diff, change), |suspect| suspect.place))
     }
 
     /// Tries the ways to isolate a change, the cheapest first: reverting it with the single changes
-    /// that it needs, applying it forwards, and reverting whole files.
+    /// that it needs, applying it forwards, and reverting whole files. A later way is tried only if
+    /// the first gives no time to go by, or cannot tell the change from its companions. If no other
+    /// way helps, what the first showed is returned.
     fn test_change(&mut self, change: &'a Change) -> Result<Verified, Error> {
         let reverted = self.isolate(change, Backwards, Widening::ByChanges)?;
         if !is_entangled(&reverted) && reverted.outcome != Outcome::Narrowed {
@@ -52,7 +62,8 @@ impl<'a> Search<'a> {
             return Ok(applied);
         }
 
-        // Whole files would only lead back to a guilty set that is known already.
+        // Whole files are left to a whole search, since they take many builds. Where a guilty set
+        // is known already, they would only lead back to it.
         let may_take_files = self.depth == Depth::Whole && self.guilty_attempts().is_empty();
         if reverted.outcome == Outcome::DoesNotBuild && may_take_files {
             return self.isolate(change, Backwards, Widening::ByFiles);
@@ -60,7 +71,8 @@ impl<'a> Search<'a> {
         Ok(reverted)
     }
 
-    /// Tests a change in one direction, and takes off what its companions cause without it.
+    /// Tests a change in one direction, and takes off what its companions cause without it. They
+    /// are measured only if the test found a cost, and if one of them could hold any of it.
     fn isolate(
         &mut self,
         change: &Change,
@@ -78,10 +90,11 @@ impl<'a> Search<'a> {
             return Ok(together);
         }
 
-        // What cannot be taken out without the change can often be put in without it.
+        // The companions are never widened, since that could bring the change itself back in.
         let mut theirs = self
             .reverter
             .revert(&companions, for_report(direction, Widening::Never))?;
+        // What cannot be taken out without the change can often be put in without it.
         if is_entangled(&theirs) {
             let opposite = if direction == Backwards {
                 Forwards
@@ -95,8 +108,9 @@ impl<'a> Search<'a> {
         Ok(own_part(together, &theirs))
     }
 
-    /// Reverts all known causes at once, if their shares add up to half of the gap. Shares that were
-    /// measured apart add up their errors too, and this shows whether anything is left to find.
+    /// Reverts all known causes at once, if there are several whose shares add up to half of the
+    /// gap but not to most of it, and notes whether that closes the gap. Shares that were measured
+    /// apart add up their errors too, and this shows whether anything is left to find.
     fn try_causes_together(&mut self) -> Result<(), Error> {
         let causes = self.causes();
         if causes.len() > 1 && (Verified::HALF..Verified::MOST).contains(&self.accounted()) {
@@ -116,10 +130,12 @@ pub(super) fn own_part(together: Verified, companions: &Verified) -> Verified {
         companions.outcome,
         together.estimate().zip(companions.estimate()),
     ) {
+        // The companions cost nothing, so the whole share is the suspect's.
         (Outcome::RuledOut, _) => together,
         (Outcome::Confirmed | Outcome::Partial, Some((all, theirs))) => {
             let (share, [low, high]) = all;
             let (their_share, [their_low, their_high]) = theirs;
+            // The interval of the difference takes the worst case at each end.
             let own = Verified::measured(
                 share - their_share,
                 Some([low - their_high, high - their_low]),

@@ -1,5 +1,9 @@
 //! Splits a confirmed change down to the places that hold its cost. A rewritten function of seventy
 //! lines usually has two guilty ones.
+//!
+//! A change is confirmed if its revert is a cure, which means that it takes away most of the
+//! slowdown. Its parts, or places, are its separate runs of changed lines, and the guilty ones are
+//! those whose revert is a cure too.
 
 use hotdiff_change::{Change, Part};
 use hotdiff_schema::{Note, Outcome, Verified};
@@ -11,6 +15,8 @@ use crate::verify::widen::Widening;
 
 impl Search<'_> {
     /// Splits each cause that has several places, and that was confirmed by a revert of its own.
+    /// Parts are reverted with no other changes, which is unlikely to build if the whole change
+    /// needed others or could only be applied forwards.
     pub(super) fn split_causes(&mut self) -> Result<(), Error> {
         for change in self.causes() {
             let is_plain = self.trial_of(&change.id).is_some_and(|trial| {
@@ -25,8 +31,9 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Looks for fewer of a change's parts whose revert is a cure too. If a measurement for the
-    /// report bears that out, it replaces the whole change's.
+    /// Looks for fewer of a change's parts whose revert is a cure too. That search times only
+    /// roughly, so they are measured again as closely as the report needs. If that bears the cure
+    /// out, it replaces the whole change's measurement in the proof.
     fn split(&mut self, change: &Change) -> Result<(), Error> {
         let guilty = self.fewest_guilty_parts(change)?;
         if guilty.len() == change.parts.len() {
@@ -47,8 +54,9 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Tries the part that the profiles point to, and then halves the parts for as long as one half
-    /// is a cure. Returns all parts if neither is.
+    /// Returns the part that the profiles point to, if its revert is a cure. Otherwise it halves
+    /// the parts for as long as one half is a cure, and returns those that are left. That is all of
+    /// them if neither of the first two halves is.
     fn fewest_guilty_parts(&mut self, change: &Change) -> Result<Vec<Part>, Error> {
         let place = self.place_of(change)?;
         let pointed_to = change.parts.iter().find(|part| {
@@ -76,7 +84,8 @@ impl Search<'_> {
         Ok(parts.to_vec())
     }
 
-    /// Tells whether reverting only these parts of a change recovers most of the gap.
+    /// Tells whether reverting only these parts of a change takes away most of the slowdown. To
+    /// save runs, it is timed only until it is clear whether that is more or less than half.
     fn is_cure(&mut self, change: &Change, parts: &[Part]) -> Result<bool, Error> {
         let purpose = Purpose::Steer(Verified::HALF);
         let method = Method {
@@ -92,8 +101,9 @@ impl Search<'_> {
     }
 }
 
-/// Makes a change of some of another's parts, with an id of its own. Reverting it brings back the
-/// helpers that were deleted, and leaves the new ones for the other parts to use.
+/// Makes a change of some of another's parts. Its id lists their positions, as in `id/0/2`, so that
+/// what its revert shows is not taken for the whole change's. Reverting it brings back the helpers
+/// that were deleted, and leaves the new ones for the other parts to use.
 fn only(change: &Change, parts: &[Part]) -> Change {
     let positions = change
         .parts
@@ -111,6 +121,7 @@ fn only(change: &Change, parts: &[Part]) -> Change {
     };
     piece
         .support
+        // A helper with no lines on the after side is one that was deleted.
         .retain(|support| support.parts.iter().all(|part| part.new.length == 0));
     piece
 }
