@@ -1,4 +1,7 @@
 //! What goes into a ranking, and what comes out.
+//!
+//! A revert, or trial, measures the program with one change undone. It settles that change if it
+//! shows it to be a cause or rules it out. The other suspects are open.
 
 use hotdiff_change::{Change, ChangeSet};
 use hotdiff_delta::{Comparison, Delta};

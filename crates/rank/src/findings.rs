@@ -1,4 +1,13 @@
 //! Gathers what is known about the regression as a whole, and about each change.
+//!
+//! A cost's **excess** is its value after, less its value before times the **drift**, which is how
+//! many times slower the machine ran unaffected code on the after side. A **share of the
+//! regression** is an excess over the whole program's excess.
+//!
+//! Growth **starts** in a function as far as it comes neither from a callee nor from more calls. It
+//! is **attributed** to, or blamed on, a changed function in the same way, but with only the
+//! changed functions to choose from. A change's **gist** is the names, literals and operators that
+//! came or went, and a **rewording** is a change whose gist is empty.
 
 use hotdiff_change::{Change, ChangeKind, Gist};
 use hotdiff_profile::names;
@@ -55,6 +64,7 @@ impl<'a> Findings<'a> {
     /// Places the profiles' frames in the source, and attributes their costs to the changes.
     pub fn gather(case: Case<'a>) -> Self {
         let mut code = Code::new(case.changes, case.sources);
+        // The method that traces point to may be in a file that neither the diff nor a frame names.
         code.load_files_named_after(case.clue.and_then(|clue| clue.method.as_deref()));
         let places = Places::new(case.delta, &mut code);
 
@@ -73,14 +83,16 @@ impl<'a> Findings<'a> {
             places,
             attribution,
             gists,
+            // What reverts have already explained is taken out, so that a second cause can have a
+            // large share of the rest.
             growth: growth * case.unexplained_share(),
             largest_attributed_share: (largest_attributed / growth).min(1.0),
             cost_by_word: cost_by_word(&case.comparison.functions),
         }
     }
 
-    /// Returns a candidate for each change that is more than comments, formatting or renaming,
-    /// unless it never ran.
+    /// Returns a candidate for each change that could have made a difference. That leaves out inert
+    /// ones, which are only comments, formatting or renaming, and those known never to have run.
     pub fn candidates(&self) -> Vec<Candidate<'_>> {
         let uses = Uses::new(&self.code, &self.attribution);
         let traced = self
@@ -135,10 +147,13 @@ impl<'a> Findings<'a> {
         self.share(self.attribution.unattributed)
     }
 
-    /// Sums the excess cost that starts in the functions of each file, by the file's number.
+    /// Sums, for each file by its number, the excess of the cost that starts in its functions: how
+    /// much that cost grew beyond the machine's drift. It tells which changes are near the
+    /// slowdown.
     fn growth_by_file(&self) -> FxHashMap<usize, f64> {
         let mut by_file = FxHashMap::default();
         for (subject, function) in &self.attribution.functions {
+            // A deleted function cannot have grown, and one known only by name has no file here.
             if let Subject::Defined(Side::After, definition) = subject {
                 *by_file.entry(definition.file).or_default() += self.excess(function.originated);
             }
@@ -163,8 +178,9 @@ impl Candidate<'_> {
     }
 }
 
-/// Returns the most excess cost that is attributed to one change, rewordings aside. A change that
-/// adds a function counts with the whole function.
+/// Returns the most excess cost that is attributed to one change, or zero if none has any.
+/// Rewordings are passed over, since growth on their lines is unlikely to be their doing. A change
+/// in a new function counts with the whole function, all of which is new code.
 fn largest_attributed_excess(attribution: &Attribution, gists: &[Gist]) -> f64 {
     let mut largest = 0.0_f64;
     for (change, gist) in attribution.changes.iter().zip(gists) {

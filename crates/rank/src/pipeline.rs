@@ -1,4 +1,8 @@
 //! The steps of a ranking, from gathering the evidence to describing the suspects.
+//!
+//! A candidate is a change that could run differently, and a contender is a candidate reduced to
+//! numbers. Those that are probable enough to be listed are suspects, and a suspect is open until a
+//! revert decides about it. Innocence is the answer that no change is the cause.
 
 use hotdiff_schema::{Innocence, Warning};
 
@@ -7,7 +11,9 @@ use crate::findings::{Candidate, Findings};
 use crate::score::{self, Contender, Contest, Standings, Traces};
 use crate::{Case, Ranking, Reply, Scorer, ScorerError, features};
 
-/// Ranks the changes of a diff as causes of a regression that the profiles show.
+/// Ranks the changes of a diff as causes of a regression that the profiles show. The measurements
+/// decide the suspects and their confidences. The language model behind `scorer` can then only
+/// reorder suspects of equal confidence.
 ///
 /// `scorer` is asked at most once, and only if there are suspects. Its error is the only one.
 pub fn rank(case: Case<'_>, scorer: &dyn Scorer) -> Result<Ranking, ScorerError> {
@@ -66,7 +72,9 @@ fn contest(findings: &Findings<'_>, candidates: &[Candidate<'_>]) -> Contest {
         is_settled: case.is_settled(candidate.change),
     });
 
-    // Traces are compared request by request, so more input would not have made them slower.
+    // A larger input can pass for a regression, unless both sides are known to have had the same.
+    // Traces (the `clue`) are compared request by request, so more input would not have made them
+    // slower.
     let could_be_input = !case.has_same_input
         && case.clue.is_none()
         && score::looks_like_more_input(case.judgement.change, case.judgement.shape);
@@ -83,7 +91,8 @@ fn contest(findings: &Findings<'_>, candidates: &[Candidate<'_>]) -> Contest {
     }
 }
 
-/// Has the language model read the shortlist. Without suspects it is not asked, and so not loaded.
+/// Has the language model read the shortlist, which is the best few open suspects. Without any it
+/// is not asked, and so not loaded, and the reply is as if the user had wanted no model.
 fn ask_model(
     scorer: &dyn Scorer,
     standings: &Standings,

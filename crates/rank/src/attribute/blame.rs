@@ -10,6 +10,10 @@
 //!
 //! The square lets callers that grew a little excuse next to nothing, and callers that grew just
 //! as much excuse all. This form and all constants here are set by hand, and were not fitted.
+//!
+//! A function's **pieces** are the places in it where samples fell: a change's lines, an unchanged
+//! line, or a callee if there are no lines. A caller's **other work** is its cost outside that
+//! function. **Drift** is how many times slower the machine ran unaffected code after the diff.
 
 use hotdiff_schema::Pair;
 
@@ -91,11 +95,14 @@ impl Blame {
 
         let changed = cost_on_changed_lines(function);
         let unchanged = subtract(total, changed);
+        // The unchanged lines had next to no samples before, and have enough now to be sure of.
         let is_newly_executed = function.has_lines
             && unchanged.before < FEWEST_SAMPLES_OF_RUNNING * scale.per_sample.before
             && unchanged.after >= FEWEST_SAMPLES * scale.per_sample.after;
 
         let moved = share_moved(function, scale);
+        // Old lines that only began to run were sent their work, so they are no sign of a slowdown
+        // inside the function.
         let inside = if is_newly_executed {
             0.0
         } else {
@@ -114,6 +121,9 @@ impl Blame {
     /// Returns the share of a function's growth that starts in it, whether or not it was changed.
     /// That is its fault, rescaled so that the least is zero: the floor is only there to allow for
     /// a change that the samples miss.
+    ///
+    /// The exception is a function that only began to run while its `caller` ran before. The work
+    /// took a new path at that call, so the two split the growth in a fixed proportion.
     pub fn origin(self, caller: Self) -> f64 {
         if self.is_newly_executed && !caller.is_newly_executed {
             ORIGIN_OF_NEWLY_EXECUTED
@@ -123,9 +133,10 @@ impl Blame {
     }
 }
 
-/// Returns what some lines of a function cost on the after side, less what they would cost had
-/// they grown only as the code around them did. Half a sample is added to their old cost, since
-/// lines without samples may still have run.
+/// Returns what some lines of a function cost on the after side, less what they would cost had they
+/// grown only as the code around them did. Half a sample is added to their old cost, since lines
+/// without samples may still have run. The code around them is the rest of the function or, if that
+/// has too few samples to tell, its callers' other work.
 pub(crate) fn growth_beyond_surroundings(
     lines: Pair<f64>,
     function: &FunctionCosts,
@@ -144,9 +155,12 @@ pub(crate) fn growth_beyond_surroundings(
 /// the cost of its changed lines, and `moved` is its [`share_moved`].
 fn evidence_inside(function: &FunctionCosts, changed: Pair<f64>, moved: f64, scale: Scale) -> f64 {
     let total = function.inclusive;
+    // The first sign is the share of the growth by which the changed lines outgrew the rest.
     let on_changed_lines = growth_beyond_surroundings(changed, function, scale) / total.growth();
 
-    // Time that is on changed lines on both sides may or may not be the same work.
+    // The second is time that moved between pieces, against what one slowdown would move. A rewrite
+    // can hide such a move: time that is on changed lines on both sides may or may not be the same
+    // work, so its share is added at even odds.
     let rewritten = (changed.before / total.before).min(changed.after / total.after) * UNDECIDED;
     let by_movement = moved / share_moved_by_one_slowdown(function) + rewritten;
 
@@ -178,9 +192,11 @@ fn ratio_of_other_work(function: &FunctionCosts, scale: Scale) -> f64 {
     }
 }
 
-/// Returns the share of a function's time that moved between its pieces beyond chance, or the
-/// share that one change's lines lost if that is more. A share of n samples has a standard error
-/// of at most √(1/n).
+/// Returns the share of a function's time that moved between its pieces beyond chance, or the share
+/// that one change's lines lost if that is more. The pieces miss such a loss in a recursion.
+///
+/// Chance is allowed for in the loss too: a share of n samples has a standard error of at most
+/// √(1/n).
 fn share_moved(function: &FunctionCosts, scale: Scale) -> f64 {
     let standard_error = (scale.per_sample.before / function.inclusive.before).sqrt();
     let lost = function.share_lost_by_a_change - STANDARD_ERRORS_OF_CHANCE * standard_error;
@@ -192,6 +208,7 @@ fn share_moved(function: &FunctionCosts, scale: Scale) -> f64 {
 /// standard error, which for a share p of n and of m samples is about √(p/n + p/m).
 fn distance_between_sides(function: &FunctionCosts, scale: Scale) -> f64 {
     let total = function.inclusive;
+    // A function without samples before has no earlier split to compare with.
     if total.before <= 0.0 {
         return 0.0;
     }

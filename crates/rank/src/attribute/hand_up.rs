@@ -1,4 +1,7 @@
 //! Follows growth from callees to callers: what else the callers did, and who keeps each sample.
+//!
+//! A function's main caller is the one under which it grew most. A caller's other work is its cost
+//! outside that function. If the other work grew too, the function is probably only called more.
 
 use hotdiff_schema::Pair;
 use rustc_hash::FxHashSet;
@@ -13,7 +16,8 @@ use crate::locate::Subject;
 const MOST_CALLERS_CLIMBED: usize = 8;
 
 impl Attribution {
-    /// Gives each changed function its line of main callers, each with its inclusive cost.
+    /// Gives each changed function, as the keys of `may_harm` list them, its main caller, that
+    /// one's main caller and so on, each with its inclusive cost.
     /// [`Self::subtract_from_other_work`] then takes the function's own samples out of those costs.
     pub(super) fn find_main_callers(&mut self, roles: &Roles) {
         for subject in roles.may_harm.keys() {
@@ -62,6 +66,8 @@ impl Attribution {
             function.originated[side] += originated;
             without_origin -= originated;
 
+            // A function whose changes all seem harmless keeps only the least that any changed one
+            // does, and an unchanged function keeps nothing.
             let fault = match roles.may_harm.get(&step.subject) {
                 Some(true) => function.blame.fault,
                 Some(false) => Blame::LEAST_FAULT,
@@ -69,6 +75,7 @@ impl Attribution {
             };
             let kept = unattributed * fault;
             function.attributed[side] += kept;
+            // The changes whose lines this frame is on are charged with the same cost.
             for hit in step.hits {
                 self.changes[hit.change].attributed[side] += kept;
             }
@@ -77,7 +84,8 @@ impl Attribution {
         self.unattributed[side] += unattributed;
     }
 
-    /// Returns the caller under which a function grew most.
+    /// Returns the caller under which a function grew most, if it has any. Ties go by the callers'
+    /// identities, so that the order of a hash map does not decide.
     fn main_caller(&self, subject: Subject) -> Option<Subject> {
         let callers = self.function(Some(subject)).callers.iter();
         let (caller, _) = callers.max_by(|(one, one_cost), (other, other_cost)| {

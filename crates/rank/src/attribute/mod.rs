@@ -98,7 +98,8 @@ pub(crate) enum Piece {
 }
 
 impl Attribution {
-    /// Attributes all samples of a case. `gists` are those of its changes, in their order.
+    /// Attributes all samples of a case. `gists` are those of its changes, in their order. The
+    /// three visits of the samples are the three walks that the module's comment describes.
     pub fn new(case: &Case<'_>, code: &Code<'_>, places: &Places, gists: &[Gist]) -> Self {
         let delta = case.delta;
         let mut attribution = Self {

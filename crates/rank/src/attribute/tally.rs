@@ -1,4 +1,8 @@
 //! Adds each sample to the costs of the changes and the functions that are on its stack.
+//!
+//! A sample's steps are its frames in the repository or in a changed dependency, from the leaf to
+//! the root, and a step's hits are the parts of changes whose lines it is on. A change is harmless
+//! if it seems to say the same in other words (a rewording), or if a revert has ruled it out.
 
 use hotdiff_change::{Change, ChangeKind, Gist};
 use hotdiff_profile::CallTree;
@@ -30,11 +34,13 @@ impl Roles {
 
         for (position, change) in case.changes.changes.iter().enumerate() {
             is_harmless.push(gists[position].is_rewording() || case.is_ruled_out(change));
+            // A function in which only comments, formatting or names changed counts as unchanged.
             if change.kind != ChangeKind::Inert
                 && let Some(subject) = costs[position].subject
             {
                 *may_harm.entry(subject).or_default() |= !is_harmless[position];
             }
+            // A change's support is the definitions that were added or deleted for its sake.
             for part in change.support.iter().flat_map(|support| &support.parts) {
                 helpers.extend(code.owner(Side::Before, part.old));
                 helpers.extend(code.owner(Side::After, part.new));
@@ -49,7 +55,9 @@ impl Roles {
 }
 
 impl Attribution {
-    /// Adds a sample to the changes and parts whose lines are on its stack, once to each.
+    /// Adds a sample to the changes and parts whose lines are on its stack, once to each. The
+    /// change nearest to the leaf also gets it as its `deepest` cost. A sample without steps is
+    /// counted as outside the repository.
     pub(super) fn tally_changes(&mut self, sample: &Sample<'_>, roles: &Roles) {
         let Sample {
             side,
@@ -83,7 +91,8 @@ impl Attribution {
         }
     }
 
-    /// Adds a sample to the functions on its stack, once to each even in a recursion.
+    /// Adds a sample to the functions on its stack, once to each even in a recursion. Each cost
+    /// that it adds to is defined on its field of [`FunctionCosts`](super::FunctionCosts).
     pub(super) fn tally_functions(&mut self, sample: &Sample<'_>, roles: &Roles, tree: &CallTree) {
         let Sample { side, weight, .. } = *sample;
         let mut needs_owner = true;
@@ -101,15 +110,18 @@ impl Attribution {
                 function.callers.entry(caller).or_default()[side] += weight;
             }
 
+            // The sample is the own cost of the function nearest to the leaf that is not a helper.
             // Time in a dependency is its own, and also that of our function that calls it.
             if needs_owner && !roles.helpers.contains(&step.subject) {
                 function.own[side] += weight;
                 needs_owner = step.is_dependency;
             }
 
+            // The remaining costs are kept only for changed functions.
             let Some(may_harm) = roles.may_harm.get(&step.subject) else {
                 continue;
             };
+            // A function with only harmless changes hides nothing from the changed ones above it.
             if is_deepest {
                 function.deepest[side] += weight;
                 is_deepest = !may_harm;
@@ -132,10 +144,12 @@ impl Attribution {
             else {
                 continue;
             };
+            // On a side where the function has no samples this is NaN, which `max` ignores.
             let share = Pair::from_fn(|side| costs.inclusive[side] / function.inclusive[side]);
             function.share_lost_by_a_change = function
                 .share_lost_by_a_change
                 .max(share.before - share.after);
+            // It is new if it has no old version, or had that in another file.
             function.is_new |= change
                 .new
                 .is_some_and(|new| change.old.is_none_or(|old| old.file != new.file));
@@ -164,7 +178,8 @@ pub(super) fn empty_change_costs(
 /// The first and the last line at which a function was seen, by its file and the function.
 type Extents = FxHashMap<(usize, Subject), [u32; 2]>;
 
-/// Finds the extents, on the after side, of the functions that are known only by their names.
+/// Finds the first and the last line that the after side's frames record for each function that is
+/// known only by its name, because no definition of it was found in the source.
 fn sampled_extents(tree: &CallTree, places: &Places) -> Extents {
     let mut extents = Extents::default();
     for (id, frame) in tree.frames() {
@@ -185,7 +200,9 @@ fn sampled_extents(tree: &CallTree, places: &Places) -> Extents {
     extents
 }
 
-/// Returns the shortest function whose extent overlaps a change's first part, or starts just below.
+/// Returns the function that a change is probably in: the shortest whose extent overlaps the
+/// change's first part. The shortest is the innermost where functions nest. An extent that starts
+/// on the very next line counts too, since a function's first line may have no samples.
 fn narrowest_around(change: &Change, extents: &Extents) -> Option<Subject> {
     let span = change.parts[0].new;
     let [top, bottom] = span.bounds();

@@ -1,5 +1,9 @@
 //! Reduces each stack to its frames in the repository and in the dependencies that changed, and
 //! tells for each such frame which changes' lines it is on.
+//!
+//! A part is one run of adjacent lines of a change, and a frame on those lines is a hit of it. A
+//! span is one side of a part. A change's gist is the names, literals and operators that came or
+//! went. A change is harmless if its gist is empty or a revert has ruled it out.
 
 use hotdiff_change::{Change, ChangeKind, Gist, Line, Part, Source, Span, tokens};
 use hotdiff_delta::{Delta, is_shown};
@@ -72,7 +76,8 @@ impl Sample<'_> {
 }
 
 impl<'a> Walker<'a> {
-    /// Indexes the lines of all changes. `gists` and `is_harmless` have an entry for each change.
+    /// Indexes the lines of all changes but the inert ones, which are only comments, formatting or
+    /// renaming. `gists` and `is_harmless` have an entry for each change.
     pub fn new(
         delta: &'a Delta,
         code: &'a Code<'a>,
@@ -98,6 +103,7 @@ impl<'a> Walker<'a> {
         }
         // This comes second, because a line that is itself changed belongs to that change.
         for (position, change) in changes.iter().enumerate() {
+            // A number that came or went is the sign of another bound or step of a loop.
             if gists[position].has_number() && !is_harmless[position] {
                 walker.index_loop_bodies(position, change);
             }
@@ -122,6 +128,8 @@ impl<'a> Walker<'a> {
                         steps.push(step);
                     }
                     let function = tree.frame(frame).function;
+                    // The next frame's callee is this one, unless this is nameless or is inlined
+                    // library code, which counts as part of its caller.
                     callee = function.filter(|_| is_shown(self.delta, frame)).or(callee);
                 }
                 visit(&Sample {
@@ -195,6 +203,7 @@ impl<'a> Walker<'a> {
         for (part_position, part) in change.parts.iter().enumerate() {
             let old_body = loop_body(self.code.source(Side::Before, part.old.file), part.old);
             let new_body = loop_body(self.code.source(Side::After, part.new.file), part.new);
+            // Only a loop that is there on both sides has a body whose costs can be compared.
             let (Some(old_body), Some(new_body)) = (old_body, new_body) else {
                 continue;
             };
@@ -215,8 +224,10 @@ impl<'a> Walker<'a> {
         }
     }
 
-    /// Describes a frame that calls `callee`, unless it is neither in the repository nor in a
-    /// changed dependency. The pieces of a dependency are its functions.
+    /// Describes a frame that calls `callee` and has `height` frames below it. It returns `None` if
+    /// the frame is neither in the repository nor in a changed dependency. A dependency counts as
+    /// one function, whose pieces are its real functions. The caller corrects `is_innermost`, which
+    /// takes the whole stack to know.
     fn step(
         &self,
         side: Side,
@@ -240,6 +251,7 @@ impl<'a> Walker<'a> {
         let hits = self
             .hits_at(side, place, callee)
             .map_or(&[][..], Vec::as_slice);
+        // An unchanged line goes by its number on the after side, so that its two costs meet.
         let line_after = match side {
             Side::Before => place
                 .line
@@ -306,6 +318,7 @@ fn loop_body(source: &Source, span: Span) -> Option<Vec<u32>> {
     let below = source.lines_in(header.number + 1..=u32::MAX).iter();
     let body = below
         .filter(|line| line.has_code())
+        // A brace on a line of its own is not indented, but the body goes on after it.
         .take_while(|line| indentation(line) > indentation(header) || line.code.trim() == "{");
     Some(body.map(|line| line.number).collect())
 }

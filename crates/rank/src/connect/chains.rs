@@ -1,6 +1,10 @@
 //! Follows a changed name to the definitions that use it, and on to theirs, until it finds growth.
 //!
 //! All constants here are set by hand.
+//!
+//! A user of a name is a definition that has that name in it. Growth here is excess cost, which is
+//! growth beyond what a slower machine would explain. It is weakened, by a factor for each
+//! definition on the way, because a longer chain is more likely to be chance.
 
 use hotdiff_change::{Change, ChangeKind, Definition, DefinitionKind, DefinitionRef};
 use hotdiff_schema::Pair;
@@ -66,7 +70,8 @@ struct Found {
 }
 
 impl Chain {
-    /// Follows the names that a change defines or imports to the functions that use them.
+    /// Follows the names that a change defines or imports to the functions that use them. An import
+    /// gives a name its meaning only in its own file, so the first users must be there.
     pub fn from_definition<'a>(uses: &Uses<'a>, change: &'a Change) -> Self {
         let search = Search {
             names: defined_names(uses, change),
@@ -79,8 +84,9 @@ impl Chain {
 }
 
 impl<'a> Search<'a> {
-    /// Visits the users of the names breadth first, each once. The result reaches the growth of
-    /// the strongest user, or that of all users together if that is more.
+    /// Visits the users of the names breadth first, each once. The result reaches the growth of the
+    /// strongest user, or that of all users together if that is more. The strongest is the one with
+    /// the most weakened growth, and the result names the chain to it either way.
     pub fn run(self, uses: &Uses<'a>) -> Chain {
         let is_value = self
             .start
@@ -99,6 +105,8 @@ impl<'a> Search<'a> {
         for hop in 0..self.most_hops {
             for link in std::mem::take(&mut frontier) {
                 for user in uses.users_of(link.name, link.definition) {
+                    // The scope limits only the changed names. Their users can be used from
+                    // anywhere.
                     let is_in_scope = hop > 0 || self.scope.is_none_or(|file| user.file == file);
                     if is_in_scope && seen.insert(user) {
                         found.add(uses, &link, user);
@@ -115,8 +123,10 @@ impl<'a> Search<'a> {
 }
 
 impl<'a> Link<'a> {
-    /// Returns the link for a user of this name, unless the chain ends there. Of functions, only
-    /// those that use the changed name itself are followed, or every chain would reach `main`.
+    /// Returns the link by which the search goes on from `user`, a user of this name, with a weaker
+    /// strength. It returns `None` if the chain ends there. A function is followed only if it uses
+    /// the changed name itself, or every chain would reach `main`, and only if its name is long
+    /// enough to be distinctive.
     fn continued(&self, at: DefinitionRef, user: &'a Definition) -> Option<Self> {
         let name = user.short_name();
         let is_followed = self.earlier.is_empty() && name.len() >= SHORTEST_FOLLOWED_FUNCTION;
@@ -145,6 +155,7 @@ impl Found {
         let costs = uses.costs(user);
 
         let own = scale.excess(costs.own);
+        // A function that a chain of constants leads to may just make its calls more often.
         let by_more_calls = if link.is_all_values && definition.kind == DefinitionKind::Function {
             SHARE_OF_INCLUSIVE_GROWTH * scale.excess(costs.inclusive)
         } else {
@@ -163,6 +174,7 @@ impl Found {
             self.strongest = Chain {
                 reached,
                 names: names.map(str::to_owned).collect(),
+                // A reader is shown the cost that holds the growth which was counted.
                 cost: if own >= caused {
                     costs.own
                 } else {
@@ -174,7 +186,8 @@ impl Found {
     }
 }
 
-/// Returns the names whose meaning a change alters for the rest of the program.
+/// Returns the names whose meaning a change alters for the rest of the program. Only a change to an
+/// import, a definition or a function has any.
 fn defined_names<'a>(uses: &Uses<'a>, change: &'a Change) -> Vec<&'a str> {
     let changes = uses.code.changes;
     match (change.kind, changes.subject(change)) {

@@ -1,5 +1,8 @@
 //! Connects a change to grown code through a field or a constant that both name, as when a
 //! constructor sets a field that a hot loop reads.
+//!
+//! A user of a name is a definition that has that name in it. A cost's excess is its growth beyond
+//! what a slower machine would explain.
 
 use hotdiff_change::tokens::{is_word, tokens};
 use hotdiff_change::{Change, ChangeKind, DefinitionRef, Line};
@@ -17,7 +20,8 @@ const SHORTEST_NAME: usize = 4;
 
 impl Chain {
     /// Returns the strongest chain from any field or constant on a change's lines to a function
-    /// that uses the same name.
+    /// that uses the same name. Changes to tests, the build or dependencies have none, since the
+    /// names on their lines are not set for the program's own code.
     pub fn from_mentions<'a>(uses: &Uses<'a>, change: &'a Change) -> Self {
         if matches!(
             change.kind,
@@ -51,7 +55,8 @@ fn strength(chain: &Chain) -> f64 {
 }
 
 /// Returns the chain from one name to its direct users other than the `changed` definition,
-/// weakened if the name is common.
+/// weakened if the name is common. The chain also has the growth on just those lines of the users
+/// that have the name, which is closer evidence.
 fn chain_from_name<'a>(uses: &Uses<'a>, name: &'a str, changed: Option<DefinitionRef>) -> Chain {
     let chain = Search {
         names: vec![name],
@@ -62,6 +67,7 @@ fn chain_from_name<'a>(uses: &Uses<'a>, name: &'a str, changed: Option<Definitio
     .run(uses);
 
     let users = uses.all_users(name);
+    // The lines are searched only if the name leads to growth at all.
     let on_lines = if chain.reached > 0.0 {
         let others = users.iter().filter(|user| Some(**user) != changed);
         others
@@ -131,6 +137,8 @@ fn is_field_or_constant(before: &[&str], name: &str, after: &[&str]) -> bool {
     // As in `name::item`. Only the second colon is looked at.
     let starts_path = matches!(after, [_, ":", ..]);
 
+    // A call names a function, and the start of a path a module or a type. Any other name that is
+    // not used as a field is a constant only if it is in capitals.
     if is_call {
         false
     } else if is_accessed || is_initialized {

@@ -2,6 +2,9 @@
 //! fits the way in which it grew.
 //!
 //! All numbers here are set by hand: no set of traced regressions is large enough to fit them.
+//!
+//! A span is one timed step of a traced request, and a clue says which span grew and how. A
+//! change's gist is the names, literals and operators that came or went.
 
 use hotdiff_change::{
     Change, ChangeKind, Definition, DefinitionKind, DefinitionRef, Gist, Line, tokens,
@@ -28,11 +31,13 @@ const LEAST_QUERY_PERCENT: usize = 80;
 /// A route's annotation or decorator is looked for on this many first lines of a function.
 const ANNOTATION_LINES: usize = 2;
 
+/// The words that name how much can go on at once. A smaller such number makes requests wait.
 #[rustfmt::skip]
 const CAPACITIES: [&str; 16] = [
     "pool", "conn", "conns", "connection", "connections", "thread", "threads", "worker", "workers",
     "permits", "semaphore", "concurrency", "concurrent", "parallelism", "slots", "sockets",
 ];
+/// The words of code that makes a thread wait.
 const BLOCKS: [&str; 6] = [
     "lock",
     "mutex",
@@ -41,6 +46,7 @@ const BLOCKS: [&str; 6] = [
     "acquire",
     "sleep",
 ];
+/// The words of code that repeats something.
 const LOOPS: [&str; 7] = ["for", "while", "loop", "each", "map", "range", "retry"];
 
 /// The code that runs a clue's span.
@@ -83,6 +89,7 @@ impl<'a> TracedCode<'a> {
     /// Judges how well a change explains the way in which the span grew, by where the change is and
     /// by the words in it. It returns `None` if nothing connects them.
     pub fn fit(&self, change: &Change, gist: &Gist) -> Option<TraceFit> {
+        // A change that only says the same in other words, or is in a test, slows no request.
         if gist.is_rewording() || change.kind == ChangeKind::Test {
             return None;
         }
@@ -93,14 +100,19 @@ impl<'a> TracedCode<'a> {
             .iter()
             .flat_map(|part| changes.added(part))
             .collect();
+        // `written` has all words of the new lines, and `came` only those that the old lines lack.
         let written: FxHashSet<_> = added.iter().flat_map(|line| subwords(&line.text)).collect();
         let came: FxHashSet<_> = gist.came.iter().flat_map(|term| subwords(term)).collect();
         let has_loop = has_any(&written, &LOOPS);
+        // The change may be in the span's method, or in a definition that the method names.
         let is_inside = change.new.is_some_and(|at| self.methods.contains(&at));
         let is_used = changes
             .subject(change)
             .is_some_and(|subject| self.used_names.contains(subject.short_name()));
 
+        // Each kind of growth has its typical cause. Waiting comes of a smaller pool or a new lock,
+        // slower or more calls of a changed query, more calls also of a loop or a count, and slower
+        // code of a loop. Without that cause, only the change's place speaks for it.
         let (strength, link) = match self.clue.growth {
             Growth::Waiting if gist.has_number() && has_any(&written, &CAPACITIES) => {
                 (EXACT_FIT, TraceLink::Capacity)
@@ -142,6 +154,7 @@ fn functions_named(code: &Code<'_>, method: &str) -> Vec<DefinitionRef> {
         return Vec::new();
     }
     let named = functions(code).filter(|(_, definition)| {
+        // Only the last two segments are compared, since a trace also names the package.
         let from_the_end = wanted.iter().rev().zip(definition.segments.iter().rev());
         from_the_end.take(2).all(|(wanted, found)| wanted == found)
     });
@@ -152,6 +165,7 @@ fn functions_named(code: &Code<'_>, method: &str) -> Vec<DefinitionRef> {
 /// on a line that has the span's route, is annotated with that route, has the span's name, or has
 /// its query.
 fn functions_serving(code: &Code<'_>, clue: &Clue) -> Vec<DefinitionRef> {
+    // A route is looked for as a whole string literal, so that `/cart` does not match `/cart/add`.
     let quoted_routes: Vec<_> = clue
         .route
         .iter()

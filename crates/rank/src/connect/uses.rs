@@ -1,4 +1,7 @@
 //! Indexes which definitions of the after side use each name, and which define it.
+//!
+//! A user of a name is a definition that has that word on its own lines. Names are matched by
+//! spelling alone, so unrelated definitions can be namesakes.
 
 use std::cell::RefCell;
 
@@ -24,8 +27,11 @@ pub(crate) struct Uses<'a> {
 }
 
 impl<'a> Uses<'a> {
-    /// Indexes the words in each definition, other than its own name. Tests are left out, and so
-    /// are containers such as classes, which would seem to use all that their members use.
+    /// Indexes each definition as a user of the words on its own lines, other than its own name,
+    /// and as a definition of that name.
+    ///
+    /// Tests are left out, since the program does not run them. So are containers, such as modules
+    /// and `impl` blocks, which only group other definitions. A class is a type, and is indexed.
     pub fn new(code: &'a Code<'a>, attribution: &'a Attribution) -> Self {
         let mut users: FxHashMap<_, Vec<_>> = FxHashMap::default();
         let mut definitions: FxHashMap<_, Vec<_>> = FxHashMap::default();
@@ -62,8 +68,13 @@ impl<'a> Uses<'a> {
         self.users.get(name).map_or(&[], Vec::as_slice)
     }
 
-    /// Returns the users of a name that probably mean the definition `meant`. If the name has
-    /// several definitions, each user is taken to mean those that are nearest to its own file.
+    /// Returns the users of a name that probably mean the definition `meant`. If `meant` is one of
+    /// several definitions of the name, each user is taken to mean those that are nearest to its
+    /// own file. Otherwise, as when `meant` is `None`, there is nothing to choose by and all are
+    /// returned.
+    ///
+    /// A name with more than [`MOST_USERS`] users gets none, since it would lead to growth by
+    /// chance.
     pub(super) fn users_of(
         &self,
         name: &'a str,
@@ -121,7 +132,8 @@ impl<'a> Uses<'a> {
             })
     }
 
-    /// Counts the components that the paths of two files start with alike.
+    /// Counts the components that the paths of two files start with alike. The more there are, the
+    /// nearer the files are in the tree of folders.
     fn closeness(&self, one: usize, other: usize) -> usize {
         let one = self.code.source(Side::After, one).path.split('/');
         let other = self.code.source(Side::After, other).path.split('/');

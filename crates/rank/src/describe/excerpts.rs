@@ -1,6 +1,9 @@
 //! Shows a suspect's lines as a diff does, with the cost of each line beside it.
 //!
 //! The limits here are set by hand, to keep an excerpt to about a screen.
+//!
+//! A part is one run of adjacent lines of a change. A share of the regression is a cost's growth
+//! over the whole program's, from 0 to 1, both without what a slower machine would explain.
 
 use std::collections::BTreeMap;
 
@@ -126,6 +129,8 @@ impl<'a> LineCosts<'a> {
     /// Adds the unchanged lines just above and below a part, up to where another change begins.
     fn add_context(&self, part: &Part, rows: &mut Rows) {
         let Part { old, new } = *part;
+        // `old.above` and `new.above` number the line just above the part, so they also say how
+        // many lines there are to show. `map_while` stops at the first line that differs.
         let above = (0..CONTEXT.min(old.above).min(new.above))
             .map_while(|up| self.unchanged_row(part, old.above - up, new.above - up));
         let below = (1..=CONTEXT).map_while(|down| {
@@ -177,7 +182,8 @@ impl<'a> LineCosts<'a> {
     }
 
     /// Returns the lines of one side of a part, each with its cost. Of a long part it returns only
-    /// the first few, and the costliest of the rest.
+    /// the first few, and the costliest of the rest. A part is long if it has more lines than those
+    /// two groups could hold. Lines without samples are never among the costliest.
     fn worth_showing<'l>(
         &self,
         side: Side,
@@ -222,6 +228,8 @@ impl Position {
     fn follows(self, previous: Self) -> bool {
         match self.removed {
             None => self.after == previous.after + 1,
+            // A removed line follows the line above it, or the line that was removed just before
+            // it.
             Some(number) => {
                 self.after == previous.after
                     && previous.removed.is_none_or(|last| number == last + 1)

@@ -1,6 +1,10 @@
 //! Picks the evidence that best tells a reader why a change is a suspect.
 //!
 //! The thresholds here are set by hand. They choose among explanations, and never change a score.
+//!
+//! A share of the regression is a cost's growth over the whole program's, from 0 to 1, both without
+//! what a slower machine would explain. A feature is notable if it reaches [`WORTH_SHOWING`]. A
+//! link is the way in which a change is connected to the growth.
 
 use hotdiff_change::ChangeKind;
 use hotdiff_schema::{
@@ -27,7 +31,9 @@ const LITTLE_OF_ITS_OWN: f64 = 0.3;
 /// A function may only be called more if its callers explain more than this share of its growth.
 const MOSTLY_CALLED_MORE: f64 = 0.7;
 
-/// Explains a suspect by the profiles, by the traces, or by both if both have something to say.
+/// Explains a suspect by the profiles, by the traces, or by both if both have something to say. The
+/// profiles have if they show notable growth in the change or a notable link to it. Without fitting
+/// traces they are used in any case.
 pub(super) fn explain(candidate: &Candidate<'_>, contender: &Contender) -> Explanation {
     let Some(traces) = trace_evidence(candidate) else {
         return Explanation::Profiles(profile_evidence(candidate, contender));
@@ -53,7 +59,9 @@ fn trace_evidence(candidate: &Candidate<'_>) -> Option<TraceEvidence> {
     })
 }
 
-/// Returns the most direct link that the profiles show between a change and the growth.
+/// Returns the most direct link that the profiles show between a change and the growth. Only a link
+/// through the change's own function can have a caveat, since each caveat doubts that function's
+/// growth.
 fn profile_evidence(candidate: &Candidate<'_>, contender: &Contender) -> ProfileEvidence {
     let (link, caveat) = if let Some(link) = link_through_build(candidate, contender) {
         (link, None)
@@ -86,7 +94,9 @@ fn link_through_build(candidate: &Candidate<'_>, contender: &Contender) -> Optio
     }
 }
 
-/// Returns the most specific way in which a change's own lines or function grew, if they did.
+/// Returns the most specific way in which a change's own lines or function grew, if they did. In
+/// order, those are lost inlining, growth on the lines themselves, work that left the lines for
+/// another path, a changed branch, and mere growth of the function.
 fn link_through_function(candidate: &Candidate<'_>, contender: &Contender) -> Option<ProfileLink> {
     let lines = candidate.costs.inclusive;
     let function = candidate.function.inclusive;
@@ -109,7 +119,9 @@ fn link_through_function(candidate: &Candidate<'_>, contender: &Contender) -> Op
     }
 }
 
-/// Returns how a change whose own function hardly grew is linked to growth elsewhere, if it is.
+/// Returns how a change whose own function hardly grew is linked to growth elsewhere, if it is. A
+/// name that it defines is tried first, then allocations, then a name that it only mentions.
+/// Failing those, the result says only whether its function ran.
 fn distant_link(candidate: &Candidate<'_>, contender: &Contender) -> ProfileLink {
     let has = |feature| is_notable(contender, feature);
     if has(Feature::DefinitionChain) || has(Feature::CallerChain) {
@@ -125,7 +137,9 @@ fn distant_link(candidate: &Candidate<'_>, contender: &Contender) -> ProfileLink
     }
 }
 
-/// Returns a reason why the growth of a change's function may not be that change's doing.
+/// Returns a reason why the growth of a change's function may not be that change's doing: the
+/// change seems to say the same in other words, the growth is mostly in other changed functions
+/// that it calls, or the function seems only to be called more. The first that holds is given.
 fn caveat(candidate: &Candidate<'_>) -> Option<Caveat> {
     let as_deepest = candidate.findings.share(candidate.function.deepest);
     if candidate.gist.is_rewording() {

@@ -2,6 +2,8 @@
 //!
 //! A rewritten function of seventy lines usually has two guilty ones. Those are the lines that the
 //! samples fall on, and the lines that set the values which they use, such as a pattern.
+//!
+//! A part is one run of adjacent lines of a change, and those few lines are its telling ones.
 
 use hotdiff_change::{Line, tokens};
 
@@ -14,8 +16,12 @@ const LEAST_SHARE_OF_LINE: f64 = 0.1;
 /// Values are traced back this far, which reaches from the use of a match to its pattern.
 const STEPS_BACK: usize = 2;
 
-/// Returns the telling ones among a part's lines, in order, given the cost of each. They lie
-/// within [`MOST_LINES`]. Gives `None` if the part is short, or if its cost is spread all over it.
+/// Returns the few lines of a long part that a report should point to, in order: the costliest
+/// group of lines, and the lines above it that set the values which it uses. The first and the last
+/// of them are fewer than [`MOST_LINES`] apart.
+///
+/// It returns `None`, so that the part is named whole, if the part is short enough to read, has no
+/// cost, or has no such group that holds [`LEAST_SHARE`] of its cost.
 pub(super) fn telling_lines(lines: &[Line], cost_of: impl Fn(&Line) -> f64) -> Option<Vec<&Line>> {
     let total: f64 = lines.iter().map(&cost_of).sum();
     if lines.len() <= MOST_LINES as usize || total <= 0.0 {
@@ -27,6 +33,7 @@ pub(super) fn telling_lines(lines: &[Line], cost_of: impl Fn(&Line) -> f64) -> O
         .filter(|line| cost_of(line) >= LEAST_SHARE_OF_LINE * total)
         .collect();
     let sum = |group: &[&Line]| group.iter().map(|line| cost_of(line)).sum::<f64>();
+    // Each costly line starts a group, of itself and the costly lines that follow closely enough.
     let groups = (0..costly.len()).map(|first| within_reach(&costly[first..]));
     let costliest = groups.max_by(|one, other| sum(one).total_cmp(&sum(other)))?;
     if sum(costliest) < LEAST_SHARE * total {
@@ -34,13 +41,15 @@ pub(super) fn telling_lines(lines: &[Line], cost_of: impl Fn(&Line) -> f64) -> O
     }
 
     let mut telling = costliest.to_vec();
+    // Each round puts in front the lines that set a name which the lines so far use.
     for _ in 0..STEPS_BACK {
         telling = [sources_of(&telling, lines), telling].concat();
     }
     Some(telling)
 }
 
-/// Returns the `lines` just above some `users` that set a name which those use.
+/// Returns those of `lines` that are above all the `users` and set a name which they use. Only
+/// lines within [`MOST_LINES`] of the last user count, so that all can be read at once.
 fn sources_of<'l>(users: &[&Line], lines: &'l [Line]) -> Vec<&'l Line> {
     let (Some(first), Some(last)) = (users.first(), users.last()) else {
         return Vec::new();
@@ -68,6 +77,8 @@ fn name_set_by(line: &Line) -> Option<&str> {
     let (target, value) = line.code.split_once('=')?;
     let target = target.trim_end_matches([' ', ':']);
     let name = tokens::words(target).last()?;
+    // An operator before the `=`, as in `<=` or `+=`, or after it, as in `==` or `=>`, means that
+    // this is no plain assignment.
     (target.ends_with(name) && !value.starts_with(['=', '>'])).then_some(name)
 }
 

@@ -52,7 +52,10 @@ impl<'a> FrameNames<'a> {
         }
     }
 
-    /// Returns the changes in functions that ran, the costliest first.
+    /// Returns a [`Touch`], which is a change's id, place and frame names, for each change in a
+    /// function that ran, suspect or not. Changes to only comments, formatting or names are left
+    /// out. The functions that cost most on both sides together come first, and so survive the
+    /// limit.
     pub fn touches(&self) -> Vec<Touch> {
         let Findings {
             case, attribution, ..

@@ -1,4 +1,8 @@
 //! Describes each suspect for a reader: where it is, why it is one, and which lines cost what.
+//!
+//! A part is one run of adjacent lines of a change. Besides its own parts, a change has those of
+//! its helpers and imports, which came or went for its sake. A share of the regression is a cost's
+//! growth over the whole program's, from 0 to 1, both without what a slower machine would explain.
 
 mod excerpts;
 mod explanation;
@@ -34,7 +38,8 @@ pub fn location(changes: &ChangeSet, part: &Part) -> Location {
 }
 
 impl RankedChange {
-    /// Describes a change that only a revert has made a suspect.
+    /// Describes a change that only a revert has made a suspect. The profiles say nothing for it,
+    /// so it has no costs and low confidence, and its first part stands for it.
     pub fn without_evidence(changes: &ChangeSet, change: &Change) -> Self {
         let first = &change.parts[0];
         Self {
@@ -70,6 +75,7 @@ pub(crate) fn suspects(
     let suspects = listed.iter().map(|standing| {
         let candidate = &candidates[standing.contender];
         let contender = &contest.contenders[standing.contender];
+        // If the cost is in a long new helper, the report points there and not at its call.
         let helper = costly_helper(candidate);
         let main_part = helper.unwrap_or_else(|| main_part(candidate));
         let (place, quote) = place_and_quote(changes, main_part, &line_costs);
@@ -103,10 +109,13 @@ fn main_part<'a>(candidate: &Candidate<'a>) -> &'a Part {
     most_moved.map_or(&parts[0], |(part, _)| part)
 }
 
-/// Returns the new helper that holds most of the regression, if it is too long to be taken in
-/// through the line that calls it. In a chain of such helpers, the last has the least cost.
+/// Returns the part that adds a helper function, if that holds most of the regression and is long.
+/// A reader takes in a short helper from the line that calls it, but needs to be led into a long
+/// one. If such helpers call each other, it returns the innermost, which is the one with the least
+/// inclusive cost.
 fn costly_helper<'a>(candidate: &Candidate<'a>) -> Option<&'a Part> {
     let with_costs = candidate.change.all_parts().zip(&candidate.costs.parts);
+    // `all_parts` lists the change's own parts first.
     let helpers = with_costs.skip(candidate.change.parts.len());
     let costly = helpers.filter(|(part, cost)| {
         part.new.length > focus::MOST_LINES
@@ -127,7 +136,7 @@ fn name_of_owner(changes: &ChangeSet, part: &Part) -> Option<String> {
 }
 
 /// Returns the lines of a part that a report names, and quotes them. Of a long part, those are only
-/// the telling ones, if its line costs show any.
+/// the few that hold its cost and those that feed them, if the line costs single any out.
 fn place_and_quote(
     changes: &ChangeSet,
     part: &Part,
@@ -173,6 +182,7 @@ fn has_run(candidate: &Candidate<'_>, part: &Part) -> bool {
     candidate.findings.attribution.function(owner).inclusive != Pair::default()
 }
 
+/// Returns where each part is on the after side, without repeating a place twice in a row.
 fn locations<'a>(changes: &ChangeSet, parts: impl IntoIterator<Item = &'a Part>) -> Vec<Location> {
     let mut locations: Vec<_> = parts
         .into_iter()

@@ -1,4 +1,8 @@
 //! Finds the paths from a suspect to the functions that grew, by calls or by names.
+//!
+//! A share of the regression is a cost's growth over the whole program's, from 0 to 1, both without
+//! what a slower machine would explain. A chain of names is a path through the source in which each
+//! definition names the one before.
 
 use hotdiff_change::ChangeKind;
 use hotdiff_delta::is_shown;
@@ -16,7 +20,8 @@ const MOST_CALL_PATHS: usize = 2;
 const LEAST_SHARE_OF_FIRST_PATH: f64 = 0.25;
 
 /// Returns the paths from a change to the functions that grew most. They are paths of calls if the
-/// change's own function grew, and else a chain of names.
+/// change's own function grew, and else a chain of names. A dependency that grew has just one step,
+/// into its function that grew most.
 pub(super) fn reaches(candidate: &Candidate<'_>) -> Vec<Reach> {
     let has_grown = candidate.function_share() >= WORTH_SHOWING;
     match candidate.change.kind {
@@ -63,7 +68,9 @@ fn into_dependency(candidate: &Candidate<'_>) -> Option<Reach> {
     })
 }
 
-/// Returns the paths of calls from a change's function to a leaf that grew most.
+/// Returns the few paths of calls that grew most, each from a change's function down to a leaf. A
+/// path that grew far less than the first is left out. Equal paths go by their names' ids, so that
+/// the order of a hash map does not decide.
 fn by_calls(candidate: &Candidate<'_>) -> Vec<Reach> {
     let delta = candidate.findings.case.delta;
     let mut costs: FxHashMap<Vec<TextId>, Pair<f64>> = FxHashMap::default();

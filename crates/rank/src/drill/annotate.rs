@@ -44,6 +44,8 @@ pub(super) fn with_source(
 }
 
 /// Returns the line numbers that the profiles record for a function in this file, with their costs.
+/// This stands in for source that is not at hand, so the rows have no text, and a number is taken
+/// to mean the same line on both sides.
 pub(super) fn without_source(
     delta: &Delta,
     function: TextId,
@@ -66,7 +68,8 @@ pub(super) fn without_source(
     rows.collect()
 }
 
-/// Returns what the first placed frame with this function's name is in, on the after side if any.
+/// Returns the function of the source that a name in the profiles stands for. The first frame of
+/// that name that was found in the source decides, and the after side is tried first.
 fn subject_of(delta: &Delta, function: TextId, places: &Places) -> Option<Subject> {
     let place = [Side::After, Side::Before].into_iter().find_map(|side| {
         let mut frames = delta
@@ -118,6 +121,8 @@ fn merge_versions<'a>(
         let kept_as = versions
             .before
             .and_then(|at| code.follow_line(at.file, old.number));
+        // New lines above the place where this old line is kept were added. A removed line has no
+        // such place, so it comes before the lines that replace it.
         while let Some(added) =
             new_lines.next_if(|new| kept_as.is_some_and(|kept| new.number < kept))
         {

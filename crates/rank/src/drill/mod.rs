@@ -29,7 +29,8 @@ pub fn drill_down(
     look_at(delta, function, &code, &places).ok_or_else(Vec::new)
 }
 
-/// Looks at the first of these functions whose source is here, or else at the first that ran.
+/// Looks at the first of the `wanted` functions whose source is in the repository, since only that
+/// can be shown line by line. Failing that, it takes the first that the profiles have.
 pub fn drill_into_source(
     delta: &Delta,
     wanted: &[&str],
@@ -56,8 +57,10 @@ pub fn drill_into_source(
 /// segments, then any part of the name. If the first way that matches at all matches several
 /// functions, the error lists them. If none matches, the error is empty.
 fn find_function(delta: &Delta, wanted: &str) -> Result<FunctionDelta, Vec<String>> {
+    // Only names and costs are used here, so the machine's speed need not be allowed for.
     let no_drift = 1.0;
     let mut functions = delta.functions(no_drift);
+    // The costliest come first, so that they are the ones that an error lists.
     functions.sort_by(|one, other| other.total.after.total_cmp(&one.total.after));
 
     let canonical = names::canonical(wanted);

@@ -1,4 +1,8 @@
 //! The features of changes to a dependency, and to how the code is optimized.
+//!
+//! A share of the regression is a cost's growth over the whole program's, from 0 to 1, both without
+//! what a slower machine would explain. A changed function is blamed for growth that seems to start
+//! in it, rather than in a callee or in its being called more.
 
 use hotdiff_change::{ChangeKind, DefinitionKind, tokens};
 use hotdiff_schema::Side;
@@ -15,6 +19,7 @@ const OPTIMIZATION: [&str; 37] = [
     "overflow", "ftrapv", "assertions", "ndebug", "dndebug", "fsanitize", "sanitizer", "protector",
     "fortify", "coverage", "instrument", "panic", "release", "channel", "toolchain",
 ];
+/// The words that are only a setting's value, and do not say what is set.
 const SWITCHES: [&str; 4] = ["true", "false", "ON", "OFF"];
 /// A build file in one of these folders governs the code of the folder above.
 const SETTINGS_FOLDERS: [&str; 5] = [".cargo", "cmake", "mk", "build", "gradle"];
@@ -36,11 +41,12 @@ pub(super) fn flag_unattributed(candidate: &Candidate<'_>) -> f64 {
 }
 
 /// Returns how far a change to the build is about optimization, times the share of the regression
-/// in the code that its file governs.
+/// in the code that its file governs. Any other kind of change gets zero.
 fn relevance(candidate: &Candidate<'_>) -> f64 {
     if candidate.change.kind != ChangeKind::Build {
         return 0.0;
     }
+    // The share takes a pass over all functions, which is skipped if it cannot matter.
     match optimization_density(candidate) {
         0.0 => 0.0,
         density => density * governed_share(candidate),
@@ -83,6 +89,7 @@ fn governed_share(candidate: &Candidate<'_>) -> f64 {
     let components_of = |file| findings.code.source(Side::After, file).path.split('/');
 
     let mut folders: Vec<_> = components_of(candidate.change.parts[0].new.file).collect();
+    // This drops the file's name, and then a folder such as `.cargo` that only holds settings.
     folders.pop();
     folders.pop_if(|folder| SETTINGS_FOLDERS.contains(folder));
     if folders.is_empty() {
@@ -96,6 +103,7 @@ fn governed_share(candidate: &Candidate<'_>) -> f64 {
                 .take(folders.len())
                 .eq(folders.iter().copied())
         {
+            // Own costs do not overlap, so they can be summed.
             governed += findings.excess(function.own);
         }
     }

@@ -1,4 +1,7 @@
 //! The features of changes to what a function calls, and to how it is called.
+//!
+//! A share of the regression is a cost's growth over the whole program's, from 0 to 1, both without
+//! what a slower machine would explain. "Its function" is the function that the change is in.
 
 use hotdiff_profile::names;
 use hotdiff_schema::Pair;
@@ -7,12 +10,14 @@ use rustc_hash::FxHashSet;
 use super::words::density;
 use crate::findings::Candidate;
 
+/// The words that usually allocate or copy memory.
 #[rustfmt::skip]
 const ALLOCATIONS: [&str; 25] = [
     "clone", "cloned", "to_vec", "to_owned", "to_string", "collect", "format", "vec", "Box",
     "with_capacity", "reserve", "resize", "shrink_to_fit", "make", "malloc", "calloc",
     "realloc", "strdup", "memcpy", "memset", "copy", "deepcopy", "concat", "join", "list",
 ];
+/// The words of the attributes that tell a compiler whether to inline a function.
 const INLINING_HINTS: [&str; 6] = [
     "inline",
     "cold",
@@ -34,7 +39,9 @@ pub(super) fn new_calls(candidate: &Candidate<'_>) -> f64 {
 }
 
 /// Returns its function's share of the regression, as far as that function used to spend its time
-/// in a callee whose name the change removes. A square root lets a cheap callee count too.
+/// in a callee whose name the change removes. A square root lets a cheap callee count too. The call
+/// that went may have been a shortcut, such as a look into a cache. The result is zero if no such
+/// callee lost time.
 pub(super) fn lost_calls(candidate: &Candidate<'_>) -> f64 {
     let losses = callees_named(candidate, &candidate.words.went).map(|cost| -cost.growth());
     let lost = losses.fold(0.0, f64::max);
@@ -47,7 +54,7 @@ pub(super) fn lost_calls(candidate: &Candidate<'_>) -> f64 {
 
 /// Returns how far a changed inlining hint stopped its function from being inlined, times the
 /// square root of that function's share of the regression. The root is there because much of the
-/// cost of a lost inline shows in the callers.
+/// cost of a lost inline shows in the callers. It is zero if no hint came or went.
 pub(super) fn inlining(candidate: &Candidate<'_>) -> f64 {
     let words = &candidate.words;
     if !INLINING_HINTS
@@ -81,7 +88,8 @@ pub(super) fn allocates(candidate: &Candidate<'_>) -> f64 {
 }
 
 /// Returns by how much the inlined share of a change's function fell. A function that had no
-/// samples before is taken to have been inlined without a trace.
+/// samples before is taken to have been inlined without a trace. One that has no samples after
+/// gives zero, since nothing shows it to be called now.
 pub(crate) fn share_no_longer_inlined(candidate: &Candidate<'_>) -> f64 {
     let inlined = candidate.function.inlined;
     let total = candidate.function.inclusive;

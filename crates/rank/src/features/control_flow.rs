@@ -1,4 +1,7 @@
 //! The features of changes that cost nothing themselves, and send the work down another path.
+//!
+//! A share of the regression is a cost's growth over the whole program's, from 0 to 1, both without
+//! what a slower machine would explain. "Its function" is the function that the change is in.
 
 use hotdiff_change::ChangeKind;
 
@@ -11,14 +14,20 @@ const EXITS: [&str; 3] = ["return", "break", "continue"];
 const WEIGHT_OF_LINES_ABOVE: f64 = 0.5;
 
 /// Returns the share of the regression on the lines that a changed branch can steer, times the
-/// fraction of that growth that is the function's own doing.
+/// fraction of that growth that is the function's own doing. It is zero for a change that is in no
+/// condition, loop or exit.
+///
+/// That fraction is normally the function's `fault`: the part of its growth that comes neither from
+/// its callees nor from its being called more.
 pub(super) fn branch(candidate: &Candidate<'_>) -> f64 {
     if !candidate.words.is_in_branch() {
         return 0.0;
     }
 
-    // Lines that only began to run leave a function with no fault, but they are just what a
-    // changed branch brings about. So only being called more excuses it here.
+    // If the function's unchanged lines only began to run, `fault` is at its lowest, on the view
+    // that something else sent the work there. But a changed branch is just such a thing, so
+    // `fault` would clear the likely cause. The function then answers for all its growth but the
+    // fraction that more calls would explain, which is `explained_by_callers`.
     let blame = candidate.function.blame;
     let fault = if blame.is_newly_executed {
         1.0 - blame.explained_by_callers
@@ -33,8 +42,12 @@ pub(super) fn vanished(candidate: &Candidate<'_>) -> f64 {
     time_lost_by_lines(candidate) * candidate.function_share()
 }
 
-/// Returns 1 if a change removes an early exit together with its `if`. If another condition takes
-/// the place of that one, it returns only the function's share of the regression.
+/// Returns 1 if a change removes an early exit together with its `if`, since the work that the exit
+/// skipped now always runs. If the exit goes but an `if` is still on the change's lines, that may
+/// skip the same work, so it returns only the function's share of the regression.
+///
+/// It returns 0 if no exit goes, if the exit had no `if`, or if the change is not in a function
+/// that remains.
 pub(super) fn exit_lost(candidate: &Candidate<'_>) -> f64 {
     let Candidate {
         change,
@@ -55,7 +68,8 @@ pub(super) fn exit_lost(candidate: &Candidate<'_>) -> f64 {
 }
 
 /// Returns the square root of the share of its function's old cost that a change's lines lost. The
-/// root lets a small loss count, since a fast path is cheap by nature.
+/// root lets a small loss count, since a fast path is cheap by nature. A function without samples
+/// before had nothing to lose.
 pub(crate) fn time_lost_by_lines(candidate: &Candidate<'_>) -> f64 {
     let lines = candidate.costs.inclusive;
     let function = candidate.function.inclusive;
@@ -69,13 +83,15 @@ pub(crate) fn time_lost_by_lines(candidate: &Candidate<'_>) -> f64 {
 }
 
 /// Returns the share of the regression on the other lines of a change's function. Those below the
-/// change count in full, and those above it for less.
+/// change count in full, and those above it for less. The change's own lines are left out, since
+/// other features measure those.
 fn steered_share(candidate: &Candidate<'_>) -> f64 {
     let line_above = candidate.change.parts[0].new.above;
     let steered = candidate.function.pieces.iter().map(|(piece, cost)| {
         let excess = candidate.findings.excess(*cost);
         match *piece {
             Piece::Changed(change) if change == candidate.position => 0.0,
+            // A change that comes earlier in the diff is higher up in the function.
             Piece::Changed(change) if change < candidate.position => WEIGHT_OF_LINES_ABOVE * excess,
             Piece::Line(line) if line <= line_above => WEIGHT_OF_LINES_ABOVE * excess,
             _ => excess,

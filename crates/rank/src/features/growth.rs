@@ -1,6 +1,11 @@
 //! The features that say how much of the regression is on a change's lines or in its function.
 //!
 //! Most return the share of the regression in one of the costs that `attribute` defines.
+//!
+//! A share of the regression is a cost's growth over the whole program's, from 0 to 1, both without
+//! what a slower machine would explain. "The share" below is always that. A changed function is
+//! blamed for growth that seems to start in it, rather than in a callee or in its being called
+//! more.
 
 use hotdiff_schema::Pair;
 

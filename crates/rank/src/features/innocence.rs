@@ -1,4 +1,8 @@
 //! The features of the answer that no change in the diff is the cause.
+//!
+//! A share of the regression is a cost's growth over the whole program's, from 0 to 1, both without
+//! what a slower machine would explain. A changed function is blamed for growth that seems to start
+//! in it, rather than in a callee or in its being called more.
 
 use crate::findings::Findings;
 
@@ -20,8 +24,10 @@ pub(super) fn unattributed(findings: &Findings<'_>) -> f64 {
 pub(super) fn grew_alike(findings: &Findings<'_>) -> f64 {
     let total = findings.case.delta.totals().after;
     let functions = findings.attribution.functions.values();
+    // `moved` is a share of one function's time, so it is scaled to the whole program's.
     let within_functions =
         functions.map(|function| function.blame.moved * function.inclusive.after / total);
+    // `shape` is the share of the program's time that moved between functions.
     let moved = within_functions.fold(findings.case.judgement.shape, f64::max);
     (1.0 - moved / PLAINLY_MOVED).max(0.0)
 }

@@ -1,4 +1,9 @@
 //! The features that say what kind of edit a change is, wherever it is.
+//!
+//! A share of the regression is a cost's growth over the whole program's, from 0 to 1, both without
+//! what a slower machine would explain. A changed function is blamed for growth that seems to start
+//! in it, rather than in a callee or in its being called more. A change's gist is the terms (names,
+//! literals and operators) that came or went.
 
 use hotdiff_change::ChangeKind;
 
@@ -10,6 +15,7 @@ pub(super) fn number(candidate: &Candidate<'_>) -> f64 {
     let gist = candidate.gist;
     let mut terms = gist.terms();
     let is_only_numbers = terms.all(|term| term.starts_with(|first: char| first.is_ascii_digit()));
+    // A number must have gone. That excludes a mere addition, and a gist with no terms at all.
     if is_only_numbers && !gist.went.is_empty() {
         candidate.findings.unattributed_share()
     } else {

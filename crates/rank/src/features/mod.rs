@@ -184,6 +184,7 @@ pub(crate) fn of_change(candidate: &Candidate<'_>) -> Values<Feature> {
             values.insert(feature, summarize(candidate, &values));
         }
     }
+    // Zeros are dropped only now, since the summaries look up features that may be zero.
     values.retain(|_, value| *value > 0.0);
     values
 }

@@ -1,6 +1,12 @@
 //! The features of changes that are linked to what grew by names in the source, and not by stacks.
 //!
 //! All constants here are set by hand.
+//!
+//! A share of the regression is a cost's growth over the whole program's, from 0 to 1, both without
+//! what a slower machine would explain. A changed function is blamed for growth that seems to start
+//! in it, rather than in a callee or in its being called more. Names are weaker evidence than
+//! stacks, so several features here yield to such blame. A chain is a path in which each definition
+//! names the one before, and `reached` is the growth that it leads to.
 
 use std::collections::BTreeSet;
 
@@ -22,7 +28,7 @@ const NEGLIGIBLE_SHARE: f64 = 0.1;
 const WEIGHT_OF_STOPPED_CODE: f64 = 0.7;
 
 /// Returns the share of the regression in the functions that use a changed constant, type or
-/// import.
+/// import. It counts for less if the type is a structure, and is zero for any other kind of change.
 pub(super) fn definition_chain(candidate: &Candidate<'_>) -> f64 {
     if !is_definition(candidate) {
         return 0.0;

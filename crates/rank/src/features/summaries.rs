@@ -1,4 +1,6 @@
 //! The two features that sum up the others. A suspect's confidence is decided by these.
+//!
+//! A rewording is a change that seems to say the same in other words.
 
 use super::{Feature, Formula};
 use crate::findings::Candidate;

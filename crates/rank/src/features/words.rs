@@ -26,7 +26,8 @@ pub(crate) struct Words<'a> {
 }
 
 impl<'a> Words<'a> {
-    /// Collects the words of a change's own parts, without those of its helpers and imports.
+    /// Collects the words of a change's own parts, without those of its helpers and imports. A
+    /// `return` on every line, on both sides, means that only the returned value changed.
     pub fn of(changes: &'a ChangeSet, change: &'a Change) -> Self {
         let added: FxHashSet<_> = change.added_words(&changes.files).collect();
         let removed: FxHashSet<_> = change.removed_words(&changes.files).collect();

@@ -117,6 +117,7 @@ impl<'a> Code<'a> {
 
         let mut paths = self.paths();
         paths.retain(|path| {
+            // A file in a language that cannot be parsed would yield no definitions.
             let name = base_name(path).split_once('.');
             name.is_some_and(|(stem, _)| qualifiers.contains(&stem)) && Source::has_grammar(path)
         });
@@ -166,7 +167,8 @@ impl<'a> Code<'a> {
         }
     }
 
-    /// Returns the definition that a change is in, unless it is outside all definitions.
+    /// Returns the definition that a change is in: that of the after side, or else the deleted one
+    /// of the before side. It returns `None` if the change is outside all definitions.
     pub fn subject_of(&self, change: &Change) -> Option<Subject> {
         match change.new {
             Some(new) => Some(self.subject(Side::After, new)),

@@ -42,6 +42,7 @@ pub(crate) fn changed_dependency_by_frame(
     by_frame
 }
 
+/// Lists the dependencies whose entries the diff changes. A change outside any entry names none.
 fn changed_dependencies(code: &Code<'_>) -> Vec<Dependency> {
     let changes = code.changes.changes.iter();
     changes
@@ -55,8 +56,8 @@ fn changed_dependencies(code: &Code<'_>) -> Vec<Dependency> {
         .collect()
 }
 
-/// Returns the entry of the first dependency that a frame's path belongs to, or its function's
-/// name if it has no path.
+/// Returns the entry of the first dependency that a frame belongs to. The frame's path decides, or
+/// its function's name if it has no path.
 fn find_entry(dependencies: &[Dependency], tree: &CallTree, frame: &Frame) -> Option<Subject> {
     let mut dependencies = dependencies.iter();
     let found = if let Some(file) = frame.file {
@@ -74,8 +75,9 @@ fn comparable(text: &str) -> String {
     text.to_lowercase().replace('-', "_")
 }
 
-/// Tells whether a path has a component `name/`, `name_1.2.3/`, `name@v1.2.3/` or `name.py`. The
-/// copies of crates that are built into Rust's standard library do not count.
+/// Tells whether a path is in the dependency with this name, by having a component `name/`,
+/// `name_1.2.3/`, `name@v1.2.3/` or `name.py`. Both are spelt as [`comparable`] does. The copies of
+/// crates in Rust's standard library, under `/rustc/`, do not count: no manifest changes them.
 fn is_path_of(name: &str, path: &str) -> bool {
     if path.starts_with("/rustc/") {
         return false;
@@ -92,7 +94,7 @@ fn is_path_of(name: &str, path: &str) -> bool {
 }
 
 /// Tells whether a function's name starts with a dependency's name, or has each word of it as a
-/// qualifier, as `com.fasterxml.jackson.core.Parser.next` has for `jackson_core`.
+/// segment, as `com.fasterxml.jackson.core.Parser.next` has for `jackson_core`.
 fn is_function_of(name: &str, function: &str) -> bool {
     let segments = names::segments(function);
     function

@@ -3,6 +3,10 @@
 //! The build may have run anywhere, so paths match by their ends. But every crate has a
 //! `src/lib.rs`, so a match is believed only if the functions recorded under that prefix are
 //! defined in the files that it leads to. All thresholds here are set by hand.
+//!
+//! That prefix is called a root. A function agrees by name if the file defines it, and by line if
+//! it does so at the recorded line. A source is whole if all its lines are known, and not only a
+//! patch's hunks.
 
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
@@ -66,7 +70,9 @@ struct Agreement {
     by_line: f64,
 }
 
-/// Finds and loads the repository's file for each path that the frames of one side name.
+/// Finds and loads the repository's file for each path that the frames of one side name. It guesses
+/// files by their paths, checks each against the frames, and sums the checks by root, so that a
+/// file with few samples can rest on the others. A path with no accepted guess has no entry.
 pub(super) fn match_files(
     code: &mut Code<'_>,
     tree: &CallTree,
@@ -155,17 +161,23 @@ fn accept(
     let needed = LEAST_AGREEMENT_OF_ROOT * of_root.checked;
 
     let has_right_lines = if of_root.checked == 0.0 {
-        // No function could be checked, so the path is all that there is to go by.
+        // No function could be checked, so the path is all that there is to go by. A foreign folder
+        // is then taken for a library. A bare patch can never prove otherwise, so it is spared
+        // that, except in Rust's standard library.
         let is_library = (is_foreign && source.is_whole) || root.recorded.contains("/rustc/");
         if is_library || !root.is_full_match() {
             return None;
         }
         true
     } else if of_root.by_line >= needed {
+        // The root is believed. The file's lines are too, unless enough of its own functions show
+        // it to be another version.
         of_file.by_line >= LEAST_AGREEMENT_OF_FILE * of_file.checked
             || of_file.checked < FEWEST_FUNCTIONS_OF_FILE
     } else {
-        // The lines are wrong, so at best this is another version of the same file.
+        // The lines are wrong, so at best this is another version of the same file. That takes
+        // agreeing names, one path that ends with the whole of the other, and in a foreign folder
+        // enough functions to rule out chance.
         let is_enough = !is_foreign || of_root.checked >= FEWEST_FUNCTIONS_OF_FOREIGN_ROOT;
         if of_root.by_name < needed || !root.is_full_match() || !is_enough {
             return None;
@@ -179,8 +191,9 @@ fn accept(
 }
 
 impl Agreement {
-    /// Checks the frames that name one file against a source. Each function counts once, and
-    /// agrees by line if most of its frames do.
+    /// Checks the frames that name one file against a source. Each function counts once, and agrees
+    /// by line if most of its frames do. Nothing is checked against a source that is not whole or
+    /// has no definitions, where a missing function would prove nothing.
     fn of(source: &Source, frames: &[&Frame], tree: &CallTree) -> Self {
         if !source.is_whole || source.definitions.is_empty() {
             return Self::default();
@@ -223,8 +236,9 @@ impl AddAssign for Agreement {
     }
 }
 
-/// Tells whether the source has this function at the frame's line, or anywhere if the frame has
-/// no line. It returns `None` if the frame can be evidence of neither.
+/// Tells whether the source has this function at the frame's line, or anywhere if the frame has no
+/// line. It returns `None` if the frame can be evidence of neither. That is so if its name has no
+/// segments, or if its line is in a type or a value. A line outside every definition disagrees.
 fn agrees_by_line(source: &Source, function: &str, frame: &Frame) -> Option<bool> {
     let segments = names::segments(function);
     if segments.is_empty() {

@@ -1,4 +1,7 @@
 //! Finds a function's definition by its name, for frames whose file or line cannot be used.
+//!
+//! A name's segments are its parts, and its qualifiers are all but the last: `shop` and `Cart` in
+//! `shop.Cart.total`. A qualifier is known if the definition's name or its file's path has it too.
 
 use std::cmp::Reverse;
 
@@ -30,7 +33,9 @@ struct Fit {
 }
 
 impl<'a> FunctionIndex<'a> {
-    /// Indexes the loaded files. `sampled` are the names of the frames that have no file.
+    /// Indexes the functions of the loaded files by name. `sampled` are the names of the frames
+    /// that have no file. Each folder is credited with those that it defines, since of two
+    /// namesakes, the one in the folder where more of the running code is has more likely run.
     pub fn new<'n>(code: &'a Code<'a>, side: Side, sampled: impl Iterator<Item = &'n str>) -> Self {
         let mut by_name: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for (at, definition) in code.definitions(side) {
@@ -106,13 +111,16 @@ fn segments_as_in_source(name: &str) -> Vec<&str> {
 /// a library's function of the same name.
 fn allows_qualifiers(source: &Source, definition: &Definition, qualifiers: &[&str]) -> bool {
     let known = count_known_qualifiers(source, definition, qualifiers);
-    // Every build script and example has a `main`.
+    // Outside the program itself, a bare name is not enough: every build script and example has a
+    // `main`.
     if known == 0 && !source.is_program() {
         return false;
     }
     match definition.segments.iter().rev().nth(1) {
+        // A member of a type or a namespace must have that owner among its qualifiers, if any.
         Some(owner) => qualifiers.is_empty() || qualifiers.contains(&owner.as_str()),
-        // One unknown qualifier can be the crate's or the package's name.
+        // One unknown qualifier can be the crate's or the package's name. More suggest a library,
+        // unless the source is only a patch's hunks, which may not show the owner.
         None => qualifiers.len() <= 1 || known > 0 || !source.is_whole,
     }
 }

@@ -11,6 +11,7 @@ pub(super) struct Root {
 }
 
 impl Root {
+    /// Cuts the components that both paths end with off each of them.
     pub fn between(recorded: &str, in_repository: &str) -> Self {
         let shared = shared_ending(recorded, in_repository);
         Self {
@@ -27,6 +28,7 @@ impl Root {
 
 /// Rewrites a recorded path with forward slashes, no `.` or `..`, and no URL around it.
 pub(super) fn normalize(recorded: &str) -> String {
+    // A URL, as JavaScript profilers record, loses its scheme, query and fragment.
     let path = match recorded.split_once("://") {
         Some((_, url)) => url
             .split(['?', '#'])

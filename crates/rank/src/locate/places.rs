@@ -33,7 +33,8 @@ pub(crate) struct Places {
 }
 
 impl Places {
-    /// Places the frames of both sides, and loads into `code` the files that this needs.
+    /// Places the frames of both sides, and loads into `code` the files that this needs. It warns
+    /// of a side whose line numbers do not fit a file, and if no frame at all is in the source.
     pub fn new(delta: &Delta, code: &mut Code<'_>) -> Self {
         let tree = &delta.tree;
         let sampled = Pair::from_fn(|side| sampled_frames(delta, side));
@@ -48,6 +49,8 @@ impl Places {
 
         let mut warnings = Vec::new();
         for side in Side::BOTH {
+            // One file is named for each side, the first by path, so that the warning is the same
+            // in every run.
             let stale = files[side].values().filter(|found| !found.has_right_lines);
             if let Some(path) = stale.map(|found| &code.source(side, found.file).path).min() {
                 warnings.push(Warning::StaleSource {
@@ -107,7 +110,9 @@ fn load_neighbours(code: &mut Code<'_>) {
     code.load(paths.into_iter().take(MOST_NEIGHBOURS));
 }
 
-/// Places the `sampled` frames of one side. The result has an entry for every frame of the tree.
+/// Places the `sampled` frames of one side. The result has an entry for every frame of the tree. A
+/// frame with a path is placed only if `files` matched that path to the repository. One without is
+/// placed by its function's name.
 fn place_frames(
     code: &Code<'_>,
     tree: &CallTree,
@@ -150,8 +155,10 @@ struct Placer<'a> {
 }
 
 impl Placer<'_> {
-    /// Places a frame whose file is known. It is in the definition that holds its line, or else
-    /// in the one that has its name, or else in a function that is known by that name alone.
+    /// Places a frame whose file is known. It is in the definition that holds its line, or else in
+    /// the one that has its name, or else in a function that is known by that name alone. The line
+    /// is used only if the profile is of this version of the file, and finds the definition only if
+    /// the whole file is known. A frame without a name has no place.
     fn in_file(&self, frame: &Frame, found: FileMatch) -> Option<Place> {
         let FileMatch {
             file,
@@ -187,10 +194,12 @@ impl Placer<'_> {
         let at = self
             .functions
             .find(self.tree.text(frame.function?), None, frame.line)?;
+        // A function of the standard library or the kernel may share its name with one of ours.
         if is_toolchain(self.tree, frame) {
             return None;
         }
 
+        // A patch's hunks do not show where a function ends, so they cannot refute a line.
         let is_whole = self.code.source(self.side, at.file).is_whole;
         let lines = &self.code.definition(self.side, at).lines;
         Some(Place {

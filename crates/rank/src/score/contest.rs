@@ -52,11 +52,12 @@ pub enum Traces {
     Alone,
 }
 
-/// Tells whether a program grew as it would with more input. `change` is the relative growth of
-/// its total, and `shape` is the share of its samples that moved between functions.
+/// Tells whether a program grew as it would with more input. `change` is the relative growth of its
+/// total, and `shape` is the share of its samples that moved between functions.
 ///
 /// A relative growth c makes up c / (1 + c) of the after side. A change adds that in one place, so
-/// nearly all of it shows as shape. More input makes most of the program grow together.
+/// nearly all of it shows as shape. More input makes most of the program grow together. If the
+/// growth is not known, the answer is no.
 pub fn looks_like_more_input(change: Option<f64>, shape: f64) -> bool {
     let added_share = change.map_or(0.0, |change| change / (1.0 + change));
     shape < added_share * MOST_SHAPE_OF_MORE_INPUT
@@ -68,7 +69,9 @@ impl Contender {
         self.features.get(&feature).copied().unwrap_or(0.0)
     }
 
-    /// Returns the logarithm of its odds of being the cause, up to a constant that all share.
+    /// Returns the logarithm of its odds of being the cause, up to a constant that all share. That
+    /// is the weighted sum of its features, plus its fit to the traces, which counts for more if
+    /// there are no profiles.
     pub(super) fn score(&self, weights: &Weights<Feature>, traces: Traces) -> f64 {
         let by_features = weights.apply(&self.features);
         let fit = self.trace_fit.unwrap_or(0.0);

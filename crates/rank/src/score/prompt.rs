@@ -18,7 +18,9 @@ const MOST_NAMES: usize = 3;
 /// separator, which can matter to speed, and none for a sentence.
 const LONGEST_KEPT_STRING: usize = 8;
 
-/// Fills a scorer's template with one change.
+/// Fills a scorer's template with one change. The template is cut at `{new}`, so that the new lines
+/// stay a text of their own, whose likelihood the model reports. A change outside any definition
+/// goes by its file's path.
 pub(crate) fn prompt(template: &str, candidate: &Candidate<'_>) -> Prompt {
     let case = &candidate.findings.case;
     let changes = case.changes;
@@ -27,6 +29,7 @@ pub(crate) fn prompt(template: &str, candidate: &Candidate<'_>) -> Prompt {
     let path = &changes.files[parts[0].new.file].new.path;
     let name = candidate.subject_name().unwrap_or_else(|| path.clone());
     let old_lines = first_code(parts.iter().flat_map(|part| changes.removed(part)));
+    // The user's description is cut to one short line, so that it cannot upset the template.
     let workload: String = case
         .workload
         .unwrap_or("runs the program")
@@ -90,12 +93,14 @@ fn without_prose(line: &Line) -> String {
 /// Lists the short names of the functions that grew most. The list is the same for every suspect,
 /// so that only the change makes it more or less likely.
 fn grown_names(totals: &Totals) -> String {
+    // The end of the call path that grew most gives a name even if no function's own cost grew.
     let functions = totals.grown.iter().chain(totals.path.last());
     let mut short_names: Vec<_> = functions
         .filter_map(|function| names::segments(&function.name).pop())
         .take(MOST_NAMES)
         .collect();
     short_names.dedup();
+    // The names follow the template's last word, whose trailing space was trimmed.
     format!(" {}", short_names.join(", "))
 }
 

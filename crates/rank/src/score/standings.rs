@@ -3,6 +3,10 @@
 //! The model is a conditional logit (McFadden, 1974): each contender, and innocence, is the cause
 //! with a probability in proportion to the exponential of its score. The constants here are set by
 //! hand, and the thresholds in [`Parameters`] were chosen with them in place.
+//!
+//! A contender is a change that could be the cause, and innocence is the answer that none is. A
+//! contender is settled once a revert has decided about it, and open until then. Every suspect
+//! starts at low confidence.
 
 use hotdiff_schema::Confidence;
 
@@ -119,14 +123,20 @@ impl Standings {
         self.open
     }
 
-    /// Raises each suspect to the confidence that it has earned, unless innocence is too probable.
+    /// Raises each suspect to the confidence that it has earned. `High` takes much growth in the
+    /// change itself and a high probability. `Medium` takes some measured evidence and a
+    /// probability near the first suspect's.
+    ///
+    /// All stay `Low` if innocence is too probable beside the first suspect. Where more input could
+    /// explain the growth, innocence must also be improbable in itself.
     fn assign_confidences(&mut self, contest: &Contest, thresholds: &Thresholds) {
         let Some(first) = self.open.first() else {
             return;
         };
         let first_probability = first.probability;
 
-        // A loop that has lost its exit runs longer just as it would on more input.
+        // A loop that has lost its exit runs longer just as it would on more input. So if the first
+        // suspect removes an early exit, growth of that look is not held against it.
         let exit_lost = contest.contenders[first.contender].feature(Feature::ExitLost);
         let could_be_input = contest.could_be_input && exit_lost < STRONG_EVIDENCE;
         let ceiling = if could_be_input {
@@ -162,6 +172,7 @@ impl Standings {
             .open
             .first()
             .is_some_and(|first| first.confidence == Confidence::High);
+        // A threshold of zero for being listed is how a full list is asked for.
         let needs_evidence = has_clear_cause && thresholds.listed > 0.0;
 
         self.open.retain(|standing| {

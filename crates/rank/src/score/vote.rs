@@ -1,4 +1,6 @@
 //! Turns a language model's opinions of the shortlist into bounded additions to their scores.
+//!
+//! The shortlist is the few best suspects, which are all that the model reads.
 
 use super::{Head, Opinion, Parameters, Predictor, Values};
 
@@ -73,6 +75,7 @@ pub fn signals(opinions: &[Opinion], model: &str, parameters: &Parameters) -> Ve
 }
 
 /// Returns what each opinion adds to its suspect's score, which is the weighted sum of its signals.
+/// A model for which a head was fitted has its own weights, and any other gets the general ones.
 pub(super) fn votes(opinions: &[Opinion], model: &str, parameters: &Parameters) -> Vec<f64> {
     let weights = parameters
         .head_for(model)

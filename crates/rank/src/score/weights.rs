@@ -48,6 +48,7 @@ impl<P: Predictor> Weights<P> {
 impl<P: Predictor> TryFrom<BTreeMap<String, f64>> for Weights<P> {
     type Error = WeightError;
 
+    /// Reads weights by name. It fails on an unknown name, and on a predictor that has no weight.
     fn try_from(by_name: BTreeMap<String, f64>) -> Result<Self, WeightError> {
         let weights = from_names(by_name)?;
         match P::ALL
