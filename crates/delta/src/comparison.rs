@@ -1,6 +1,12 @@
 //! Finds where the cost grew: the functions that stand out, and the call path that leads there.
 //!
 //! This is the part of a report that needs no diff.
+//!
+//! The *drift* is how many times slower the after side's machine ran the code that no change
+//! affected. A cost's *excess* is its growth beyond that: `after - before * drift`. An *own* cost
+//! is that of the samples that end in a function, and a *total* cost adds all that it calls. The
+//! *hot path* is the chain of calls that holds the most excess. A function is *shown* unless it is
+//! library code that was inlined, which counts as its caller.
 
 use hotdiff_profile::{CallTree, FrameId, TextId, names};
 use hotdiff_schema::{FunctionDelta, Judgement, ModuleCoverage, Named, Pair, Totals, Verdict};
@@ -46,7 +52,8 @@ pub fn compare(delta: &Delta, judgement: &Judgement, verdict: Verdict) -> Compar
     let totals = delta.totals();
     let functions = delta.functions(judgement.drift);
 
-    // If the total grew and that is no regression, then the machine may explain all of it.
+    // If the total grew and that is no regression, then the machine may explain all of it. The
+    // drift is raised to the ratio of the totals, so that only what outgrew the whole is named.
     let drift = if verdict == Verdict::Regression || totals.growth() <= 0.0 {
         judgement.drift
     } else {
@@ -74,10 +81,11 @@ pub fn compare(delta: &Delta, judgement: &Judgement, verdict: Verdict) -> Compar
     }
 }
 
-/// Returns the cost that a regression added beyond the drift, which is what suspects must explain.
+/// Returns the cost that a regression added beyond the drift, which is what the suspected changes
+/// of the diff must explain.
 ///
-/// If only shares are compared, the totals are equal, so this is the sum over the paths that
-/// gained. The result is always positive, so that callers can divide by it.
+/// If only shares are compared, the totals were scaled to be equal, so this is the sum over the
+/// call paths that gained. The result is always positive, so that callers can divide by it.
 pub fn growth(delta: &Delta, drift: f64) -> f64 {
     let growth = if delta.mode == Normalization::Share {
         let paths = delta.paths(|frame| is_shown(delta, frame));
@@ -116,6 +124,8 @@ fn grown_functions(delta: &Delta, drift: f64) -> Vec<Named> {
 fn stands_out(delta: &Delta, cost: Pair<f64>, drift: f64) -> bool {
     // Samples are a Poisson count, so `n` of them that each weigh `w` have the variance `n * w²`.
     let weight = delta.sample_weight();
+    // Samples are a Poisson count, so `n` of them that each weigh `w` have the variance `n * w²`. A
+    // cost is `n * w`, so that is `cost * w`, and the variances of the two sides add up.
     let variance = cost.before.abs() * weight.before + cost.after.abs() * weight.after;
 
     let least_excess = (LEAST_SHARE_OF_TOTAL * delta.totals().after)
@@ -124,7 +134,8 @@ fn stands_out(delta: &Delta, cost: Pair<f64>, drift: f64) -> bool {
     cost.excess(drift) > least_excess && cost.growth() > 0.0
 }
 
-/// Returns each function's own cost, including the library code that was inlined into it.
+/// Returns each function's own cost, including the library code that was inlined into it. A sample
+/// goes to the innermost shown function of its stack, and is left out if there is none.
 pub(crate) fn own_costs_of_shown_functions(delta: &Delta) -> FxHashMap<TextId, Pair<f64>> {
     let shown_function_of_frame: Vec<_> = delta
         .tree
@@ -142,13 +153,15 @@ pub(crate) fn own_costs_of_shown_functions(delta: &Delta) -> FxHashMap<TextId, P
     costs
 }
 
-/// Finds the chain of calls that holds most of the growth, from the program's entry inwards. Each
-/// function comes with its total cost along that chain.
+/// Finds the chain of calls along which the cost grew, from the program's entry inwards. It follows
+/// the callee with the most excess, for as long as that holds [`LEAST_SHARE_ON_PATH`] of the
+/// program's. Each function comes with its total cost along that chain.
 fn hot_path(delta: &Delta, functions: &[FunctionDelta], drift: f64) -> Vec<Named> {
     let least_growth = LEAST_SHARE_ON_PATH * growth(delta, drift);
 
-    // A function whose whole cost is less than that cannot be on the path. Nearly all paths lie
-    // below such a function, and it saves much time not to build them.
+    // A function's excess is at most `|after| + drift * |before|`, even if costs are negative. If
+    // that is below `least_growth`, it cannot be on the path. Nearly all paths lie below such a
+    // function, and it saves much time not to build them.
     let large_functions: FxHashSet<_> = functions
         .iter()
         .filter(|function| {
@@ -182,8 +195,11 @@ fn hot_path(delta: &Delta, functions: &[FunctionDelta], drift: f64) -> Vec<Named
         .collect()
 }
 
-/// Drops the calls by which the runtime starts the program. The rest begins at the innermost
-/// function called `main`, or else at the first function that is not the toolchain's.
+/// Drops the calls by which the runtime starts the program, since they tell a reader nothing.
+///
+/// The rest begins at the innermost function called `main`, because a runtime may have a `main` of
+/// its own further out. Failing that, it begins at the first function that is not the toolchain's
+/// (the standard library, the C library or the kernel). If there is neither, all calls are kept.
 fn without_start_up<'a>(tree: &CallTree, calls: &'a [Call]) -> &'a [Call] {
     let main = calls
         .iter()

@@ -5,7 +5,11 @@ use hotdiff_schema::ModuleCoverage;
 
 use crate::Delta;
 
-/// Lists the binaries in which samples end, the most costly first. Both sides count together.
+/// Lists the binaries (modules) in which samples end, the most costly first. Each comes with its
+/// share of the whole cost, and the part of its own cost that is in functions with a real name.
+///
+/// Both sides count together, and by absolute value so that negative costs do not cancel others. A
+/// sample in no known binary counts only towards the whole.
 pub(crate) fn module_coverage(delta: &Delta) -> Vec<ModuleCoverage> {
     let tree = &delta.tree;
     let mut whole_weight = 0.0;

@@ -2,6 +2,10 @@
 //!
 //! A revert can also win time elsewhere, by skipping work that the workload never looks at, or by
 //! moving code. The functions that grew then cost as much as they did without it.
+//!
+//! A *revert* is the slow build with a suspected change undone, and it is a *cure* if it undoes the
+//! regression. A function has *grown* if its own cost takes a larger share of the program after the
+//! regression than before. Shares are used because the machine's speed does not affect them.
 
 use rustc_hash::FxHashSet;
 
@@ -19,6 +23,8 @@ const MOST_GONE: f64 = 0.25;
 ///
 /// Both their cost and their share of the program must have stayed. A slow moment of the machine
 /// can keep up the cost alone, and a cure that speeds up everything alike keeps the share alone.
+///
+/// The answer is also false if a cure would lower their share too little for one recording to show.
 pub fn leaves_the_growth(regression: &Delta, reverted: &Delta) -> bool {
     let totals = regression.totals();
     let mut grown = own_costs_of_shown_functions(regression);
@@ -41,6 +47,8 @@ pub fn leaves_the_growth(regression: &Delta, reverted: &Delta) -> bool {
     let cost_now: f64 = still_there.values().map(|cost| cost.after).sum();
     let share_now = cost_now / reverted.totals().after;
 
+    // In turn: a cure would be visible, the share fell by only a small part of what a cure would
+    // take off, and the cost fell by only a small part of itself.
     expected_fall >= LEAST_EXPECTED_FALL
         && share_after - share_now < MOST_GONE * expected_fall
         && cost_after - cost_now < MOST_GONE * cost_after

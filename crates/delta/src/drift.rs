@@ -3,6 +3,11 @@
 //! A change affects few functions, so most of them grow by the machine's factor alone. Each group
 //! of samples votes for its own ratio, and the drift is the ratio with the most support. That is a
 //! mode and not a mean, so the few groups that a regression hit do not pull it along.
+//!
+//! A *group* holds the samples of one function of the program, split by the library function that
+//! they end in. Ratios are handled as logarithms, so that halving and doubling are equally far from
+//! no change. The *prior* is the belief, before any vote, that the machines were about equally
+//! fast.
 
 use hotdiff_schema::Pair;
 use hotdiff_stats::mean;
@@ -31,10 +36,12 @@ struct Vote {
     variance: f64,
 }
 
-/// Returns the factor near one by which most groups of samples grew.
+/// Returns the factor near one by which most groups of samples grew. It tries evenly spaced
+/// candidates for its logarithm, and takes the one with the most support.
 ///
 /// If the total grew, the drift takes at most half of that growth on the log scale, because a
-/// caller that does more of everything looks the same as a slow machine.
+/// caller that does more of everything looks the same as a slow machine. The data cannot tell the
+/// two apart, so the half is a compromise that was set by hand.
 pub(crate) fn estimate_drift(delta: &Delta, groups: &Groups) -> f64 {
     let sample_weight = delta.sample_weight();
     let votes: Vec<_> = (0..groups.count)
@@ -61,6 +68,8 @@ pub(crate) fn estimate_drift(delta: &Delta, groups: &Groups) -> f64 {
 /// The score is a kernel density estimate, with a normal curve around each vote, times a normal
 /// prior around zero. One is added to the density, so that the prior decides if no vote is near.
 fn support(votes: &[Vote], log_drift: f64) -> f64 {
+    // Dividing by the standard deviation gives every curve the same area, so a precise vote is tall
+    // and narrow, and no vote weighs more than another.
     let density: f64 = votes
         .iter()
         .map(|vote| bell_curve(vote.log_ratio - log_drift, vote.variance) / vote.variance.sqrt())
@@ -83,7 +92,8 @@ impl Vote {
         let samples = Pair::from_fn(|side| weights[side] / sample_weight[side]);
         let has_enough = samples.iter().all(|count| *count >= FEWEST_SAMPLES_TO_VOTE);
 
-        // The logarithm of a Poisson count `n` has a variance of about `1 / n`.
+        // The logarithm of a Poisson count `n` has a variance of about `1 / n`. Each side's count
+        // adds that, and the machine's uneven effect on functions adds the rest.
         has_enough.then(|| Self {
             log_ratio: (weights.after / weights.before).ln(),
             variance: 1.0 / samples.before + 1.0 / samples.after + UNEVEN_DRIFT.powi(2),

@@ -1,6 +1,9 @@
 //! Estimates the ratio of the two sides' totals, and how uncertain that ratio is.
 //!
 //! It works on logarithms, because a busy machine multiplies a run's time and does not add to it.
+//!
+//! A *side* is the build before or after, and a *run* is one profile of it. `exp_m1` turns the
+//! logarithm of a ratio back into a relative change, in which 0.1 is 10% more.
 
 use hotdiff_schema::{Basis, Interval, MISS_RATE, Pair};
 use hotdiff_stats::{mean, t_critical, t_quantile, variance};
@@ -16,13 +19,17 @@ pub(crate) struct Estimate {
     log_ratio: f64,
     /// The standard error of that logarithm.
     standard_error: f64,
+    /// The degrees of freedom of the t distribution that the error follows.
     degrees_of_freedom: f64,
+    /// Whether the error covers the variation between runs, or only that of sampling.
     basis: Basis,
 }
 
 impl Estimate {
-    /// Makes Welch's estimate from the logarithms of the runs' totals. `samples` is the number of
-    /// samples in all runs of each side. Returns `None` if a total has no logarithm.
+    /// Estimates the log ratio as the difference between the sides' mean log totals, without
+    /// assuming that the sides vary alike (Welch's method). `samples` is the number of samples in
+    /// all runs of each side. Returns `None` if a total is zero or negative, and so has no
+    /// logarithm.
     pub fn new(run_totals: &Pair<Vec<f64>>, samples: Pair<f64>) -> Option<Self> {
         let logs: Pair<Vec<f64>> =
             run_totals.map(|totals| totals.iter().map(|total| total.ln()).collect());
@@ -32,6 +39,7 @@ impl Estimate {
 
         let run_counts = logs.map(Vec::len);
         let variances = variances_of_means(&logs, samples);
+        // One run on each side shows nothing of how runs vary, which leaves only sampling error.
         let basis = if run_counts.iter().all(|count| *count == 1) {
             Basis::Sampling
         } else {
@@ -86,8 +94,11 @@ fn variances_of_means(logs: &Pair<Vec<f64>>, samples: Pair<f64>) -> Pair<f64> {
         let between_runs = if run_count > 1 {
             observed[side]
         } else {
+            // A single run's variance is zero, so the larger one is the other side's.
             observed.before.max(observed.after)
         };
+        // The mean of `k` runs has `1 / k` of their variance. `samples` already covers all runs,
+        // and counts as at least one so that the quotient is finite.
         (between_runs / run_count as f64).max(1.0 / samples[side].max(1.0))
     })
 }
@@ -97,6 +108,7 @@ fn variances_of_means(logs: &Pair<Vec<f64>>, samples: Pair<f64>) -> Pair<f64> {
 /// In general that is the Welch-Satterthwaite equation. If only one side has several runs, those
 /// gave the whole variance. If neither has, it came from the sample counts and is taken as known.
 fn degrees_of_freedom(variances: Pair<f64>, run_counts: Pair<usize>) -> f64 {
+    // A side of `k` runs has `k - 1` degrees of freedom. A known variance has infinitely many.
     match (run_counts.before - 1, run_counts.after - 1) {
         (0, 0) => f64::INFINITY,
         (0, degrees) | (degrees, 0) => degrees as f64,

@@ -1,4 +1,9 @@
 //! Gives each function's cost on both sides, and tests whether it changed by more than noise.
+//!
+//! The *sides* are the builds before and after, and a *run* is one profile of a side. An *own* cost
+//! is that of the samples that end in a function, and a *total* cost adds all that it calls. The
+//! *drift* is how many times slower the after side's machine ran the code that no change affected.
+//! A cost's *excess* is its growth beyond that: `after - before * drift`.
 
 use hotdiff_profile::{CallTree, FrameId, TextId, names};
 use hotdiff_schema::{FunctionDelta, Pair, Scatter};
@@ -28,10 +33,13 @@ struct TestedFunction {
 }
 
 impl Delta {
-    /// Lists every function of either side, the one whose own cost grew most first.
+    /// Lists every function that has a cost on either side, the one whose own cost grew most first.
     ///
-    /// A function is significant if its own cost changed by more than noise and `drift` explain,
-    /// allowing for the number of functions that are tested. `drift` comes from [`Delta::judge`].
+    /// A function is significant if its own cost changed by more than noise and `drift` explain.
+    /// Among many functions some pass a test by chance, so the p-values are adjusted for their
+    /// number. Exact counts have no noise, so any change in them is significant. An own cost that
+    /// stayed the same never is, even if it differs from what the drift predicts. `drift` comes
+    /// from [`Delta::judge`].
     pub fn functions(&self, drift: f64) -> Vec<FunctionDelta> {
         let scatter = self.scatter();
         let tested: Vec<_> = (0..self.by_function.keys.len())
@@ -67,6 +75,10 @@ impl Delta {
     }
 
     /// Returns the model of how much a mean cost varies by chance. Exact counts do not vary.
+    ///
+    /// One part is the error of sampling. The other is that a busy machine slows some functions
+    /// more than others, by [`UNEVEN_DRIFT`] in each run. Its square is the relative variance of
+    /// one run, and the mean of `n` runs has `1 / n` of that.
     pub fn scatter(&self) -> Scatter {
         if self.is_exact() {
             return Scatter::default();
@@ -99,6 +111,7 @@ impl Delta {
                 scatter.relative[side],
             )
         });
+        // The sides are independent, so the variance of their difference is the sum of theirs.
         let standard_error = (variances.before + variances.after).sqrt();
         TestedFunction {
             number,
@@ -109,7 +122,8 @@ impl Delta {
 }
 
 impl Label {
-    /// Reads the names of a frame's function, binary and source file.
+    /// Reads the names of a frame's function, binary and source file. A frame without a function
+    /// gets a placeholder name.
     pub fn of(tree: &CallTree, frame: FrameId) -> Self {
         let frame = tree.frame(frame);
         let name = frame.function.map_or(names::UNKNOWN, |id| tree.text(id));
@@ -145,14 +159,18 @@ pub(crate) fn hottest_frames(
     hottest
 }
 
-/// Estimates the variance of the mean of a function's costs in several runs.
+/// Estimates the variance of the mean of a function's costs in one side's runs. It is the larger of
+/// what a model predicts and what the runs show, because a few runs can agree by luck.
 ///
-/// The model is an overdispersed Poisson count. A cost of `n` samples that each weigh `per_sample`
-/// has the variance `n * per_sample²`, and one sample is added so that a cost of zero is uncertain
-/// too. An uneven machine adds `relative * cost²`. If the runs vary more than that, they decide.
+/// `per_sample` is what one sample adds to the mean. `relative` is the variance, as a share of the
+/// squared mean, that a busy machine adds by slowing some functions more than others. Both describe
+/// the mean and not one run, so they already allow for the number of runs.
 fn variance_of_mean_cost(cost_by_run: &[f64], per_sample: f64, relative: f64) -> f64 {
     let cost = mean(cost_by_run.iter().copied());
+    // The mean rests on `n = cost / per_sample` samples, a Poisson count, which gives it the
+    // variance `n * per_sample²`. One sample is added so that a cost of zero is uncertain too.
     let modelled = (cost.abs() + per_sample) * per_sample + relative * cost.powi(2);
+    // `variance` is that of a single run, and the mean of `k` runs has `1 / k` of it.
     let observed = variance(cost_by_run) / cost_by_run.len() as f64;
     modelled.max(observed)
 }

@@ -3,6 +3,9 @@
 //! Own costs by function would not do, because a compiler may inline differently in each build. A
 //! group is the innermost function of the program in a stack, together with the innermost library
 //! function below it, if there is one. So `memcpy` under two callers makes two groups.
+//!
+//! The *library* is the toolchain's code: the standard library, the C library and the kernel. A
+//! function is *below* those that call it.
 
 use hotdiff_schema::Pair;
 use rayon::prelude::*;
@@ -40,8 +43,9 @@ const NO_FUNCTION: u32 = u32::MAX;
 
 /// Returns the role of each frame, or `None` for a frame that counts as its caller.
 ///
-/// That goes for a frame without a function, and for a library function that is inlined anywhere,
-/// because the compiler spreads time over such code as it pleases.
+/// That goes for a frame without a function. It also goes for every frame of a library function
+/// that is inlined anywhere, because the compiler may inline it in one build and call it in the
+/// other, which would move samples between groups without any change in the work.
 pub(crate) fn roles_of_frames(delta: &Delta) -> Vec<Option<Role>> {
     let function_of_frame = &delta.by_function.key_of_frame;
 
@@ -87,6 +91,7 @@ impl Groups {
         let weigh = |run: &Run| {
             let mut weights = vec![0.0; count];
             for (stack, group) in delta.sampled_stacks.iter().zip(&group_of_sampled_stack) {
+                // Weights become shares, so a negative one must not cancel the others.
                 weights[*group] += run.own_weights[stack.index()].abs();
             }
             weights

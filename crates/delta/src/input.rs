@@ -68,6 +68,9 @@ impl Normalization {
 
     /// Returns the number by which a run's values are divided, or `None` if that is its duration
     /// and the profile does not state one. `baseline` is the mean total of the before side.
+    ///
+    /// To compare shares, a run is scaled so that its total becomes `baseline`. Shares have a
+    /// meaning only if both are positive, so the run is otherwise left as it is.
     pub(crate) fn divisor(self, input: Input<'_>, side: Side, baseline: f64) -> Option<f64> {
         let total = input.total();
         match self {

@@ -1,4 +1,9 @@
 //! Puts every run of both sides on one call tree, so that a stack has the same id in all of them.
+//!
+//! The *sides* are the builds before and after, and a *run* is one profile of a side. To *graft* a
+//! run is to copy its stacks to the joint tree. To *normalize* it is to divide its values by what
+//! makes the sides comparable, such as its duration. A stack's *own weight* is that of the samples
+//! that end in it.
 
 use hotdiff_profile::{CallTree, Counting, Metric, Module, StackId, TextId};
 use hotdiff_schema::{Pair, Side};
@@ -55,6 +60,9 @@ struct GraftedRun<'a> {
 
 impl Delta {
     /// Joins the runs of both sides on one call tree, and normalizes their values as `mode` says.
+    ///
+    /// It fails if a side has no run, if a run measures something other than the first one does, or
+    /// if values are to be per second and a run does not state its duration.
     pub fn new(inputs: Pair<&[Input<'_>]>, mode: Normalization) -> Result<Self, Mismatch> {
         if let Some(side) = Side::BOTH.into_iter().find(|side| inputs[*side].is_empty()) {
             return Err(Mismatch::NoRuns(side));
@@ -117,6 +125,10 @@ impl Delta {
     }
 
     /// Returns what one sample adds to a side's mean total, which converts costs to sample counts.
+    ///
+    /// The total is a mean per run and the samples are those of all runs, so more runs make each
+    /// sample weigh less. A side counts as having at least one sample, so that the result is
+    /// finite.
     pub fn sample_weight(&self) -> Pair<f64> {
         let totals = self.totals();
         let samples = self.samples();
@@ -146,6 +158,7 @@ fn graft_runs<'a>(
     metric: &Metric,
     mode: Normalization,
 ) -> Result<Pair<Vec<GraftedRun<'a>>>, Mismatch> {
+    // If only shares are compared, every run is scaled to this total.
     let baseline = mean(inputs.before.iter().map(|input| input.total()));
 
     let mut grafted = Pair::from_fn(|_| Vec::new());

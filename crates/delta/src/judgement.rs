@@ -3,6 +3,14 @@
 //! A total that grew is not enough for a regression, because a busy machine does that too. Either
 //! the shape must have moved, or every run must show the growth. Nor is an equal total enough for a
 //! pass: a slowdown of twice the threshold must be ruled out, and the shape must not hide one.
+//!
+//! The *total* is a side's mean cost per run, and the *threshold* is the relative growth of it that
+//! counts as a regression. A pass rules out twice the threshold, and not the threshold itself,
+//! since noisy data cannot tell a growth just below a limit from one just above it.
+//!
+//! The *shape* is each function's share of the total. The *drift* is how many times slower the
+//! after side's machine ran the code that no change affected. A *stall* is a stretch in which a
+//! thread had lost its processor but was still sampled, which piles samples on one stack.
 
 use hotdiff_schema::{Judgement, MISS_RATE, Pair, Reason, is_bounded};
 use hotdiff_stats::t_quantile;
@@ -59,6 +67,7 @@ impl Delta {
         Judgement {
             reason: figures.reason(),
             threshold,
+            // A relative change means nothing unless the earlier total is positive.
             change: (self.totals().before > 0.0).then_some(figures.growth),
             interval: figures.estimate.map(Estimate::interval),
             shape: figures.moved,
@@ -78,6 +87,7 @@ impl Figures {
         let samples = delta.samples();
 
         let growth = relative_growth(delta.totals());
+        // Exact totals have no uncertainty, and totals that were scaled to be equal say nothing.
         let estimate = if is_exact || compares_shares {
             None
         } else {
@@ -91,7 +101,9 @@ impl Figures {
             growth,
             estimate,
             moved,
+            // Stalls need testing only if there is a change of shape for them to explain.
             could_be_stalls: moved > SHAPE_THRESHOLD && could_be_stalls(delta, shape.drift),
+            // The speed of the machine does not affect exact counts.
             drift: if is_exact { 1.0 } else { shape.drift },
             samples,
             is_exact,
@@ -101,6 +113,9 @@ impl Figures {
 
     /// Chooses the conclusion. Which rules apply depends on how the costs were measured, and on
     /// whether the total grew past the threshold.
+    ///
+    /// Sampled costs allow no conclusion if the samples are too few. Exact counts have no noise, so
+    /// for them the threshold alone decides.
     fn reason(&self) -> Reason {
         if !self.is_exact && !self.has_enough_samples() {
             return Reason::TooFewSamples;
@@ -136,9 +151,14 @@ impl Figures {
 
     /// Chooses the conclusion when the totals cannot be compared. The share of the samples that
     /// moved between functions is then held against the threshold, in place of the growth.
+    ///
+    /// A regression must pass [`SHAPE_THRESHOLD`] too, because a smaller move could be noise, and
+    /// stalls must not explain it. A pass needs data that rule out a move of twice the threshold.
     fn reason_from_shares(&self) -> Reason {
         // A share `p` of `n` samples has the variance `p * (1 - p) / n`, which is at most 0.25 / n.
         let variance: f64 = self.samples.iter().map(|count| 0.25 / count).sum();
+        // This is the largest move that fits the data, with an error of `MISS_RATE`. With infinite
+        // degrees of freedom, the t distribution is the normal one.
         let upper_bound = self.moved + t_quantile(1.0 - MISS_RATE, f64::INFINITY) * variance.sqrt();
 
         if self.could_be_stalls {
@@ -156,6 +176,9 @@ impl Figures {
 
     /// Chooses the conclusion for a total that grew past the threshold. A slower machine does that
     /// too, so a regression needs a change of shape, or runs that all show the growth.
+    ///
+    /// A change of shape is no evidence if stalls could have made it. Without either kind of
+    /// evidence, the answer names what else could explain the growth: stalls, or plain noise.
     fn reason_if_total_grew(&self) -> Reason {
         if self.moved > SHAPE_THRESHOLD && !self.could_be_stalls {
             Reason::ShapeMoved
@@ -168,10 +191,16 @@ impl Figures {
         }
     }
 
-    /// Chooses the conclusion for a total that did not grow past the threshold. A pass needs data
-    /// that rule out twice the threshold, and no sign of a regression that the total hides.
+    /// Chooses the conclusion for a sampled total that did not grow past the threshold.
+    ///
+    /// It is too uncertain if the data also fit a growth of twice the threshold. Otherwise it
+    /// passes, unless the change of shape suggests a regression that the total hides. That can
+    /// happen in two ways. Both sides may have been recorded for the same length of time (a fixed
+    /// window), so that the slower one did less work for the same total. Or the after side's
+    /// machine may have been faster, and made up for the slower code.
     fn reason_if_total_did_not_grow(&self) -> Reason {
-        // A total that is zero or negative has no estimate, and so no bound but itself.
+        // This is the largest growth that fits the data. The estimate needs the logarithm of each
+        // run's total, so there is none if one is zero or negative. The measured growth stands in.
         let upper_bound = self.estimate.map_or(self.growth, Estimate::upper_bound);
 
         if !is_bounded(self.growth, upper_bound, self.threshold) {
@@ -186,6 +215,9 @@ impl Figures {
 
     /// Returns whether the shape changed while the total stayed level. A regression looks like that
     /// if both sides were recorded for the same time, and the slower one got less work done.
+    ///
+    /// The move must be beyond noise, and as large as a growth that would count. A total that fell
+    /// by the threshold or more is not level, so that is taken for a real speed-up.
     fn could_be_hidden_by_fixed_window(&self) -> bool {
         self.moved > SHAPE_THRESHOLD.max(self.threshold) && self.growth > -self.threshold
     }
@@ -193,13 +225,17 @@ impl Figures {
     /// Returns whether the total would have grown by twice the threshold, had the after side's
     /// machine not been faster. The drift is only an estimate, so the shape must have moved too.
     fn could_be_hidden_by_faster_machine(&self) -> bool {
+        // `1 + growth` is the ratio of the totals, and dividing by the drift takes the machine out.
         let growth_beyond_drift = (1.0 + self.growth) / self.drift - 1.0;
         self.moved > MASKED_SHAPE_THRESHOLD && growth_beyond_drift > 2.0 * self.threshold
     }
 }
 
-/// Returns the change of the total as a share of the before side's. If that is not positive, any
-/// growth is infinite, and anything else is zero.
+/// Returns the change of the total as a share of the before side's total, where 0.05 is 5%.
+///
+/// A share of a total that is zero or negative has no meaning, yet callers need a number to compare
+/// with a threshold. A rise from there is infinite, so that a cost that appears from nothing
+/// exceeds every threshold. No change or a fall is zero, so that it exceeds none.
 fn relative_growth(totals: Pair<f64>) -> f64 {
     if totals.before > 0.0 {
         totals.growth() / totals.before
@@ -210,10 +246,12 @@ fn relative_growth(totals: Pair<f64>) -> f64 {
     }
 }
 
-/// Reduces the measures of a change of shape to one share, given the total's relative growth.
+/// Reduces the measures of a change of shape to one share, given the total's relative growth. It
+/// takes the larger of two measures, because each sees regressions that the other misses.
 ///
-/// Time that moved into new functions may be only a rename. It counts if there is much of it, and
-/// the total also grew by more than a busy machine accounts for.
+/// Time that moved into new functions (`replaced`) may be only a rename. It is used in place of
+/// `moved` only if there is much of it, and the total also grew by more than a busy machine
+/// accounts for.
 fn share_that_moved(shape: &Shape, growth: f64) -> f64 {
     if shape.replaced > REPLACED_THRESHOLD && growth > BEYOND_BUSY_MACHINE {
         shape.replaced.max(shape.rerouted)

@@ -21,7 +21,8 @@ pub struct LineDelta {
 }
 
 impl Delta {
-    /// Lists every source line that a sample passed through.
+    /// Lists every source line that a sample passed through, with its cost on both sides. A frame
+    /// is left out unless its function, file and line are all known.
     pub fn lines(&self) -> Vec<LineDelta> {
         let by_line = Tally::new(&self.tree, |frame| {
             Some((frame.function?, frame.file?, frame.line?))

@@ -1,4 +1,7 @@
 //! Lists where the cost of a single profile goes, with nothing to compare it to.
+//!
+//! An *own* cost is that of the samples that end in a function or line, and a *total* cost adds all
+//! that it calls. A *metric* is one thing that the profile measured, such as CPU time.
 
 use hotdiff_profile::Counting;
 use hotdiff_schema::{ListedLine, ModuleCoverage, Top, TopFunction};
@@ -24,8 +27,11 @@ pub struct Overview {
     pub modules: Vec<ModuleCoverage>,
 }
 
-/// Lists the functions, lines, metrics and binaries of one profile. `alone` is the delta that has
-/// this profile on both of its sides, because the costs of lines and binaries are sums of a delta.
+/// Lists the functions, lines, metrics and binaries of one profile. Metrics without samples are
+/// left out.
+///
+/// `alone` must be a [`Delta`] with this profile as both its before and its after side. The code
+/// that adds up lines and binaries is written for comparisons, and this lets one profile use it.
 pub fn list(input: Input<'_>, alone: &Delta) -> Overview {
     let profile = input.profile;
     let metrics = profile
@@ -42,7 +48,8 @@ pub fn list(input: Input<'_>, alone: &Delta) -> Overview {
     }
 }
 
-/// Returns the total of one profile, and its functions with the largest own cost first.
+/// Returns the total of one profile, and its functions with the largest own cost first. The number
+/// of samples is given only for a sampled metric, because other kinds do not state one.
 pub fn top(input: Input<'_>) -> Top {
     let metric = input.measured();
     let weight = input.profile.weight(input.metric);
@@ -75,6 +82,7 @@ fn functions_that_ran(Input { profile, metric }: Input<'_>) -> Vec<TopFunction> 
 
     let by_function = Tally::new(tree, |frame| frame.function);
     let costs = by_function.sum(tree, &own_weights);
+    // One name can occur in several binaries or files. Those of its costliest frame are shown.
     let frames = hottest_frames(tree, &by_function, &own_weights);
 
     std::iter::zip(costs, frames)
@@ -92,8 +100,9 @@ fn functions_that_ran(Input { profile, metric }: Input<'_>) -> Vec<TopFunction> 
         .collect()
 }
 
-/// Lists the after side's source lines that hold a visible share of its total, the most costly
-/// first.
+/// Lists the source lines whose total cost is at least one part in [`SMALLEST_LISTED_PART`] of the
+/// profile's, the most costly first. `delta` has the same profile on both sides, so only the after
+/// side is read.
 fn costly_lines(delta: &Delta) -> Vec<ListedLine> {
     let least_cost = delta.totals().after.abs() / SMALLEST_LISTED_PART;
     let mut lines: Vec<_> = delta

@@ -1,4 +1,8 @@
 //! Gives costs by call path. A path is a stack without its lines, so both builds can share it.
+//!
+//! A path's *own* cost is that of the samples that end in it, and its *total* cost adds all that it
+//! calls. `drift` is how many times slower the after side's machine ran unchanged code, and a
+//! cost's *excess* is its growth beyond that: `after - before * drift`.
 
 use hotdiff_profile::{FrameId, TextId, Trie};
 use hotdiff_schema::Pair;
@@ -51,8 +55,12 @@ impl Delta {
         self.paths_until(keep, |_| false)
     }
 
-    /// Builds paths as [`Delta::paths`] does, but ends each above the first function that `is_end`
-    /// accepts. The cost from there on counts as the own cost of the path's last function.
+    /// Builds the tree of call paths, with their costs, through the frames that `keep` accepts.
+    /// Other frames, and those without a function, count as their callers.
+    ///
+    /// Each path ends above the first function that `is_end` accepts, which saves building paths
+    /// that the caller has no use for. The cost from there on counts as the own cost of the path's
+    /// last function.
     pub fn paths_until(
         &self,
         keep: impl Fn(FrameId) -> bool,
@@ -96,8 +104,8 @@ impl Delta {
 }
 
 impl Paths {
-    /// Walks from the root to the callee that grew most beyond `drift`, again and again, until no
-    /// callee has grown by `least`. Returns the calls on the way, the outermost first.
+    /// Walks from the root to the callee whose total cost has the most excess, again and again,
+    /// until no callee has an excess of `least`. Returns the calls on the way, the outermost first.
     pub fn hottest(&self, drift: f64, least: f64) -> Vec<&PathNode> {
         let mut path = Vec::new();
         let mut current = &self.nodes[0];
@@ -120,7 +128,8 @@ impl Paths {
     }
 
     /// Returns the node that the node `caller` reaches by calling `function`, and adds it if it is
-    /// new. A function that calls itself stays where it is. `numbering` remembers the known calls.
+    /// new. `numbering` remembers the known calls. A function that calls itself stays where it is,
+    /// so that the depth of a recursion does not split its cost over many paths.
     fn enter(
         &mut self,
         numbering: &mut Trie,
@@ -133,6 +142,7 @@ impl Paths {
         }
 
         let callee = numbering.child(caller, function.index());
+        // The trie numbers calls in order, so the next free number means that this call is new.
         if callee == self.nodes.len() {
             self.nodes[caller].children.push(callee);
             self.nodes.push(PathNode {
@@ -152,6 +162,7 @@ impl Paths {
             node.cost.total += node.cost.own;
 
             let PathNode { parent, cost, .. } = *node;
+            // The root has no caller to add to.
             if position > 0 {
                 self.nodes[parent].cost.total += cost.total;
             }

@@ -2,6 +2,10 @@
 //!
 //! A large profile has millions of paths, so the smallest are pruned. Their cost is not lost: it
 //! goes to one placeholder below the nearest caller that is kept.
+//!
+//! A *call path* is a chain of functions from the outermost caller inwards, without line numbers.
+//! Its *own* cost is that of the samples that end in it. Costs can be negative, so sizes add up
+//! their absolute values.
 
 use hotdiff_profile::{CallTree, TextId, Trie};
 use hotdiff_schema::{Pair, Pruned, Tree, TreePath, TreeSize};
@@ -42,6 +46,7 @@ struct TreeWriter<'a> {
 
 impl Delta {
     /// Builds as much of the call tree as `size` asks for, with one node for each call path.
+    /// Returns `None` if it asks for nothing.
     pub fn report_tree(&self, size: TreeSize) -> Option<Tree> {
         match size {
             TreeSize::Nothing => None,
@@ -71,6 +76,7 @@ fn pruned_tree(delta: &Delta, budget_bytes: usize) -> Tree {
         } else if is_kept[node.parent] {
             writer.placeholder_below(caller)
         } else {
+            // The caller was pruned too, so its destination is already a placeholder.
             caller
         };
         writer.add_cost(destination, node.own);
@@ -101,10 +107,13 @@ fn call_paths(delta: &Delta) -> Vec<Node> {
         let function = delta.tree.frame(frame).function;
         let is_inlined_library = is_inlined_library[frame.index()];
 
-        // The inlined and the called form of one library function get different keys.
+        // The key packs two facts into one number: the function, with zero for none, and in the
+        // lowest bit whether it is inlined library code. So a function's inlined and called forms
+        // are different paths.
         let name_key = function.map_or(0, |name| name.index() + 1);
         let key = name_key * 2 + usize::from(is_inlined_library);
         let node = numbering.child(parent, key);
+        // The trie numbers paths in order, so the next free number means that this path is new.
         if node == nodes.len() {
             nodes.push(Node {
                 parent,
@@ -131,6 +140,7 @@ fn add_up_sizes(nodes: &mut [Node]) {
         node.size += node.own.before.abs() + node.own.after.abs();
 
         let Node { parent, size, .. } = *node;
+        // The root has no caller to add to.
         if index > 0 {
             nodes[parent].size += size;
         }
@@ -139,11 +149,14 @@ fn add_up_sizes(nodes: &mut [Node]) {
 
 /// Says for each node whether it is among the largest that fit in about `budget_bytes` of JSON.
 /// A function's name counts once, since the tree stores it once.
+///
+/// The node that crosses the budget is still kept, which is why the budget is only approximate.
 fn mark_largest(tree: &CallTree, nodes: &[Node], budget_bytes: usize) -> Vec<bool> {
     let mut is_kept = vec![false; nodes.len()];
     let mut named_functions = FxHashSet::default();
     let mut used_bytes = 0;
 
+    // No more nodes than this could fit even without names, so only these need sorting.
     for index in largest_first(nodes, budget_bytes / BYTES_PER_PATH) {
         is_kept[index] = true;
         used_bytes += BYTES_PER_PATH;
@@ -174,7 +187,8 @@ fn largest_first(nodes: &[Node], count: usize) -> Vec<usize> {
     indices
 }
 
-/// Says how many paths were pruned and what share of the cost they hold, or `None` if none were.
+/// Says how many paths were pruned, and what share of the whole cost they hold together and in
+/// their largest branch. Returns `None` if none were. Paths without a cost do not count.
 fn summarize_pruned(nodes: &[Node], is_kept: &[bool]) -> Option<Pruned> {
     let mut pruned = Pruned {
         paths: 0,

@@ -3,6 +3,10 @@
 //! A slow machine scales every function alike, so that each keeps its share of the samples. A
 //! regression moves samples from some functions to others. Sampling moves some too, so every
 //! measure here counts only what chance does not explain.
+//!
+//! The *shape* is each function's share of the samples. A *group* holds the samples of one function
+//! of the program, split by the library function that they end in. A frame's *role* names its
+//! function and says whether that is the library's. A frame without one counts as its caller.
 
 use std::f64::consts::FRAC_2_PI;
 
@@ -42,6 +46,9 @@ struct Shift {
 
 impl Shape {
     /// Measures the change of shape in all three ways, and the drift.
+    ///
+    /// All but `replaced` use only the functions that ran on both sides, so that a function that
+    /// was renamed or inlined in one build does not look like a change.
     pub fn of(delta: &Delta) -> Self {
         let all_roles = roles_of_frames(delta);
         let shared_roles: Vec<_> = all_roles
@@ -76,6 +83,7 @@ fn runs_on_both_sides(delta: &Delta, function: usize) -> bool {
 /// loses another gains. Noise alone makes the sum positive, so the mean and one standard deviation
 /// of a sum of pure noise are taken off. `samples` is each side's number of samples.
 fn distance_beyond_chance(groups: &Groups, samples: Pair<f64>) -> f64 {
+    // A total is kept above zero, so that an empty run has shares of zero and not NaN.
     let run_totals: Pair<Vec<f64>> = groups.weights.map(|runs| {
         runs.iter()
             .map(|weights| weights.iter().sum::<f64>().max(f64::MIN_POSITIVE))
@@ -102,7 +110,10 @@ fn distance_beyond_chance(groups: &Groups, samples: Pair<f64>) -> f64 {
 }
 
 /// Returns the largest change, beyond chance, in the share that one function has with all that it
-/// calls. It considers the functions that have a role and are not the library's.
+/// calls, or zero if chance explains every change.
+///
+/// It considers the functions that have a role and are not the library's, because it looks for a
+/// caller in the program that hands out more or less work.
 fn largest_inclusive_shift(delta: &Delta, roles: &[Option<Role>]) -> f64 {
     let functions: FxHashSet<_> = roles
         .iter()
@@ -134,12 +145,15 @@ impl Shift {
     /// Compares the sides' mean shares, given the share in each run and each side's sample count.
     ///
     /// A share `p` of `n` samples has the binomial variance `p * (1 - p) / n`. If a side's runs
-    /// vary more than that, their variance is used.
+    /// vary more than that, the variance of their mean is used.
     fn between(share_by_run: &Pair<Vec<f64>>, samples: Pair<f64>) -> Self {
         let means = share_by_run.map(|shares| mean(shares.iter().copied()));
+        // The variance by chance is that of sides that do not differ, so both use one `p`.
         let pooled = (means.before + means.after) / 2.0;
 
         let variances = Pair::from_fn(|side| {
+            // `samples` covers all runs, so this is already the variance of the mean. That of
+            // single runs, on the next line, must be divided by their number to become so.
             let binomial = pooled * (1.0 - pooled) / samples[side].max(1.0);
             let observed = variance(&share_by_run[side]) / share_by_run[side].len() as f64;
             binomial.max(observed)

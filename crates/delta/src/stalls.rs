@@ -6,6 +6,10 @@
 //! A stall puts all of its samples on one exact stack, so they are one event and not many. This
 //! module takes each stack's gain as the fewest events that could have made it, which is the
 //! cluster-robust variance of Liang and Zeger (1986) with a limit on the size of a cluster.
+//!
+//! A *stall* is one such stretch without a processor, and the *shape* is each function's share of
+//! the samples. A *gain* is the share after less the share before. `drift` is how many times slower
+//! the after side's machine ran unchanged code, and a cost's *excess* is its growth beyond that.
 
 use crate::{Delta, Input};
 
@@ -27,8 +31,9 @@ const FEWEST_STALLS: usize = 3;
 /// A stall may be this many times as long as the one that is taken as typical. It was set by hand.
 const LONGEST_TO_TYPICAL: f64 = 2.0;
 
-/// Returns the most samples that one stall can put on a stack in this run, or `None` if its
-/// sampler follows CPU time and so sees no stalls.
+/// Returns the most samples that one stall can put on a stack in this run, or `None` if its sampler
+/// follows CPU time and so sees no stalls. A sampler inside the program mostly stalls with it, and
+/// so gets a lower limit.
 pub(crate) fn longest_stall(input: Input<'_>) -> Option<f64> {
     if !input.measured().may_follow_wall_clock() {
         return None;
@@ -43,6 +48,7 @@ pub(crate) fn longest_stall(input: Input<'_>) -> Option<f64> {
 /// Returns whether stalls could have given every function the share of the samples that it gained.
 /// That needs a sampler that sees stalls, and too few runs for them to show as noise.
 pub(crate) fn could_be_stalls(delta: &Delta, drift: f64) -> bool {
+    // The runs are taken to share one sampler, so the first run after stands for all of them.
     let Some(longest_stall) = delta.runs.after[0].longest_stall else {
         return false;
     };
@@ -54,14 +60,17 @@ pub(crate) fn could_be_stalls(delta: &Delta, drift: f64) -> bool {
         return false;
     }
 
+    // A stall is as long as these runs suggest, but no longer than the sampler's limit.
     let stall_samples = plausible_stall_length(delta, drift).min(longest_stall);
     largest_gain_beyond_stalls(delta, stall_samples) < LEAST_GAIN
 }
 
-/// Estimates how many samples a stall may hold in these runs.
+/// Estimates how many samples a stall may hold in these runs, from how many samples each stack
+/// gained or lost beyond the drift.
 ///
 /// The one or two stacks that moved most may be a real regression. So the next one is taken as a
-/// typical stall, and if it hardly moved, then the machine was quiet.
+/// typical stall, and the result is [`LONGEST_TO_TYPICAL`] times that. If it hardly moved, or there
+/// is no such stack, then the machine was quiet, and the result is the least possible: one sample.
 fn plausible_stall_length(delta: &Delta, drift: f64) -> f64 {
     let sample_weight = delta.sample_weight().after;
     let mut moved_samples: Vec<_> = delta
@@ -77,6 +86,10 @@ fn plausible_stall_length(delta: &Delta, drift: f64) -> f64 {
 
 /// Returns the largest share of the samples that one function gained, with all that it calls,
 /// beyond what stalls of `stall_samples` samples each could have given it.
+///
+/// Each stack's gain gets the variance that it would have if stalls had made it. A function sums
+/// the gains and the variances of its stacks, and [`STANDARD_ERRORS`] standard errors are taken off
+/// its gain. The result is zero if no function has anything left.
 fn largest_gain_beyond_stalls(delta: &Delta, stall_samples: f64) -> f64 {
     let totals = delta.totals();
     let samples = delta.samples();
@@ -105,7 +118,9 @@ fn largest_gain_beyond_stalls(delta: &Delta, stall_samples: f64) -> f64 {
 
     let mut largest = 0.0_f64;
     for (function, gain) in gains.iter().enumerate() {
-        // A stall elsewhere changes a function's share too, in proportion to that share.
+        // A stall elsewhere changes a function's share too, in proportion to that share, so the
+        // variance from outside it counts with the square of the share. The share used is halfway
+        // between the sides: the share after, less half of the gain.
         let mean_share = costs_after[function].total / totals.after - gain.total / 2.0;
         let inside = variances[function].total;
         let outside = (whole_variance - inside).max(0.0);
@@ -116,10 +131,12 @@ fn largest_gain_beyond_stalls(delta: &Delta, stall_samples: f64) -> f64 {
     largest
 }
 
-/// Returns the variance of a stack's gain if stalls made it. Both are shares of all samples.
+/// Returns the variance of a stack's gain if stalls made it. `gain` and `stall`, the size of one
+/// stall, are both shares of all samples.
 ///
-/// The gain is then `gain / stall` independent events of size `stall`, whose variance is
-/// `gain * stall`. A gain that is smaller than a stall is a single event of its own size.
+/// The gain is then `gain / stall` independent events of size `stall`. Their number is a Poisson
+/// count, so the variance is that number times `stall²`, or `gain * stall`. A gain that is smaller
+/// than a stall is a single event of its own size.
 fn variance_from_stalls(gain: f64, stall: f64) -> f64 {
     gain * gain.min(stall)
 }

@@ -1,4 +1,7 @@
 //! Turns the weights of stacks into own and total costs, for each function, line or other key.
+//!
+//! A *stack* is a node of the call tree: a chain of frames whose innermost one is its *leaf*. A
+//! *key* is what frames are grouped by, such as their function.
 
 use std::hash::Hash;
 
@@ -84,15 +87,18 @@ struct Node {
     next_sibling: u32,
 }
 
-/// Says for each stack whether its leaf has a key that none of its callers has.
+/// Says for each stack whether its leaf has a key that none of its callers has, which tells a first
+/// call from a recursive one.
 ///
 /// Checking each stack's callers would take time in proportion to its depth. One depth-first walk
 /// avoids that, by counting how often each key occurs on the way from the root.
 fn mark_outermost(tree: &CallTree, key_of_frame: &[Option<usize>], key_count: usize) -> Vec<bool> {
     let nodes = link_stacks(tree, key_of_frame, key_count);
+    // The extra count is for the frames that have no key.
     let mut occurrences = vec![0_u32; key_count + 1];
     let mut is_outermost = vec![false; tree.stacks().len()];
 
+    // Node 0 is the root, and as a link it means that there is none. Node `n` is stack `n - 1`.
     let mut next = nodes[0].first_child as usize;
     while next != 0 {
         let mut current = next;
@@ -119,6 +125,7 @@ fn link_stacks(tree: &CallTree, key_of_frame: &[Option<usize>], key_count: usize
 
     for stack in tree.stacks() {
         let parent = tree.parent(stack).map_or(0, |parent| parent.index() + 1);
+        // The new node goes to the front of its caller's list of callees.
         let next_sibling = nodes[parent].first_child;
         nodes[parent].first_child = nodes.len() as u32;
         nodes.push(Node {

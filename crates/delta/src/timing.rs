@@ -3,6 +3,10 @@
 //! Whoever stops at the first round that looks clear will often stop on luck. So only some rounds
 //! are looked at, and the chances of a false alarm and of a false pass are each split among all
 //! those looks (Bonferroni's correction).
+//!
+//! A *reading* is what one run measured, such as its time. The *sides* are the fast build (before)
+//! and the slow one (after). The *threshold* is the relative growth that counts as a regression,
+//! where 0.05 is 5%.
 
 use hotdiff_schema::{MISS_RATE, Pair, Verdict, is_bounded};
 use hotdiff_stats::{mean, t_critical, t_quantile, variance};
@@ -14,7 +18,7 @@ const FALSE_ALARMS_PER_LOOK: f64 = 0.005 / LOOKS.len() as f64;
 /// This is the chance at each look that a slowdown of twice the threshold passes.
 const MISSES_PER_LOOK: f64 = MISS_RATE / LOOKS.len() as f64;
 /// A few runs can agree by chance more closely than any machine repeats itself, so their relative
-/// standard deviation is taken to be at least this.
+/// standard deviation is taken to be at least this. It was set by hand.
 const LEAST_NOISE: f64 = 0.01;
 /// A logarithm is capped here, so that a very wide interval still has a finite end for the JSON.
 const LARGEST_LOG_RATIO: f64 = 99.0;
@@ -50,13 +54,19 @@ pub struct Recovery {
 }
 
 /// Compares two builds by a paired t-test on the logarithms of each round's ratio, which cancels
-/// whatever slowed a whole round down. Growth of less than `noise_floor`, in the readings' own
-/// unit, is never a regression.
+/// whatever slowed a whole round down.
+///
+/// It is a regression if the estimate is over the threshold and the growth is surely above zero. It
+/// is a pass if the estimate is within the threshold and the growth is surely not over twice the
+/// threshold. Otherwise there is no verdict yet. Growth of less than `noise_floor`, in the
+/// readings' own unit, is never a regression.
 pub fn compare_rounds(runs: &Pair<Vec<f64>>, threshold: f64, noise_floor: f64) -> PairedChange {
-    // A reading of zero has no logarithm.
+    // A reading of zero has no logarithm, so readings count as at least one. That is negligible in
+    // units as small as nanoseconds or bytes.
     let log_ratios: Vec<_> = (runs.before.iter().zip(&runs.after))
         .map(|(before, after)| (after.max(1.0) / before.max(1.0)).ln())
         .collect();
+    // A t-test needs at least one degree of freedom, so a single round counts as two.
     let rounds = log_ratios.len().max(2) as f64;
     let degrees_of_freedom = rounds - 1.0;
     let centre = mean(log_ratios.iter().copied());
@@ -72,6 +82,7 @@ pub fn compare_rounds(runs: &Pair<Vec<f64>>, threshold: f64, noise_floor: f64) -
     let lower_bound = change_at(-t_quantile(1.0 - FALSE_ALARMS_PER_LOOK, degrees_of_freedom));
     let upper_bound = change_at(t_quantile(1.0 - MISSES_PER_LOOK, degrees_of_freedom));
 
+    // The floor becomes a share of the mean reading before, and raises the threshold if larger.
     let threshold = threshold.max(noise_floor / mean(runs.before.iter().copied()).max(1.0));
     let verdict = if estimate > threshold && lower_bound > 0.0 {
         Some(Verdict::Regression)
@@ -79,6 +90,7 @@ pub fn compare_rounds(runs: &Pair<Vec<f64>>, threshold: f64, noise_floor: f64) -
         is_bounded(estimate, upper_bound, threshold).then_some(Verdict::Pass)
     };
 
+    // The interval that is shown is a plain 95% one, without the correction for many looks.
     let t = t_critical(degrees_of_freedom);
     PairedChange {
         estimate,
@@ -88,12 +100,14 @@ pub fn compare_rounds(runs: &Pair<Vec<f64>>, threshold: f64, noise_floor: f64) -
 }
 
 impl Recovery {
-    /// Estimates the trial's gain over the after side, as a share of the gap between the sides.
-    /// Gives `None` if these rounds do not show that there is a gap.
+    /// Estimates which share of a regression a third build, the trial, wins back. The *gap* is what
+    /// the before side saves against the after side, the *gain* is what the trial saves against it,
+    /// and the share is `gain / gap`. Gives `None` if these rounds do not show that there is a gap.
     ///
     /// The interval is Fieller's (1954) for a ratio of paired means. It holds each share `r` for
-    /// which the mean of `gain - r × gap` does not differ significantly from zero. Written out,
-    /// that is the quadratic inequality `a r² - 2 b r + c ≤ 0`, whose roots are its ends.
+    /// which the mean of `gain - r × gap` does not differ significantly from zero: its square is at
+    /// most `t²` times its variance. Written out, that is the quadratic inequality `a r² - 2 b r +
+    /// c ≤ 0`, whose roots are its ends.
     pub fn of(rounds: &[TrialRound]) -> Option<Self> {
         let gaps: Vec<_> = rounds
             .iter()
@@ -113,6 +127,8 @@ impl Recovery {
             .map(|(one, other)| (one - gap) * (other - gain));
         let covariance = products.sum::<f64>() / (count - 1.0);
 
+        // Dividing by the count turns the variances of single rounds into those of their means.
+        // `LEAST_NOISE` is added to them so that rounds that agree by luck do not look certain.
         let t_squared_per_round = t_critical(count - 1.0).powi(2) / count;
         let a = gap * gap - t_squared_per_round * (variance(&gaps) + LEAST_NOISE.powi(2));
         let b = gap * gain - t_squared_per_round * covariance;
@@ -128,8 +144,9 @@ impl Recovery {
 }
 
 impl TrialRound {
-    /// Returns how much less than the after side a reading is, relative to the round's mean. A
-    /// round in which the whole machine was slow then counts for no more than a quiet one.
+    /// Returns how much less than the after side a reading is, relative to the mean of the round's
+    /// three readings. A round in which the whole machine was slow then counts for no more than a
+    /// quiet one.
     fn saving_of(&self, reading: f64) -> f64 {
         let round_mean = (self.sides.before + self.sides.after + self.trial) / 3.0;
         (self.sides.after - reading) / round_mean

@@ -33,8 +33,9 @@ const MODULE_PREFIXES: [&str; 8] = [
 
 /// Returns whether a frame runs the standard library, the C library or the kernel.
 ///
-/// The function's name decides only if the source file is unknown, because a program can define
-/// functions in the library's namespaces.
+/// A binary of the toolchain settles it, but any other binary may have library code compiled in, so
+/// the source file decides next. The function's name decides only if the source file is unknown,
+/// because a program can define functions in the library's namespaces.
 pub fn is_toolchain(tree: &CallTree, frame: &Frame) -> bool {
     if let Some(module) = frame.module
         && starts_with_any(tree.module(module).name(), &MODULE_PREFIXES)
