@@ -3,6 +3,9 @@
 //! Each is moved to one and the same path while it is built or run. So a copy of a built checkout
 //! builds incrementally even where the build system stores absolute paths, and no side runs faster
 //! for the length of its path.
+//!
+//! The sides are the two commits that are compared, `before` and `after`. The trial is a third
+//! build, such as a revert. The recipe has the user's commands for building and running them.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
@@ -111,7 +114,8 @@ impl<'a> Checkouts<'a> {
     }
 
     /// Checks a commit out, and runs the recipe's build on it for at most this long. A side is
-    /// always built clean, since everything else is measured against it.
+    /// always built clean, since everything else is measured against it. A trial is built over an
+    /// earlier build to save time, unless such builds have been seen to overlook a change.
     pub fn build(&mut self, slot: Slot, commit: &str, timeout: Duration) -> Result<(), Error> {
         self.built.remove(&slot);
         self.switch_to(slot)?;
@@ -139,7 +143,9 @@ impl<'a> Checkouts<'a> {
         move_if_present(&self.parked(slot), &self.current())
     }
 
-    /// Makes a command run in the checkout that is in use, and find its code there.
+    /// Makes a command run in the checkout that is in use, and find its code there. Git's variables
+    /// are removed, since they could point at the user's repository. Cargo is asked for debug
+    /// information unless the user's environment says otherwise.
     pub fn in_checkout(&self, mut command: Command) -> Command {
         let folder = self.current().join(&self.recipe.folder);
         hotdiff_git::forget_repository(&mut command);
@@ -150,6 +156,7 @@ impl<'a> Checkouts<'a> {
                     .filter(|(name, _)| std::env::var_os(name).is_none()),
             )
             .envs(self.variables.iter().cloned())
+            // Some programs go by this variable. Taking the components drops a trailing slash.
             .env("PWD", folder.components().as_path())
             .current_dir(folder);
         command
@@ -160,10 +167,12 @@ impl<'a> Checkouts<'a> {
         self.work.join(slot.name())
     }
 
-    /// Replaces the checkout that is in use by a new one of a commit.
+    /// Replaces the checkout that is in use by a new one of a commit, with the files that the
+    /// recipe copies from the user's work tree.
     fn check_out_afresh(&mut self, commit: &str) -> Result<(), Error> {
         let top = self.current();
         session::remove(&top);
+        // If this is the trial's checkout, nothing of an earlier trial is left in it now.
         self.trial_may_be_stale &= self.in_use != Some(Slot::Trial);
 
         // These come first, so that a file that git tracks ends up as the commit has it.
@@ -179,6 +188,7 @@ impl<'a> Checkouts<'a> {
     /// differs is compiled. The first trial starts from a copy of the after side.
     fn check_out_over_a_build(&mut self, commit: &str) -> Result<(), Error> {
         let top = self.current();
+        // The folder exists only if an earlier trial was built in it.
         self.trial_may_be_stale = top.exists();
         if !top.exists() {
             copy(&self.parked(Slot::AFTER), &top)?;
@@ -191,7 +201,9 @@ impl<'a> Checkouts<'a> {
     }
 
     /// Marks files as new that a build might not know to depend on what differs between two
-    /// commits. A revert that is never compiled in would rule out the true cause.
+    /// commits. A revert that is never compiled in would rule out the true cause. If a header or a
+    /// makefile differs, all sources of the C family are marked. If one of those differs or is
+    /// marked, so are Cargo's build scripts.
     fn force_recompilation(&self, from: &str, to: &str) -> Result<(), Error> {
         let changed = self.scratch.repository().changed_paths(from, to)?;
         let any_ends_in = |ending: &str| changed.iter().any(|path| path.ends_with(ending));
@@ -200,6 +212,7 @@ impl<'a> Checkouts<'a> {
         if OFTEN_UNDECLARED.into_iter().any(any_ends_in) {
             patterns.extend(C_FAMILY);
         }
+        // A pattern without its leading `*` is the ending of a name.
         if !patterns.is_empty() || C_FAMILY.iter().any(|pattern| any_ends_in(&pattern[1..])) {
             patterns.extend(BUILD_SCRIPTS);
         } else {
@@ -226,6 +239,7 @@ pub(crate) fn copy(from: &Path, to: &Path) -> Result<(), Error> {
         fs::create_dir_all(parent).map_err(Error::io(to))?;
     }
 
+    // Given `from/.`, cp copies the folder's contents, and does not nest it inside `to`.
     let from = if to.is_dir() {
         from.join(".")
     } else {

@@ -1,4 +1,7 @@
 //! The state of one experiment, which every step of it works on.
+//!
+//! An experiment compares two commits, its sides, which are called `before` and `after`. It may go
+//! on to a search, which builds trials with changes reverted until it has the cause of a slowdown.
 
 use std::time::{Duration, Instant};
 
@@ -45,9 +48,13 @@ pub(crate) struct Allowance {
 }
 
 impl<'a> Lab<'a> {
-    /// Creates the experiment's folder and its scratch repository. Nothing is built yet.
+    /// Creates the experiment's folder and its scratch repository, and takes hold of standard input
+    /// so that every run can be given the same. Nothing is built yet. The after side is the plan's
+    /// head, or else the changes that an earlier experiment saved, or else a commit that is made
+    /// now of the user's work tree.
     pub fn open(plan: &'a Plan, listener: Listener<'a>) -> Result<Self, Error> {
         let session = Session::create(&plan.sessions)?;
+        // Saved changes are a commit that only the earlier experiment's scratch repository has.
         let earlier = plan
             .saved_changes
             .as_ref()
@@ -102,7 +109,8 @@ impl<'a> Lab<'a> {
         })
     }
 
-    /// Returns why the search must stop now, if it must.
+    /// Returns why the search must stop now, if it must: the user has interrupted, or its time is
+    /// up.
     pub fn reason_to_stop(&self) -> Option<Stop> {
         if is_interrupted() {
             return Some(Stop::Interrupted);

@@ -1,4 +1,9 @@
 //! What an experiment is asked to do.
+//!
+//! An experiment compares a fast commit, the before side, with a slow one, the after side. Each is
+//! built in a scratch checkout, apart from the work tree in which the user edits. The recipe has
+//! the commands that build and run them, and the untracked files that are copied into each
+//! checkout.
 
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
@@ -56,7 +61,8 @@ pub(crate) struct SavedChanges {
 
 impl Plan {
     /// Plans for the repository that holds `folder`, with the defaults of the command line. The
-    /// commands run in `folder`, and what the recipe copies is named from there.
+    /// commands run in `folder`, and what the recipe copies is named from there. It fails if a
+    /// revision is unknown, or if the recipe would reach into the user's work tree.
     pub fn new(
         folder: &Path,
         base: &str,
@@ -95,8 +101,9 @@ impl Plan {
         Ok(plan)
     }
 
-    /// Takes from an earlier experiment whatever this plan leaves open. Tells whether that
-    /// includes anything that will be executed, since the user must then agree to it.
+    /// Takes from an earlier experiment whatever this plan leaves open. Tells whether that includes
+    /// anything that will be executed, since a report can come from a stranger and the user must
+    /// then agree to it.
     pub fn inherit(&mut self, earlier: &Experiment) -> Result<bool, Error> {
         let own = self.recipe.clone();
         let stored = earlier.recipe.clone();
@@ -115,6 +122,7 @@ impl Plan {
                 .filter(|path| !own.copy.contains(path)),
         );
 
+        // The work tree may have changed since, so the earlier after side is used while it is kept.
         let scratch_repo = earlier.kept_in.join("git");
         if self.head.is_none() && scratch_repo.is_dir() {
             let commit = earlier.built.after.clone();
@@ -125,6 +133,7 @@ impl Plan {
         }
         let runs_stored_code = *recipe != own || self.saved_changes.is_some();
 
+        // The folder is always the earlier one. It is no code, so it is set after the comparison.
         recipe.folder = stored.folder;
         self.check()?;
         Ok(runs_stored_code)
@@ -147,7 +156,9 @@ impl Plan {
         }
     }
 
-    /// Refuses a recipe that would reach from a scratch checkout into the user's work tree.
+    /// Refuses a recipe that would reach from a scratch checkout into the user's work tree, since
+    /// both sides would then run the same files. It also refuses a path to copy that is missing or
+    /// lies outside the repository.
     fn check(&self) -> Result<(), Error> {
         for path in self.recipe.copy.iter().chain([&self.recipe.folder]) {
             if let Some(cause) = self.copy_fault(path) {
@@ -159,6 +170,7 @@ impl Plan {
         }
 
         for (position, word) in self.recipe.command.iter().enumerate() {
+            // The first word is the program, and the others are its arguments.
             if self.names_users_code(word, position == 0) {
                 return Err(Error::OutsideScratch(word.clone()));
             }
@@ -201,7 +213,8 @@ impl Plan {
 }
 
 /// Rewrites the paths of a recipe that was given in `folder`, so that they start at the top of the
-/// repository and mean the same in any checkout.
+/// repository and mean the same in any checkout. It fails if the folder of a path to copy is
+/// missing or lies outside the repository.
 fn from_repository_root(mut recipe: Recipe, folder: &Path, repo: &Path) -> Result<Recipe, Error> {
     let from_root = |path: &Path| {
         Some(
@@ -229,7 +242,9 @@ fn from_repository_root(mut recipe: Recipe, folder: &Path, repo: &Path) -> Resul
     Ok(recipe)
 }
 
-/// Returns `HOTDIFF_RUNS`, or else hotdiff's folder in the user's cache.
+/// Returns the folder that holds all experiments: `HOTDIFF_RUNS`, or else hotdiff's folder in the
+/// user's cache, or in the temporary folder if the user has no home. An empty variable counts as
+/// unset.
 fn sessions_folder() -> PathBuf {
     let variable = |name| {
         std::env::var_os(name)

@@ -1,5 +1,8 @@
 //! Points a command's search paths at its checkout, where the user's point at the work tree.
 //! Otherwise both sides would load the same code, and any slowdown would pass.
+//!
+//! The work tree is the folder in which the user edits. The sides are the two commits that are
+//! compared, and each runs in a scratch checkout.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -40,10 +43,12 @@ pub(crate) fn environment(
         let users_folders = users_value.iter().flat_map(std::env::split_paths);
         let mut folders = redirected(users_folders, work_tree, checkout);
         if name == "PYTHONPATH" {
+            // Python imports the first `sitecustomize` on its path whenever it starts.
             folders.insert(0, hook_folder.to_owned());
         }
 
         let value = std::env::join_paths(folders).unwrap_or_default();
+        // A variable that is unset stays so, since an empty one can mean the current folder.
         if !value.is_empty() {
             variables.push((name, value));
         }

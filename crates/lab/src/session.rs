@@ -2,6 +2,9 @@
 //!
 //! Whoever works in a folder holds its lock, which the kernel releases however the process ends.
 //! So a folder whose lock is free is idle, and its `work/` has only leftovers.
+//!
+//! A session is one experiment with its folder. Its journal is a file of the measurements that it
+//! has finished, from which the same command can go on after an interruption.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -47,7 +50,8 @@ struct IdleFolder {
 }
 
 impl Session {
-    /// Creates a new folder in `sessions`, and clears up after earlier experiments.
+    /// Creates a new folder in `sessions`, and clears up after earlier experiments. Of the idle
+    /// folders, the newest lose only their `work/`, and those beyond [`MOST_KEPT`] are removed.
     pub fn create(sessions: &Path) -> Result<Self, Error> {
         fs::create_dir_all(sessions).map_err(Error::io(sessions))?;
         // The kernel names open files by their real paths.
@@ -60,9 +64,11 @@ impl Session {
             .elapsed()
             .unwrap_or_default()
             .as_millis();
+        // The time is padded so that the names sort by age.
         let path = sessions.join(format!("{PREFIX}{now:014}-{}", std::process::id()));
         fs::rename(staged.keep(), &path).map_err(Error::io(&path))?;
 
+        // The count starts at one for the folder that was just made.
         for (newer_folders, idle) in (1..).zip(idle_folders(sessions)) {
             if newer_folders < MOST_KEPT {
                 remove(&idle.path.join("work"));
@@ -77,8 +83,8 @@ impl Session {
         })
     }
 
-    /// Takes over the journal of an interrupted session with this key, and tells whether there
-    /// was one.
+    /// Takes over the journal of an interrupted session with this key, and tells whether there was
+    /// one. If not, this session's own journal gets the key, so that a later one can find it.
     pub fn resume(&mut self, key: String) -> Result<bool, Error> {
         for idle in idle_folders(self.parent()) {
             let path = idle.path.join(JOURNAL);
@@ -88,6 +94,8 @@ impl Session {
             {
                 self.journal = journal;
                 self.save()?;
+                // The old copy goes only once the new one is saved. Left there, it would be resumed
+                // again after this session has finished.
                 _ = fs::remove_file(path);
                 return Ok(true);
             }
@@ -117,7 +125,8 @@ impl Session {
         self.path.parent().unwrap_or(&self.path)
     }
 
-    /// Writes a temporary file, and renames it over the journal.
+    /// Writes a temporary file, and renames it over the journal. A rename is atomic, so no reader
+    /// ever finds half of a journal.
     fn write_journal(&self) -> io::Result<()> {
         let mut staged = tempfile::NamedTempFile::new_in(&self.path)?;
         staged.write_all(&serde_json::to_vec(&self.journal)?)?;
@@ -134,11 +143,14 @@ impl Drop for Session {
 }
 
 /// Lists the session folders that nobody works in, newest first. Their names sort by their times.
+/// Each is locked for as long as the caller keeps it, so that no other hotdiff clears it up
+/// meanwhile.
 fn idle_folders(sessions: &Path) -> impl Iterator<Item = IdleFolder> + use<> {
     let entries = fs::read_dir(sessions).into_iter().flatten().flatten();
     let mut paths: Vec<_> = entries
         .filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX))
         .map(|entry| entry.path())
+        // A folder without a lock file is not hotdiff's, whatever its name.
         .filter(|path| path.join("lock").is_file())
         .collect();
     paths.sort();

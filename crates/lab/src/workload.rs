@@ -1,4 +1,8 @@
 //! One run of the workload, or of a server under its load.
+//!
+//! The workload is the command that the user wants timed, and the recipe holds it with the other
+//! commands of an experiment. If the recipe has a load, the workload is a server, and the load is
+//! the line of shell that sends it work.
 
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -13,7 +17,7 @@ use crate::process::{Ending, Failure, Finished, Process, Usage, kill_strays, she
 /// A server is asked this often whether it is ready.
 const BETWEEN_PROBES: Duration = Duration::from_millis(20);
 
-/// Makes the recipe's command.
+/// Makes the recipe's command from its words, with no shell. An empty one fails when it is started.
 pub(crate) fn command(checkouts: &Checkouts<'_>) -> Command {
     let mut words = checkouts.recipe.command.iter();
     let mut command = Command::new(words.next().map_or("", String::as_str));
@@ -21,7 +25,8 @@ pub(crate) fn command(checkouts: &Checkouts<'_>) -> Command {
     command
 }
 
-/// Runs the workload's command in the checkout that is in use.
+/// Runs the workload's command in the checkout that is in use, and returns what it used and
+/// printed. A server is asked to end with `SIGTERM` once its load is done.
 pub(crate) fn time(
     checkouts: &Checkouts<'_>,
     command: Command,
@@ -74,8 +79,9 @@ impl Run<'_> {
         outcome
     }
 
-    /// Starts a server, drives it with the load, and stops it. The wall time and the output are
-    /// the load's, and the resources are the server's.
+    /// Starts a server, drives it with the load, and stops it. The wall time and the output are the
+    /// load's, and the resources are the server's, also if the load fails. A server that ends by
+    /// itself is the error, since that would explain any failure of the load.
     fn serve(&self, command: Command, load: &str) -> Result<Finished, Error> {
         let mut server = self.start_server(command)?;
         let loaded = self.run_shell(load);
@@ -102,7 +108,8 @@ impl Run<'_> {
         }
     }
 
-    /// Starts a server, and waits until the recipe's `ready` command succeeds.
+    /// Starts a server, and waits until the recipe's `ready` command succeeds, if it has one. It
+    /// fails if that succeeds before the start, or if the server ends or is not ready in time.
     fn start_server(&self, command: Command) -> Result<Process, Error> {
         let Some(ready) = &self.checkouts.recipe.ready else {
             return self.start(command, Task::Server);

@@ -28,7 +28,10 @@ struct SetAside {
     aside: PathBuf,
 }
 
-/// Builds and runs the side with counters in its changed files. It returns `None` if that fails.
+/// Builds and runs the checkout that is in use with counters in its changed files, and returns
+/// their counts. It works on a copy, so that the build which is timed stays as it is. It returns
+/// `None` if no file can have counters, if the time left is too short for the build, or if a step
+/// fails.
 pub(super) fn count(counting: &Counting<'_>, languages: &[CompiledLanguage]) -> Option<Counts> {
     let top = counting.checkouts.current();
     let counters = counting.folder.join("counters");
@@ -50,6 +53,7 @@ pub(super) fn count(counting: &Counting<'_>, languages: &[CompiledLanguage]) -> 
     let _real_checkout = SetAside::new(&top)?;
     mark_as_new(&top, &rebuilt)?;
     build(counting, &mut files)?;
+    // A build can run counted code too, and those calls are not the workload's.
     let in_build = read_counters(&counters)?;
     counting.run(workload::command(counting.checkouts))?;
     let in_all = read_counters(&counters)?;
@@ -118,7 +122,8 @@ fn mark_as_new(top: &Path, extensions: &[&str]) -> Option<()> {
 
 /// Writes the `files` into the checkout, and runs the recipe's build if it has one. Macros can
 /// mislead the parser, so a file that the compiler complains of gets its own text back and is taken
-/// off the list, and the build is tried again.
+/// off the list, and the build is tried again. It returns `None` if the build fails without naming
+/// one of them, or if the files or the time run out.
 fn build(counting: &Counting<'_>, files: &mut Vec<Instrumented>) -> Option<()> {
     let top = counting.checkouts.current();
     for file in files.iter() {
@@ -159,6 +164,8 @@ fn has_error_in(output: &str, path: &str) -> bool {
     })
 }
 
+/// Reads all counters from their file. It returns `None` if the file is missing or has another size
+/// than it was made with, since the counters' numbers are used as indices.
 fn read_counters(path: &Path) -> Option<Vec<u64>> {
     let bytes = fs::read(path)
         .ok()
@@ -168,10 +175,12 @@ fn read_counters(path: &Path) -> Option<Vec<u64>> {
 }
 
 impl SetAside {
-    /// Replaces the checkout at `top` by a copy of itself.
+    /// Replaces the checkout at `top` by a copy of itself. The copy has the same path, so that it
+    /// builds incrementally even where the build system stores absolute paths.
     fn new(top: &Path) -> Option<Self> {
         let aside = top.with_file_name("uncounted");
         fs::rename(top, &aside).ok()?;
+        // This is made before the copy, so that dropping it puts the checkout back if that fails.
         let real = Self {
             top: top.to_owned(),
             aside,

@@ -26,6 +26,8 @@ const IMPORTS: &str =
 fn add_support(names: &Names<'_>, text: &str) -> Option<String> {
     let Names { counters, unique } = names;
     let mut lines = Source::parse("file.go", text).lines;
+    // The package clause is a file's first code. Sharing its line keeps all line numbers as they
+    // are.
     let clause = lines.iter_mut().find(|line| line.has_code())?;
     clause
         .text

@@ -59,14 +59,17 @@ impl CompiledLanguage {
 }
 
 impl Instrumented {
-    /// Tells whether any of its counters is above zero.
+    /// Tells whether any of its counters is above zero, which shows that the text with the counters
+    /// was really compiled and run.
     pub fn is_counted(&self, counters: &[u64]) -> bool {
         let mut own = self.functions.iter().filter_map(|(_, counter)| *counter);
         own.any(|counter| counters[counter] > 0)
     }
 
-    /// Lists the functions that ran or have no counter, given the counters after the build and
-    /// after the run. What ran in the build, as a code generator does, has run too.
+    /// Returns its path, and lists the functions that ran or have no counter, given the counters
+    /// after the build and after the run. A function that is not listed counts as never having run,
+    /// which is not known of one without a counter. What ran in the build, as a code generator
+    /// does, has run too, but only the calls of the run are counted.
     pub fn counts(self, in_build: &[u64], in_all: &[u64]) -> (String, FileCounts) {
         let functions = self
             .functions
@@ -83,13 +86,16 @@ impl Instrumented {
 }
 
 /// Inserts counters into the text of each `changed` file below `top` that is in one of the
-/// languages. A file that cannot be read, or that is a link, is left out.
+/// languages. Nothing is written yet, and `counters` is the file that the code will count in. A
+/// file that cannot be read is left out, and so is a link, which could lead out of the checkout. It
+/// returns `None` if the functions need more than [`MOST_COUNTERS`].
 pub(super) fn instrument_all(
     changed: &[String],
     top: &Path,
     counters: &Path,
     languages: &[CompiledLanguage],
 ) -> Option<Vec<Instrumented>> {
+    // A JSON string serves as a string literal in each of these languages.
     let counters = serde_json::to_string(counters).ok()?;
     let mut files = Vec::new();
     let mut next_counter = 0;
@@ -112,7 +118,9 @@ pub(super) fn instrument_all(
     (next_counter <= MOST_COUNTERS).then_some(files)
 }
 
-/// Inserts a counter into each function of a file that can have one, numbered from `next_counter`.
+/// Inserts a counter into each function of a file that can have one, numbered from `next_counter`,
+/// which it advances. The other functions are listed without a counter. A file that gets none keeps
+/// its text. It returns `None` if the language cannot add the code that counters need.
 fn instrument(
     path: &str,
     text: &str,
@@ -166,7 +174,8 @@ fn start_of_body(
     function: &Definition,
     language: &CompiledLanguage,
 ) -> Option<(u32, usize)> {
-    // A constructor must start with its call of another, and in C++ it matters even if uncalled.
+    // A constructor must start with its call of another, and in C++ it matters even if uncalled. It
+    // is known by having its type's name, which means nothing special in Go or Rust.
     if matches!(&function.segments[..], [.., owner, name] if owner == name)
         && !has_extension(&source.path, &["go", "rs"])
     {
@@ -187,7 +196,8 @@ fn start_of_body(
 }
 
 /// Finds the line and the column just after the first brace outside all brackets. It returns `None`
-/// if the heading before that is uncountable, or has no parameters and so is not a function's.
+/// if the heading before that is uncountable, or has no parameters and so is not a function's, or
+/// if the brackets do not match.
 fn opening_brace(lines: &[Line], language: &CompiledLanguage) -> Option<(u32, usize)> {
     let mut has_parameters = false;
     let mut depth = 0_usize;
@@ -197,6 +207,7 @@ fn opening_brace(lines: &[Line], language: &CompiledLanguage) -> Option<(u32, us
             match token {
                 // Go's `interface{}` and `struct{}` are types.
                 "{" if depth == 0 && !["interface", "struct"].contains(&previous) => {
+                    // The token is a slice of the line, so their addresses give its offset.
                     let column = token.as_ptr().addr() - line.code.as_ptr().addr() + 1;
                     return has_parameters.then_some((line.number, column));
                 }
@@ -216,6 +227,7 @@ fn opening_brace(lines: &[Line], language: &CompiledLanguage) -> Option<(u32, us
 /// counter could then land in a branch that is not compiled, while the rest of the body is.
 fn may_have_two_headings<'a>(lines: impl Iterator<Item = &'a str>) -> bool {
     let directives = lines.filter_map(|line| words(line.trim_start().strip_prefix('#')?).next());
+    // These are `if`, `ifdef`, `ifndef`, `elif`, `endif` and `else`. Only the first three open one.
     let mut conditionals = directives.filter(|word| word.contains("if") || *word == "else");
     conditionals
         .next()

@@ -4,6 +4,9 @@
 //! get a counter at the start of each function of the changed files, in a copy of the checkout.
 //!
 //! Counting is never needed for a report. Whatever fails here only leaves some files unknown.
+//!
+//! The sides are the two commits that are compared, and the workload is the command that is timed
+//! on them. The counts show which changes never ran, and so cannot have made it slow.
 
 mod c_family;
 mod counters;
@@ -70,6 +73,7 @@ impl Lab<'_> {
     }
 
     /// Tells whether a report says what ran, for the same commits and the same commands as these.
+    /// The calls then need not be counted again.
     pub fn is_counted_in(&self, report: &Report) -> bool {
         let is_counted = (report.triage.as_ref()).is_some_and(|triage| triage.coverage.is_some());
         let is_the_same = report.experiment.as_ref().is_some_and(|experiment| {
@@ -78,8 +82,10 @@ impl Lab<'_> {
         is_counted && is_the_same
     }
 
-    /// Counts one side in each way that suits its workload and the `changed` files.
+    /// Counts one side in each way that suits its workload and the `changed` files. A way that
+    /// fails adds nothing, and it returns `None` if none gives any counts.
     fn count_side(&mut self, side: Side, changed: &[String]) -> Option<Counts> {
+        // A side whose first run was stopped at its time limit would not finish a counted one.
         if self.warm_ups[side].was_stopped {
             return None;
         }
@@ -114,7 +120,8 @@ impl Counting<'_> {
         self.warm_up.usage.wall + more < self.time_left()
     }
 
-    /// Runs the workload's command, and returns `None` unless it succeeds in time.
+    /// Runs the workload's command, and returns `None` unless it succeeds in time. It may take much
+    /// longer than the side's first run did, because counting slows it down.
     fn run(&self, command: Command) -> Option<()> {
         let patience = self.warm_up.usage.wall * MOST_SLOWDOWN + START_UP;
         let finished = workload::time(self.checkouts, command, patience.min(self.time_left()));

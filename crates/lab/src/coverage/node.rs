@@ -51,6 +51,9 @@ struct Range {
     count: u64,
 }
 
+/// Makes every Node.js process of a command write its coverage into `folder`. Each also loads a
+/// hook that notes there that a thread has started, so that one which writes no coverage is
+/// noticed. The user's own `NODE_OPTIONS` are kept.
 fn switch_on(command: &mut Command, folder: &Path) -> Option<()> {
     let hook = folder.join("hook.cjs");
     fs::write(&hook, HOOK).ok()?;
@@ -64,7 +67,9 @@ fn switch_on(command: &mut Command, folder: &Path) -> Option<()> {
     Some(())
 }
 
-/// Reads the coverage of all threads. It returns `None` if one started and wrote none.
+/// Reads the coverage of all threads. V8 writes `coverage-PROCESS-TIME-THREAD.json` as each ends,
+/// and hotdiff's hook writes `started-PROCESS-THREAD`. It returns `None` if one started and wrote
+/// no coverage, since code may then have run unseen.
 fn read(folder: &Path) -> Option<Loaded> {
     let mut started = BTreeSet::new();
     let mut finished = BTreeSet::new();
@@ -98,7 +103,8 @@ fn read(folder: &Path) -> Option<Loaded> {
     started.is_subset(&finished).then(|| loaded.collect())
 }
 
-/// Returns the path that a `file:` URL names.
+/// Returns the path that a `file:` URL names, without any query or fragment. Other URLs, such as
+/// those of Node.js's own modules, give `None`.
 fn path_of(url: &str) -> Option<PathBuf> {
     let encoded = url.strip_prefix("file://")?.split(['?', '#']).next()?;
     let path = percent_encoding::percent_decode_str(encoded)

@@ -24,8 +24,10 @@ fn switch_on(command: &mut Command, folder: &Path) -> Option<()> {
     Some(())
 }
 
-/// Adds up the calls of all processes. If one was killed before it wrote its totals, the log still
-/// shows what ran, but not how often.
+/// Adds up the calls of all processes. Each logs `start` and `end`, and lines with a function's
+/// calls, line, name and path. If one was killed before it wrote its totals, the log still shows
+/// what ran, but not how often. Any other line, such as that of a process that lost its hook, gives
+/// `None`, since code may then have run unseen.
 fn parse(log: &str) -> Option<Loaded> {
     let mut unfinished = 0;
     let mut totals: BTreeMap<(&str, u32, &str), u64> = BTreeMap::new();
@@ -50,6 +52,7 @@ fn parse(log: &str) -> Option<Loaded> {
             functions.push(FunctionCount {
                 line,
                 name: name.to_owned(),
+                // A function is logged with zero calls when it first runs, so zero is no total.
                 calls: Some(calls).filter(|calls| *calls > 0 && unfinished == 0),
             });
         }

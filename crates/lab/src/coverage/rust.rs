@@ -11,7 +11,8 @@ pub(super) const RUST: CompiledLanguage = CompiledLanguage {
     add_support: |_, text| Some(text.to_owned()),
 };
 
-/// Returns a block that needs nothing from the module around it.
+/// Returns a block that adds to the counter with this number. It is on one line, so that line
+/// numbers stay as they are, and it needs nothing from the module around it.
 ///
 /// Safe code cannot map a file. So each function counts in memory, and adds to the file at every
 /// one of its first 256 calls, and from then on whenever its count has grown by a step of at most
@@ -22,6 +23,7 @@ fn statement(names: &Names<'_>, counter: usize) -> String {
     // In the 2015 edition, `use` cannot see a crate that a function has named.
     let atomic = "hotdiff_std::sync::atomic";
     let file_extension = "hotdiff_std::os::unix::fs::FileExt";
+    // A count below 256 has at least 56 leading zeros, so the step is 1 until then.
     let block = format!(
         "{{ #[allow(warnings, unused, unused_qualifications, unused_results)]
         fn hotdiff_count() {{

@@ -1,4 +1,8 @@
 //! Counts calls in an interpreter, and decides which of the checkout's scripts that speaks for.
+//!
+//! A change in a script that never ran is set aside as a cause of the slowdown. So wherever a
+//! script may have run unseen, it is left unknown. The workload is the user's command, and the hook
+//! is the code that makes its interpreter count.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -36,7 +40,9 @@ pub(super) type Loaded = BTreeMap<PathBuf, Option<Vec<FunctionCount>>>;
 
 impl Interpreter {
     /// Runs the workload with counting switched on, if it uses this interpreter and the diff
-    /// changes any of its scripts.
+    /// changes any of its scripts, and returns what ran of each script that git tracks. It also
+    /// returns `None` if there is no time for a run, if that fails, or if the workload uses files
+    /// that were built in the checkout, into which any script may have gone.
     pub fn count(&self, counting: &Counting<'_>) -> Option<Counts> {
         let used = &counting.warm_up.used;
         let is_changed = (counting.changed.iter()).any(|path| has_extension(path, self.extensions));
@@ -96,6 +102,7 @@ fn counts_of(scripts: &[String], top: &Path, loaded: &Loaded, used: &FileUse) ->
         let is_like = |other: &(String, String)| {
             other.1 == name.1 && (other.0 == name.0 || !script.contains('/'))
         };
+        // The installer runs in the build, and the calls of a copy are not counted for the script.
         if script.ends_with(INSTALLER) || loaded_elsewhere.contains(&name) {
             continue;
         }

@@ -28,7 +28,9 @@ struct Metric {
     noise_floor: fn(&[Usage], f64) -> f64,
 }
 
-/// Compares the sides by every metric. Both must have one run for each round, in order.
+/// Compares the runs of the before side and the after side by every metric. Their runs are compared
+/// in pairs, so both must have one for each round of timing, in order. `threshold` is the growth
+/// that counts as a regression, where 0.05 is 5%.
 pub(crate) fn compare(runs: &Pair<Vec<Usage>>, threshold: f64) -> TimedMetrics {
     let compared = METRICS.iter().map(|metric| {
         let values = runs.map(|runs| runs.iter().map(metric.read).collect());

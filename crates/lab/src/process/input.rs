@@ -29,7 +29,9 @@ pub(crate) enum Input {
 }
 
 impl Input {
-    /// Takes hold of standard input. A pipe is read to its end, into a file in `folder`.
+    /// Takes hold of standard input. A file is used from its present offset. A pipe or a socket can
+    /// be read only once, so it is copied into a file in `folder`, and must end within `timeout`.
+    /// Anything else, such as a terminal or a closed input, counts as no input.
     pub fn capture(folder: &Path, timeout: Duration) -> Result<Self, Error> {
         let Ok(mut file) = io::stdin().as_fd().try_clone_to_owned().map(File::from) else {
             return Ok(Self::Nothing);
@@ -47,7 +49,8 @@ impl Input {
         }
     }
 
-    /// Returns the input for one run, from its start.
+    /// Returns the input for one run, from its start. It fails if a pipe that was taken for empty
+    /// has brought something since, because the earlier runs did not get that.
     pub fn rewound(&self) -> Result<Stdio, Error> {
         match self {
             Self::Silent(file) if length(file) > 0 => Err(Error::Input(InputFault::Late)),
@@ -85,7 +88,9 @@ impl Input {
         }
     }
 
-    /// Copies a pipe into a file. It waits for the pipe's end only if something has arrived.
+    /// Copies a pipe into a file in `folder`. It waits for the pipe's end only if something arrives
+    /// within [`SILENCE`]. It fails if the pipe then does not end within `timeout`, or is too
+    /// large.
     fn from_pipe(pipe: File, folder: &Path, timeout: Duration) -> Result<Self, Error> {
         let file = tempfile::tempfile_in(folder).map_err(Error::io(folder))?;
         let copied = copy_in_background(pipe, file.try_clone().map_err(Error::io(folder))?);
@@ -108,6 +113,7 @@ impl Input {
 fn copy_in_background(pipe: File, mut file: File) -> Receiver<io::Result<u64>> {
     let (sender, copied) = channel();
     std::thread::spawn(move || {
+        // One byte more than the limit tells a pipe that is too large from one that just fits.
         sender.send(io::copy(&mut pipe.take(MOST_PIPED_BYTES + 1), &mut file))
     });
     copied

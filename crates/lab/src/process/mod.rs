@@ -106,6 +106,7 @@ impl Process {
 
     /// Starts a command in a process group of its own.
     pub fn start(command: &mut Command, input: Stdio) -> Result<Self, Failure> {
+        // The inherited children must be listed before hotdiff has started any of its own.
         LazyLock::force(&INHERITED);
         // Orphans become hotdiff's children, so that it can kill them and count what they used.
         #[cfg(target_os = "linux")]
@@ -114,7 +115,8 @@ impl Process {
         Self::spawn(command, input).map_err(|cause| Failure::to_start(command, cause))
     }
 
-    /// Waits for it to succeed, unless the user interrupts. Whatever it leaves running is killed.
+    /// Waits for it to succeed. It fails if the command does, if the user interrupts, or once
+    /// `timeout` has passed since the command's start. Whatever it leaves running is killed.
     pub fn finish(mut self, timeout: Duration) -> Result<Finished, Failure> {
         loop {
             let left = timeout.saturating_sub(self.started.elapsed());
@@ -141,7 +143,8 @@ impl Process {
         })
     }
 
-    /// Sends its group each signal in turn, until it ends. Returns what it used.
+    /// Sends its group each signal in turn, and waits for up to [`GRACE`] after each, until it
+    /// ends. Whatever still runs then is killed. Returns what it used.
     pub fn stop(mut self, signals: &[Signal]) -> Usage {
         for signal in signals {
             if killpg(self.group.id(), *signal).is_err() || self.wait(GRACE).is_some() {
@@ -161,8 +164,11 @@ impl Process {
         }
     }
 
-    /// Starts the watchdog, then the command, and then the thread that waits for the command.
+    /// Starts the watchdog, then the command, and then the thread that waits for the command. The
+    /// watchdog comes first so that the command is never unwatched. The thread notes the moment at
+    /// which the command ends, whatever hotdiff is doing then.
     fn spawn(command: &mut Command, input: Stdio) -> io::Result<Self> {
+        // A file never fills up and blocks the command, as a pipe could.
         let output = tempfile::tempfile()?;
         let group = Group::new()?;
         command
@@ -193,6 +199,7 @@ impl Process {
             self.wait(Duration::MAX);
         }
         let main = self.end.and_then(Result::ok);
+        // The wall time ends with the command itself, and not with what it left running.
         let ended = main.as_ref().map_or_else(Instant::now, |main| main.time);
 
         let reaped = main.into_iter().chain(self.group.kill());
@@ -208,7 +215,8 @@ impl Process {
 }
 
 impl Group {
-    /// Starts a watchdog as the leader of a new group.
+    /// Starts a watchdog as the leader of a new group, which is what group 0 asks for. Its input is
+    /// a pipe that only hotdiff holds, so that closes when hotdiff ends.
     fn new() -> io::Result<Self> {
         let mut watchdog = shell(WATCHDOG);
         watchdog
@@ -225,7 +233,8 @@ impl Group {
         Pid::from_raw(self.watchdog.id() as i32)
     }
 
-    /// Kills every member, and returns those that were hotdiff's children, but for the watchdog.
+    /// Kills every member, and waits for those that are hotdiff's children. Returns them with what
+    /// they used, but for the watchdog, whose cost is not the command's.
     fn kill(&self) -> Vec<Reaped> {
         _ = killpg(self.id(), Signal::SIGKILL);
 

@@ -35,6 +35,7 @@ pub(crate) struct FileUse {
 }
 
 /// Runs `work`, and meanwhile watches `folders` and every process that descends from hotdiff.
+/// Returns what `work` returns, and the files that were seen in use.
 pub(crate) fn observe<T>(folders: Vec<PathBuf>, work: impl FnOnce() -> T) -> (T, FileUse) {
     let mut watcher = Watcher::new(folders);
     let is_done = AtomicBool::new(false);
@@ -77,8 +78,9 @@ fn poll_descendants(used: &mut FileUse) {
     }
 }
 
-/// Adds the files that one process has mapped, has among its arguments, or holds open. `folder` is
-/// its folder in `/proc`, which is empty if it has just ended.
+/// Adds the files that one process has mapped, has among its arguments, or holds open. A file that
+/// is mapped as executable is a program or a library, and all others count as named. `folder` is
+/// the process's folder in `/proc`, which is empty if it has just ended.
 fn poll_process(folder: &Path, used: &mut FileUse) {
     // A line of `maps` is `RANGE PERMISSIONS OFFSET DEVICE INODE PATH`.
     for line in fs::read_to_string(folder.join("maps"))
@@ -110,6 +112,7 @@ fn poll_process(folder: &Path, used: &mut FileUse) {
         .into_iter()
         .flatten()
         .flatten();
+    // Pipes and sockets have targets such as `pipe:[7]`, which are no absolute paths.
     let targets = descriptors.flat_map(|descriptor| fs::read_link(descriptor.path()));
     used.named
         .extend(targets.filter(|target| target.is_absolute()));
@@ -157,6 +160,8 @@ mod watcher {
         }
 
         /// Moves the reports that have piled up into `used`, before the kernel's queue overflows.
+        /// If it has overflowed already, that is noted. The opening of a folder is left out, since
+        /// only files matter.
         pub fn drain(&mut self, used: &mut FileUse) {
             while let Some(Ok(events)) = self.inotify.as_ref().map(Inotify::read_events) {
                 for event in events {

@@ -40,8 +40,9 @@ impl Usage {
     }
 }
 
-/// Waits for a child to end. Unlike the standard library's `wait`, `wait4` also tells what that
-/// one child used.
+/// Waits for a child to end. Unlike the standard library's `wait`, `wait4` also tells what that one
+/// child used. A negative id stands for any child in that process group. A wait that a signal
+/// interrupts is begun again.
 #[expect(unsafe_code, reason = "neither std nor nix has wait4")]
 pub(super) fn reap(child: Pid) -> io::Result<Reaped> {
     let mut status = 0;

@@ -22,7 +22,10 @@ use crate::{Error, RecorderChoice, Target};
 /// A shell reports an interrupt as 130 and a request to stop as 143. Both are how a server ends.
 const NORMAL_STATUSES: [i32; 3] = [0, 130, 143];
 
-/// Records in the current folder, with the user's terminal. Returns the profile and its warnings.
+/// Records a command or a running process in the current folder, with the user's terminal. Returns
+/// the profile and its warnings. The profile notes the command, its variables and the commit, so
+/// that a later comparison can tell whether two were made alike. A command that fails gives only a
+/// warning, as long as a profile was saved.
 pub fn record(
     choice: &RecorderChoice,
     target: &Target,

@@ -1,4 +1,8 @@
 //! Records both sides of an experiment, and keeps the profiles and the binaries with the session.
+//!
+//! The sides are the two commits that are compared, `before` and `after`. The workload is the
+//! command that is timed on them, and a recorder is the profiler that runs it here. The trial is a
+//! third build, with some changes reverted.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -36,12 +40,16 @@ pub(crate) enum Recordings {
 }
 
 impl Lab<'_> {
-    /// Records each side several times, in turns. Both must be built and timed.
+    /// Records each side several times, in turns, so that a drifting machine affects both alike.
+    /// Both must be built and timed. All recordings are given up if the workload fails in one, or
+    /// if one has no samples.
     pub fn record_sides(
         &mut self,
         recorder: Option<&Recorder>,
         timing: &Timing,
     ) -> Result<Recordings, Error> {
+        // An after side that was stopped at its time limit would not finish under a recorder
+        // either.
         if self.warm_ups.after.was_stopped {
             return Ok(Recordings::Unusable(Warning::AfterSideStopped));
         }
@@ -51,6 +59,7 @@ impl Lab<'_> {
 
         let target = Target::Command(self.plan.recipe.command.clone());
         let raw = self.session.work().join("recording");
+        // Both sides get one rate. The before side is the faster, and so the one to lack samples.
         let rate = sampling_rate(timing.cpu().means().before);
         let request = Request {
             target: &target,
@@ -86,7 +95,9 @@ impl Lab<'_> {
         Ok(Recordings::Made(runs))
     }
 
-    /// Records the trial once. Gives `None` if that fails, since it is only a further check.
+    /// Records the trial once, at the rate that the sides were recorded at, so that its profile can
+    /// be compared with theirs. Gives `None` if that fails, since it is only a further check of a
+    /// revert that has been timed already.
     pub fn record_trial(&mut self, recorder: &Recorder, timing: &Timing) -> Option<Run> {
         self.step(Step::RecordingRevert);
         self.checkouts.switch_to(Slot::Trial).ok()?;
@@ -118,7 +129,7 @@ impl Lab<'_> {
         let nanoseconds = started.elapsed().as_nanos() as f64;
 
         // Some recorders hide a workload's failure, so its time and its output are checked too. No
-        // whole run takes under half of the least time that either clock has shown for its side.
+        // whole run takes under half of the least wall time or CPU time that its side has shown.
         let readings = timing
             .clocks()
             .into_iter()
@@ -154,6 +165,7 @@ impl Lab<'_> {
     /// Saves a recording in the session's folder, with what was run and at which commit. Users can
     /// then look at it with other tools, or compare a build of their own with it.
     fn keep(&self, mut run: Run, side: Side, number: usize) -> Result<Run, Error> {
+        // All recordings of a side ran the same binaries, so those are copied only once.
         if number == 1 {
             self.keep_binaries(&run.profile, side)?;
         }
@@ -169,6 +181,7 @@ impl Lab<'_> {
     /// Returns the folder for recordings and binaries. Those that a search makes of one commit are
     /// of no use afterwards, and must not replace the two sides' own.
     fn folder_to_keep(&self) -> PathBuf {
+        // Only a search has an allowance of time, and `work` goes when the session ends.
         if self.allowance.is_some() {
             self.session.work()
         } else {
@@ -202,8 +215,8 @@ fn read_fresh(path: &Path) -> Result<Run, hotdiff_engine::Error> {
     )
 }
 
-/// Chooses how many samples a second give a run of this much CPU time enough of them. The rate is
-/// odd, so that it does not fall into step with a timer.
+/// Chooses how many samples a second give a run of this much CPU time enough of them. The last bit
+/// is set to make the rate odd, so that it does not fall into step with a timer.
 fn sampling_rate(cpu_nanoseconds: f64) -> u32 {
     (WANTED_SAMPLES * 1e9 / cpu_nanoseconds).clamp(LOWEST_RATE, HIGHEST_RATE) as u32 | 1
 }

@@ -18,6 +18,7 @@ pub(super) fn named_by(command: &[String]) -> BTreeMap<String, u8> {
 
     let mut fingerprints = BTreeMap::new();
     for (name, value) in std::env::vars_os() {
+        // A profile stores its names as text, so a variable that is not in UTF-8 is skipped.
         let (Some(name), Some(value)) = (name.to_str(), value.to_str()) else {
             continue;
         };
@@ -35,8 +36,8 @@ pub(super) fn named_by(command: &[String]) -> BTreeMap<String, u8> {
     fingerprints
 }
 
-/// Reads a file if it lies below the current folder. An interpreter elsewhere names many variables
-/// that have nothing to do with the workload.
+/// Reads a regular file if it lies below the current folder and is no larger than a program would
+/// be. An interpreter elsewhere names many variables that have nothing to do with the workload.
 fn own_file(path: &Path) -> Option<Vec<u8>> {
     let is_own = path
         .canonicalize()

@@ -110,7 +110,8 @@ pub(crate) struct Request<'a> {
 }
 
 impl RecorderChoice {
-    /// Reads the value of `--recorder`.
+    /// Reads the value of `--recorder`: the name of a known profiler, `none`, or a shell command of
+    /// the user's own. That must have `{output}`, or hotdiff could not find its profile.
     pub fn parse(text: &str) -> Result<Self, Error> {
         match PROFILERS.iter().find(|profiler| profiler.name == text) {
             Some(profiler) => Ok(Self::Only(Recorder::Known(profiler))),
@@ -129,8 +130,10 @@ impl RecorderChoice {
             .join(", ")
     }
 
-    /// Returns the recorder to use, having tried that it works here. It gives `None` if none is
-    /// wanted. No setting of the machine is changed.
+    /// Returns the recorder to use, or `None` if none is wanted. A native profiler is first tried
+    /// on a trivial command, so that one that cannot work here fails before anything is built.
+    /// Other recorders need the real workload, and are taken on trust. No setting of the machine is
+    /// changed.
     pub fn resolve(&self) -> Result<Option<Recorder>, Error> {
         let candidates: Vec<_> = match self {
             Self::None => return Ok(None),
@@ -172,7 +175,8 @@ impl Recorder {
         }
     }
 
-    /// Makes the command that records, and keeps it from using the network.
+    /// Makes the command that records. It empties the list of symbol servers, so that the profiler
+    /// does not ask them over the network.
     pub(crate) fn command(&self, request: &Request<'_>) -> Command {
         let mut command = match self {
             Self::Custom(template) => template::command(template, request),

@@ -45,10 +45,12 @@ const fn perf(name: &'static str, command: fn(&Request<'_>) -> Command) -> Profi
     }
 }
 
-/// Makes the command line. It samples `cpu-clock`, which virtual machines have too.
+/// Makes the command line. It samples `cpu-clock`, which virtual machines have too. `call_graph` is
+/// perf's name for a way to walk the stack.
 fn command(request: &Request<'_>, call_graph: &str) -> Command {
     let mut command = Command::new("perf");
-    // With BPF events, perf waits up to a second before it exits.
+    // With BPF events, perf waits up to a second before it exits. Its build-id cache would keep a
+    // copy of every binary in the user's home.
     command.args([
         "record",
         "--quiet",

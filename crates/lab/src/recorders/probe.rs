@@ -59,7 +59,8 @@ pub(super) fn first_that_works(
 }
 
 /// Has a native profiler record the command `true` into `output`, and explains it if that fails.
-/// A language's own profiler needs a program in that language, so it is not tried.
+/// Gives `None` if it works. A language's own profiler needs a program in that language, so it is
+/// not tried, and gives `None` too.
 fn obstacle(profiler: &'static Profiler, output: &Path) -> Option<Obstacle> {
     let Kind::Native {
         most_paranoid: most,

@@ -14,7 +14,8 @@ const FIELDS: [(&str, &str); 4] = [
     ("{pid}", r#""$HOTDIFF_PID""#),
 ];
 
-/// Makes the shell command that runs a template for this request.
+/// Makes the shell command that runs a template for this request. The values reach the shell as
+/// variables and arguments, so the target's program is `$0` and its arguments are `$@`.
 pub(super) fn command(template: &str, request: &Request<'_>) -> Command {
     // The shell must outlive an interrupt, until the recorder has saved its profile.
     let mut line = format!("trap : INT; {template}");

@@ -3,6 +3,10 @@
 //! Most regressions are far larger than a machine's noise. Timing the sides again in rounds would
 //! then take nine runs to show what one does. A glance only steers a search or rules a change out:
 //! whatever is reported as a cause is timed in rounds.
+//!
+//! The sides are the fast build, `before`, and the slow one, `after`. The trial is a third build,
+//! such as a revert, and its recovery is the share of their difference that it does not have. Its
+//! result is what it prints and writes.
 
 use hotdiff_delta::Recovery;
 use hotdiff_schema::{Pair, Timing};
@@ -18,7 +22,9 @@ const DRIFT: f64 = 1.3;
 const RUNS: usize = 2;
 
 impl Lab<'_> {
-    /// Runs the trial that was just built, and returns what became of it if that is already clear.
+    /// Runs the trial that was just built, and returns what became of it if that already meets the
+    /// goal. Gives `None` if it must be timed in rounds. Its fastest run is compared with each
+    /// side's fastest in `timing`, since those have the least noise in them.
     pub(super) fn glance(
         &mut self,
         timing: &Timing,
@@ -39,8 +45,9 @@ impl Lab<'_> {
 
             let recovery = recovery_of(fastest, sides);
             let keeps_result = result::is_mostly_kept(&self.expected, &results);
-            // Noise only adds time, so one fast run is enough.
+            // Noise only adds time, so one run that is nearer to the fast side is enough.
             let is_believed = run == RUNS || recovery.is_some_and(|recovery| recovery.share > 0.5);
+            // Another result is believed only after all runs, and only if the sides' never varies.
             let is_clear = if goal.needs_result && !keeps_result {
                 run == RUNS && result::is_steady(&self.expected)
             } else {
@@ -58,7 +65,8 @@ impl Lab<'_> {
 }
 
 /// Places a trial's reading between the sides' earlier ones, with an interval that allows for
-/// [`DRIFT`]. Gives `None` if drift alone could turn one side into the other.
+/// [`DRIFT`]. Gives `None` if the sides are so close that one reading could be of either: of the
+/// before side slowed down by drift, or of the after side sped up.
 fn recovery_of(reading: f64, sides: Pair<f64>) -> Option<Recovery> {
     let share_of = |reading: f64| (sides.after - reading) / sides.growth();
     (sides.after > DRIFT * DRIFT * sides.before).then(|| Recovery {

@@ -1,4 +1,15 @@
 //! Times builds against each other, in rounds, until the answer is clear or the budget is spent.
+//!
+//! # Terms
+//!
+//! - The **sides** are the two builds that are compared, `before` and `after`. The **gap** is how
+//!   much more the after side costs.
+//! - The **trial** is a third build: the after side with some changes reverted, or a commit between
+//!   the sides. It **recovers** the share of the gap that it does not have.
+//! - A **round** runs each build once, so that a drifting machine affects them all alike.
+//! - The **workload** is the user's command, and its **result** is what it prints and writes. A
+//!   trial with another result may be fast only because it skips the work.
+//! - A side's **warm-up** is its first run, which no verdict is drawn from.
 
 mod glance;
 mod result;
@@ -22,7 +33,8 @@ use crate::lab::Lab;
 use crate::process::{Ending, Usage};
 use crate::{Error, metrics, workload};
 
-/// A trial is timed for at most this many rounds, or for as many as the sides needed.
+/// A trial is timed for at most this many rounds, or for as many as the sides needed if that is
+/// more.
 const USUAL_TRIAL_ROUNDS: usize = 30;
 /// This many rounds show which parts of a workload's result vary by themselves.
 const ROUNDS_TO_LEARN_RESULT: usize = 5;
@@ -63,22 +75,29 @@ struct TimedRun {
 }
 
 impl Lab<'_> {
-    /// Times the two sides in rounds, until every metric is settled or one has regressed. Both
-    /// sides must be built.
+    /// Times the two sides in rounds, until every metric has passed or one has regressed, or until
+    /// the time or the rounds run out. Both sides must be built. The verdict allows for any signs
+    /// that the sides ran the same code, which would let every slowdown pass.
     pub fn time_sides(&mut self) -> Result<Timing, Error> {
         let started = Instant::now();
         let mut runs = Pair::<Vec<Usage>>::default();
         loop {
+            // Each round adds one run to each side, so either side's runs count the rounds.
             let round = runs.before.len();
             self.step(Step::Timing { round: round + 1 });
+            // The sides take turns to go first, so that a drifting machine favours neither.
             for side in rotated(Side::BOTH, round) {
                 runs[side].push(self.time_side(side)?);
             }
 
             let metrics = metrics::compare(&runs, self.plan.threshold);
             let measurements: Vec<_> = metrics.values().map(Timed::measurement).collect();
+            // Doubts are left out here, because more rounds would not remove them.
             let is_clear = Verdict::decide(&measurements, &[]) != Verdict::Inconclusive;
+            // The last of `LOOKS` is the most rounds that are ever run.
             if self.has_timed_enough(round + 1, LOOKS[LOOKS.len() - 1], started, is_clear) {
+                // Only the before side's runs can show that a later build replaced its program,
+                // since the after side is built last.
                 let doubts = self.signs_of_same_code(&runs.before);
                 return Ok(Timing {
                     verdict: Verdict::decide(&measurements, &doubts),
@@ -89,8 +108,9 @@ impl Lab<'_> {
         }
     }
 
-    /// Builds a commit as the trial, and measures how much of the gap it recovers. A run or two of
-    /// the trial alone often tell that. Otherwise it is timed in rounds.
+    /// Builds a commit as the trial, and measures how much of the gap in `timing` it recovers. A
+    /// run or two of the trial alone often tell that. Otherwise it is timed in rounds. A build or a
+    /// run of the trial that fails is an outcome, and not an error.
     pub fn try_commit(
         &mut self,
         commit: &str,
@@ -108,8 +128,9 @@ impl Lab<'_> {
         }
     }
 
-    /// Builds the trial again from a clean checkout, and runs it once to warm the caches. Returns
-    /// what became of it if that fails.
+    /// Builds the trial again from a clean checkout, so that nothing of an earlier trial is left in
+    /// it, and runs it once to warm the caches. Returns what became of it if that fails, and `None`
+    /// if it is ready to be timed. Later trials are built as they were before.
     pub fn rebuild_trial_clean(&mut self, commit: &str) -> Result<Option<Trial>, Error> {
         let usual = std::mem::replace(&mut self.checkouts.builds_clean, true);
         let built = self.build_trial(commit);
@@ -133,8 +154,10 @@ impl Lab<'_> {
         }
     }
 
-    /// Times the trial that was built last, in rounds with both sides. It is judged by the metric
-    /// that shows the regression in `timing`.
+    /// Times the trial that was built last, in rounds with both sides, until the goal is met or the
+    /// time or the rounds run out. It is judged by the metric that shows the regression in
+    /// `timing`. The sides run again because the machine's speed may have changed since then. If
+    /// the trial fails twice in a row, that failure is its outcome.
     pub fn time_trial(&mut self, timing: &Timing, goal: Goal<'_>) -> Result<Trial, Error> {
         let read = metrics::reader(timing.lead_key());
         let most_rounds = USUAL_TRIAL_ROUNDS.max(timing.rounds());
@@ -163,6 +186,8 @@ impl Lab<'_> {
 
             let recovery = Recovery::of(&rounds);
             let keeps_result = result::is_mostly_kept(&self.expected, &results);
+            // The time of a trial with another result does not matter. A few rounds are still run,
+            // since the sides may turn out to vary in the same way.
             let is_clear = if goal.needs_result && !keeps_result {
                 rounds.len() >= ROUNDS_TO_LEARN_RESULT
             } else {
@@ -177,7 +202,8 @@ impl Lab<'_> {
         }
     }
 
-    /// Runs one side once, and learns from its output what the workload's result is.
+    /// Runs one side once, and returns what it used. Its output adds to what is known of the
+    /// workload's result, unless the run was stopped at its time limit and has none.
     fn time_side(&mut self, side: Side) -> Result<Usage, Error> {
         let run = self.run_in(Slot::Side(side), workload::command(&self.checkouts))?;
         if let Some(facts) = self.result_of(&run) {
@@ -193,7 +219,9 @@ impl Lab<'_> {
         Ok((run.usage, facts))
     }
 
-    /// Reads what the latest run printed, and the files that it wrote.
+    /// Reads what the latest run printed, and the files that it wrote. Gives `None` for a run that
+    /// was stopped. Only a warm-up is watched for the files that it writes, so those of the after
+    /// side's are read for every build, which also makes the results comparable.
     fn result_of(&self, run: &TimedRun) -> Option<Facts> {
         let written = &self.warm_ups.after.written;
         Some(Facts::of(
@@ -203,8 +231,9 @@ impl Lab<'_> {
         ))
     }
 
-    /// Runs a command in a checkout. Where reaching the time limit only means "slow", the run
-    /// counts with what it had used by then.
+    /// Runs a command in the checkout of a side or of the trial. Where reaching the time limit only
+    /// means "slow", the run counts with what it had used by then, and has no output. Any other
+    /// failure is an error that names the checkout.
     fn run_in(&mut self, slot: Slot, command: Command) -> Result<TimedRun, Error> {
         self.checkouts.switch_to(slot)?;
         let limit = self.time_limit(slot);
@@ -225,8 +254,9 @@ impl Lab<'_> {
         }
     }
 
-    /// Does something unless the search must stop. A command that fails because it was stopped says
-    /// nothing about its build, so the reason for stopping takes the place of that failure.
+    /// Does something unless the search must stop, because the user has interrupted it or its time
+    /// is up. A command that fails because it was stopped says nothing about its build, so the
+    /// reason for stopping takes the place of that failure.
     fn unless_stopped<T>(
         &mut self,
         action: impl FnOnce(&mut Self) -> Result<T, Error>,
@@ -249,12 +279,14 @@ impl Lab<'_> {
         }
     }
 
-    /// Returns how long a run in this checkout may take. A trial that is far slower than both
-    /// sides tells nothing more by running on.
+    /// Returns how long a run in this checkout may take. A side has the plan's timeout. A trial
+    /// that is far slower than the warm-ups of both sides tells nothing more by running on, so it
+    /// is stopped then.
     fn time_limit(&self, slot: Slot) -> Duration {
         let Pair { before, after } = self.warm_ups.map(|warm_up| warm_up.usage.wall);
         let usual = match slot {
-            // Once the after side is known to reach the limit, waiting for that tells nothing new.
+            // Once the after side is known to reach the timeout, waiting for that tells nothing
+            // new. It is enough to see that a run is far slower than the before side.
             Slot::AFTER | Slot::Trial if self.warm_ups.after.was_stopped => before,
             Slot::Trial => before.max(after),
             Slot::Side(_) => return self.plan.timeout,
@@ -262,16 +294,20 @@ impl Lab<'_> {
         (FAR_SLOWER_FACTOR * usual + FAR_SLOWER_MARGIN).min(self.plan.timeout)
     }
 
-    /// Tells whether a run that reaches its time limit in this checkout counts as slow. That
-    /// shows a regression only if the before side ends in under half of the limit.
+    /// Tells whether a run that reaches its time limit in this checkout counts as slow, and not as
+    /// broken. Where the experiment allows that, it holds for the after side, and for a trial if
+    /// the after side reached the limit too. The before side must end in under half of the timeout,
+    /// or reaching that would not show a regression.
     fn may_stop(&self, slot: Slot) -> bool {
         let has_room = 2 * self.warm_ups.before.usage.wall < self.plan.timeout;
         let is_like_after = slot == Slot::Trial && self.warm_ups.after.was_stopped;
         self.may_stop_runs && has_room && (slot == Slot::AFTER || is_like_after)
     }
 
-    /// Decides whether to stop after this many rounds. A clear answer counts only at one of the
-    /// [`LOOKS`], because stopping at the first round that looks clear would often stop on luck.
+    /// Decides whether to stop after this many rounds. It stops after the `most` rounds, or once
+    /// the plan's budget of time is spent and there are the fewest rounds that allow a verdict. A
+    /// clear answer counts only at one of the [`LOOKS`], because stopping at the first round that
+    /// looks clear would often stop on luck.
     fn has_timed_enough(
         &self,
         rounds: usize,

@@ -3,6 +3,9 @@
 //!
 //! A run's result is broken into facts: each line, each number in its line, and each file that it
 //! wrote. The facts that hold in every run of a side are its result. The others vary by themselves.
+//!
+//! The sides are the two builds that are compared, `before` and `after`. A trial is a third build,
+//! such as a revert, whose runs are held against theirs.
 
 use std::collections::{HashSet, VecDeque};
 use std::fs::File;
@@ -50,7 +53,8 @@ pub(crate) struct Expected {
 }
 
 impl Facts {
-    /// Reads a run's output, and the files below `root` that the workload is known to write.
+    /// Reads a run's output, and the files below `root` that the workload is known to write. Each
+    /// file gives one fact, which is its path with a hash of its bytes or with its absence.
     pub fn of(mut output: &File, root: &Path, written: &[PathBuf]) -> Self {
         _ = output.rewind();
         let mut facts = Self::of_output(BufReader::new(output));
@@ -127,8 +131,9 @@ impl Expected {
         }
     }
 
-    /// Tells whether a run printed the line that this side always ends with. That line need not be
-    /// the last of `output`, which may have a recorder's lines too.
+    /// Tells whether a run printed the line that this side always ends with, which shows that it
+    /// did all of its work. That line need not be the last of `output`, which may have a profiler's
+    /// lines too. If the side has no such line, every run passes.
     pub fn is_reached_by(&self, output: &str) -> bool {
         let last_line = self.stable.as_ref().map_or("", |stable| &stable.last_line);
         last_line.is_empty()
@@ -149,14 +154,14 @@ pub(super) fn is_mostly_kept(sides: &Pair<Expected>, runs: &[Facts]) -> bool {
     2 * runs.iter().filter(|run| is_kept(sides, run)).count() >= runs.len()
 }
 
-/// Tells whether every run of each side has printed the same so far. A trial that prints something
-/// else then differs for real, and not by a variation that has yet to be learnt.
+/// Tells whether every run of each side has printed the same lines and numbers so far. A trial that
+/// prints something else then differs for real, and not by a variation that has yet to be learnt.
 pub(super) fn is_steady(sides: &Pair<Expected>) -> bool {
     sides.iter().all(|side| side.varying() == 0)
 }
 
 /// Tells whether each side says something in every run that the other does not. Output that one
-/// side merely adds, such as a log line, is no other result.
+/// side merely adds, such as a log line, is no other result. The answer is no until both have run.
 pub(super) fn differ(sides: &Pair<Expected>) -> bool {
     let stable = sides
         .before
@@ -188,17 +193,20 @@ pub(super) fn digest(path: &Path) -> Option<u64> {
     }
 }
 
-/// Tells whether a run keeps all that the sides agree on, and says nothing that neither of them
-/// does. Where the sides disagree, a revert may be like either.
+/// Tells whether one run of a trial gave the sides' result, and so did the same work. It must have
+/// every fact that both sides always have. It may have a fact that only one side has, since a
+/// revert mixes the two. Facts that neither always has are allowed only in about the number that
+/// vary in the sides' own runs.
 fn is_kept(sides: &Pair<Expected>, run: &Facts) -> bool {
+    // A side that has not finished a run has no result that the trial could differ from.
     let (Some(before), Some(after)) = (&sides.before.stable, &sides.after.stable) else {
         return true;
     };
     let keeps_parts = (&before.parts & &after.parts).is_subset(&run.parts);
     let keeps_wholes = (&before.wholes & &after.wholes).is_subset(&run.wholes);
 
-    // What varies is new in every run. Twice as much is allowed, because some of it may have been
-    // equal by chance in the runs so far.
+    // What varies, such as a process id, is new in every run. Twice as much is allowed, because
+    // some of it may have been equal by chance in the runs so far.
     let new = run
         .parts
         .difference(&before.parts)

@@ -2,6 +2,10 @@
 //!
 //! That happens if the workload loads the user's own work tree, if it runs an installed program,
 //! or if both builds write to one place outside their checkouts.
+//!
+//! The sides are the two commits that are compared, `before` and `after`. Each is built in a
+//! checkout of its own below the session's folder, and the workload is the command that is timed
+//! there. The work tree is the folder in which the user edits.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -19,6 +23,7 @@ use crate::lab::Lab;
 use crate::process::{FileUse, Usage};
 
 /// A folder that an argument names could be huge, so only this many of its entries are searched.
+/// The number is set by hand.
 const MOST_SEARCHED_ENTRIES: usize = 2000;
 /// A first run is usually the slowest. If every later run takes this many times as long, and at
 /// least this much more, the first was of another program. Both are set by hand.
@@ -34,9 +39,12 @@ pub(super) struct Output {
 }
 
 impl Lab<'_> {
-    /// Lists the doubts that the sides ran different code, given the before side's timed runs.
+    /// Lists the reasons to doubt that the sides ran different code, given the before side's timed
+    /// runs. One is that neither opened a file of its checkout, and the other that the after side's
+    /// build seems to have replaced the before side's program.
     pub(super) fn signs_of_same_code(&self, before_runs: &[Usage]) -> Vec<Doubt> {
         let mut doubts = Vec::new();
+        // A commit that is compared with itself is meant to run the same code.
         if self.sides.before == self.sides.after {
             return doubts;
         }
@@ -88,7 +96,8 @@ impl Lab<'_> {
 }
 
 /// Lists the files outside the session's folder that a run used, and that were written during its
-/// `build`. The times are those of [`file_clock`].
+/// `build`, each with a hash of its bytes. The other side's build may overwrite those, which the
+/// hash will show. The times are those of [`file_clock`].
 pub(super) fn outputs_elsewhere(
     used: &FileUse,
     build: Range<Duration>,
@@ -102,7 +111,8 @@ pub(super) fn outputs_elsewhere(
     };
 
     let named = (used.named.iter())
-        // A folder as general as /tmp holds what other programs write.
+        // A folder as general as /tmp holds what other programs write. The root is a component too,
+        // so this leaves out the folders directly below it.
         .filter(|path| is_elsewhere(path) && (path.is_file() || path.components().count() > 2))
         .flat_map(|path| entries_below(path))
         .filter(|path| changed_at(path).is_some_and(|time| build.contains(&time)));
@@ -121,7 +131,8 @@ pub(super) fn outputs_elsewhere(
         .collect()
 }
 
-/// Fails if the after side's build has replaced a file that the before side's workload uses.
+/// Fails if the after side's build has replaced a file that the before side's workload uses, since
+/// both sides would then run that one. A file that is gone does not count, as neither can use it.
 pub(super) fn check_unchanged(outputs: &[Output]) -> Result<(), Error> {
     for output in outputs {
         if digest(&output.path).is_some_and(|now| Some(now) != output.digest) {
@@ -132,7 +143,8 @@ pub(super) fn check_unchanged(outputs: &[Output]) -> Result<(), Error> {
 }
 
 /// Returns a file time that is later than that of every file so far. The kernel stamps files by a
-/// coarse clock of its own, so this writes a file in `folder` until that clock has ticked.
+/// coarse clock of its own, so this writes a file in `folder` until that clock has ticked. It gives
+/// up waiting after [`LONGEST_TICK`], so that a clock that stands still cannot hang it.
 pub(super) fn file_clock(folder: &Path) -> Result<Duration, Error> {
     let marker = folder.join("clock");
     let started = Instant::now();
@@ -164,7 +176,10 @@ fn was_another_program(first: &Usage, later: &[Usage]) -> bool {
     })
 }
 
-/// Lists a path itself, and the first of the entries below it if it is a folder.
+/// Lists a path itself and, if it is a folder, what lies below it at any depth. A workload that is
+/// given a folder may use any file in it, so each could be an output of the build. To keep this
+/// cheap, it stops after [`MOST_SEARCHED_ENTRIES`], and does not enter other file systems, which
+/// may be slow or virtual. Entries that cannot be read are skipped.
 fn entries_below(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = WalkDir::new(path)
         .same_file_system(true)
@@ -178,6 +193,7 @@ fn entries_below(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 /// Writes a file and removes it again, only to see which time the kernel gives it.
 fn stamp(marker: &Path) -> std::io::Result<Duration> {
     fs::write(marker, ".")?;
+    // A time that cannot be read counts as later than that of any file.
     let time = changed_at(marker).unwrap_or(Duration::MAX);
     fs::remove_file(marker)?;
     Ok(time)

@@ -1,4 +1,8 @@
 //! Builds the two sides, and watches the first run of each to see which files it uses.
+//!
+//! The sides are the two commits that are compared, `before` and `after`. Each is built in a
+//! checkout of its own, apart from the work tree in which the user edits. The files show whether a
+//! side really runs its own code, and which of them belong to the result of the user's command.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -39,7 +43,8 @@ pub(crate) struct WarmUp {
 
 impl Lab<'_> {
     /// Builds each side that is not built yet, and runs it once to warm the caches. It fails if
-    /// that run shows that both sides would run the same code.
+    /// that run shows that both sides would run the same code: either it uses the user's work tree,
+    /// or the after side's build has replaced a file that the before side uses.
     pub fn build_sides(&mut self) -> Result<(), Error> {
         let mut outputs = Vec::new();
         for side in Side::BOTH {
@@ -50,6 +55,7 @@ impl Lab<'_> {
 
             self.step(Step::Building(side));
             let started = Instant::now();
+            // The files that the build writes are recognised by times between these two readings.
             let began = same_code::file_clock(&self.session.path)?;
             self.checkouts
                 .build(Slot::Side(side), &commit, self.time_left())?;
@@ -83,7 +89,8 @@ impl Lab<'_> {
             && result::differ(&self.expected)
     }
 
-    /// Runs a freshly built side, and refuses it if it uses code of the user's own work tree.
+    /// Runs a freshly built side, keeps what that showed, and returns the files that it used. It
+    /// refuses a side that uses code of the user's own work tree, since that is the same for both.
     fn warm_up(&mut self, side: Side) -> Result<FileUse, Error> {
         let Pair { before, after } = &self.sides;
         let changed = self
@@ -105,11 +112,14 @@ impl Lab<'_> {
         }
 
         self.warm_ups[side] = warm_up;
+        // What the side printed before was the output of another commit.
         self.expected[side] = Expected::default();
         Ok(used)
     }
 
-    /// Runs a side once, and finds the files that it uses.
+    /// Runs a side once, and finds the files that it uses. `changed` are the paths that differ
+    /// between the sides. The absolute paths in the command's own words count too, since a short
+    /// process can end before it is seen.
     fn observed_run(
         &mut self,
         side: Side,
@@ -132,12 +142,14 @@ impl Lab<'_> {
     }
 
     /// Lists the folders of the work tree that hold a changed file, and then every folder of the
-    /// checkout. The first show a run that strays, and the others what it reads and writes.
+    /// checkout. The first show a run that strays into the user's files, and the others what it
+    /// reads and writes. The first matter more, and the kernel may refuse the last watches.
     fn folders_to_watch(&self, changed: &BTreeSet<PathBuf>) -> Vec<PathBuf> {
         let parents: BTreeSet<_> = changed.iter().filter_map(|path| path.parent()).collect();
         let in_work_tree = parents
             .into_iter()
             .map(|parent| self.plan.repo.join(parent))
+            // Python opens a compiled copy there in place of the source.
             .flat_map(|folder| [folder.join("__pycache__"), folder])
             .filter(|folder| folder.is_dir());
 
@@ -156,12 +168,14 @@ impl WarmUp {
     fn new(run: TimedRun, used: &FileUse, checkout: &Path, changed: &BTreeSet<PathBuf>) -> Self {
         let inside = |path: &PathBuf| Some(path.strip_prefix(checkout).ok()?.to_owned());
 
-        // Opening a file in order to write it does not show that the checkout's code ran.
+        // Opening a file in order to write it does not show that the checkout's code ran. If some
+        // opens were missed, the run gets the benefit of the doubt.
         let uses_checkout = !used.saw_all
             || used
                 .opened
                 .difference(&used.written)
                 .any(|path| inside(path).is_some());
+        // A file counts as data unless it is in a language that hotdiff parses.
         let reads_changed_data = (used.opened.iter().filter_map(inside))
             .any(|path| changed.contains(&path) && !Source::has_grammar(&path.to_string_lossy()));
 
