@@ -88,9 +88,9 @@ fn a_revert_that_looks_like_a_cure_only_once_is_not_confirmed() {
             ("b.sh", "slow=\n", "slow=1\n"),
         ]),
     );
-    // Without the first change the program is fast for nine runs, which are enough to steer by and
-    // to measure it once. Then its luck is over.
-    let workload = ". ./a.sh; . ./b.sh; sleep 0.05; if [ $slow ]; then [ $lucky ] && echo >> ~/luck && [ $(wc -l < ~/luck) -le 9 ] || sleep 0.3; fi";
+    // Without the first change the program is fast for three runs, which are enough to steer by, to
+    // measure it once and to warm up its clean build. Then its luck is over.
+    let workload = ". ./a.sh; . ./b.sh; sleep 0.05; if [ $slow ]; then [ $lucky ] && echo >> ~/luck && [ $(wc -l < ~/luck) -le 3 ] || sleep 0.3; fi";
     let report = verify(&scratch, workload);
     assert!(
         !confirmed(&report).contains(&"a.sh"),

@@ -251,3 +251,36 @@ fn a_revert_that_saves_time_elsewhere_is_no_cure() {
     assert_eq!(outcome("list"), "confirmed");
     assert_eq!(outcome("page"), "saves-elsewhere");
 }
+
+#[test]
+fn a_commit_whose_cost_was_later_taken_away_is_not_blamed() {
+    let (_turn, scratch) = (
+        quiet(),
+        project(&[
+            ("a.sh", "early=0.05\n", "early=0.3\n"),
+            ("b.sh", "x=1\n", "x=2\n"),
+        ]),
+    );
+    scratch.ok("cd repo; touch one; git add .; git commit -qm other; \
+         echo 'early=0.05' > c.sh; echo 'late=0.25' > d.sh; git add .; git commit -qm last");
+    let report = scratch.json_of(&format!(
+        "hotdiff run --repo repo --base HEAD~3 --verify {TIMED} -- \
+         sh -c 'for file in *.sh; do . ./$file; done; sleep $early $late'"
+    ));
+
+    assert_eq!(confirmed(&report), ["d.sh"], "{}", report["verification"]);
+}
+
+#[test]
+fn uncommitted_changes_are_not_called_a_commit() {
+    let (_turn, scratch) = (
+        quiet(),
+        project(&[("job.sh", "sleep 0.05\n", "sleep 0.05\nx=1\n")]),
+    );
+    scratch.ok("cd repo; sed -i s/0.05/0.3/ job.sh");
+    let report = verify(&scratch, "sh job.sh");
+
+    assert_eq!(confirmed(&report), ["job.sh"]);
+    assert!(!report["summary"].as_str().unwrap().contains("commit"));
+    assert_eq!(report["verification"]["bisection"], Value::Null);
+}

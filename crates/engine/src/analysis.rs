@@ -21,7 +21,7 @@ use crate::{
 /// The findings about two sides, the diff between them, and the suspects so far.
 pub struct Analysis<'a> {
     findings: Findings,
-    diff: OpenDiff,
+    pub(crate) diff: OpenDiff,
     ranker: Ranker<'a>,
     /// The suspects before any revert that hotdiff makes itself.
     unproven: Triage,
@@ -50,6 +50,8 @@ pub struct InCommit<'a> {
     pub proof: Proof,
     /// The commit's share of the whole range's regression.
     pub share: f64,
+    /// Whether its causes are known to matter at the end of the range too.
+    pub is_checked: bool,
 }
 
 /// Changes whose revert together recovers a regression.
@@ -214,9 +216,37 @@ impl<'a> Analysis<'a> {
     /// suspects are shown where their lines are now.
     pub fn report_of_commit(&self, inner: &InCommit<'_>, builds: usize) -> Result<Report, Error> {
         let in_commit = inner.analysis.proven(&inner.proof, builds)?;
-        let since = SinceCommit::new(&inner.analysis.diff, &self.diff, inner.share)?;
-        let triage = since.carry_over(in_commit, &inner.proof, &self.unproven);
+        let since = SinceCommit::new(inner, &self.diff)?;
+        let triage = since.carry_over(in_commit, &self.unproven);
         Ok(self.findings.report(Some(triage)))
+    }
+
+    /// Returns its changes that hold the lines of the causes which were found in one of its commits.
+    pub fn causes_found_in(&self, inner: &InCommit<'_>) -> Result<Vec<&Change>, Error> {
+        let since = SinceCommit::new(inner, &self.diff)?;
+        let mut causes = inner.analysis.proven(&inner.proof, 0)?.suspects;
+        causes.retain(|suspect| suspect.accounts_for() > 0.0);
+
+        let ids: Vec<_> = causes
+            .iter()
+            .filter_map(|cause| since.id_now(&cause.place))
+            .collect();
+        Ok(self
+            .changes()
+            .changes
+            .iter()
+            .filter(|change| ids.contains(&change.id))
+            .collect())
+    }
+
+    /// Tells whether the function that grew most in its profiles has also grown in another's.
+    pub fn grew_like(&self, other: &Analysis<'_>) -> bool {
+        let [own, others] =
+            [&self.findings, &other.findings].map(|findings| &findings.comparison.totals.grown);
+        let has_the_same = own
+            .first()
+            .is_some_and(|most| others.iter().any(|function| function.name == most.name));
+        has_the_same && self.shows_growth() && other.shows_growth()
     }
 
     /// Returns the suspects in the light of a search that took this many builds.

@@ -9,46 +9,47 @@ use hotdiff_change::{Change, ChangeSet};
 use hotdiff_rank::location;
 use hotdiff_report::wording;
 use hotdiff_schema::{
-    Confidence, Location, Member, Narrowed, Outcome, Suspect, Triage, Trials, Verification,
-    Verified,
+    Confidence, Location, Member, Narrowed, Suspect, Triage, Trials, Verification, Verified,
 };
 
 use crate::diff::OpenDiff;
-use crate::{Error, Proof, confidence, location_of, shell_commands};
+use crate::{Error, InCommit, confidence, location_of, shell_commands};
 
 /// The way from one commit to the end of a range.
 pub(crate) struct SinceCommit<'a> {
-    /// The diff of the slow commit against its parent.
-    commit: &'a OpenDiff,
+    /// The slow commit, and what was found in it.
+    found: &'a InCommit<'a>,
     /// The diff of the whole range.
     range: &'a OpenDiff,
     /// What the commits after the slow one have changed.
     later: ChangeSet,
-    /// The commit's share of the range's regression.
-    share: f64,
 }
 
 impl<'a> SinceCommit<'a> {
     /// Finds what has changed between the after sides of two diffs from the same repository.
-    pub fn new(commit: &'a OpenDiff, range: &'a OpenDiff, share: f64) -> Result<Self, Error> {
+    pub fn new(found: &'a InCommit<'a>, range: &'a OpenDiff) -> Result<Self, Error> {
         let mut later = ChangeSet::default();
-        if let Some((repository, inner)) = &commit.sources.git
+        if let Some((repository, inner)) = &found.analysis.diff.sources.git
             && let Some((_, outer)) = &range.sources.git
             && let (Some(from), Some(to)) = (&inner.head, &outer.head)
         {
             later = OpenDiff::from_git(repository.clone(), from.hash(), Some(to.hash()))?.changes;
         }
         Ok(Self {
-            commit,
+            found,
             range,
             later,
-            share,
         })
     }
 
-    /// Returns the range's suspects, given those of its slow commit and the proof that was found
-    /// there. They come first, and the rest of the range's own become `low`.
-    pub fn carry_over(&self, in_commit: Triage, proof: &Proof, of_range: &Triage) -> Triage {
+    /// Returns the id of the range's change that holds these lines of the commit, if one does.
+    pub fn id_now(&self, place: &Location) -> Option<String> {
+        Some(self.change_at(&self.follow(place))?.id.clone())
+    }
+
+    /// Returns the range's suspects, given those of its slow commit.
+    /// They come first, and the rest of the range's own become `low`.
+    pub fn carry_over(&self, in_commit: Triage, of_range: &Triage) -> Triage {
         let carried = in_commit
             .suspects
             .into_iter()
@@ -66,7 +67,7 @@ impl<'a> SinceCommit<'a> {
 
         let verification = in_commit
             .verification
-            .map(|found| self.verification(found, proof));
+            .map(|found| self.verification(found, &suspects));
         let is_narrowed = verification
             .as_ref()
             .is_some_and(|found| found.narrowed.is_some());
@@ -79,7 +80,7 @@ impl<'a> SinceCommit<'a> {
     }
 
     /// Restates how the search in the commit ended, in terms of the range.
-    fn verification(&self, found: Verification, proof: &Proof) -> Verification {
+    fn verification(&self, found: Verification, suspects: &[Suspect]) -> Verification {
         let bisection = found.bisection.as_ref();
         let commit = bisection
             .filter(|bisection| bisection.undecided.is_empty())
@@ -87,17 +88,22 @@ impl<'a> SinceCommit<'a> {
         let narrowed = found.narrowed.map(|set| Narrowed {
             changes: self.members(&set.changes),
             commit: set.commit.or(commit),
-            ..set
+            recovered: set.recovered * self.found.share,
+            interval: set.interval.map(|end| end * self.found.share),
         });
 
-        let trials: Trials = proof
-            .trials
+        let trials: Trials = suspects
             .iter()
-            .map(|(id, verified)| (id.clone(), self.scaled(verified.clone())))
+            .filter_map(|suspect| Some((suspect.id.clone(), suspect.verified.clone()?)))
             .collect();
-        let conclusion = wording::conclusion(&trials, &proof.end, narrowed.as_ref());
+        let conclusion = wording::conclusion(&trials, &self.found.proof.end, narrowed.as_ref());
+        let opening = if bisection.is_some() {
+            wording::SEARCHED_IN_COMMIT
+        } else {
+            ""
+        };
         Verification {
-            conclusion: format!("{}{conclusion}", wording::SEARCHED_IN_COMMIT),
+            conclusion: format!("{opening}{conclusion}"),
             narrowed,
             ..found
         }
@@ -107,7 +113,7 @@ impl<'a> SinceCommit<'a> {
     /// if no change does, as when a later commit undid it.
     fn suspect(&self, suspect: Suspect) -> Option<Suspect> {
         let place = self.follow(&suspect.place);
-        let id = self.change_at(&place)?.id.clone();
+        let id = self.id_now(&suspect.place)?;
 
         let shift = i64::from(place.lines[0]) - i64::from(suspect.place.lines[0]);
         let mut quote = suspect.quote;
@@ -115,19 +121,16 @@ impl<'a> SinceCommit<'a> {
             line.line = line.line.saturating_add_signed(shift as i32);
         }
 
-        let mut verified = suspect.verified.map(|verified| Verified {
+        let verified = suspect.verified.map(|verified| Verified {
             with: self.companions(&verified.with, &id),
             ..self.scaled(verified)
         });
         let mut confidence = suspect.confidence;
-        // The revert was of lines that are gone, so it says less about those that replaced them.
-        if !self.has_survived(&suspect.place)
-            && let Some(cause) = verified
-                .as_mut()
-                .filter(|verified| verified.accounts_for() > 0.0)
-        {
-            cause.outcome = Outcome::Narrowed;
+        let mut why = suspect.why;
+        // A revert of lines that are gone says less about those that replaced them.
+        if !self.found.is_checked || !self.has_survived(&suspect.place) {
             confidence = confidence.min(Confidence::Medium);
+            why += wording::ONLY_IN_COMMIT;
         }
 
         Some(Suspect {
@@ -144,6 +147,7 @@ impl<'a> SinceCommit<'a> {
             excerpts: Vec::new(),
             verified,
             confidence,
+            why,
             ..suspect
         })
     }
@@ -178,24 +182,22 @@ impl<'a> SinceCommit<'a> {
     fn companions(&self, in_commit: &[String], own: &str) -> Vec<String> {
         let changes = in_commit
             .iter()
-            .filter_map(|id| self.commit.change(id).ok());
-        let places = changes.map(|change| self.follow(&location_of(&self.commit.changes, change)));
+            .filter_map(|id| self.found.analysis.diff.change(id).ok());
+        let places =
+            changes.map(|change| self.follow(&location_of(self.found.analysis.changes(), change)));
         let ids: BTreeSet<_> = places
             .filter_map(|place| Some(&self.change_at(&place)?.id))
             .collect();
         ids.into_iter().filter(|id| *id != own).cloned().collect()
     }
 
-    /// Turns a share of the commit's regression into a share of the range's. A commit that holds
-    /// most of the regression counts as holding all of it, since its share is only an estimate too.
+    /// Turns a share of the commit's regression into a share of the range's.
     fn scaled(&self, verified: Verified) -> Verified {
         match verified.estimate() {
-            Some((share, interval))
-                if self.share < Verified::MOST && verified.accounts_for() > 0.0 =>
-            {
+            Some((share, interval)) if self.found.share < 1.0 && verified.accounts_for() > 0.0 => {
                 let own = Verified::measured(
-                    share * self.share,
-                    Some(interval.map(|end| end * self.share)),
+                    share * self.found.share,
+                    Some(interval.map(|end| end * self.found.share)),
                 );
                 Verified {
                     with: verified.with,
@@ -249,11 +251,13 @@ impl<'a> SinceCommit<'a> {
         replacing.map_or_else(|| place.clone(), |part| location(&self.later, part))
     }
 
-    /// Tells whether any of these lines of the commit is still as it was at the end of the range.
+    /// Tells whether at least half of these lines of the commit are as they were at the end of the
+    /// range. One alone could be a closing brace.
     fn has_survived(&self, place: &Location) -> bool {
         let [first, last] = place.lines;
         self.later_file(place).is_none_or(|file| {
-            (first..=last).any(|line| self.later.follow_line(file, line).is_some())
+            let kept = (first..=last).filter(|line| self.later.follow_line(file, *line).is_some());
+            2 * kept.count() >= (first..=last).count()
         })
     }
 

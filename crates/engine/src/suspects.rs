@@ -125,8 +125,8 @@ impl Suspects<'_> {
         }
     }
 
-    /// Drops from a suspect the parts of its change that are not `guilty`. If its main place is
-    /// among those, the first guilty part takes over.
+    /// Drops from a suspect the parts of its change that are not `guilty`. If its main place does
+    /// not lie within what is left, the first guilty part takes over.
     pub fn keep_parts(self, suspects: &mut [Suspect], id: &str, guilty: &[Part]) {
         let Ok(change) = self.diff.change(id) else {
             return;
@@ -134,17 +134,18 @@ impl Suspects<'_> {
         let Some(suspect) = suspects.iter_mut().find(|suspect| suspect.id == id) else {
             return;
         };
-        let cleared: Vec<_> = (change.parts.iter().filter(|part| !guilty.contains(part)))
-            .map(|part| hotdiff_rank::location(&self.diff.changes, part))
-            .collect();
+        let locate = |part| hotdiff_rank::location(&self.diff.changes, part);
+        let own: Vec<_> = change.parts.iter().map(locate).collect();
+        suspect.locations.retain(|location| !own.contains(location));
+        suspect.locations.splice(..0, guilty.iter().map(locate));
 
-        suspect
-            .locations
-            .retain(|location| !cleared.contains(location));
-        if cleared
-            .iter()
-            .any(|location| location.overlaps(&suspect.place))
-        {
+        let [first, last] = suspect.place.lines;
+        let holds_place = |location: &Location| {
+            location.file == suspect.place.file
+                && location.lines[0] <= first
+                && last <= location.lines[1]
+        };
+        if !suspect.locations.iter().any(holds_place) {
             let only_guilty = Change {
                 parts: guilty.to_vec(),
                 ..change.clone()

@@ -194,7 +194,10 @@ impl Lab<'_> {
             .merged_branch(&sides.after);
         // A branch needs two commits after its fork, or it is no narrower than the merge itself.
         if let [fork, _, .., tip] = &branch[..]
-            && self.judge_commit(tip, branch.len(), timing)? == CommitSpeed::Slow
+            && matches!(
+                self.judge_commit(tip, branch.len(), timing)?,
+                CommitSpeed::Slow | CommitSpeed::FarSlower
+            )
             && self.judge_commit(fork, branch.len(), timing)? == CommitSpeed::Fast
         {
             let (sides, in_branch) =

@@ -10,7 +10,7 @@ use hotdiff_git::ScratchRepo;
 use hotdiff_schema::{Note, Pair, Progress, Step, Stop};
 
 use crate::checkouts::Checkouts;
-use crate::process::{Input, is_interrupted};
+use crate::process::{Input, Usage, is_interrupted};
 use crate::session::Session;
 use crate::timing::{Expected, WarmUp};
 use crate::{Error, Plan};
@@ -29,6 +29,8 @@ pub(crate) struct Lab<'a> {
     pub trial_builds: usize,
     /// What the first run of each side showed.
     pub warm_ups: Pair<WarmUp>,
+    /// What each side's timed runs have used since it was built.
+    pub runs: Pair<Vec<Usage>>,
     /// What each side's runs have printed and written so far.
     pub expected: Pair<Expected>,
     /// Whether a run that reaches its time limit counts as slow, and not as broken.
@@ -82,6 +84,7 @@ impl<'a> Lab<'a> {
             session,
             trial_builds: 0,
             warm_ups: Pair::default(),
+            runs: Pair::default(),
             expected: Pair::default(),
             may_stop_runs: false,
             longest_build: Duration::ZERO,

@@ -41,6 +41,8 @@ pub(crate) struct Journal {
     pub attempts: Vec<Attempt>,
     /// The commits that have been timed, by their hashes.
     pub commits: BTreeMap<String, CommitSpeed>,
+    /// Whether the reverts have been found to need clean builds.
+    pub builds_clean: bool,
 }
 
 /// The folder of an earlier experiment. It is locked for as long as this value lives.

@@ -12,7 +12,9 @@ use nix::sys::signal::Signal;
 use crate::Error;
 use crate::checkouts::Checkouts;
 use crate::error::Task;
-use crate::process::{Ending, Failure, Finished, Process, Usage, kill_strays, shell};
+use crate::process::{
+    Ending, Failure, Finished, Process, Usage, is_interrupted, kill_strays, shell,
+};
 
 /// A server is asked this often whether it is ready.
 const BETWEEN_PROBES: Duration = Duration::from_millis(20);
@@ -126,6 +128,9 @@ impl Run<'_> {
                 let mut failure = server.fail(Ending::NotReady(self.timeout));
                 failure.output += &refusal.output;
                 return Err(Task::Server.failed(failure));
+            }
+            if is_interrupted() {
+                return Err(Task::Server.failed(server.fail(Ending::Interrupted)));
             }
             if let Some(ending) = server.wait(BETWEEN_PROBES) {
                 return Err(ended_too_early(server, ending));

@@ -20,6 +20,8 @@ use crate::{Error, metrics};
 const DRIFT: f64 = 1.3;
 /// The first run also warms the caches, so a slow one needs a second to be believed.
 const RUNS: usize = 2;
+/// A trial is held against the fastest of this many of each side's latest runs.
+const LATEST_RUNS: usize = 5;
 
 impl Lab<'_> {
     /// Runs the trial that was just built, and returns what became of it if that already meets the
@@ -31,10 +33,18 @@ impl Lab<'_> {
         goal: Goal<'_>,
     ) -> Result<Option<Trial>, Error> {
         let read = metrics::reader(timing.lead_key());
-        let sides = timing
-            .lead()
-            .runs
-            .map(|runs| runs.iter().copied().fold(f64::MAX, f64::min));
+        let latest = self.runs.map(|runs| {
+            runs.iter()
+                .rev()
+                .take(LATEST_RUNS)
+                .map(read)
+                .reduce(f64::min)
+        });
+        // Sides that have not run since they were built show neither their speed nor their result.
+        let (Some(before), Some(after)) = (latest.before, latest.after) else {
+            return Ok(None);
+        };
+        let sides = Pair { before, after };
 
         let mut fastest = f64::MAX;
         let mut results = Vec::new();

@@ -209,6 +209,7 @@ impl Lab<'_> {
         if let Some(facts) = self.result_of(&run) {
             self.expected[side].learn(facts);
         }
+        self.runs[side].push(run.usage.clone());
         Ok(run.usage)
     }
 

@@ -112,7 +112,8 @@ impl Lab<'_> {
         }
 
         self.warm_ups[side] = warm_up;
-        // What the side printed before was the output of another commit.
+        // What the side used and printed before was that of another commit.
+        self.runs[side].clear();
         self.expected[side] = Expected::default();
         Ok(used)
     }

@@ -13,15 +13,15 @@ use std::time::Duration;
 
 use hotdiff_change::Change;
 use hotdiff_delta::Recovery;
-use hotdiff_engine::Analysis;
-use hotdiff_schema::{Note, Outcome, Pair, Step, Timing, Trials, Verified};
+use hotdiff_schema::{Note, Outcome, Pair, Step, Trials, Verified};
 use serde::{Deserialize, Serialize};
 
+use super::Subject;
 use super::search::{Lead, Reverter};
 use super::widen::{Revert, Widening};
+use crate::Error;
 use crate::lab::Lab;
 use crate::timing::{Goal, Trial};
-use crate::{Error, Recorder};
 
 // A revert is timed until its interval lies within one of these ranges. They are set by hand, a
 // little stricter than the outcomes need, so that a further round would seldom change the outcome.
@@ -36,8 +36,8 @@ const PARTIAL_WIDTH: f64 = 0.3;
 /// One revert that was made. Its result speaks for all that it undid, and for no one change.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Attempt {
-    /// The after side that it was made on.
-    pub commit: String,
+    /// The two commits whose gap it was measured against.
+    pub sides: Pair<String>,
     /// The ids of the changes that it set out to revert. `verified.with` has the others.
     pub asked: Vec<String>,
     pub method: Method,
@@ -74,10 +74,7 @@ pub(crate) enum Purpose {
 /// Makes the search's reverts with real builds and runs.
 pub(super) struct LabReverter<'a, 'lab> {
     pub lab: &'a mut Lab<'lab>,
-    pub analysis: &'a Analysis<'a>,
-    /// The timing of the two sides, which shows a regression.
-    pub timing: &'a Timing,
-    pub recorder: Option<&'a Recorder>,
+    pub subject: Subject<'a, 'a>,
 }
 
 impl Attempt {
@@ -129,7 +126,7 @@ impl Reverter for LabReverter<'_, '_> {
             return Ok(known.verified.clone());
         }
 
-        let mut revert = Revert::new(self.analysis.changes(), changes, method.widening);
+        let mut revert = Revert::new(self.subject.analysis.changes(), changes, method.widening);
         let verified = loop {
             if let Some(known) = self.foregone_result(&revert, method) {
                 break known;
@@ -138,7 +135,7 @@ impl Reverter for LabReverter<'_, '_> {
                 Trial::Failed { output } if revert.widen(&output) => {}
                 trial @ Trial::Measured { .. } => {
                     let mut verified = judge(&trial, method.direction);
-                    if self.saves_elsewhere(&verified, method) {
+                    if self.saves_elsewhere(&verified, method)? {
                         verified = Verified::unmeasured(Outcome::SavesElsewhere);
                     }
                     break Verified {
@@ -150,10 +147,10 @@ impl Reverter for LabReverter<'_, '_> {
             }
         };
 
-        let commit = self.lab.sides.after.clone();
+        let sides = self.lab.sides.clone();
         let session = &mut self.lab.session;
         session.journal.attempts.push(Attempt {
-            commit,
+            sides,
             asked,
             method,
             verified: verified.clone(),
@@ -162,17 +159,17 @@ impl Reverter for LabReverter<'_, '_> {
         Ok(verified)
     }
 
-    /// Leaves out the attempts on another after side. The journal has those too, once the search
+    /// Leaves out the attempts on other sides. The journal has those too, once the search
     /// has moved from the whole range to one commit.
     fn attempts(&self) -> Vec<&Attempt> {
         let all = self.lab.session.journal.attempts.iter();
-        all.filter(|attempt| attempt.commit == self.lab.sides.after)
+        all.filter(|attempt| attempt.sides == self.lab.sides)
             .collect()
     }
 
     /// Ranks the changes again with what `trials` showed, and keeps what the search needs of each.
     fn suspects(&self, trials: &Trials) -> Result<Vec<Lead>, Error> {
-        let suspects = self.analysis.rank(trials)?.suspects;
+        let suspects = self.subject.analysis.rank(trials)?.suspects;
         let leads = suspects.into_iter().map(|suspect| Lead {
             id: suspect.id,
             place: suspect.place,
@@ -182,7 +179,7 @@ impl Reverter for LabReverter<'_, '_> {
     }
 
     fn never_ran(&self, change: &Change) -> bool {
-        self.analysis.never_ran(change)
+        self.subject.analysis.never_ran(change)
     }
 
     fn time_left(&self) -> Duration {
@@ -256,7 +253,7 @@ impl LabReverter<'_, '_> {
             |recovery| purpose.is_served_at_first_by(direction.share_of_changes(recovery));
         let first = self.lab.try_commit(
             &commit,
-            self.timing,
+            self.subject.timing,
             Goal {
                 is_clear: &is_worth,
                 needs_result: true,
@@ -283,7 +280,10 @@ impl LabReverter<'_, '_> {
         direction: Direction,
         first: &Verified,
     ) -> Result<Trial, Error> {
-        let may_be_stale = self.lab.checkouts.trial_may_be_stale;
+        // Even the first trial is built over the after side, which misleads if it should be slow.
+        let checkouts = &self.lab.checkouts;
+        let may_be_stale = checkouts.trial_may_be_stale
+            || (direction == Direction::Forwards && !checkouts.builds_clean);
         if may_be_stale {
             self.lab.step(Step::BuildingClean);
             if let Some(failure) = self.lab.rebuild_trial_clean(commit)? {
@@ -293,7 +293,7 @@ impl LabReverter<'_, '_> {
 
         let is_clear = |recovery| is_fit_to_report(direction.share_of_changes(recovery));
         let second = self.lab.time_trial(
-            self.timing,
+            self.subject.timing,
             Goal {
                 is_clear: &is_clear,
                 needs_result: true,
@@ -310,19 +310,24 @@ impl LabReverter<'_, '_> {
     /// that grew in the regression still cost as much. The revert has then won its time somewhere
     /// else, and is not the cause. Without a recorder, a recording or any function that grew,
     /// nothing speaks against the cure, and the answer is no.
-    fn saves_elsewhere(&mut self, verified: &Verified, method: Method) -> bool {
+    fn saves_elsewhere(&mut self, verified: &Verified, method: Method) -> Result<bool, Error> {
         // A trial that applies changes forwards is meant to be slow, so it has what grew.
         let is_cure = verified.outcome == Outcome::Confirmed
             && method.purpose == Purpose::Report
             && method.direction == Direction::Backwards;
         let Some(recorder) = self
+            .subject
             .recorder
-            .filter(|_| is_cure && self.analysis.shows_growth())
+            .filter(|_| is_cure && self.subject.analysis.shows_growth())
         else {
-            return false;
+            return Ok(false);
         };
-        let recording = self.lab.record_trial(recorder, self.timing);
-        recording.is_some_and(|run| self.analysis.is_growth_left_in(&run))
+        let recording = self.lab.record_trial(recorder, self.subject.timing);
+        match (recording, self.lab.reason_to_stop()) {
+            (Some(run), _) => Ok(self.subject.analysis.is_growth_left_in(&run)),
+            (None, Some(stop)) => Err(Error::Stopped(stop)),
+            (None, None) => Ok(false),
+        }
     }
 
     /// Commits the after side without a revert's changes, and returns the commit's hash. A revert
@@ -332,7 +337,8 @@ impl LabReverter<'_, '_> {
         let scratch = &self.lab.checkouts.scratch;
         let Pair { before, after } = &self.lab.sides;
         Ok(match &revert.whole_files()[..] {
-            [] => scratch.commit_patch(after, &self.analysis.revert_patch(&revert.changes)?)?,
+            [] => scratch
+                .commit_patch(after, &self.subject.analysis.revert_patch(&revert.changes)?)?,
             paths => Some(scratch.commit_restored(after, before, paths)?),
         })
     }
@@ -344,6 +350,7 @@ impl LabReverter<'_, '_> {
         let scratch = &self.lab.checkouts.scratch;
         let Pair { before, after } = &self.lab.sides;
         let patch = self
+            .subject
             .analysis
             .revert_patch(&revert.others().collect::<Vec<_>>())?;
         let Some(only_these) = scratch.commit_patch(after, &patch)? else {

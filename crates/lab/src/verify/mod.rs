@@ -4,7 +4,8 @@
 //! nothing and the range has a history, its commits are bisected, since those build by
 //! construction, and the search goes on inside the slow one. What is left is searched by halves.
 //!
-//! `search` decides what to revert next, `attempt` makes one revert, and `widen` guesses what a
+//! `history` goes through the commits, `search` decides what to revert next,
+//! `attempt` makes one revert, and `widen` guesses what a
 //! revert that does not build is missing.
 //!
 //! # Terms
@@ -17,30 +18,35 @@
 //!   or that starts over takes its answers from there.
 
 mod attempt;
+mod history;
 mod search;
 mod widen;
 
 use std::time::{Duration, Instant};
 
 use hotdiff_engine::{Analysis, InCommit, Proof};
-use hotdiff_schema::{
-    Bisection, Note, Outcome, Report, SearchEnd, Stop, Timing, Verdict, Verified,
-};
+use hotdiff_schema::{Note, Outcome, Report, SearchEnd, Stop, Timing, Verdict};
 
 pub(crate) use self::attempt::Attempt;
 use self::attempt::LabReverter;
 use self::search::Depth;
 use crate::lab::{Allowance, Lab};
 use crate::process::catch_interrupt;
-use crate::run::Known;
 use crate::{Error, Recorder};
 
 /// Without `--time-limit`, a search may take this long, or as long as this many clean builds and
 /// runs if that is longer. With incremental builds, that is enough for about thirty reverts.
 const USUAL_TIME_LIMIT: Duration = Duration::from_secs(240);
 const BUILDS_IN_TIME_LIMIT: u32 = 10;
-/// A range of fewer commits than this has nothing to bisect. Its before side is not counted.
-const FEWEST_COMMITS: usize = 2;
+
+/// What a search works on: the whole range, or one commit of it.
+#[derive(Clone, Copy)]
+struct Subject<'s, 'a> {
+    analysis: &'s Analysis<'a>,
+    /// The timing of its two sides, which shows a regression.
+    timing: &'s Timing,
+    recorder: Option<&'s Recorder>,
+}
 
 /// What a search found.
 enum Found<'a> {
@@ -76,7 +82,11 @@ impl Lab<'_> {
         };
 
         self.start_the_clock();
-        let found = self.find_cause(analysis, &timing, recorder);
+        let found = self.find_cause(Subject {
+            analysis,
+            timing: &timing,
+            recorder,
+        });
         let (report, end) = match &found {
             Found::InRange(proof) => (
                 analysis.proven_report(proof, self.trial_builds)?,
@@ -114,120 +124,33 @@ impl Lab<'_> {
             began: Instant::now(),
             limit,
         });
+        self.checkouts.builds_clean = self.session.journal.builds_clean;
         catch_interrupt();
         self.note(Note::SearchBegins { limit });
     }
 
-    /// Reverts the likely suspects, then bisects the history and searches the slow commit, and if
-    /// that does not help, searches the whole range by halves. A range with nothing to bisect is
-    /// searched whole at once. Each later step starts over with the results in the journal, so no
-    /// revert is made twice. An error ends the search with what has been found by then.
-    fn find_cause<'a>(
-        &mut self,
-        analysis: &Analysis<'a>,
-        timing: &Timing,
-        recorder: Option<&Recorder>,
-    ) -> Found<'a> {
-        let line = self.line_of_commits().unwrap_or_default();
-        // The line holds the before side too, so it is one longer than the range.
-        if line.len() <= FEWEST_COMMITS {
-            return Found::InRange(self.search(analysis, timing, recorder, Depth::Whole));
-        }
+    /// Reverts the likely suspects, and goes on through the history if they are not the cause. A
+    /// range with nothing to bisect is searched whole at once. Each later step starts over with the
+    /// results in the journal, so no revert is made twice.
+    fn find_cause<'a>(&mut self, range: Subject<'_, 'a>) -> Found<'a> {
+        let Some(line) = self.line_to_bisect() else {
+            return Found::InRange(self.search(range, Depth::Whole));
+        };
 
-        let by_suspects = self.search(analysis, timing, recorder, Depth::LikelySuspects);
+        let by_suspects = self.search(range, Depth::LikelySuspects);
         if matches!(by_suspects.end, SearchEnd::Closed | SearchEnd::Stopped(_)) {
             return Found::InRange(by_suspects);
         }
-
-        let range = self.sides.clone();
-        // This is kept outside, so that the slow commit is reported even if a later step fails.
-        let mut bisection = None;
-        let outcome = self
-            .find_slow_commit_in_branches(&line, analysis.suspected_commit(), timing)
-            .and_then(|(sides, found)| {
-                self.sides = sides;
-                self.search_commit(bisection.insert(found), analysis, timing, recorder)
-            })
-            .and_then(|inner| {
-                // The history did not help, so the whole range is searched after all.
-                if inner.is_none() {
-                    self.sides = range;
-                    self.build_sides()?;
-                }
-                Ok(inner)
-            });
-
-        match outcome {
-            Ok(Some(inner)) => Found::InCommit(Box::new(inner)),
-            Ok(None) => Found::InRange(self.search(analysis, timing, recorder, Depth::Whole)),
-            Err(cause) => Found::InRange(Proof {
-                end: self.end_for(cause),
-                bisection,
-                ..by_suspects
-            }),
-        }
-    }
-
-    /// Measures and ranks the slow commit against the last fast one, which are now the sides, and
-    /// searches its changes. `range` and `whole` are the analysis and the timing of the whole
-    /// range. Gives `None` if the commit shows no regression or less than half of the whole one, as
-    /// when the cost crept in over many commits.
-    fn search_commit<'a>(
-        &mut self,
-        bisection: &Bisection,
-        range: &Analysis<'a>,
-        whole: &Timing,
-        recorder: Option<&Recorder>,
-    ) -> Result<Option<InCommit<'a>>, Error> {
-        let analysis = self.analyse(recorder, range.ranker(), Known::default())?;
-        let Some(timing) = analysis
-            .experiment()
-            .map(|experiment| experiment.timing.clone())
-        else {
-            return Ok(None);
-        };
-
-        // Ratios of times are compared, because the machine's speed has changed in between. Their
-        // logarithms are taken, since those add up over the commits of a range.
-        let share = timing.metrics[whole.lead_key()].change.ln_1p() / whole.lead().change.ln_1p();
-        if timing.verdict != Verdict::Regression || share < Verified::HALF {
-            return Ok(None);
-        }
-
-        let changes = analysis.changes().changes.len();
-        self.note(Note::SearchingCommit {
-            hash: &bisection.first_slow.hash,
-            changes,
-        });
-        let proof = Proof {
-            bisection: Some(bisection.clone()),
-            ..self.search(&analysis, &timing, recorder, Depth::Whole)
-        };
-        Ok(Some(InCommit {
-            analysis,
-            proof,
-            share,
-        }))
+        self.search_history(range, &line, by_suspects)
     }
 
     /// Searches the changes of the analysis of the present sides. If incremental builds seem to
     /// overlook changes, it starts over once with clean ones. An error does not lose what was
     /// found, and becomes the proof's reason for ending.
-    fn search(
-        &mut self,
-        analysis: &Analysis<'_>,
-        timing: &Timing,
-        recorder: Option<&Recorder>,
-        depth: Depth,
-    ) -> Proof {
+    fn search(&mut self, subject: Subject<'_, '_>, depth: Depth) -> Proof {
         let began_clean = self.checkouts.builds_clean;
-        let mut reverter = LabReverter {
-            lab: self,
-            analysis,
-            timing,
-            recorder,
-        };
-        let (proof, outcome) = search::search(analysis.changes(), &mut reverter, depth);
+        let mut reverter = LabReverter { lab: self, subject };
+        let (proof, outcome) = search::search(subject.analysis.changes(), &mut reverter, depth);
         if let Err(cause) = outcome {
             return Proof {
                 end: self.end_for(cause),
@@ -235,7 +158,7 @@ impl Lab<'_> {
             };
         }
 
-        if began_clean || proof.end == SearchEnd::Closed {
+        if began_clean || depth != Depth::Whole || proof.end == SearchEnd::Closed {
             return proof;
         }
 
@@ -250,7 +173,7 @@ impl Lab<'_> {
         }
 
         self.distrust_incremental_builds();
-        let again = self.search(analysis, timing, recorder, depth);
+        let again = self.search(subject, depth);
         // A guilty set has been measured on a build that can be trusted, so it still holds. It is
         // only needed if the second search has found neither the causes nor a set of its own.
         let is_closed = again.end == SearchEnd::Closed;
@@ -264,6 +187,7 @@ impl Lab<'_> {
     /// builds may have overlooked a revert. It does nothing if trials are built clean already.
     fn distrust_incremental_builds(&mut self) {
         if !std::mem::replace(&mut self.checkouts.builds_clean, true) {
+            self.session.journal.builds_clean = true;
             self.session.journal.attempts.clear();
             self.note(Note::BuildingClean);
         }

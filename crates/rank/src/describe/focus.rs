@@ -75,7 +75,8 @@ fn within_reach<'a, 'l>(lines: &'a [&'l Line]) -> &'a [&'l Line] {
 /// Returns the name that a line assigns to, as in `let name = …` or `name := …`.
 fn name_set_by(line: &Line) -> Option<&str> {
     let (target, value) = line.code.split_once('=')?;
-    let target = target.trim_end_matches([' ', ':']);
+    // A type may follow the name.
+    let target = target.split(':').next()?.trim_end();
     let name = tokens::words(target).last()?;
     // An operator before the `=`, as in `<=` or `+=`, or after it, as in `==` or `=>`, means that
     // this is no plain assignment.
@@ -91,7 +92,7 @@ mod tests {
     /// Takes a part of 60 lines whose 25th sets `pattern`, and returns its telling lines.
     fn telling(costs: &[(u32, f64)]) -> Option<Vec<u32>> {
         let line = |number| match number {
-            23 => "text = read()\n",
+            23 => "text: str = read()\n",
             24 => "other = 1\n",
             25 => "pattern = compile(text)\n",
             26 => "assert pattern == text\n",

@@ -10,6 +10,10 @@ use super::explain_doubts;
 pub const COULD_BE_LAYOUT: &str =
     " Its revert gains so little that moving the code around it could do the same.";
 
+/// This is added to the reason of a suspect that later commits may have made harmless.
+pub const ONLY_IN_COMMIT: &str =
+    " That was so in the slow commit, and could not be checked on the after side.";
+
 /// This opens the conclusion of a search that was made inside the slow commit.
 pub const SEARCHED_IN_COMMIT: &str =
     "The reverts were made on that commit, and its lines are shown where they are now. ";

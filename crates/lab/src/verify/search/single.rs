@@ -8,7 +8,7 @@
 
 use hotdiff_change::{Change, ChangeKind};
 use hotdiff_engine::location_of;
-use hotdiff_schema::{Location, Note, Outcome, Verified};
+use hotdiff_schema::{Confidence, Location, Note, Outcome, Verified};
 
 use super::{Depth, Search, for_report, is_entangled};
 use crate::Error;
@@ -46,7 +46,8 @@ impl<'a> Search<'a> {
     }
 
     /// Tries the ways to isolate a change, the cheapest first: reverting it with the single changes
-    /// that it needs, applying it forwards, and reverting whole files. A later way is tried only if
+    /// that it needs, applying it forwards, and reverting its pieces or whole files.
+    /// A later way is tried only if
     /// the first gives no time to go by, or cannot tell the change from its companions. If no other
     /// way helps, what the first showed is returned.
     fn test_change(&mut self, change: &'a Change) -> Result<Verified, Error> {
@@ -60,6 +61,13 @@ impl<'a> Search<'a> {
         let applied = self.isolate(change, Forwards, Widening::ByChanges)?;
         if applied.outcome == Outcome::Confirmed && applied.accounts_for() < MOST_BROUGHT_FORWARDS {
             return Ok(applied);
+        }
+
+        if self.depth == Depth::Whole
+            && self.is_supported(change)?
+            && let Some(of_piece) = self.try_pieces(change)?
+        {
+            return Ok(of_piece);
         }
 
         // Whole files are left to a whole search, since they take many builds. Where a guilty set
@@ -84,9 +92,10 @@ impl<'a> Search<'a> {
             .revert(&[change], for_report(direction, widening))?;
 
         let companions = self.changes_with(&together.with);
-        let may_cost =
-            |other: &&Change| other.kind != ChangeKind::Inert && !self.reverter.never_ran(other);
-        if together.accounts_for() == 0.0 || !companions.iter().any(may_cost) {
+        // A change that is thought to do nothing, and yet seems to cost, casts doubt on that label.
+        let are_harmless =
+            self.may_cost(change) && !companions.iter().any(|other| self.may_cost(other));
+        if together.accounts_for() == 0.0 || companions.is_empty() || are_harmless {
             return Ok(together);
         }
 
@@ -105,7 +114,30 @@ impl<'a> Search<'a> {
                 .reverter
                 .revert(&companions, for_report(opposite, Widening::Never))?;
         }
+
+        // Companions that cost nothing on the before side may still cost much beside the rest of
+        // the diff. So they are cleared that way only in favour of what the profiles point to.
+        if theirs.applied_forwards && direction == Backwards && !self.is_supported(change)? {
+            theirs = Verified::unmeasured(Outcome::Inconclusive);
+        }
+        // New code stops running when its callers are reverted, so their cure does not clear it.
+        if theirs.outcome == Outcome::Confirmed && change.old.is_none() && change.new.is_some() {
+            theirs = Verified::unmeasured(Outcome::Inconclusive);
+        }
         Ok(own_part(together, &theirs))
+    }
+
+    /// Tells whether a change ran, and makes a difference to what runs.
+    fn may_cost(&self, change: &Change) -> bool {
+        change.kind != ChangeKind::Inert && !self.reverter.never_ran(change)
+    }
+
+    /// Tells whether the profiles point to a change, given what the reverts have shown so far.
+    fn is_supported(&self, change: &Change) -> Result<bool, Error> {
+        let leads = self.reverter.suspects(&self.proof.trials)?;
+        Ok(leads
+            .iter()
+            .any(|lead| lead.id == change.id && lead.confidence > Confidence::Low))
     }
 
     /// Reverts all known causes at once, if there are several whose shares add up to half of the

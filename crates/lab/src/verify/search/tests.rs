@@ -55,7 +55,7 @@ impl Reverter for Simulation {
             ..measured
         };
         self.attempts.push(Attempt {
-            commit: String::new(),
+            sides: Default::default(),
             asked: ids(changes),
             method,
             verified: verified.clone(),
