@@ -35,7 +35,7 @@ pub fn run(flags: &RunFlags, bisects: bool) -> Result<Option<Report>> {
     let mut plan = plan(&flags.repo, &flags.base, flags.head.as_deref(), &flags.lab)?;
     plan.verify = flags.verify;
     plan.workload.clone_from(&flags.workload);
-    plan.recorder = recorder(flags.recorder.as_deref(), &plan.recipe.command)?;
+    plan.recorder = recorder(flags.recorder.as_deref())?;
     carry_out(
         &plan,
         &flags.lab,
@@ -110,7 +110,7 @@ pub fn record(flags: &RecordFlags) -> Result<()> {
     };
     reading.symbols.folders.clone_from(&flags.symbols);
 
-    let recorder = recorder(flags.recorder.as_deref(), &flags.command)?;
+    let recorder = recorder(flags.recorder.as_deref())?;
     let (profile, warnings) = hotdiff_lab::record(&recorder, &target, &reading)?;
     output::warnings(&wording::warnings(&warnings));
     output::save(&flags.output, |file| {
@@ -163,11 +163,9 @@ fn plan(folder: &Path, base: &str, head: Option<&str>, flags: &LabFlags) -> Resu
     Ok(plan)
 }
 
-/// Reads `--recorder`, and warns at once if the default will not see into this command.
-fn recorder(flag: Option<&str>, command: &[String]) -> Result<RecorderChoice> {
-    let choice = flag.map_or(Ok(RecorderChoice::Any), RecorderChoice::parse)?;
-    output::warnings(&wording::warnings(choice.warning_for(command).as_slice()));
-    Ok(choice)
+/// Reads `--recorder`.
+fn recorder(flag: Option<&str>) -> Result<RecorderChoice> {
+    Ok(flag.map_or(Ok(RecorderChoice::Any), RecorderChoice::parse)?)
 }
 
 /// Tells whether the current folder lies in `folder`.

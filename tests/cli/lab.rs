@@ -501,19 +501,3 @@ fn a_plain_cargo_project_is_built_with_its_lines() {
         warnings(&report)
     );
 }
-
-#[test]
-fn a_runtime_has_its_own_recorder_and_the_default_says_so() {
-    let scratch = Scratch::new();
-    scratch.write(
-        "app.js",
-        "function spin() { for (const end = Date.now() + 300; Date.now() < end; ); }\nspin();",
-    );
-    let said = scratch
-        .run("hotdiff record -o native.pb.gz -- node app.js")
-        .stderr;
-    assert!(said.contains("--recorder node"), "{said}");
-    scratch.ok("hotdiff record --recorder node -o own.pb.gz -- node app.js");
-    assert!(share(&scratch.json("top own.pb.gz"), "spin", "total") > 0.3);
-    scratch.refused("record --recorder node -o own.pb.gz --pid $$", &["{pid}"]);
-}

@@ -12,6 +12,7 @@ mod lab;
 mod model;
 mod perf;
 mod proof;
+mod recorders;
 mod reports;
 mod review;
 mod scratch;

@@ -6,6 +6,9 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
+/// `.ci/run` installs py-spy here.
+const PYTHON_TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/python/bin");
+
 pub const PROGRAM: &str = include_str!("../../profiles-samples/formats/programs/app.c");
 pub const CC: &str = "gcc -O1 -g -fno-omit-frame-pointer";
 /// With BPF events, perf waits up to a second before it exits.
@@ -52,7 +55,11 @@ impl Scratch {
             .current_dir(self.path(""))
             .env(
                 "PATH",
-                format!("{}:{}", program.display(), std::env::var("PATH").unwrap()),
+                format!(
+                    "{}:{}:{PYTHON_TOOLS}",
+                    program.display(),
+                    std::env::var("PATH").unwrap()
+                ),
             )
             .env("HOME", self.path(""))
             .env("RUSTUP_HOME", rustup)

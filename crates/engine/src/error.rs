@@ -16,6 +16,11 @@ use hotdiff_results::ResultsError;
     reason = "each message says what its variant and fields mean"
 )]
 pub enum Error {
+    /// A language's profiler was switched on, and no process saved any samples.
+    #[error(
+        "no process of the command saved any samples; check that it starts the recorder's language"
+    )]
+    NothingRecorded,
     #[error("{}: {cause}", .path.display())]
     Profile { path: PathBuf, cause: ReadError },
     #[error("{}: this folder holds no profile; name the files, or a folder with one file for each run", .0.display())]

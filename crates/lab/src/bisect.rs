@@ -24,7 +24,7 @@ const FURTHER_BUILDS: u32 = 3;
 /// against the last fast one. If the head is not shown to be slower than the base, the report is on
 /// those two. It fails if the base is no ancestor of the head.
 pub fn bisect(plan: &Plan, ranker: Ranker<'_>, listener: Listener<'_>) -> Result<Report, Error> {
-    let recorder = plan.recorder.resolve()?;
+    plan.recorder.check()?;
     let mut lab = Lab::open(plan, listener)?;
     // The head may be so slow that it never ends. A bisection only asks whether a commit is fast or
     // slow, so a run that is stopped at its time limit can count as slow.
@@ -49,14 +49,13 @@ pub fn bisect(plan: &Plan, ranker: Ranker<'_>, listener: Listener<'_>) -> Result
             timing: Some(timing),
             bisection: None,
         };
-        return lab.explain(recorder.as_ref(), ranker, known);
+        return lab.explain(ranker, known);
     }
 
     // Nothing has been profiled yet, so no commit is suspected.
     let (sides, bisection) = lab.find_slow_commit(&line, None, &timing)?;
     lab.sides = sides;
     lab.explain(
-        recorder.as_ref(),
         ranker,
         Known {
             // The timing above is of the base and the head, so the new sides need their own.

@@ -10,12 +10,12 @@ use hotdiff_schema::{Bisection, Experiment, Note, Report, Step, Timing, Verdict,
 
 use crate::lab::Lab;
 use crate::record::Recordings;
-use crate::{Error, Listener, Plan, Recorder};
+use crate::{Error, Listener, Plan};
 
 /// Builds, times, records and ranks both sides, and verifies the suspects if the plan says so.
 pub fn run(plan: &Plan, ranker: Ranker<'_>, listener: Listener<'_>) -> Result<Report, Error> {
-    let recorder = plan.recorder.resolve()?;
-    Lab::open(plan, listener)?.explain(recorder.as_ref(), ranker, Known::default())
+    plan.recorder.check()?;
+    Lab::open(plan, listener)?.explain(ranker, Known::default())
 }
 
 /// Verifies the suspects of an earlier report, and returns a report with what the reverts showed.
@@ -49,12 +49,7 @@ pub fn verify(
         lab.build_sides()?;
         analysis.recount(lab.count_calls().as_ref());
     }
-
-    // The search uses a profiler only to check a revert that seems to cure the regression, and to
-    // rank the changes of a slow commit that it finds by bisecting. It can do without both, so a
-    // profiler that is missing is no error.
-    let recorder = plan.recorder.resolve().unwrap_or_default();
-    lab.prove(&analysis, recorder.as_ref())
+    lab.prove(&analysis)
 }
 
 /// What has been found out about the sides before they are explained.
@@ -69,19 +64,14 @@ pub(crate) struct Known {
 impl Lab<'_> {
     /// Measures the sides and ranks their changes, unless an interrupted session has done that
     /// already. Then it verifies a regression, if the plan asks for that, and returns the report.
-    pub fn explain(
-        mut self,
-        recorder: Option<&Recorder>,
-        ranker: Ranker<'_>,
-        known: Known,
-    ) -> Result<Report, Error> {
+    pub fn explain(mut self, ranker: Ranker<'_>, known: Known) -> Result<Report, Error> {
         // Only a run that verifies saves its report, so no other has anything to resume.
         if self.plan.verify {
             self.resume("run")?;
         }
         let analysis = match &self.session.journal.report {
             Some(report) => Analysis::reopen(report, &self.diff(), ranker)?,
-            None => self.analyse(recorder, ranker, known)?,
+            None => self.analyse(ranker, known)?,
         };
 
         let unproven = analysis.report();
@@ -97,19 +87,14 @@ impl Lab<'_> {
         }
         self.session.journal.report = Some(unproven);
         self.session.save()?;
-        self.prove(&analysis, recorder)
+        self.prove(&analysis)
     }
 
     /// Measures the sides, and ranks the changes. If there is a regression, it also counts the
     /// calls of functions, which show the changes that never ran. That takes further runs, which
     /// are not worth making otherwise.
-    pub fn analyse<'r>(
-        &mut self,
-        recorder: Option<&Recorder>,
-        ranker: Ranker<'r>,
-        known: Known,
-    ) -> Result<Analysis<'r>, Error> {
-        let findings = self.measure(recorder, known)?;
+    pub fn analyse<'r>(&mut self, ranker: Ranker<'r>, known: Known) -> Result<Analysis<'r>, Error> {
+        let findings = self.measure(known)?;
         let counts = if findings.is_regression() {
             self.count_calls()
         } else {
@@ -128,7 +113,7 @@ impl Lab<'_> {
     /// Builds both sides, times them unless their timing is `known`, and records their profiles.
     /// Returns the comparison of the two. Recordings that cannot be used and submodules that are
     /// missing only give warnings, since the timing stands without them.
-    fn measure(&mut self, recorder: Option<&Recorder>, known: Known) -> Result<Findings, Error> {
+    fn measure(&mut self, known: Known) -> Result<Findings, Error> {
         self.build_sides()?;
         let timing = match known.timing {
             Some(timing) => timing,
@@ -140,8 +125,11 @@ impl Lab<'_> {
         let mut warnings: Vec<_> = missing
             .map(|path| Warning::EmptySubmodule { path })
             .collect();
-        let runs = match self.record_sides(recorder, &timing)? {
-            Recordings::Made(runs) => Some(runs),
+        let runs = match self.record_sides(&timing)? {
+            Recordings::Made { runs, advice } => {
+                warnings.extend(advice);
+                Some(runs)
+            }
             Recordings::Unusable(warning) => {
                 warnings.push(warning);
                 None

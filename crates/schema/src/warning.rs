@@ -74,8 +74,13 @@ pub enum Warning {
     InterpreterHidesProgram {
         /// The interpreter's name.
         interpreter: &'static str,
-        /// The recorder that sees its programs.
-        recorder: &'static str,
+        /// The command that installs the profiler which sees its programs.
+        install: &'static str,
+    },
+    /// No profiler could be used, so the sides were only timed.
+    NotRecorded {
+        /// The message of that error.
+        cause: String,
     },
     /// A submodule was not checked out, because its commit is not here.
     EmptySubmodule {

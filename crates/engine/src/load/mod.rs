@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use hotdiff_delta::Input;
-use hotdiff_profile::{Frame, MetricId, ModuleId, Profile};
+use hotdiff_profile::{Frame, MetricId, ModuleId, Profile, ReadError};
 use hotdiff_schema::{Pair, Step, SymbolProblem, Warning};
 use hotdiff_symbols::{Recording, Symbolizer};
 use rayon::prelude::*;
@@ -42,6 +42,32 @@ impl Run {
         }
         let [mut runs] = load([&[path.to_owned()]], reading, &mut Vec::new())?;
         Ok(runs.remove(0))
+    }
+
+    /// Loads what a recorder saved of one run: a file, or a folder with a file for each process.
+    /// A process that ended before it was sampled is left out.
+    pub fn read_recording(path: &Path, reading: &ReadSettings) -> Result<Self, Error> {
+        let Ok(entries) = std::fs::read_dir(path) else {
+            return Self::read(path, reading);
+        };
+        let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+        files.sort();
+
+        let mut whole: Option<Self> = None;
+        for file in files {
+            match (Self::read(&file, reading), &mut whole) {
+                (
+                    Err(Error::Profile {
+                        cause: ReadError::NoSamples(_),
+                        ..
+                    }),
+                    _,
+                ) => {}
+                (process, Some(whole)) => whole.profile.absorb(&process?.profile),
+                (process, None) => whole = Some(process?),
+            }
+        }
+        whole.ok_or(Error::NothingRecorded)
     }
 
     /// Writes it as pprof, with its symbols. From then on, reports name that file as its source.

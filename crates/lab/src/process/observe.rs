@@ -3,7 +3,7 @@
 //! inotify reports every use of a file in some given folders. For all other folders, the running
 //! processes are polled in `/proc`, which finds their programs, libraries and arguments.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -32,6 +32,19 @@ pub(crate) struct FileUse {
     pub executed: BTreeSet<PathBuf>,
     /// What else was seen open, or was named by an argument.
     pub named: BTreeSet<PathBuf>,
+    /// The name of each process's program, and the clock ticks that it had used when last seen.
+    pub processes: BTreeMap<Pid, (String, u64)>,
+}
+
+impl FileUse {
+    /// Adds up the CPU time of the run's processes by the names of their programs, in clock ticks.
+    pub fn cpu_by_program(&self) -> BTreeMap<String, u64> {
+        let mut sums = BTreeMap::new();
+        for (program, ticks) in self.processes.values() {
+            *sums.entry(program.clone()).or_default() += ticks;
+        }
+        sums
+    }
 }
 
 /// Runs `work`, and meanwhile watches `folders` and every process that descends from hotdiff.
@@ -74,8 +87,28 @@ fn poll_descendants(used: &mut FileUse) {
     let mut pending = children_of(Pid::this());
     while let Some(process) = pending.pop() {
         pending.extend(children_of(process));
-        poll_process(&Path::new("/proc").join(process.to_string()), used);
+        let folder = Path::new("/proc").join(process.to_string());
+        poll_process(&folder, used);
+        used.processes
+            .extend(program_and_cpu(&folder).map(|seen| (process, seen)));
     }
+}
+
+/// Reads the name of a process's program and its CPU time from its folder in `/proc`. After the
+/// name in brackets, `stat` has eleven other fields, and then the user and the system time.
+fn program_and_cpu(folder: &Path) -> Option<(String, u64)> {
+    let program = fs::read_link(folder.join("exe")).ok()?;
+    let status = fs::read_to_string(folder.join("stat")).ok()?;
+    let times = status
+        .rsplit_once(')')?
+        .1
+        .split_whitespace()
+        .skip(11)
+        .take(2);
+    Some((
+        program.file_name()?.to_str()?.to_owned(),
+        times.flat_map(str::parse::<u64>).sum(),
+    ))
 }
 
 /// Adds the files that one process has mapped, has among its arguments, or holds open. A file that

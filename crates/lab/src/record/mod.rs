@@ -4,6 +4,7 @@
 mod sides;
 mod variables;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 
@@ -16,7 +17,7 @@ use nix::sys::signal::{SigSet, Signal};
 pub(crate) use self::sides::Recordings;
 use crate::error::Task;
 use crate::process::{Ending, Failure};
-use crate::recorders::{Obstacle, Request, USUAL_RATE};
+use crate::recorders::{Obstacle, Request, USUAL_RATE, Workload};
 use crate::{Error, RecorderChoice, Target};
 
 /// A shell reports an interrupt as 130 and a request to stop as 143. Both are how a server ends.
@@ -31,9 +32,16 @@ pub fn record(
     target: &Target,
     reading: &ReadSettings,
 ) -> Result<(Profile, Vec<Warning>), Error> {
-    let recorder = choice
-        .resolve()?
-        .ok_or(Error::NoRecorder(vec![Obstacle::NoneWanted]))?;
+    let command = match target {
+        Target::Command(words) => &words[..],
+        Target::Process { .. } => &[],
+    };
+    let (recorder, advice) = choice.for_workload(Workload {
+        command,
+        cpu_by_program: &BTreeMap::new(),
+        changed: &[],
+    })?;
+    let recorder = recorder.ok_or(Error::NoRecorder(vec![Obstacle::NoneWanted]))?;
     if matches!(target, Target::Process { .. }) && !recorder.can_attach() {
         return Err(Error::NoRecorder(vec![Obstacle::CannotAttach]));
     }
@@ -48,7 +56,7 @@ pub fn record(
     let status =
         run_in_terminal(command, &raw).map_err(|failure| Task::VisibleRecorder.failed(failure))?;
 
-    let run = Run::read(&raw, reading)?;
+    let run = Run::read_recording(&raw, reading)?;
     let mut flaws = run.flaws();
     let mut profile = run.into_profile();
     if let Some(status) = status
@@ -72,6 +80,7 @@ pub fn record(
         flaws
             .into_iter()
             .map(|flaw| Warning::Flawed { runs: None, flaw })
+            .chain(advice)
             .collect(),
     ))
 }

@@ -16,7 +16,7 @@ use crate::checkouts::{self, Slot};
 use crate::error::Task;
 use crate::lab::Lab;
 use crate::process::{Ending, last_lines, tail};
-use crate::recorders::Request;
+use crate::recorders::{Request, Workload};
 use crate::{Error, Recorder, Target, workload};
 
 /// Three recordings a side are the fewest that show how much they differ among themselves.
@@ -31,8 +31,12 @@ const HIGHEST_RATE: f64 = 2999.0;
 
 /// The outcome of recording both sides.
 pub(crate) enum Recordings {
-    /// Each side has its profiles, which are also saved in the session's folder.
-    Made(Pair<Vec<Run>>),
+    /// Each side has its profiles, which are also saved in the session's folder. The advice says
+    /// how to get better ones.
+    Made {
+        runs: Pair<Vec<Run>>,
+        advice: Option<Warning>,
+    },
     /// The profiles would mislead, or could not be made, for this reason.
     Unusable(Warning),
     /// The user asked for no recorder.
@@ -43,20 +47,51 @@ impl Lab<'_> {
     /// Records each side several times, in turns, so that a drifting machine affects both alike.
     /// Both must be built and timed. All recordings are given up if the workload fails in one, or
     /// if one has no samples.
-    pub fn record_sides(
-        &mut self,
-        recorder: Option<&Recorder>,
-        timing: &Timing,
-    ) -> Result<Recordings, Error> {
+    pub fn record_sides(&mut self, timing: &Timing) -> Result<Recordings, Error> {
         // An after side that was stopped at its time limit would not finish under a recorder
         // either.
         if self.warm_ups.after.was_stopped {
             return Ok(Recordings::Unusable(Warning::AfterSideStopped));
         }
-        let Some(recorder) = recorder else {
-            return Ok(Recordings::NotWanted);
+        let recorded = match self.recorder() {
+            Ok((None, _)) => return Ok(Recordings::NotWanted),
+            Ok((Some(recorder), advice)) => self.record_each(&recorder, advice, timing),
+            Err(cause) => Err(cause),
         };
 
+        // The timing has settled the verdict, and a profiler that fails must not cost it.
+        match recorded {
+            Err(cause) if self.reason_to_stop().is_none() => {
+                Ok(Recordings::Unusable(Warning::NotRecorded {
+                    cause: cause.to_string(),
+                }))
+            }
+            other => other,
+        }
+    }
+
+    /// Chooses the recorder by what the after side ran when it was warmed up. It comes with any
+    /// advice about a better one.
+    fn recorder(&self) -> Result<(Option<Recorder>, Option<Warning>), Error> {
+        let Pair { before, after } = &self.sides;
+        self.plan.recorder.for_workload(Workload {
+            command: &self.plan.recipe.command,
+            cpu_by_program: &self.warm_ups.after.used.cpu_by_program(),
+            changed: &self
+                .checkouts
+                .scratch
+                .repository()
+                .changed_paths(before, after)?,
+        })
+    }
+
+    /// Makes all the recordings of both sides with one recorder.
+    fn record_each(
+        &mut self,
+        recorder: &Recorder,
+        advice: Option<Warning>,
+        timing: &Timing,
+    ) -> Result<Recordings, Error> {
         let target = Target::Command(self.plan.recipe.command.clone());
         let raw = self.session.work().join("recording");
         // Both sides get one rate. The before side is the faster, and so the one to lack samples.
@@ -81,10 +116,13 @@ impl Lab<'_> {
                 }
 
                 let run = match read_fresh(&raw) {
-                    Err(hotdiff_engine::Error::Profile {
-                        cause: ReadError::NoSamples(_),
-                        ..
-                    }) => {
+                    Err(
+                        hotdiff_engine::Error::Profile {
+                            cause: ReadError::NoSamples(_),
+                            ..
+                        }
+                        | hotdiff_engine::Error::NothingRecorded,
+                    ) => {
                         return Ok(Recordings::Unusable(Warning::NoSamples));
                     }
                     read => read?,
@@ -92,13 +130,14 @@ impl Lab<'_> {
                 runs[side].push(self.keep(run, side, number)?);
             }
         }
-        Ok(Recordings::Made(runs))
+        Ok(Recordings::Made { runs, advice })
     }
 
     /// Records the trial once, at the rate that the sides were recorded at, so that its profile can
     /// be compared with theirs. Gives `None` if that fails, since it is only a further check of a
     /// revert that has been timed already.
-    pub fn record_trial(&mut self, recorder: &Recorder, timing: &Timing) -> Option<Run> {
+    pub fn record_trial(&mut self, timing: &Timing) -> Option<Run> {
+        let recorder = self.recorder().ok()?.0?;
         self.step(Step::RecordingRevert);
         self.checkouts.switch_to(Slot::Trial).ok()?;
 
@@ -107,7 +146,7 @@ impl Lab<'_> {
             output: &self.session.work().join("recording"),
             rate: sampling_rate(timing.cpu().means().before),
         };
-        _ = std::fs::remove_file(request.output);
+        discard(request.output);
         self.run_recorder(recorder.command(&request), request.output)
             .ok()?;
         read_fresh(request.output).ok()
@@ -122,7 +161,7 @@ impl Lab<'_> {
         side: Side,
         timing: &Timing,
     ) -> Result<Option<Warning>, Error> {
-        _ = std::fs::remove_file(request.output);
+        discard(request.output);
         let started = Instant::now();
         let (output, has_succeeded) =
             self.run_recorder(recorder.command(request), request.output)?;
@@ -204,9 +243,14 @@ impl Lab<'_> {
     }
 }
 
+/// Removes the last recording, which is a file or a folder, so that it is not taken for the next.
+fn discard(path: &Path) {
+    _ = std::fs::remove_file(path).or_else(|_| std::fs::remove_dir_all(path));
+}
+
 /// Reads a recording that was just made, while its binaries are still where it ran them.
 fn read_fresh(path: &Path) -> Result<Run, hotdiff_engine::Error> {
-    Run::read(
+    Run::read_recording(
         path,
         &ReadSettings {
             is_fresh: true,

@@ -3,6 +3,7 @@
 //! To add one, write its module and name it in [`PROFILERS`]. `--recorder` and its help then know
 //! it.
 
+mod choose;
 mod java;
 mod node;
 mod perf;
@@ -15,13 +16,11 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use hotdiff_profile::base_name;
-use hotdiff_schema::Warning;
-
+pub(crate) use self::choose::Workload;
 pub(crate) use self::probe::Obstacle;
 use crate::Error;
 
-/// If the user names none, the first native one of these that works is taken.
+/// For native code, the first native one of these that works is taken, if the user names none.
 const PROFILERS: &[Profiler] = &[
     perf::WITH_COPIED_STACKS,
     perf::WITH_FRAME_POINTERS,
@@ -58,18 +57,34 @@ enum Kind {
         install: &'static str,
     },
     /// It sees the functions of one language, where a native profiler sees only the interpreter.
-    Runtime {
-        /// The interpreter's name, without a version.
-        interpreter: &'static str,
-        /// Its command, in the form that users can give to `--recorder` too.
-        template: &'static str,
-    },
+    Runtime(Runtime),
+}
+
+/// A profiler of one language.
+#[derive(Debug)]
+struct Runtime {
+    /// The interpreter's name, without a version.
+    interpreter: &'static str,
+    /// The extensions of the source files whose functions it sees.
+    extensions: &'static [&'static str],
+    /// The program that must be installed for it, unless the interpreter has it built in.
+    tool: Option<Tool>,
+    /// Makes its command line.
+    command: fn(&Request<'_>) -> Command,
+}
+
+/// A program that users may have to install.
+#[derive(Debug)]
+struct Tool {
+    program: &'static str,
+    /// The command that installs it.
+    install: &'static str,
 }
 
 /// What `--recorder` asks for.
 #[derive(Clone, Debug)]
 pub enum RecorderChoice {
-    /// The first native profiler that works here.
+    /// The one that suits the workload.
     Any,
     /// This one and no other.
     Only(Recorder),
@@ -103,7 +118,7 @@ pub enum Target {
 /// What a profiler is asked to do.
 pub(crate) struct Request<'a> {
     pub target: &'a Target,
-    /// The file to save the profile in.
+    /// The file to save the profile in. A profiler that saves one for each process makes it a folder.
     pub output: &'a Path,
     /// Samples a second. A template has no field for this, and keeps its own rate.
     pub rate: u32,
@@ -146,24 +161,6 @@ impl RecorderChoice {
         };
         probe::first_that_works(&candidates).map(|profiler| Some(Recorder::Known(profiler)))
     }
-
-    /// Warns if no recorder was named and the command starts an interpreter that has its own,
-    /// since a native profiler would show none of the program's functions.
-    pub fn warning_for(&self, command: &[String]) -> Option<Warning> {
-        let Self::Any = self else { return None };
-        let is_version = |letter: char| letter.is_ascii_digit() || letter == '.';
-        let program = base_name(command.first()?).trim_end_matches(is_version);
-
-        PROFILERS.iter().find_map(|profiler| match profiler.kind {
-            Kind::Runtime { interpreter, .. } if interpreter == program => {
-                Some(Warning::InterpreterHidesProgram {
-                    interpreter,
-                    recorder: profiler.name,
-                })
-            }
-            _ => None,
-        })
-    }
 }
 
 impl Recorder {
@@ -181,8 +178,9 @@ impl Recorder {
         let mut command = match self {
             Self::Custom(template) => template::command(template, request),
             Self::Known(profiler) => match profiler.kind {
-                Kind::Native { command, .. } => command(request),
-                Kind::Runtime { template, .. } => template::command(template, request),
+                Kind::Native { command, .. } | Kind::Runtime(Runtime { command, .. }) => {
+                    command(request)
+                }
             },
         };
         command.env(DEBUG_SERVERS, "");
@@ -194,9 +192,9 @@ impl Recorder {
     pub(crate) fn passes_status_on(&self) -> bool {
         match self {
             Self::Custom(template) => template::is_the_workload_itself(template),
-            Self::Known(profiler) => match profiler.kind {
+            Self::Known(profiler) => match &profiler.kind {
                 Kind::Native { .. } => true,
-                Kind::Runtime { template, .. } => template::is_the_workload_itself(template),
+                Kind::Runtime(runtime) => runtime.tool.is_none(),
             },
         }
     }
@@ -216,7 +214,21 @@ impl Profiler {
     }
 }
 
+impl Tool {
+    fn is_installed(&self) -> bool {
+        Command::new(self.program).arg("--version").output().is_ok()
+    }
+}
+
 impl Target {
+    /// Makes the command that is to be recorded, for a profiler that its environment switches on.
+    fn command(&self) -> Command {
+        let mut words = self.words().into_iter();
+        let mut command = Command::new(words.next().unwrap_or_default());
+        command.args(words);
+        command
+    }
+
     /// Returns the command for a recorder to run. One that attaches to a process stops when its
     /// command ends, so a `sleep` limits that recording's length.
     fn words(&self) -> Vec<String> {
@@ -230,25 +242,5 @@ impl Target {
             }
             Self::Process { duration: None, .. } => Vec::new(),
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_interpreter_is_pointed_out_unless_the_user_chose_the_recorder() {
-        let command = ["/usr/bin/python3.12".to_owned()];
-        let advice = Warning::InterpreterHidesProgram {
-            interpreter: "python",
-            recorder: "py-spy",
-        };
-
-        assert_eq!(RecorderChoice::Any.warning_for(&command), Some(advice));
-        assert_eq!(
-            RecorderChoice::parse("perf").unwrap().warning_for(&command),
-            None
-        );
     }
 }

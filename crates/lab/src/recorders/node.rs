@@ -1,12 +1,39 @@
-//! V8's own profiler, which Node.js switches on with a flag. Node.js joins the folder and the name
-//! that it is given, so the folder is `/` and the name is the whole path.
+//! V8's own profiler. A script that every Node.js process loads from `NODE_OPTIONS` switches it on,
+//! so it also works behind npm, a shell script or a test runner.
 
-use super::{Kind, Profiler};
+use std::fs;
+use std::process::Command;
+
+use super::{Kind, Profiler, Request, Runtime};
 
 pub(super) const PROFILER: Profiler = Profiler {
     name: "node",
-    kind: Kind::Runtime {
+    kind: Kind::Runtime(Runtime {
         interpreter: "node",
-        template: r#""$0" --cpu-prof --cpu-prof-dir=/ --cpu-prof-name={output} {arguments}"#,
-    },
+        extensions: &["js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "tsx"],
+        tool: None,
+        command,
+    }),
 };
+
+const HOOK: &str = include_str!("node_profiler.cjs");
+
+/// Makes the workload's own command, in which each process saves its profile in the folder
+/// `output`. The user's own `NODE_OPTIONS` are kept.
+fn command(request: &Request<'_>) -> Command {
+    // If these fail, Node.js says so when it starts.
+    let hook = request.output.with_extension("cjs");
+    _ = fs::write(&hook, HOOK);
+    _ = fs::create_dir_all(request.output);
+
+    let users_options = std::env::var("NODE_OPTIONS").unwrap_or_default();
+    let quoted = serde_json::Value::from(hook.to_string_lossy());
+    let mut command = request.target.command();
+    command
+        .env(
+            "NODE_OPTIONS",
+            format!("--require {quoted} {users_options}"),
+        )
+        .env("HOTDIFF_OUTPUT", request.output);
+    command
+}

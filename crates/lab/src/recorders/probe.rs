@@ -1,4 +1,4 @@
-//! Finds out whether a native profiler works here, and why not, before anything is built.
+//! Finds out whether a profiler works here, and why not, before anything is built.
 
 use std::path::Path;
 use std::time::Duration;
@@ -60,15 +60,21 @@ pub(super) fn first_that_works(
 
 /// Has a native profiler record the command `true` into `output`, and explains it if that fails.
 /// Gives `None` if it works. A language's own profiler needs a program in that language, so it is
-/// not tried, and gives `None` too.
+/// only checked to be installed.
 fn obstacle(profiler: &'static Profiler, output: &Path) -> Option<Obstacle> {
-    let Kind::Native {
-        most_paranoid: most,
-        install,
-        ..
-    } = profiler.kind
-    else {
-        return None;
+    let (most, install) = match &profiler.kind {
+        Kind::Native {
+            most_paranoid,
+            install,
+            ..
+        } => (*most_paranoid, *install),
+        Kind::Runtime(runtime) => {
+            let missing = runtime.tool.as_ref().filter(|tool| !tool.is_installed())?;
+            return Some(Obstacle::NotInstalled {
+                program: missing.program.to_owned(),
+                install: missing.install,
+            });
+        }
     };
     let target = Target::Command(vec!["true".to_owned()]);
     let request = Request {

@@ -315,14 +315,11 @@ impl LabReverter<'_, '_> {
         let is_cure = verified.outcome == Outcome::Confirmed
             && method.purpose == Purpose::Report
             && method.direction == Direction::Backwards;
-        let Some(recorder) = self
-            .subject
-            .recorder
-            .filter(|_| is_cure && self.subject.analysis.shows_growth())
-        else {
+        if !is_cure || !self.subject.analysis.shows_growth() {
             return Ok(false);
-        };
-        let recording = self.lab.record_trial(recorder, self.subject.timing);
+        }
+
+        let recording = self.lab.record_trial(self.subject.timing);
         match (recording, self.lab.reason_to_stop()) {
             (Some(run), _) => Ok(self.subject.analysis.is_growth_left_in(&run)),
             (None, Some(stop)) => Err(Error::Stopped(stop)),

@@ -89,7 +89,7 @@ impl Lab<'_> {
         *bisection = Some(found).filter(|_| !is_uncommitted);
         self.sides = sides;
 
-        let analysis = self.analyse(range.recorder, range.analysis.ranker(), Known::default())?;
+        let analysis = self.analyse(range.analysis.ranker(), Known::default())?;
         let timing = analysis
             .experiment()
             .map(|experiment| experiment.timing.clone());
@@ -108,7 +108,6 @@ impl Lab<'_> {
         let commit = Subject {
             analysis: &analysis,
             timing: &timing,
-            recorder: range.recorder,
         };
         let proof = Proof {
             bisection: bisection.clone(),

@@ -30,9 +30,9 @@ use hotdiff_schema::{Note, Outcome, Report, SearchEnd, Stop, Timing, Verdict};
 pub(crate) use self::attempt::Attempt;
 use self::attempt::LabReverter;
 use self::search::Depth;
+use crate::Error;
 use crate::lab::{Allowance, Lab};
 use crate::process::catch_interrupt;
-use crate::{Error, Recorder};
 
 /// Without `--time-limit`, a search may take this long, or as long as this many clean builds and
 /// runs if that is longer. With incremental builds, that is enough for about thirty reverts.
@@ -45,7 +45,6 @@ struct Subject<'s, 'a> {
     analysis: &'s Analysis<'a>,
     /// The timing of its two sides, which shows a regression.
     timing: &'s Timing,
-    recorder: Option<&'s Recorder>,
 }
 
 /// What a search found.
@@ -61,11 +60,7 @@ impl Lab<'_> {
     /// found. The sides are timed first unless the analysis has their timing, and if they then show
     /// no regression, nothing is reverted. There is a report however the search ends, once the two
     /// sides have been built and timed.
-    pub fn prove(
-        &mut self,
-        analysis: &Analysis<'_>,
-        recorder: Option<&Recorder>,
-    ) -> Result<Report, Error> {
+    pub fn prove(&mut self, analysis: &Analysis<'_>) -> Result<Report, Error> {
         self.build_sides()?;
         let timing = match self.earlier_timing(analysis) {
             Some(timing) => timing,
@@ -85,7 +80,6 @@ impl Lab<'_> {
         let found = self.find_cause(Subject {
             analysis,
             timing: &timing,
-            recorder,
         });
         let (report, end) = match &found {
             Found::InRange(proof) => (

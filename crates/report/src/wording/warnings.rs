@@ -76,11 +76,12 @@ fn warning(warning: &Warning) -> String {
 
         Warning::InterpreterHidesProgram {
             interpreter,
-            recorder,
+            install,
         } => format!(
             "a native profiler sees the code of {interpreter} itself, and not the program that it \
-             runs; for that, pass --recorder {recorder}"
+             runs; for that, run `{install}`"
         ),
+        Warning::NotRecorded { cause } => format!("the sides were only timed, since {cause}"),
         Warning::EmptySubmodule { path } => format!(
             "the submodule {path} is left empty, as its commit is not here; run `git submodule \
              update --init --recursive`"

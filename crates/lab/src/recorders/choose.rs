@@ -1,0 +1,177 @@
+//! Chooses the profiler that sees a workload's own functions, if the user has named none.
+//!
+//! A native profiler sees an interpreter's code, and not the program that it runs. So a workload
+//! that spends its time in an interpreter needs that language's own profiler.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use hotdiff_profile::base_name;
+use hotdiff_schema::Warning;
+
+use super::{Kind, PROFILERS, Profiler, Recorder, RecorderChoice, Runtime};
+use crate::Error;
+
+/// A change to a file with one of these extensions is in code that only a native profiler sees.
+const NATIVE_SOURCES: [&str; 9] = ["c", "cc", "cpp", "cxx", "h", "hpp", "go", "rs", "pyx"];
+/// Linux reads no more than this of a script's first line.
+const LONGEST_SHEBANG: u64 = 256;
+
+/// What is known of a workload when its profiler is chosen.
+#[derive(Clone, Copy)]
+pub(crate) struct Workload<'a> {
+    /// Its program and arguments.
+    pub command: &'a [String],
+    /// How much CPU time each of its programs used in one run, by name, in any unit. It is empty if
+    /// no run was watched, or if that was too short to see.
+    pub cpu_by_program: &'a BTreeMap<String, u64>,
+    /// The paths that differ between the sides, if there are two.
+    pub changed: &'a [String],
+}
+
+impl RecorderChoice {
+    /// Fails if the user has named a profiler that does not work here, before anything is built.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        match self {
+            Self::Only(_) => self.resolve().map(drop),
+            Self::Any | Self::None => Ok(()),
+        }
+    }
+
+    /// Returns the recorder for a workload. If its language's own profiler is not installed, that
+    /// is a native one, with a warning that says what to install.
+    pub(crate) fn for_workload(
+        &self,
+        workload: Workload<'_>,
+    ) -> Result<(Option<Recorder>, Option<Warning>), Error> {
+        let Some((profiler, runtime)) = runtime_of(workload).filter(|_| matches!(self, Self::Any))
+        else {
+            return Ok((self.resolve()?, None));
+        };
+
+        match &runtime.tool {
+            Some(tool) if !tool.is_installed() => {
+                let warning = Warning::InterpreterHidesProgram {
+                    interpreter: runtime.interpreter,
+                    install: tool.install,
+                };
+                Ok((self.resolve()?, Some(warning)))
+            }
+            _ => Ok((Some(Recorder::Known(profiler)), None)),
+        }
+    }
+}
+
+/// Returns the profiler of the interpreter that a workload spends most of its time in, if there is
+/// one. A diff that changes only native code, such as an extension module, needs a native one even so.
+fn runtime_of(workload: Workload<'_>) -> Option<(&'static Profiler, &'static Runtime)> {
+    let program = busiest_program(workload)?;
+    let is_version = |letter: char| letter.is_ascii_digit() || letter == '.';
+    let (profiler, runtime) = PROFILERS.iter().find_map(|profiler| match &profiler.kind {
+        Kind::Runtime(runtime) if runtime.interpreter == program.trim_end_matches(is_version) => {
+            Some((profiler, runtime))
+        }
+        _ => None,
+    })?;
+
+    let changes_any = |extensions: &[&str]| {
+        let mut changed = workload
+            .changed
+            .iter()
+            .filter_map(|path| path.rsplit_once('.'));
+        changed.any(|(_, extension)| extensions.contains(&extension))
+    };
+    (changes_any(runtime.extensions) || !changes_any(&NATIVE_SOURCES))
+        .then_some((profiler, runtime))
+}
+
+/// Names the program that used the most CPU time. If none was seen, it goes by the command.
+fn busiest_program(workload: Workload<'_>) -> Option<String> {
+    let seen = workload.cpu_by_program.iter().filter(|(_, cpu)| **cpu > 0);
+    if let Some((name, _)) = seen.max_by_key(|(_, cpu)| **cpu) {
+        return Some(name.clone());
+    }
+
+    let program = workload.command.first()?;
+    interpreter_of_script(program).or_else(|| Some(base_name(program).to_owned()))
+}
+
+/// Names the interpreter on the first line of a program that is a script, such as pytest or npm.
+fn interpreter_of_script(program: &str) -> Option<String> {
+    let mut folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH")?).collect();
+    if program.contains('/') {
+        folders = vec![Path::new(".").to_owned()];
+    }
+    let path = folders
+        .iter()
+        .map(|folder| folder.join(program))
+        .find(|path| path.is_file())?;
+
+    let mut start = Vec::new();
+    File::open(path)
+        .ok()?
+        .take(LONGEST_SHEBANG)
+        .read_to_end(&mut start)
+        .ok()?;
+    let start = String::from_utf8_lossy(&start);
+    let mut words = start
+        .strip_prefix("#!")?
+        .lines()
+        .next()?
+        .split_whitespace()
+        .map(base_name);
+    words
+        .find(|word| *word != "env" && !word.starts_with('-'))
+        .map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chosen(program: &str, cpu: &[(&str, u64)], changed: &str) -> Option<&'static str> {
+        let workload = Workload {
+            command: &[program.to_owned()],
+            cpu_by_program: &cpu
+                .iter()
+                .map(|(name, cpu)| (name.to_string(), *cpu))
+                .collect(),
+            changed: &[changed.to_owned()],
+        };
+        runtime_of(workload).map(|(profiler, _)| profiler.name)
+    }
+
+    #[test]
+    fn the_busiest_program_decides_and_not_the_one_that_starts_it() {
+        assert_eq!(
+            chosen("make", &[("make", 1), ("python3.12", 90)], "a.py"),
+            Some("py-spy")
+        );
+        assert_eq!(
+            chosen("python3", &[("python3.12", 5), ("app", 90)], "a.py"),
+            None
+        );
+    }
+
+    #[test]
+    fn a_diff_of_an_extension_module_needs_a_native_profiler() {
+        assert_eq!(chosen("node", &[("node", 90)], "addon.cc"), None);
+        assert_eq!(
+            chosen("node", &[("node", 90)], "package.json"),
+            Some("node")
+        );
+    }
+
+    #[test]
+    fn without_a_watched_run_a_scripts_first_line_decides() {
+        let script = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&script, "#!/usr/bin/env -S node --no-warnings\n").unwrap();
+
+        assert_eq!(
+            chosen(script.path().to_str().unwrap(), &[], ""),
+            Some("node")
+        );
+    }
+}
