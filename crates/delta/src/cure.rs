@@ -21,10 +21,9 @@ const MOST_GONE: f64 = 0.25;
 /// Tells whether the functions that grew in a `regression` are clearly as costly as ever in the
 /// recording of a revert. `reverted` has that recording on both of its sides.
 ///
-/// Both their cost and their share of the program must have stayed. A slow moment of the machine
-/// can keep up the cost alone, and a cure that speeds up everything alike keeps the share alone.
-///
-/// The answer is also false if a cure would lower their share too little for one recording to show.
+/// That is so if their share of the program has clearly risen, or if both their share and their cost
+/// have stayed. A slow moment of the machine can keep up the cost alone, and a cure that speeds up
+/// everything alike keeps the share alone.
 pub fn leaves_the_growth(regression: &Delta, reverted: &Delta) -> bool {
     let totals = regression.totals();
     let mut grown = own_costs_of_shown_functions(regression);
@@ -49,9 +48,10 @@ pub fn leaves_the_growth(regression: &Delta, reverted: &Delta) -> bool {
 
     // In turn: a cure would be visible, the share fell by only a small part of what a cure would
     // take off, and the cost fell by only a small part of itself.
+    let part_gone = (share_after - share_now) / expected_fall;
+    let has_cost_stayed = cost_after - cost_now < MOST_GONE * cost_after;
     expected_fall >= LEAST_EXPECTED_FALL
-        && share_after - share_now < MOST_GONE * expected_fall
-        && cost_after - cost_now < MOST_GONE * cost_after
+        && (part_gone < -MOST_GONE || (part_gone < MOST_GONE && has_cost_stayed))
 }
 
 #[cfg(test)]
@@ -68,6 +68,7 @@ mod tests {
         let (before, after) = ("list 10\nrest 100", "list 110\nrest 100");
 
         assert!(leaves(before, after, "list 110\nrest 10"));
+        assert!(leaves(before, after, "list 55\nrest 5"));
         assert!(!leaves(before, after, "list 10\nrest 100"));
     }
 

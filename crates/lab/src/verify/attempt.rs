@@ -133,6 +133,10 @@ impl Reverter for LabReverter<'_, '_> {
             }
             match self.build_and_time(&revert, method)? {
                 Trial::Failed { output } if revert.widen(&output) => {}
+                Trial::Measured {
+                    keeps_result: false,
+                    ..
+                } if revert.widen_to_function() => {}
                 trial @ Trial::Measured { .. } => {
                     let mut verified = judge(&trial, method.direction);
                     if self.saves_elsewhere(&verified, method)? {

@@ -109,6 +109,9 @@ impl<'a> Revert<'a> {
             self.changes.extend(needed);
             return true;
         }
+        if self.widen_to_function() {
+            return true;
+        }
         if self.widening == Widening::ByChanges {
             return false;
         }
@@ -123,6 +126,24 @@ impl<'a> Revert<'a> {
             .collect();
         self.changes.extend(inside);
         !more_files.is_empty()
+    }
+
+    /// Adds the other changes in the function of a single change, and tells whether there were any.
+    /// Edits of one function often work only together, in ways that no error message shows.
+    pub fn widen_to_function(&mut self) -> bool {
+        let function = self.changes[0]
+            .new
+            .filter(|_| self.changes[0].kind == ChangeKind::Function);
+        if function.is_none() || self.asked > 1 || self.widening == Widening::Never {
+            return false;
+        }
+
+        let beside: Vec<_> = self
+            .others()
+            .filter(|change| change.new == function)
+            .collect();
+        self.changes.extend(&beside);
+        !beside.is_empty()
     }
 
     /// Chooses more files to restore whole, by the first of these rules that gives a new one: the
@@ -295,6 +316,23 @@ mod tests {
         assert!(revert.widen("main.c:2: error: too few arguments to ‘scale’"));
         assert_eq!(revert.companions().len(), 1);
         assert_eq!(diff.subject(revert.companions()[0]).unwrap().name, "scale");
+    }
+
+    #[test]
+    fn the_rest_of_a_function_comes_along_before_its_file_does() {
+        let source = |value| {
+            format!(
+                "def f(a):\n  a += {value}\n  log(a)\n  return a * {value}\ndef g():\n  return {value}\n"
+            )
+        };
+        let diff = ChangeSet::new(vec![FileDiff::new(
+            ("a.py", &source(2)),
+            ("a.py", &source(3)),
+        )]);
+        let mut revert = Revert::new(&diff, &[&diff.changes[0]], Widening::ByFiles);
+
+        assert!(revert.widen("Segmentation fault"));
+        assert_eq!((revert.changes.len(), diff.changes.len()), (2, 3));
     }
 
     #[test]

@@ -52,7 +52,10 @@ impl<'a> Search<'a> {
     /// way helps, what the first showed is returned.
     fn test_change(&mut self, change: &'a Change) -> Result<Verified, Error> {
         let reverted = self.isolate(change, Backwards, Widening::ByChanges)?;
-        if !is_entangled(&reverted) && reverted.outcome != Outcome::Narrowed {
+        if !matches!(
+            reverted.outcome,
+            Outcome::DoesNotBuild | Outcome::ChangesResult | Outcome::Narrowed
+        ) {
             return Ok(reverted);
         }
 
