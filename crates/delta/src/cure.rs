@@ -17,6 +17,10 @@ use crate::comparison::own_costs_of_shown_functions;
 const LEAST_EXPECTED_FALL: f64 = 0.15;
 /// What grew is still there if less than this part of it has gone. It is set by hand.
 const MOST_GONE: f64 = 0.25;
+/// A function with a smaller part of the regression may have grown by chance. It is set by hand.
+const LEAST_PART_OF_GROWTH: f64 = 0.1;
+/// If a function fell by more than this part of the regression, work has moved. It is set by hand.
+const MOST_MOVED: f64 = 0.3;
 
 /// Tells whether the functions that grew in a `regression` are clearly as costly as ever in the
 /// recording of a revert. `reverted` has that recording on both of its sides.
@@ -27,13 +31,22 @@ const MOST_GONE: f64 = 0.25;
 pub fn leaves_the_growth(regression: &Delta, reverted: &Delta) -> bool {
     let totals = regression.totals();
     let mut grown = own_costs_of_shown_functions(regression);
-    grown.retain(|_, cost| cost.after / totals.after > cost.before / totals.before);
+    // A function that was renamed or moved seems to have grown, and no cure takes that back.
+    if grown
+        .values()
+        .any(|cost| -cost.growth() > MOST_MOVED * totals.growth())
+    {
+        return false;
+    }
+    grown.retain(|_, cost| {
+        let has_gained_share = cost.after / totals.after > cost.before / totals.before;
+        has_gained_share && cost.growth() >= LEAST_PART_OF_GROWTH * totals.growth()
+    });
 
     let cost_before: f64 = grown.values().map(|cost| cost.before).sum();
     let cost_after: f64 = grown.values().map(|cost| cost.after).sum();
     let share_after = cost_after / totals.after;
-    // A function that was only renamed seems to have grown, and no cure takes that back. So a cure
-    // is expected to remove no more than the whole program grew by.
+    // A cure is expected to remove no more than the whole program grew by.
     let share_if_cured = cost_before.max(cost_after - totals.growth()) / totals.before;
     let expected_fall = share_after - share_if_cured;
 
@@ -70,6 +83,14 @@ mod tests {
         assert!(leaves(before, after, "list 110\nrest 10"));
         assert!(leaves(before, after, "list 55\nrest 5"));
         assert!(!leaves(before, after, "list 10\nrest 100"));
+    }
+
+    #[test]
+    fn functions_that_grew_by_chance_do_not_count_as_undone() {
+        let before = "list 5\na 5\nb 5\nc 5\nd 5\nrest 75";
+        let after = "list 105\na 14\nb 14\nc 14\nd 14\nrest 75";
+
+        assert!(leaves(before, after, "list 90\nrest 45"));
     }
 
     #[test]

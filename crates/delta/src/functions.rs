@@ -41,6 +41,7 @@ impl Delta {
     /// stayed the same never is, even if it differs from what the drift predicts. `drift` comes
     /// from [`Delta::judge`].
     pub fn functions(&self, drift: f64) -> Vec<FunctionDelta> {
+        // This is the model of how much a cost varies by chance.
         let scatter = self.scatter();
         let tested: Vec<_> = (0..self.by_function.keys.len())
             .into_par_iter()
@@ -49,6 +50,8 @@ impl Delta {
             .collect();
         let p_values: Vec<_> = tested.iter().map(|function| function.p_value).collect();
 
+        // A function is shown with the binary and the file that it has on the after side, where the
+        // user will look for it. One that is gone there gets those of any of its frames.
         let frames = hottest_frames(&self.tree, &self.by_function, &self.mean_weights.after);
         let mut functions: Vec<_> = tested
             .into_par_iter()

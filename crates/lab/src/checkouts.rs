@@ -186,6 +186,9 @@ impl<'a> Checkouts<'a> {
 
     /// Puts a commit into the trial's checkout, and keeps what was built there, so that only what
     /// differs is compiled. The first trial starts from a copy of the after side.
+    ///
+    /// git gives the files that differ a new time, but a build may not know which others depend on
+    /// them, as on a header. Those are given a new time too.
     fn check_out_over_a_build(&mut self, commit: &str) -> Result<(), Error> {
         let top = self.current();
         // The folder exists only if an earlier trial was built in it.

@@ -122,7 +122,8 @@ impl Plan {
                 .filter(|path| !own.copy.contains(path)),
         );
 
-        // The work tree may have changed since, so the earlier after side is used while it is kept.
+        // The user's work tree may have changed since. So the earlier experiment's snapshot of it is
+        // used, for as long as that experiment's scratch repository exists.
         let scratch_repo = earlier.kept_in.join("git");
         if self.head.is_none() && scratch_repo.is_dir() {
             let commit = earlier.built.after.clone();
@@ -133,7 +134,8 @@ impl Plan {
         }
         let runs_stored_code = *recipe != own || self.saved_changes.is_some();
 
-        // The folder is always the earlier one. It is no code, so it is set after the comparison.
+        // The commands' paths are relative to the folder that they first ran in, so they run there
+        // again wherever the user is now. That needs no consent, so it comes after the comparison.
         recipe.folder = stored.folder;
         self.check()?;
         Ok(runs_stored_code)

@@ -143,8 +143,9 @@ impl Process {
         })
     }
 
-    /// Sends its group each signal in turn, and waits for up to [`GRACE`] after each, until it
-    /// ends. Whatever still runs then is killed. Returns what it used.
+    /// Sends the command's group each signal in turn, since programs differ in which they obey, and
+    /// waits for up to [`GRACE`] after each until the command ends. Whatever still runs then is
+    /// killed. Returns what all of the command's processes used.
     pub fn stop(mut self, signals: &[Signal]) -> Usage {
         for signal in signals {
             if killpg(self.group.id(), *signal).is_err() || self.wait(GRACE).is_some() {

@@ -51,21 +51,21 @@ impl Lab<'_> {
             Ok(Some(inner)) => return Found::InCommit(Box::new(inner)),
             // An old commit can fail in ways that the two sides do not, so only a stop ends here.
             Err(cause) if self.reason_to_stop().is_some() => {
-                return Found::InRange(Proof {
+                return Found::InRange(Box::new(Proof {
                     end: self.end_for(cause),
                     bisection,
                     ..so_far
-                });
+                }));
             }
             Ok(None) | Err(_) => self.sides = ends,
         }
-        Found::InRange(match self.build_sides() {
+        Found::InRange(Box::new(match self.build_sides() {
             Ok(()) => self.search(range, Depth::Whole),
             Err(cause) => Proof {
                 end: self.end_for(cause),
                 ..so_far
             },
-        })
+        }))
     }
 
     /// Finds the slow commit, makes it and the last fast one the sides, and searches its changes.

@@ -4,9 +4,8 @@
 //! nothing and the range has a history, its commits are bisected, since those build by
 //! construction, and the search goes on inside the slow one. What is left is searched by halves.
 //!
-//! `history` goes through the commits, `search` decides what to revert next,
-//! `attempt` makes one revert, and `widen` guesses what a
-//! revert that does not build is missing.
+//! `history` goes through the commits, `search` decides what to revert next, `attempt` makes one
+//! revert, and `widen` guesses what a revert that does not build is missing.
 //!
 //! # Terms
 //!
@@ -50,7 +49,7 @@ struct Subject<'s, 'a> {
 /// What a search found.
 enum Found<'a> {
     /// It searched the changes of the whole range.
-    InRange(Proof),
+    InRange(Box<Proof>),
     /// It found the slow commit, and searched that one's own changes.
     InCommit(Box<InCommit<'a>>),
 }
@@ -128,12 +127,12 @@ impl Lab<'_> {
     /// results in the journal, so no revert is made twice.
     fn find_cause<'a>(&mut self, range: Subject<'_, 'a>) -> Found<'a> {
         let Some(line) = self.line_to_bisect() else {
-            return Found::InRange(self.search(range, Depth::Whole));
+            return Found::InRange(Box::new(self.search(range, Depth::Whole)));
         };
 
         let by_suspects = self.search(range, Depth::LikelySuspects);
         if matches!(by_suspects.end, SearchEnd::Closed | SearchEnd::Stopped(_)) {
-            return Found::InRange(by_suspects);
+            return Found::InRange(Box::new(by_suspects));
         }
         self.search_history(range, &line, by_suspects)
     }

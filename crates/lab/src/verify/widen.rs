@@ -185,10 +185,14 @@ impl<'a> Revert<'a> {
             .unwrap_or_default()
     }
 
-    /// Returns the other changes that define a name that was complained of. If there are none, it
-    /// returns those that depend on what was reverted: they are in the same definition as a
-    /// reverted change, or they are in a file with an error and use a name that was reverted or
-    /// complained of. Changes to tests are left out, since the program does not depend on them.
+    /// Guesses which other changes a failed revert needs. Each guess makes the revert say less
+    /// about its suspect, so the narrowest comes first: the changes that define a name from the
+    /// error messages.
+    ///
+    /// If there are none, it returns the changes that may depend on what was reverted. Those are in
+    /// the same definition as a reverted change, or in a file with an error. There they must add or
+    /// drop a name from the messages, or newly use a reverted definition, which is no longer what
+    /// they were written for. Tests are left out, since the program does not depend on them.
     fn needed(&self, complaints: &Complaints<'_>) -> Vec<&'a Change> {
         let others: Vec<_> = self
             .others()
@@ -319,7 +323,7 @@ mod tests {
     }
 
     #[test]
-    fn the_rest_of_a_function_comes_along_before_its_file_does() {
+    fn the_rest_of_a_function_comes_along_without_the_rest_of_its_file() {
         let source = |value| {
             format!(
                 "def f(a):\n  a += {value}\n  log(a)\n  return a * {value}\ndef g():\n  return {value}\n"
@@ -331,7 +335,7 @@ mod tests {
         )]);
         let mut revert = Revert::new(&diff, &[&diff.changes[0]], Widening::ByFiles);
 
-        assert!(revert.widen("Segmentation fault"));
+        assert!(revert.widen_to_function());
         assert_eq!((revert.changes.len(), diff.changes.len()), (2, 3));
     }
 

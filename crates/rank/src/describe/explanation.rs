@@ -22,8 +22,9 @@ use crate::score::Contender;
 const MOSTLY_NOT_INLINED: f64 = 0.5;
 /// The lines are named, and not their function, if they have this share of the function's growth.
 const MOSTLY_ON_LINES: f64 = 0.5;
-/// Work is said to take another path if [`time_lost_by_lines`] is above this. That is a square
-/// root, so the lines lost about a tenth of their function's time.
+/// Work is said to take another path if a change's lines lost about a tenth of their function's
+/// time. Lines whose only job was a fast path are cheap, so they seldom have more to lose. This is
+/// the square root of that tenth, as [`time_lost_by_lines`] gives it, and is set by hand.
 const CLEARLY_VANISHED: f64 = 0.3;
 /// If a function is the deepest changed one for less than this share of its growth, it is said
 /// that most of the growth is in its changed callees.

@@ -46,10 +46,9 @@ impl<'a> Search<'a> {
     }
 
     /// Tries the ways to isolate a change, the cheapest first: reverting it with the single changes
-    /// that it needs, applying it forwards, and reverting its pieces or whole files.
-    /// A later way is tried only if
-    /// the first gives no time to go by, or cannot tell the change from its companions. If no other
-    /// way helps, what the first showed is returned.
+    /// that it needs, applying it forwards, and reverting its pieces or whole files. A later way is
+    /// tried only if the first gives no time to go by, or cannot tell the change from its
+    /// companions. If no other way helps, what the first showed is returned.
     fn test_change(&mut self, change: &'a Change) -> Result<Verified, Error> {
         let reverted = self.isolate(change, Backwards, Widening::ByChanges)?;
         if !matches!(
