@@ -36,6 +36,7 @@ pub fn run(flags: &RunFlags, bisects: bool) -> Result<Option<Report>> {
     plan.verify = flags.verify;
     plan.workload.clone_from(&flags.workload);
     plan.recorder = recorder(flags.recorder.as_deref())?;
+    plan.complete()?;
     carry_out(
         &plan,
         &flags.lab,
@@ -111,19 +112,11 @@ pub fn record(flags: &RecordFlags) -> Result<()> {
     reading.symbols.folders.clone_from(&flags.symbols);
 
     let recorder = recorder(flags.recorder.as_deref())?;
-    let (profile, warnings) = hotdiff_lab::record(&recorder, &target, &reading)?;
+    let (profile, warnings) = hotdiff_lab::record(&recorder, &target, flags.resource, &reading)?;
     output::warnings(&wording::warnings(&warnings));
     output::save(&flags.output, |file| {
         hotdiff_profile::write_pprof(&profile, file)
     })
-}
-
-/// Says for `doctor` which recorder works here.
-pub fn working_recorder() -> Result<String> {
-    let recorder = RecorderChoice::Any
-        .resolve()?
-        .context("no recorder was tried")?;
-    Ok(format!("{} may record your programs", recorder.name()))
 }
 
 /// Lists the recorders for the help of `--recorder`.

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use clap::Args;
 use hotdiff_engine::Diff;
-use hotdiff_schema::Recipe;
+use hotdiff_schema::{Recipe, Resource};
 
 use super::OutputFlags;
 use super::profiles::{DiffFlags, RankingFlags};
-use super::values::{duration, threshold};
+use super::values::{duration, resource, threshold};
 
 #[derive(Args)]
 pub struct RunFlags {
@@ -68,6 +68,7 @@ pub struct VerifyFlags {
 #[command(next_help_heading = "Building and running")]
 pub struct LabFlags {
     /// The shell command that builds a fresh checkout, whose path is in $HOTDIFF_TREE
+    /// [default: the project's evident build, if the command fails without one]
     #[arg(long, value_name = "CMD")]
     build: Option<String>,
     /// A file or folder that git does not track and that the build or the workload needs
@@ -116,6 +117,9 @@ pub struct RecordFlags {
     pub duration: Option<Duration>,
     #[arg(long, value_name = "NAME|CMD", help = recorder_help("or a command with {output} and {command} or {pid}"))]
     pub recorder: Option<String>,
+    /// What to record: cpu, waiting, memory or instructions
+    #[arg(long, default_value = "cpu", value_parser = resource, value_name = "NAME")]
+    pub resource: Resource,
     /// A folder of debug files, searched recursively and matched by build id
     #[arg(long, value_name = "DIR")]
     pub symbols: Vec<PathBuf>,
@@ -154,7 +158,7 @@ impl LabFlags {
 /// Lists the known recorders, and then the `other` values that a command's `--recorder` takes.
 fn recorder_help(other: &str) -> String {
     format!(
-        "{}, {other} [default: perf, or else samply]",
+        "{}, {other} [default: the one that suits the command]",
         crate::experiment::recorder_names()
     )
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hotdiff_profile::TimeRange;
-use hotdiff_schema::{Pair, Verified};
+use hotdiff_schema::{Pair, Resource, Verified};
 
 fn non_negative(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|number| *number >= 0.0)
@@ -84,4 +84,15 @@ fn seconds(text: &str) -> Option<f64> {
     units
         .iter()
         .find_map(|(unit, factor)| Some(non_negative(text.strip_suffix(unit)?)? * factor))
+}
+
+/// Reads the name of a resource.
+pub fn resource(text: &str) -> Result<Resource, String> {
+    match text {
+        "cpu" => Ok(Resource::Cpu),
+        "waiting" => Ok(Resource::Waiting),
+        "memory" => Ok(Resource::Memory),
+        "instructions" => Ok(Resource::Instructions),
+        _ => Err("write cpu, waiting, memory or instructions".to_owned()),
+    }
 }

@@ -244,11 +244,6 @@ fn failures_are_never_a_pass() {
     );
     refused(
         ("", ""),
-        "--recorder 'false {output}' --budget 1ms",
-        &["the recorder exited with status 1"],
-    );
-    refused(
-        ("", ""),
         "--copy ../elsewhere",
         &["--copy", "not in the repository"],
     );

@@ -4,6 +4,7 @@
 mod alert;
 mod bad_input;
 mod baselines;
+mod commands;
 mod coverage;
 mod demo;
 mod formats;
@@ -14,6 +15,7 @@ mod perf;
 mod proof;
 mod recorders;
 mod reports;
+mod resources;
 mod review;
 mod scratch;
 mod search;

@@ -248,8 +248,12 @@ fn a_revert_that_saves_time_elsewhere_is_no_cure() {
             .unwrap()["verified"]["outcome"]
             .clone()
     };
-    assert_eq!(outcome("list"), "confirmed");
-    assert_eq!(outcome("page"), "saves-elsewhere");
+    assert_eq!(
+        ["list", "page"].map(outcome),
+        ["confirmed", "saves-elsewhere"],
+        "{}",
+        proven["suspects"]
+    );
 }
 
 #[test]

@@ -7,6 +7,7 @@
 //! regression. A function has *grown* if its own cost takes a larger share of the program after the
 //! regression than before. Shares are used because the machine's speed does not affect them.
 
+use hotdiff_schema::Pair;
 use rustc_hash::FxHashSet;
 
 use crate::Delta;
@@ -31,11 +32,12 @@ const MOST_MOVED: f64 = 0.3;
 pub fn leaves_the_growth(regression: &Delta, reverted: &Delta) -> bool {
     let totals = regression.totals();
     let mut grown = own_costs_of_shown_functions(regression);
-    // A function that was renamed or moved seems to have grown, and no cure takes that back.
-    if grown
-        .values()
-        .any(|cost| -cost.growth() > MOST_MOVED * totals.growth())
-    {
+    // A function that was renamed or moved seems to have grown, and no cure takes that back. Its old
+    // name has lost most of its cost then, which a busy machine does not cause.
+    let has_moved = |cost: &Pair<f64>| {
+        -cost.growth() > MOST_MOVED * totals.growth() && cost.after < cost.before / 2.0
+    };
+    if grown.values().any(has_moved) {
         return false;
     }
     grown.retain(|_, cost| {
@@ -99,6 +101,15 @@ mod tests {
             "list 50\nrest 100",
             "list 150\nrest 100",
             "list 125\nrest 250"
+        ));
+    }
+
+    #[test]
+    fn a_large_function_that_ran_a_little_faster_has_not_moved() {
+        assert!(leaves(
+            "list 20\nrest 300",
+            "list 220\nrest 230",
+            "list 220\nrest 10"
         ));
     }
 

@@ -35,12 +35,13 @@
 //! | | `groups`, `shape`, `drift` | Measure the change of shape, and the machine's speed |
 //! | | `stalls` | Tests whether stalls explain a change of shape |
 //! | | `judgement` | Holds the rules that draw a conclusion from these figures |
-//! | | `timing` | Judges timings, which have no stacks |
+//! | | `timing`, `counts` | Judge timings and counts of instructions, which have no stacks |
 //! | Present | `comparison` | Finds the functions and the path that grew most |
 //! | | `overview` | Lists the costs of a single profile |
 //! | | `report_tree` | Prunes the call tree to the size that a report can carry |
 
 mod comparison;
+mod counts;
 mod coverage;
 mod cure;
 mod drift;
@@ -64,6 +65,7 @@ mod timing;
 mod toolchain;
 
 pub use comparison::{Comparison, compare, growth};
+pub use counts::compare_counts;
 pub use cure::leaves_the_growth;
 pub use input::{Input, Mismatch, Normalization};
 pub use joint::Delta;

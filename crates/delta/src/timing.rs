@@ -20,6 +20,8 @@ const MISSES_PER_LOOK: f64 = MISS_RATE / LOOKS.len() as f64;
 /// A few runs can agree by chance more closely than any machine repeats itself, so their relative
 /// standard deviation is taken to be at least this. It was set by hand.
 const LEAST_NOISE: f64 = 0.01;
+/// Readings are tiny if the noise floor is more than this share of them.
+const LEAST_THRESHOLD_OF_TINY: f64 = 1.0;
 /// A logarithm is capped here, so that a very wide interval still has a finite end for the JSON.
 const LARGEST_LOG_RATIO: f64 = 99.0;
 
@@ -59,8 +61,14 @@ pub struct Recovery {
 /// It is a regression if the estimate is over the threshold and the growth is surely above zero. It
 /// is a pass if the estimate is within the threshold and the growth is surely not over twice the
 /// threshold. Otherwise there is no verdict yet. Growth of less than `noise_floor`, in the
-/// readings' own unit, is never a regression.
-pub fn compare_rounds(runs: &Pair<Vec<f64>>, threshold: f64, noise_floor: f64) -> PairedChange {
+/// readings' own unit, is never a regression. The metric is one of `family` benchmarks that are
+/// judged together, and that share the chance of a false alarm.
+pub fn compare_rounds(
+    runs: &Pair<Vec<f64>>,
+    threshold: f64,
+    noise_floor: f64,
+    family: usize,
+) -> PairedChange {
     // A reading of zero has no logarithm, so readings count as at least one. That is negligible in
     // units as small as nanoseconds or bytes.
     let log_ratios: Vec<_> = (runs.before.iter().zip(&runs.after))
@@ -79,15 +87,20 @@ pub fn compare_rounds(runs: &Pair<Vec<f64>>, threshold: f64, noise_floor: f64) -
             .exp_m1()
     };
     let estimate = change_at(0.0);
-    let lower_bound = change_at(-t_quantile(1.0 - FALSE_ALARMS_PER_LOOK, degrees_of_freedom));
+    let false_alarms = FALSE_ALARMS_PER_LOOK / family as f64;
+    let lower_bound = change_at(-t_quantile(1.0 - false_alarms, degrees_of_freedom));
     let upper_bound = change_at(t_quantile(1.0 - MISSES_PER_LOOK, degrees_of_freedom));
 
     // The floor becomes a share of the mean reading before, and raises the threshold if larger.
     let threshold = threshold.max(noise_floor / mean(runs.before.iter().copied()).max(1.0));
+    // Tiny readings can vary by large factors, and still stay below the floor in every round.
+    let mut pairs = runs.before.iter().zip(&runs.after);
+    let is_below_floor = pairs.all(|(before, after)| after - before < noise_floor);
     let verdict = if estimate > threshold && lower_bound > 0.0 {
         Some(Verdict::Regression)
     } else {
-        is_bounded(estimate, upper_bound, threshold).then_some(Verdict::Pass)
+        let is_tiny = is_below_floor && threshold > LEAST_THRESHOLD_OF_TINY;
+        (is_tiny || is_bounded(estimate, upper_bound, threshold)).then_some(Verdict::Pass)
     };
 
     // The interval that is shown is a plain 95% one, without the correction for many looks.

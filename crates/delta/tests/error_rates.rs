@@ -110,7 +110,7 @@ impl Machine {
                 runs.before.push(1e9 * self.speed());
                 runs.after.push(1e9 * self.speed() * (1.0 + slowdown));
             }
-            if let Some(verdict) = hotdiff_delta::compare_rounds(&runs, THRESHOLD, 0.0).verdict {
+            if let Some(verdict) = hotdiff_delta::compare_rounds(&runs, THRESHOLD, 0.0, 1).verdict {
                 return verdict;
             }
         }

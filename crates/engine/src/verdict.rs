@@ -1,16 +1,18 @@
 //! Weighs an experiment's timed runs together with its profiles. The timed runs decide, and the
 //! profiles add only what a clock cannot see.
 
-use hotdiff_schema::{Doubt, Judgement, Measurement, Reason, Timed, Timing, Verdict};
+use hotdiff_schema::{Doubt, Judgement, Measurement, Reason, Resource, Timing, Verdict};
 
 /// Returns what each timed metric shows. Where CPU time nearly shows a regression, a clear change
 /// of the profiles' shape settles it, because a noisy machine would not cause both.
 pub(crate) fn measurements(timing: &Timing, profiles: &Judgement) -> Vec<Measurement> {
     let cpu = timing.cpu();
-    let is_nearly_worse =
-        cpu.verdict.is_none() && cpu.change > profiles.threshold && cpu.interval[0] > 0.0;
+    let is_nearly_worse = timing.lead_key() == Timing::CPU
+        && cpu.verdict.is_none()
+        && cpu.change > profiles.threshold
+        && cpu.interval[0] > 0.0;
 
-    let mut measurements: Vec<_> = timing.metrics.values().map(Timed::measurement).collect();
+    let mut measurements = timing.measurements();
     if is_nearly_worse && profiles.reason == Reason::ShapeMoved {
         measurements.push(Measurement::Worse);
     }
@@ -19,8 +21,12 @@ pub(crate) fn measurements(timing: &Timing, profiles: &Judgement) -> Vec<Measure
 
 /// Returns the doubts about an experiment. Of the profiles' own, only a harness matters: it sets
 /// its work by the clock, so equal times prove nothing. For the same reason, equal times are in
-/// doubt whenever the shape has changed.
+/// doubt whenever the shape has changed. Neither holds if the harness's own figures were read.
 pub(crate) fn doubts(timing: &Timing, profiles: &Judgement, of_profiles: &[Doubt]) -> Vec<Doubt> {
+    if timing.benchmarks().next().is_some() {
+        return timing.doubts.clone();
+    }
+
     let harnesses = of_profiles
         .iter()
         .filter(|doubt| matches!(doubt, Doubt::Harness { .. }));
@@ -42,14 +48,19 @@ pub(crate) fn doubts(timing: &Timing, profiles: &Judgement, of_profiles: &[Doubt
     doubts
 }
 
-/// Returns the factor by which the after side's profiles must be scaled to grow as CPU time did.
-/// Gives `None` if they show the regression as they are, or if their shape cannot say where it is.
+/// Returns the factor by which the after side's profiles must be scaled to grow as the time on the
+/// processor did. Gives `None` if they show the regression as they are, if their shape cannot say
+/// where it is, or if it is in another resource.
 pub(crate) fn scale_to_timing(
     timing: &Timing,
     profiles: &Judgement,
     their_verdict: Verdict,
 ) -> Option<f64> {
-    let timed = timing.cpu();
+    if matches!(timing.resource(), Resource::Waiting | Resource::Memory) {
+        return None;
+    }
+
+    let timed = timing.lead();
     let recorded_change = profiles.change?;
     let is_reshaped =
         profiles.shape > profiles.shape_threshold && profiles.reason != Reason::TooFewSamples;

@@ -103,6 +103,11 @@ impl Repository {
             .is_ok()
     }
 
+    /// Tells whether git is told to ignore this path of the work tree.
+    pub fn ignores(&self, path: &str) -> bool {
+        self.git.run(&["check-ignore", "--", path]).is_ok()
+    }
+
     /// Lists every tracked path of a revision, or of the work tree.
     pub fn paths(&self, revision: Option<&Revision>) -> Result<Vec<String>, GitError> {
         match revision {

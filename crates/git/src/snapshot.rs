@@ -1,16 +1,16 @@
 //! Turns a work tree with uncommitted changes into a commit, and writes nothing to it.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::raw_listing::SUBMODULE_MODE;
 use crate::scratch::{git_path, populated_submodules};
 use crate::{Git, GitError, Repository, ScratchRepo};
 
 impl ScratchRepo {
-    /// Commits a work tree as it is, with its new files and its submodules. The folder `left_out`
-    /// is hotdiff's own, which the user may have put inside the work tree.
-    pub fn snapshot(&self, work_tree: &Path, left_out: &Path) -> Result<String, GitError> {
+    /// Commits a work tree as it is, with its new files and its submodules. Untracked files
+    /// at or below the absolute paths of `left_out` are no part of it.
+    pub fn snapshot(&self, work_tree: &Path, left_out: &[PathBuf]) -> Result<String, GitError> {
         let folder =
             tempfile::tempdir_in(self.path()).map_err(GitError::unwritable(self.path()))?;
         let index = folder.path().join("index");
@@ -26,7 +26,10 @@ impl ScratchRepo {
         watch_every_file(&git, work_tree)?;
 
         let submodules = populated_submodules(work_tree, &git)?;
-        let excluded = exclusions(&git, left_out.strip_prefix(work_tree).ok())?;
+        let inside = left_out
+            .iter()
+            .flat_map(|path| path.strip_prefix(work_tree));
+        let excluded = exclusions(&git, &inside.collect::<Vec<_>>())?;
         let mut add = vec!["add", "--all", "--", "."];
         add.extend(excluded.iter().map(String::as_str));
         git.run(&add)?;
@@ -61,24 +64,27 @@ fn watch_every_file(git: &Git, work_tree: &Path) -> Result<(), GitError> {
     Ok(())
 }
 
-/// Returns pathspecs for what must not be added: `own_folder`, and repositories that lie in the
-/// work tree and are no submodules. git lists those as untracked folders.
-fn exclusions(git: &Git, own_folder: Option<&Path>) -> Result<Vec<String>, GitError> {
+/// Returns pathspecs for what must not be added: the paths that are `left_out`, and repositories
+/// that lie in the work tree and are no submodules. git lists those as untracked folders.
+fn exclusions(git: &Git, left_out: &[&Path]) -> Result<Vec<String>, GitError> {
     let untracked = git.list(&["ls-files", "-z", "--others", "--exclude-standard"])?;
     let repositories = untracked
         .iter()
         .map(String::as_str)
         .filter(|path| path.ends_with('/'));
 
-    // git refuses a pathspec for a folder that it ignores anyway.
-    let own_folder = own_folder.and_then(Path::to_str).filter(|folder| {
-        !folder.is_empty()
-            && untracked
-                .iter()
-                .any(|path| Path::new(path).starts_with(folder))
-    });
+    // git refuses a pathspec for a path that it ignores anyway.
+    let unwanted = left_out
+        .iter()
+        .filter_map(|path| path.to_str())
+        .filter(|unwanted| {
+            !unwanted.is_empty()
+                && untracked
+                    .iter()
+                    .any(|path| Path::new(path).starts_with(unwanted))
+        });
     Ok(repositories
-        .chain(own_folder)
+        .chain(unwanted)
         .map(|path| format!(":(exclude,literal){path}"))
         .collect())
 }

@@ -19,7 +19,7 @@ use hotdiff_schema::{Recipe, Side};
 
 use crate::error::Task;
 use crate::process::{Input, Process, shell};
-use crate::{Error, search_paths, session};
+use crate::{Error, go_flags, search_paths, session};
 
 /// The checkout that is in use lies in this folder.
 const IN_USE: &str = "tree";
@@ -49,7 +49,8 @@ pub enum Slot {
 /// The three checkouts, and all that a command in one of them is given.
 pub(crate) struct Checkouts<'a> {
     pub scratch: ScratchRepo,
-    pub recipe: &'a Recipe,
+    /// This is the plan's recipe, with the proposed build once that has proved necessary.
+    pub recipe: Recipe,
     /// The submodules that a commit has and the user's repository does not.
     pub missing_submodules: BTreeSet<String>,
     pub input: Input,
@@ -83,7 +84,7 @@ impl<'a> Checkouts<'a> {
     /// Prepares for checkouts below the folder `work`. Each is made when it is first built.
     pub fn new(
         scratch: ScratchRepo,
-        recipe: &'a Recipe,
+        recipe: Recipe,
         input: Input,
         user: &'a Path,
         work: PathBuf,
@@ -111,6 +112,12 @@ impl<'a> Checkouts<'a> {
     /// Tells whether a checkout holds a finished build of this commit.
     pub fn has_built(&self, slot: Slot, commit: &str) -> bool {
         self.built.get(&slot).is_some_and(|built| built == commit)
+    }
+
+    /// Gives the recipe a build. What was checked out without it then no longer counts as built.
+    pub fn use_build(&mut self, build: &str) {
+        self.recipe.build = Some(build.to_owned());
+        self.built.clear();
     }
 
     /// Checks a commit out, and runs the recipe's build on it for at most this long. A side is
@@ -145,10 +152,11 @@ impl<'a> Checkouts<'a> {
 
     /// Makes a command run in the checkout that is in use, and find its code there. Git's variables
     /// are removed, since they could point at the user's repository. Cargo is asked for debug
-    /// information unless the user's environment says otherwise.
+    /// information unless the user's environment says otherwise, and Go to run its tests afresh.
     pub fn in_checkout(&self, mut command: Command) -> Command {
         let folder = self.current().join(&self.recipe.folder);
         hotdiff_git::forget_repository(&mut command);
+        go_flags::forbid_cached_tests(&mut command);
         command
             .envs(
                 CARGO_SETTINGS

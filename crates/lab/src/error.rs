@@ -6,7 +6,7 @@ use hotdiff_schema::Stop;
 
 use crate::checkouts::Slot;
 use crate::process::Failure;
-use crate::recorders::Obstacle;
+use crate::recorders::{Obstacle, listed};
 
 /// An error shows this many of the last lines that a failed command printed.
 const LINES_SHOWN: usize = 15;
@@ -77,7 +77,7 @@ pub enum Error {
     UnknownRecorder(String),
     #[error(
         "no recorder works here: {}; or pass --recorder with a command of your own, or `none`",
-        .0.iter().map(Obstacle::to_string).collect::<Vec<_>>().join("; ")
+        listed(.0)
     )]
     NoRecorder(Vec<Obstacle>),
     #[error(
@@ -85,6 +85,12 @@ pub enum Error {
          `triage` or `run` that has both"
     )]
     NothingToVerify,
+    #[error("the instructions of the workload could not be counted; `hotdiff doctor` says why")]
+    NotCounted,
+    #[error(
+        "a run did not report the benchmark that got slower; make the command print it every time"
+    )]
+    NotReported,
     #[error("the search was stopped")]
     Stopped(Stop),
     #[error(transparent)]

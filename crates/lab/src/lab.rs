@@ -12,7 +12,7 @@ use hotdiff_schema::{Note, Pair, Progress, Step, Stop};
 use crate::checkouts::Checkouts;
 use crate::process::{Input, Usage, is_interrupted};
 use crate::session::Session;
-use crate::timing::{Expected, WarmUp};
+use crate::timing::{Expected, Trial, WarmUp};
 use crate::{Error, Plan};
 
 /// A function that is told what an experiment is doing.
@@ -31,6 +31,12 @@ pub(crate) struct Lab<'a> {
     pub warm_ups: Pair<WarmUp>,
     /// What each side's timed runs have used since it was built.
     pub runs: Pair<Vec<Usage>>,
+    /// The instructions that each side's counted runs have executed since it was built.
+    pub instructions: Pair<Vec<f64>>,
+    /// What counting the trial has shown since it was built.
+    pub counted_trial: Option<Trial>,
+    /// Whether instructions should have been counted, and no tool for that is installed.
+    pub lacks_counter: bool,
     /// What each side's runs have printed and written so far.
     pub expected: Pair<Expected>,
     /// Whether a run that reaches its time limit counts as slow, and not as broken.
@@ -70,13 +76,24 @@ impl<'a> Lab<'a> {
                 .resolve_commit(&saved.commit)?
                 .hash()
                 .to_owned(),
-            (None, None) => scratch.snapshot(&plan.repo, session.parent())?,
+            (None, None) => {
+                // Both sides get the files that are copied, so those are no change.
+                let copied = plan.untracked_copies();
+                let left_out: Vec<_> = copied.chain([session.parent().to_owned()]).collect();
+                scratch.snapshot(&plan.repo, &left_out)?
+            }
         };
 
         let input = Input::capture(&session.path, plan.timeout)?;
         Ok(Self {
             plan,
-            checkouts: Checkouts::new(scratch, &plan.recipe, input, &plan.repo, session.work())?,
+            checkouts: Checkouts::new(
+                scratch,
+                plan.recipe.clone(),
+                input,
+                &plan.repo,
+                session.work(),
+            )?,
             sides: Pair {
                 before: plan.base.clone(),
                 after,
@@ -85,6 +102,9 @@ impl<'a> Lab<'a> {
             trial_builds: 0,
             warm_ups: Pair::default(),
             runs: Pair::default(),
+            instructions: Pair::default(),
+            counted_trial: None,
+            lacks_counter: false,
             expected: Pair::default(),
             may_stop_runs: false,
             longest_build: Duration::ZERO,

@@ -19,12 +19,16 @@
 
 mod bisect;
 mod checkouts;
+mod checkup;
 mod coverage;
 mod error;
+mod go_flags;
+mod harnesses;
 mod lab;
 mod metrics;
 mod plan;
 mod process;
+mod project;
 mod record;
 mod recorders;
 mod run;
@@ -35,6 +39,7 @@ mod verify;
 mod workload;
 
 pub use bisect::bisect;
+pub use checkup::{instruction_counter, native_recorder, obstacle_to};
 pub use error::Error;
 pub use lab::Listener;
 pub use plan::Plan;

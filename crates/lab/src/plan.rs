@@ -13,6 +13,7 @@ use hotdiff_git::Repository;
 use hotdiff_schema::{AfterSide, Experiment, PlanOutline, Recipe, TreeSize};
 
 use crate::error::CopyFault;
+use crate::project::Project;
 use crate::{Error, RecorderChoice};
 
 /// These are the defaults of `--budget` and `--timeout`.
@@ -30,6 +31,8 @@ pub struct Plan {
     pub head: Option<String>,
     /// How to build and run them.
     pub recipe: Recipe,
+    /// The build that the project evidently has. It is used if the command fails without one.
+    pub(crate) proposed_build: Option<String>,
     /// What records them.
     pub recorder: RecorderChoice,
     /// The growth that counts as a regression, where 0.05 is 5%.
@@ -86,6 +89,7 @@ impl Plan {
             base: hash_of(base)?,
             head: head.map(hash_of).transpose()?,
             repo,
+            proposed_build: None,
             recorder: RecorderChoice::Any,
             threshold: hotdiff_engine::USUAL_THRESHOLD,
             budget: USUAL_BUDGET,
@@ -99,6 +103,32 @@ impl Plan {
         };
         plan.check()?;
         Ok(plan)
+    }
+
+    /// Adds what the command evidently needs and the user has not said: the untracked files that it
+    /// names, and a proposal for the project's build.
+    pub fn complete(&mut self) -> Result<(), Error> {
+        let project = Project::at(&self.repo, &self.recipe.folder);
+        if self.recipe.build.is_none() {
+            self.proposed_build = project.evident_build(&self.recipe.command);
+        }
+        if let Some(program) = self.recipe.command.first_mut()
+            && let Some(shared) = project.in_virtual_environment(program)
+        {
+            *program = shared;
+        }
+
+        let mut needed = project.untracked_needs(&self.recipe);
+        needed.retain(|path| {
+            let is_copied = self
+                .recipe
+                .copy
+                .iter()
+                .any(|copied| path.starts_with(copied));
+            !is_copied && self.copy_fault(path).is_none()
+        });
+        self.recipe.copy.extend(needed);
+        self.check()
     }
 
     /// Takes from an earlier experiment whatever this plan leaves open. Tells whether that includes
@@ -141,6 +171,15 @@ impl Plan {
         Ok(runs_stored_code)
     }
 
+    /// Lists the absolute paths that the recipe copies, and of which git tracks nothing.
+    pub(crate) fn untracked_copies(&self) -> impl Iterator<Item = PathBuf> {
+        let repository = Repository::isolated(&self.repo);
+        let copied = self.recipe.copy.iter();
+        copied
+            .filter(move |path| !repository.tracks(&path.to_string_lossy()))
+            .map(|path| self.repo.join(path))
+    }
+
     /// Returns what the user is told before anything is built or run.
     pub fn outline(&self) -> PlanOutline<'_> {
         PlanOutline {
@@ -152,6 +191,7 @@ impl Plan {
                 (None, None) => AfterSide::WorkTree,
             },
             recipe: &self.recipe,
+            proposed_build: self.proposed_build.as_deref(),
             rounds: LOOKS[0]..=LOOKS[LOOKS.len() - 1],
             budget: self.budget,
             verifies: self.verify,

@@ -125,6 +125,9 @@ impl Lab<'_> {
         let mut warnings: Vec<_> = missing
             .map(|path| Warning::EmptySubmodule { path })
             .collect();
+        if self.lacks_counter {
+            warnings.push(Warning::NoInstructionCounter);
+        }
         let runs = match self.record_sides(&timing)? {
             Recordings::Made { runs, advice } => {
                 warnings.extend(advice);
@@ -142,7 +145,7 @@ impl Lab<'_> {
             .unwrap_or_default();
 
         let experiment = Experiment {
-            recipe: self.plan.recipe.clone(),
+            recipe: self.checkouts.recipe.clone(),
             built: self.sides.clone(),
             kept_in: self.session.path.clone(),
             profiles: paths.clone(),

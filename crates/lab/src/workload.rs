@@ -91,20 +91,18 @@ impl Run<'_> {
             return Err(ended_too_early(server, ending));
         }
 
-        let processes = server.stop(self.stop_signals).processes;
+        let served = server.stop(self.stop_signals);
+        let with_time_of = |load: &Usage| Usage {
+            wall: load.wall,
+            ..served
+        };
         match loaded {
             Ok(load) => Ok(Finished {
-                usage: Usage {
-                    processes,
-                    ..load.usage
-                },
+                usage: with_time_of(&load.usage),
                 ..load
             }),
             Err(load) => Err(Task::Load.failed(Failure {
-                usage: Usage {
-                    processes,
-                    ..load.usage
-                },
+                usage: Box::new(with_time_of(&load.usage)),
                 ..load
             })),
         }

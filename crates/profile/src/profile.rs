@@ -284,6 +284,27 @@ impl Profile {
         }
     }
 
+    /// Replaces all metrics by one, which is the sum of some `parts`. Each of their weights goes
+    /// through `convert`. The samples of the other metrics are dropped.
+    pub fn keep_only(
+        &mut self,
+        metric: Metric,
+        parts: &[MetricId],
+        convert: impl Fn(Weight) -> Weight,
+    ) {
+        self.metrics.clear();
+        self.default_metric = self.add_metric(metric);
+        // That warning is about the metric that was the default.
+        self.warnings
+            .retain(|warning| !matches!(warning, ReadWarning::IncludesWaiting { .. }));
+
+        for (key, weight) in std::mem::take(&mut self.samples) {
+            if parts.contains(&key.metric) {
+                self.add_sample(self.default_metric, key.thread, key.stack, convert(weight));
+            }
+        }
+    }
+
     /// Adds the samples of another thread of the same run, which has a file of its own.
     pub fn absorb(&mut self, other: &Profile) {
         let frames = self.tree.copy_frames(&other.tree, Module::clone);

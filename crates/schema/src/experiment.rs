@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Commit, Pair, Timing, Totals, Unit};
+use crate::{Commit, Pair, Resource, Timing, Totals, Unit};
 
-/// Profiles that show less than this share of a growth in waiting have not seen its cause. The
-/// share is set by hand.
-const LEAST_SEEN_OF_WAITING: f64 = 1.0 / 3.0;
+/// Profiles that show less than this share of a growth in waiting or in memory have not seen its
+/// cause. The share is set by hand.
+const LEAST_SEEN: f64 = 1.0 / 3.0;
 
 /// What was built and run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -64,20 +64,20 @@ pub struct Bisection {
 
 impl Experiment {
     /// Tells whether the profiles, which have these totals, miss what the timed runs show. A
-    /// profile of CPU time does when the program sleeps, or when no clock got worse.
+    /// profile of CPU time does when the program sleeps, or when it only needs more memory.
     pub fn is_blind(&self, profiles: &Totals) -> bool {
-        let timing = &self.timing;
-        let seen_nanoseconds = if profiles.unit == Unit::Nanoseconds {
-            profiles.after - profiles.before
-        } else {
-            profiles.change.unwrap_or(0.0) * timing.cpu().means().before
+        let lead = self.timing.lead();
+        let seen = match (profiles.unit, lead.unit) {
+            (recorded, timed) if recorded == timed => profiles.after - profiles.before,
+            (Unit::Bytes, _) | (_, Unit::Bytes) => 0.0,
+            // Cycles or samples stand for CPU time.
+            _ => profiles.change.unwrap_or(0.0) * self.timing.cpu().means().before,
         };
-        let misses_waiting = timing.is_waiting()
-            && seen_nanoseconds < LEAST_SEEN_OF_WAITING * timing.wall().means().growth();
+        let least = match self.timing.resource() {
+            Resource::Waiting | Resource::Memory => LEAST_SEEN * lead.means().growth(),
+            Resource::Cpu | Resource::Instructions => 0.0,
+        };
 
-        self.profiles.before.is_empty()
-            || timing.lead().unit != Unit::Nanoseconds
-            || seen_nanoseconds <= 0.0
-            || misses_waiting
+        self.profiles.before.is_empty() || seen <= least
     }
 }

@@ -19,6 +19,8 @@ pub struct PlanOutline<'a> {
     pub after: AfterSide<'a>,
     /// The commands.
     pub recipe: &'a Recipe,
+    /// The build that is used if the command fails without one.
+    pub proposed_build: Option<&'a str>,
     /// The fewest and the most rounds of timed runs.
     pub rounds: RangeInclusive<usize>,
     /// After this long, no further round starts.
@@ -66,6 +68,7 @@ pub enum Step<'a> {
         count: usize,
     },
     Counting(Side),
+    CountingInstructions,
     BuildingRevert {
         changes: usize,
     },
@@ -95,6 +98,10 @@ pub enum Note<'a> {
         build: Duration,
         run: Duration,
     },
+    /// The command fails in a fresh checkout, so this build is run first from now on.
+    UsingBuild(&'a str),
+    /// The clock cannot settle so small a change, so instructions are counted.
+    CountingInstructions,
     /// The report will have this warning.
     Warning(&'a str),
     /// An interrupted verification goes on, with this many results of reverts.

@@ -13,6 +13,13 @@ use crate::{Doubt, Measurement, Pair, Unit, Verdict};
 /// share is low, because on a busy machine more work also means more time off the processor.
 const MOST_CPU_WHEN_WAITING: f64 = 0.25;
 
+/// Memory leads a report only if it grew this many times as much as time did, since time is what
+/// users come for. Changes are compared by their logarithms.
+const MEMORY_OVER_TIME: f64 = 3.0;
+/// Instructions explain a growth in CPU time if they grew by at least this share of it. The rest
+/// may be cache misses, which they do not show.
+const LEAST_INSTRUCTIONS_OF_CPU: f64 = 1.0 / 3.0;
+
 /// Every report has these two metrics, so their keys imply their labels.
 const CLOCKS: [(&str, &str); 2] = [(Timing::WALL, "wall time"), (Timing::CPU, "CPU time")];
 
@@ -30,6 +37,19 @@ pub struct Timing {
     pub metrics: TimedMetrics,
 }
 
+/// What a program can use too much of. Each kind needs a recording of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resource {
+    /// Time on a processor.
+    Cpu,
+    /// Time off the processor, as in a sleep, a write to a disk or a lock.
+    Waiting,
+    /// Resident memory.
+    Memory,
+    /// Executed instructions, which show a slowdown that is too small to be timed.
+    Instructions,
+}
+
 /// The metrics of a [`Timing`] by their keys, in the order in which they are shown.
 pub type TimedMetrics = IndexMap<String, Timed>;
 
@@ -42,7 +62,7 @@ pub struct Timed {
     /// The unit of its readings. The JSON leaves it out for nanoseconds.
     #[serde(default = "nanoseconds", skip_serializing_if = "is_nanoseconds")]
     pub unit: Unit,
-    /// Each side's readings, one for each round.
+    /// Each side's readings, one for each round. Instructions are counted in runs of their own.
     pub runs: Pair<Vec<f64>>,
     /// The relative change, where 0.4 is 40% more.
     pub change: f64,
@@ -57,6 +77,12 @@ impl Timing {
     pub const WALL: &str = "wall";
     /// The key of the time that a run spends on a processor.
     pub const CPU: &str = "cpu";
+    /// The key of the most memory that a run's processes held at once.
+    pub const MEMORY: &str = "memory";
+    /// The key of the instructions that a run executes. They are not always counted.
+    pub const INSTRUCTIONS: &str = "instructions";
+    /// With a benchmark's name after it, this is the key of the time of one of its operations.
+    pub const BENCHMARK: &str = "benchmark:";
 
     /// Returns the readings of wall time.
     pub fn wall(&self) -> &Timed {
@@ -78,32 +104,114 @@ impl Timing {
         self.wall().runs.before.len()
     }
 
-    /// Tells whether the regression is time off the processor, as when a program sleeps.
-    pub fn is_waiting(&self) -> bool {
-        let growth = |clock: &Timed| clock.means().growth();
-        self.wall().has_regressed()
-            && growth(self.cpu()) < MOST_CPU_WHEN_WAITING * growth(self.wall())
+    /// Lists the metrics that a benchmark harness reported, each with its key.
+    pub fn benchmarks(&self) -> impl Iterator<Item = (&String, &Timed)> {
+        let all = self.metrics.iter();
+        all.filter(|(key, _)| key.starts_with(Self::BENCHMARK))
+    }
+
+    /// Returns what each metric contributes to [`Verdict::decide`].
+    ///
+    /// A harness decides for itself how long it runs, so beside its benchmarks the other metrics
+    /// count only if they have regressed while every benchmark has passed. The cost then lies
+    /// outside the benchmarks, as in a test that runs with them.
+    pub fn measurements(&self) -> Vec<Measurement> {
+        let all = self.metrics.values().map(Timed::measurement);
+        let benchmarks = self.benchmarks().map(|(_, metric)| metric.measurement());
+        let mut measurements: Vec<_> = benchmarks.collect();
+
+        if measurements.is_empty() {
+            measurements.extend(all);
+        } else if self.benchmarks().all(|(_, metric)| metric.is_unchanged()) {
+            measurements.extend(all.filter(|measurement| *measurement == Measurement::Worse));
+        }
+        measurements
+    }
+
+    /// Returns the resource that the regression is in, and that must be recorded to locate it.
+    pub fn resource(&self) -> Resource {
+        match self.lead_key() {
+            Self::WALL => Resource::Waiting,
+            Self::MEMORY => Resource::Memory,
+            Self::INSTRUCTIONS => Resource::Instructions,
+            Self::CPU => Resource::Cpu,
+            _ if self.is_benchmark_waiting(self.lead()) => Resource::Waiting,
+            _ => Resource::Cpu,
+        }
     }
 
     /// Returns the key of the metric that a report leads with, and that reverts are judged by.
-    /// That is CPU time, which is the steadier clock, unless the regression does not show in it.
+    /// That is the benchmark that got worst, or else memory if it grew far more than time did, or
+    /// else the best measure of time.
     pub fn lead_key(&self) -> &str {
-        if self.is_waiting() {
-            return Self::WALL;
+        if let Some(key) = self.leading_benchmark() {
+            return key;
         }
-        if self.clocks().into_iter().any(Timed::has_regressed) {
-            return Self::CPU;
+
+        let time_key = self.time_key();
+        let Some(memory) = self.regressed(Self::MEMORY) else {
+            return time_key;
+        };
+        let has_time_regressed = [time_key, Self::WALL].map(|key| self.regressed(key).is_some());
+        let time_growth = self.metrics[time_key].change.ln_1p();
+        if has_time_regressed.contains(&true)
+            && memory.change.ln_1p() < MEMORY_OVER_TIME * time_growth
+        {
+            time_key
+        } else {
+            Self::MEMORY
         }
-        let regressed = self
-            .metrics
-            .iter()
-            .find(|(_, metric)| metric.has_regressed());
-        regressed.map_or(Self::CPU, |(key, _)| key)
     }
 
     /// Returns the metric of [`Self::lead_key`].
     pub fn lead(&self) -> &Timed {
         &self.metrics[self.lead_key()]
+    }
+
+    /// Returns the key of the benchmark that grew most, among those that regressed if any did.
+    /// Gives `None` if there is no benchmark, or if the regression lies outside them.
+    fn leading_benchmark(&self) -> Option<&str> {
+        let (key, worst) = self.benchmarks().max_by(|(_, one), (_, other)| {
+            let by_verdict = one.has_regressed().cmp(&other.has_regressed());
+            by_verdict.then(one.change.total_cmp(&other.change))
+        })?;
+        let is_outside =
+            !worst.has_regressed() && self.measurements().contains(&Measurement::Worse);
+        (!is_outside).then_some(key)
+    }
+
+    /// Chooses among the measures of time. CPU time is the steadier clock, but does not show
+    /// waiting. Instructions are steadier still, but only count if they tell the same story.
+    fn time_key(&self) -> &'static str {
+        let growth = |clock: &Timed| clock.means().growth();
+        let (wall, cpu) = (self.wall(), self.cpu());
+        if wall.has_regressed() && growth(cpu) < MOST_CPU_WHEN_WAITING * growth(wall) {
+            return Self::WALL;
+        }
+
+        let is_slower = wall.has_regressed() || cpu.has_regressed();
+        let is_telling = |counted: &Timed| {
+            counted.has_regressed() && counted.change >= LEAST_INSTRUCTIONS_OF_CPU * cpu.change
+        };
+        match self.metrics.get(Self::INSTRUCTIONS) {
+            Some(counted) if !is_slower || is_telling(counted) => Self::INSTRUCTIONS,
+            _ => Self::CPU,
+        }
+    }
+
+    /// Tells whether a benchmark's operations got slower by waiting. Its harness then keeps the
+    /// processor less busy, so the CPU time of an operation grows far less than its time does.
+    fn is_benchmark_waiting(&self, benchmark: &Timed) -> bool {
+        let busyness = (1.0 + self.cpu().change) / (1.0 + self.wall().change);
+        let cpu_change = (1.0 + benchmark.change) * busyness - 1.0;
+        benchmark.has_regressed() && cpu_change < MOST_CPU_WHEN_WAITING * benchmark.change
+    }
+
+    /// Returns the metric with this key, if it was measured and has regressed.
+    fn regressed(&self, key: &str) -> Option<&Timed> {
+        self.metrics
+            .get(key)
+            .filter(|metric| metric.has_regressed())
     }
 }
 
@@ -123,8 +231,14 @@ impl Timed {
             .map(|runs| runs.iter().sum::<f64>() / runs.len().max(1) as f64)
     }
 
-    fn has_regressed(&self) -> bool {
+    /// Tells whether it grew past the threshold, beyond noise.
+    pub fn has_regressed(&self) -> bool {
         self.verdict == Some(Verdict::Regression)
+    }
+
+    /// Tells whether it has passed, and has not clearly fallen either.
+    fn is_unchanged(&self) -> bool {
+        self.verdict == Some(Verdict::Pass) && self.interval[1] >= 0.0
     }
 }
 
@@ -157,4 +271,87 @@ fn is_nanoseconds(unit: &Unit) -> bool {
 
 fn is_label_of_clock(label: &str) -> bool {
     CLOCKS.iter().any(|(_, implied)| *implied == label)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Makes a timing from keys and changes. A change of over 5% is a regression, and the others
+    /// pass.
+    fn timing(changes: &[(&str, f64)]) -> Timing {
+        let metric = |change: f64| Timed {
+            label: String::new(),
+            unit: Unit::Count,
+            runs: Pair {
+                before: vec![1.0],
+                after: vec![1.0 + change],
+            },
+            change,
+            interval: [change - 0.01, change + 0.01],
+            verdict: Some(if change > 0.05 {
+                Verdict::Regression
+            } else {
+                Verdict::Pass
+            }),
+        };
+        let unchanged = [(Timing::WALL, 0.0), (Timing::CPU, 0.0)];
+        let all = unchanged.iter().chain(changes);
+        Timing {
+            verdict: Verdict::Inconclusive,
+            doubts: Vec::new(),
+            metrics: all
+                .map(|(key, change)| (key.to_string(), metric(*change)))
+                .collect(),
+        }
+    }
+
+    fn lead(changes: &[(&str, f64)]) -> String {
+        timing(changes).lead_key().to_owned()
+    }
+
+    #[test]
+    fn memory_leads_only_if_it_grew_far_more_than_time() {
+        assert_eq!(lead(&[("cpu", 0.1), ("memory", 1.0)]), "memory");
+        assert_eq!(lead(&[("cpu", 0.5), ("memory", 1.0)]), "cpu");
+        assert_eq!(lead(&[("cpu", 0.04), ("memory", 0.06)]), "memory");
+    }
+
+    #[test]
+    fn instructions_lead_unless_they_miss_the_slowdown() {
+        assert_eq!(
+            lead(&[("cpu", 0.1), ("instructions", 0.08)]),
+            "instructions"
+        );
+        assert_eq!(lead(&[("cpu", 0.1), ("instructions", 0.0)]), "cpu");
+    }
+
+    #[test]
+    fn a_harness_is_judged_by_its_benchmarks_unless_those_are_unchanged() {
+        let verdict = |changes| Verdict::decide(&timing(changes).measurements(), &[]);
+
+        assert_eq!(
+            verdict(&[("cpu", 0.5), ("benchmark:a", -0.5)]),
+            Verdict::Pass
+        );
+        assert_eq!(
+            verdict(&[("cpu", 0.5), ("benchmark:a", 0.0)]),
+            Verdict::Regression
+        );
+        assert_eq!(lead(&[("cpu", 0.5), ("benchmark:a", 0.0)]), "cpu");
+        assert_eq!(
+            lead(&[("benchmark:a", 0.1), ("benchmark:b", 2.0)]),
+            "benchmark:b"
+        );
+    }
+
+    #[test]
+    fn a_benchmark_waits_if_its_harness_got_idle() {
+        let resource = |cpu| timing(&[("cpu", cpu), ("benchmark:a", 3.0)]).resource();
+
+        assert_eq!(
+            [0.0, -0.75].map(resource),
+            [Resource::Cpu, Resource::Waiting]
+        );
+    }
 }

@@ -82,6 +82,18 @@ pub enum Warning {
         /// The message of that error.
         cause: String,
     },
+    /// No native profiler works here, so hotdiff's own sampler was used.
+    SlowerRecorder {
+        /// Why the others do not work, and how to mend that.
+        cause: String,
+    },
+    /// The clock cannot settle a small change, and nothing here can count instructions.
+    NoInstructionCounter,
+    /// A harness ran several benchmarks, whose samples cannot be told apart.
+    BenchmarksMixed {
+        /// The name of the benchmark that got worst.
+        slowest: String,
+    },
     /// A submodule was not checked out, because its commit is not here.
     EmptySubmodule {
         /// Its path.

@@ -86,6 +86,19 @@ impl Run {
         })
     }
 
+    /// Changes its profile. The profile's default metric is compared from then on.
+    #[must_use]
+    pub fn edited(mut self, edit: impl FnOnce(&mut Profile)) -> Self {
+        edit(&mut self.profile);
+        self.metric = self.profile.default_metric;
+        self
+    }
+
+    /// Tells whether it has any sample of the metric that is compared.
+    pub fn has_samples(&self) -> bool {
+        has_samples(&self.profile, self.metric)
+    }
+
     /// Returns its profile, with the metric that was chosen as the default.
     pub fn into_profile(mut self) -> Profile {
         self.profile.default_metric = self.metric;
@@ -154,7 +167,7 @@ impl Run {
 
     /// Fails if narrowing has left no sample. The error names the threads that could be asked for.
     fn check_for_samples(&self) -> Result<(), Error> {
-        if has_samples(&self.profile, self.metric) {
+        if self.has_samples() {
             return Ok(());
         }
         let names = self.profile.threads().map(|thread| thread.name.clone());

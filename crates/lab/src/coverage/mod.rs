@@ -77,7 +77,7 @@ impl Lab<'_> {
     pub fn is_counted_in(&self, report: &Report) -> bool {
         let is_counted = (report.triage.as_ref()).is_some_and(|triage| triage.coverage.is_some());
         let is_the_same = report.experiment.as_ref().is_some_and(|experiment| {
-            experiment.built == self.sides && experiment.recipe == self.plan.recipe
+            experiment.built == self.sides && experiment.recipe == self.checkouts.recipe
         });
         is_counted && is_the_same
     }

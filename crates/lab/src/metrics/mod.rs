@@ -5,14 +5,16 @@
 //! got worse.
 
 mod cpu_time;
+mod peak_memory;
 mod wall_time;
 
-use hotdiff_schema::{Pair, Timed, TimedMetrics, Unit};
+use hotdiff_delta::{PairedChange, compare_rounds};
+use hotdiff_schema::{Doubt, Pair, Timed, TimedMetrics, Timing, Unit};
 
 use crate::process::Usage;
 
 /// Reports show the metrics in this order.
-const METRICS: &[Metric] = &[wall_time::METRIC, cpu_time::METRIC];
+const METRICS: &[Metric] = &[wall_time::METRIC, cpu_time::METRIC, peak_memory::METRIC];
 
 /// One cost of a run, where less is better.
 struct Metric {
@@ -28,43 +30,86 @@ struct Metric {
     noise_floor: fn(&[Usage], f64) -> f64,
 }
 
-/// Compares the runs of the before side and the after side by every metric. Their runs are compared
-/// in pairs, so both must have one for each round of timing, in order. `threshold` is the growth
-/// that counts as a regression, where 0.05 is 5%.
+/// Compares the runs of the before side and the after side by every metric, and by every benchmark
+/// that all of them reported. Their runs are compared in pairs, so both must have one for each round
+/// of timing, in order. `threshold` is the growth that counts as a regression, where 0.05 is 5%.
 pub(crate) fn compare(runs: &Pair<Vec<Usage>>, threshold: f64) -> TimedMetrics {
-    let compared = METRICS.iter().map(|metric| {
+    let mut compared = TimedMetrics::new();
+    for metric in METRICS {
         let values = runs.map(|runs| runs.iter().map(metric.read).collect());
         let noise_floor = (metric.noise_floor)(&runs.before, threshold);
-        let change = hotdiff_delta::compare_rounds(&values, threshold, noise_floor);
+        let change = compare_rounds(&values, threshold, noise_floor, 1);
+        compared.insert(
+            metric.key.to_owned(),
+            timed(metric.label, metric.unit, values, change),
+        );
+    }
 
-        let timed = Timed {
-            label: metric.label.to_owned(),
-            unit: metric.unit,
-            runs: values,
-            change: change.estimate,
-            interval: change.interval,
-            verdict: change.verdict,
-        };
-        (metric.key.to_owned(), timed)
-    });
-    compared.collect()
+    let mut names = benchmarks_of(&runs.before);
+    names.retain(|name| is_in_all(name, &runs.after));
+    for name in &names {
+        // The figures are taken in picoseconds, since `compare_rounds` needs them to be over one.
+        let values: Pair<Vec<_>> =
+            runs.map(|runs| runs.iter().map(|run| run.benchmarks[*name]).collect());
+        let picoseconds = values.map(|values| values.iter().map(|value| value * 1e3).collect());
+        let change = compare_rounds(&picoseconds, threshold, 0.0, names.len());
+
+        let label = format!("time per operation of {name}");
+        let key = format!("{}{name}", Timing::BENCHMARK);
+        compared.insert(key, timed(&label, Unit::Nanoseconds, values, change));
+    }
+    compared
 }
 
-/// Returns the function that reads the metric with this key. A saved report may name one that this
-/// release does not have, and then wall time stands in for it.
-pub(crate) fn reader(key: &str) -> fn(&Usage) -> f64 {
-    METRICS
-        .iter()
-        .find(|metric| metric.key == key)
-        .unwrap_or(&wall_time::METRIC)
-        .read
+/// Raises a doubt for each benchmark that the before side reports and the after side does not.
+pub(crate) fn lost_benchmarks(runs: &Pair<Vec<Usage>>) -> Vec<Doubt> {
+    let mut names = benchmarks_of(&runs.before);
+    names.retain(|name| !is_in_all(name, &runs.after));
+    names
+        .into_iter()
+        .map(|name| Doubt::NotMeasured { name: name.clone() })
+        .collect()
+}
+
+/// Reads the metric with this key from what a run used. Gives `None` for a benchmark that the run
+/// did not report. A saved report may name a metric that this release does not have, and then wall
+/// time stands in for it.
+pub(crate) fn read(key: &str, usage: &Usage) -> Option<f64> {
+    if let Some(name) = key.strip_prefix(Timing::BENCHMARK) {
+        return usage.benchmarks.get(name).copied();
+    }
+    let metric = METRICS.iter().find(|metric| metric.key == key);
+    Some((metric.unwrap_or(&wall_time::METRIC).read)(usage))
+}
+
+/// Puts a metric's readings and their change into the form that reports have.
+pub(crate) fn timed(label: &str, unit: Unit, runs: Pair<Vec<f64>>, change: PairedChange) -> Timed {
+    Timed {
+        label: label.to_owned(),
+        unit,
+        runs,
+        change: change.estimate,
+        interval: change.interval,
+        verdict: change.verdict,
+    }
+}
+
+/// Names the benchmarks that every one of some runs reported.
+fn benchmarks_of(runs: &[Usage]) -> Vec<&String> {
+    let of_first = runs.iter().take(1).flat_map(|run| run.benchmarks.keys());
+    of_first.filter(|name| is_in_all(name, runs)).collect()
+}
+
+fn is_in_all(benchmark: &str, runs: &[Usage]) -> bool {
+    runs.iter()
+        .all(|run| run.benchmarks.contains_key(benchmark))
 }
 
 #[cfg(test)]
 mod tests {
     use std::time::Duration;
 
-    use hotdiff_schema::{Timing, Verdict};
+    use hotdiff_schema::Verdict;
 
     use super::*;
 
@@ -79,6 +124,32 @@ mod tests {
             ]
         });
         compare(&runs, 0.05)[Timing::WALL].verdict
+    }
+
+    #[test]
+    fn a_benchmark_that_is_gone_is_a_doubt_and_no_metric() {
+        let runs = Pair {
+            before: &["a", "b"][..],
+            after: &["a"],
+        }
+        .map(|names| {
+            let benchmarks = names.iter().map(|name| (name.to_string(), 0.3)).collect();
+            vec![
+                Usage {
+                    benchmarks,
+                    ..Usage::default()
+                };
+                3
+            ]
+        });
+
+        assert_eq!(compare(&runs, 0.05).last().unwrap().0, "benchmark:a");
+        assert_eq!(
+            lost_benchmarks(&runs),
+            [Doubt::NotMeasured {
+                name: "b".to_owned()
+            }]
+        );
     }
 
     #[test]

@@ -5,6 +5,7 @@
 
 mod input;
 mod interrupt;
+mod memory;
 mod observe;
 mod usage;
 
@@ -21,9 +22,11 @@ use nix::unistd::Pid;
 
 pub(crate) use self::input::Input;
 pub(crate) use self::interrupt::{catch_interrupt, is_interrupted};
+use self::memory::MemoryWatch;
 pub(crate) use self::observe::{FileUse, absolute_paths_in, observe};
 pub(crate) use self::usage::Usage;
 use self::usage::{Reaped, reap};
+use crate::harnesses::Benchmarks;
 
 /// The watchdog ignores the signals that ask the rest of its group to stop.
 const WATCHDOG: &str = "trap '' INT TERM; read _; kill -KILL 0";
@@ -47,6 +50,7 @@ pub(crate) struct Process {
     waiter: Receiver<io::Result<Reaped>>,
     /// What that thread has sent.
     end: Option<io::Result<Reaped>>,
+    memory: MemoryWatch,
     output: File,
     started: Instant,
 }
@@ -70,7 +74,7 @@ pub struct Failure {
     /// The end of what it printed.
     pub(crate) output: String,
     /// What it had used by then.
-    pub(crate) usage: Usage,
+    pub(crate) usage: Box<Usage>,
 }
 
 /// How a command failed. Each message goes on from the command's name.
@@ -161,7 +165,7 @@ impl Process {
         Failure {
             ending,
             output: tail(&output),
-            usage,
+            usage: Box::new(usage),
         }
     }
 
@@ -187,6 +191,7 @@ impl Process {
             pid,
             waiter,
             end: None,
+            memory: MemoryWatch::start(pid),
             output,
             started,
         })
@@ -204,11 +209,13 @@ impl Process {
         let ended = main.as_ref().map_or_else(Instant::now, |main| main.time);
 
         let reaped = main.into_iter().chain(self.group.kill());
-        let processes = reaped.map(|process| process.resources).collect();
+        let processes: Vec<_> = reaped.map(|process| process.resources).collect();
         Finished {
             usage: Usage {
                 wall: ended - self.started,
+                peak_memory: self.memory.peak(&processes),
                 processes,
+                benchmarks: Benchmarks::new(),
             },
             output: self.output,
         }
@@ -261,7 +268,7 @@ impl Failure {
         Self {
             ending,
             output: String::new(),
-            usage: Usage::default(),
+            usage: Box::default(),
         }
     }
 
@@ -325,9 +332,20 @@ pub(crate) fn kill_strays() {
     }
 }
 
+/// Lists the children of a process, their children, and so on.
+pub(crate) fn descendants_of(process: Pid) -> Vec<Pid> {
+    let mut found = children_of(process);
+    let mut searched = 0;
+    while let Some(next) = found.get(searched) {
+        found.extend(children_of(*next));
+        searched += 1;
+    }
+    found
+}
+
 /// Lists the children of a process. Linux has a list for each of its threads; elsewhere this
 /// finds none.
-fn children_of(process: Pid) -> Vec<Pid> {
+pub(crate) fn children_of(process: Pid) -> Vec<Pid> {
     let threads = std::fs::read_dir(format!("/proc/{process}/task"))
         .into_iter()
         .flatten()
@@ -354,6 +372,16 @@ mod tests {
         let busy = Process::run(&mut shell(&format!("({COUNT}); true")), Duration::MAX).unwrap();
 
         assert!(busy.usage.cpu() > 4 * idle.stop(&[Signal::SIGTERM]).cpu());
+    }
+
+    #[test]
+    fn peak_memory_adds_up_the_processes_and_leaves_out_hotdiffs_own() {
+        let own = std::hint::black_box(vec![1_u8; 200 << 20]);
+        let hold = "python3 -c 'import time; kept = b\"x\" * (30 << 20); time.sleep(1)'";
+        let pair = Process::run(&mut shell(&format!("{hold} & {hold}; wait")), Duration::MAX);
+
+        let peak = pair.unwrap().usage.peak_memory;
+        assert!((60 << 20..own.len() as u64 / 2).contains(&peak), "{peak}");
     }
 
     #[test]

@@ -14,7 +14,7 @@ use std::time::Duration;
 use nix::unistd::Pid;
 
 use self::watcher::Watcher;
-use super::children_of;
+use super::descendants_of;
 
 /// Polling this often sees all but the shortest processes, and leaves the run most of its core.
 const BETWEEN_POLLS: Duration = Duration::from_millis(3);
@@ -84,9 +84,7 @@ pub(crate) fn absolute_paths_in(word: &[u8]) -> impl Iterator<Item = PathBuf> {
 
 /// Adds the files that hotdiff's descendants are using at this moment.
 fn poll_descendants(used: &mut FileUse) {
-    let mut pending = children_of(Pid::this());
-    while let Some(process) = pending.pop() {
-        pending.extend(children_of(process));
+    for process in descendants_of(Pid::this()) {
         let folder = Path::new("/proc").join(process.to_string());
         poll_process(&folder, used);
         used.processes

@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use nix::libc;
 use nix::unistd::Pid;
 
+use crate::harnesses::Benchmarks;
+
 /// The raw facts about one run, from which every metric is read.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Usage {
@@ -16,6 +18,10 @@ pub(crate) struct Usage {
     /// The kernel's account of the command, and of each orphan that it left in its group. Each
     /// includes the descendants that this process waited for.
     pub processes: Vec<libc::rusage>,
+    /// The most bytes of memory that its processes held at once.
+    pub peak_memory: u64,
+    /// The figures that a benchmark harness printed, if the command ran one.
+    pub benchmarks: Benchmarks,
 }
 
 /// A process that has ended, and has been waited for.

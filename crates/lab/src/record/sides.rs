@@ -5,29 +5,20 @@
 //! third build, with some changes reverted.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::time::Instant;
 
-use hotdiff_engine::{ReadSettings, Run};
-use hotdiff_profile::{Profile, ReadError};
-use hotdiff_schema::{Pair, Side, Step, Timing, Warning};
+use hotdiff_engine::Run;
+use hotdiff_profile::Profile;
+use hotdiff_schema::{Pair, Resource, Side, Step, Timing, Warning};
 
+use super::one_run::Setback;
+use crate::Error;
 use crate::checkouts::{self, Slot};
-use crate::error::Task;
 use crate::lab::Lab;
-use crate::process::{Ending, last_lines, tail};
-use crate::recorders::{Request, Workload};
-use crate::{Error, Recorder, Target, workload};
+use crate::recorders::{Chosen, Workload};
 
-/// Three recordings a side are the fewest that show how much they differ among themselves.
+/// Three recordings a side are the fewest that show how much they differ among themselves. Counts of
+/// instructions hardly differ, so of those one will do.
 const RECORDINGS: usize = 3;
-/// A warning quotes this many lines, because the recorder's own may follow the workload's.
-const LINES_SHOWN: usize = 6;
-/// With this many samples a recording, sampling moves its total by under 3%.
-const WANTED_SAMPLES: f64 = 1500.0;
-/// The rate stays between these, so that sampling is neither coarse nor a load of its own.
-const LOWEST_RATE: f64 = 49.0;
-const HIGHEST_RATE: f64 = 2999.0;
 
 /// The outcome of recording both sides.
 pub(crate) enum Recordings {
@@ -53,9 +44,9 @@ impl Lab<'_> {
         if self.warm_ups.after.was_stopped {
             return Ok(Recordings::Unusable(Warning::AfterSideStopped));
         }
-        let recorded = match self.recorder() {
-            Ok((None, _)) => return Ok(Recordings::NotWanted),
-            Ok((Some(recorder), advice)) => self.record_each(&recorder, advice, timing),
+        let recorded = match self.recorder(timing) {
+            Ok(None) => return Ok(Recordings::NotWanted),
+            Ok(Some(chosen)) => self.record_each(&chosen, timing),
             Err(cause) => Err(cause),
         };
 
@@ -70,135 +61,65 @@ impl Lab<'_> {
         }
     }
 
-    /// Chooses the recorder by what the after side ran when it was warmed up. It comes with any
-    /// advice about a better one.
-    fn recorder(&self) -> Result<(Option<Recorder>, Option<Warning>), Error> {
+    /// Chooses the recorder by what the after side ran when it was warmed up, and by the resource
+    /// that has regressed. Without a regression, a profile of CPU time shows whether the work moved.
+    fn recorder(&self, timing: &Timing) -> Result<Option<Chosen>, Error> {
         let Pair { before, after } = &self.sides;
-        self.plan.recorder.for_workload(Workload {
-            command: &self.plan.recipe.command,
+        let workload = Workload {
+            command: &self.checkouts.recipe.command,
             cpu_by_program: &self.warm_ups.after.used.cpu_by_program(),
             changed: &self
                 .checkouts
                 .scratch
                 .repository()
                 .changed_paths(before, after)?,
-        })
+        };
+        let wanted = if timing.lead().has_regressed() {
+            timing.resource()
+        } else {
+            Resource::Cpu
+        };
+        self.plan.recorder.for_workload(workload, wanted)
     }
 
     /// Makes all the recordings of both sides with one recorder.
-    fn record_each(
-        &mut self,
-        recorder: &Recorder,
-        advice: Option<Warning>,
-        timing: &Timing,
-    ) -> Result<Recordings, Error> {
-        let target = Target::Command(self.plan.recipe.command.clone());
-        let raw = self.session.work().join("recording");
-        // Both sides get one rate. The before side is the faster, and so the one to lack samples.
-        let rate = sampling_rate(timing.cpu().means().before);
-        let request = Request {
-            target: &target,
-            output: &raw,
-            rate,
+    fn record_each(&mut self, chosen: &Chosen, timing: &Timing) -> Result<Recordings, Error> {
+        let count = if chosen.resource == Resource::Instructions {
+            1
+        } else {
+            RECORDINGS
         };
-
         let mut runs = Pair::<Vec<Run>>::default();
-        for number in 1..=RECORDINGS {
+        for number in 1..=count {
             for side in Side::BOTH {
                 self.step(Step::Recording {
                     side,
                     number,
-                    count: RECORDINGS,
+                    count,
                 });
-                self.checkouts.switch_to(Slot::Side(side))?;
-                if let Some(warning) = self.record_once(recorder, &request, side, timing)? {
-                    return Ok(Recordings::Unusable(warning));
+                match self.record_once(chosen, Slot::Side(side), timing) {
+                    Ok(run) => runs[side].push(self.keep(run, side, number)?),
+                    Err(Setback::Misleading(warning)) => return Ok(Recordings::Unusable(warning)),
+                    Err(Setback::Failed(cause)) => return Err(cause),
                 }
-
-                let run = match read_fresh(&raw) {
-                    Err(
-                        hotdiff_engine::Error::Profile {
-                            cause: ReadError::NoSamples(_),
-                            ..
-                        }
-                        | hotdiff_engine::Error::NothingRecorded,
-                    ) => {
-                        return Ok(Recordings::Unusable(Warning::NoSamples));
-                    }
-                    read => read?,
-                };
-                runs[side].push(self.keep(run, side, number)?);
             }
         }
-        Ok(Recordings::Made { runs, advice })
+        Ok(Recordings::Made {
+            runs,
+            advice: chosen.advice.clone(),
+        })
     }
 
-    /// Records the trial once, at the rate that the sides were recorded at, so that its profile can
-    /// be compared with theirs. Gives `None` if that fails, since it is only a further check of a
-    /// revert that has been timed already.
+    /// Records the trial once, as the sides were recorded, so that its profile can be compared with
+    /// theirs. Gives `None` if that fails, since it is only a further check of a revert that has
+    /// been timed already. Instructions would take too long to record for that.
     pub fn record_trial(&mut self, timing: &Timing) -> Option<Run> {
-        let recorder = self.recorder().ok()?.0?;
+        let chosen = self.recorder(timing).ok()??;
+        if chosen.resource == Resource::Instructions {
+            return None;
+        }
         self.step(Step::RecordingRevert);
-        self.checkouts.switch_to(Slot::Trial).ok()?;
-
-        let request = Request {
-            target: &Target::Command(self.plan.recipe.command.clone()),
-            output: &self.session.work().join("recording"),
-            rate: sampling_rate(timing.cpu().means().before),
-        };
-        discard(request.output);
-        self.run_recorder(recorder.command(&request), request.output)
-            .ok()?;
-        read_fresh(request.output).ok()
-    }
-
-    /// Records one run, and returns a warning if the workload did not do its work under the
-    /// recorder. Its profile would then show a crash as a speed-up.
-    fn record_once(
-        &self,
-        recorder: &Recorder,
-        request: &Request<'_>,
-        side: Side,
-        timing: &Timing,
-    ) -> Result<Option<Warning>, Error> {
-        discard(request.output);
-        let started = Instant::now();
-        let (output, has_succeeded) =
-            self.run_recorder(recorder.command(request), request.output)?;
-        let nanoseconds = started.elapsed().as_nanos() as f64;
-
-        // Some recorders hide a workload's failure, so its time and its output are checked too. No
-        // whole run takes under half of the least wall time or CPU time that its side has shown.
-        let readings = timing
-            .clocks()
-            .into_iter()
-            .flat_map(|clock| &clock.runs[side]);
-        let is_too_short = nanoseconds < readings.copied().fold(f64::MAX, f64::min) / 2.0;
-        let has_failed = !has_succeeded && recorder.passes_status_on();
-        if !has_failed && !is_too_short && self.expected[side].is_reached_by(&output) {
-            return Ok(None);
-        }
-
-        let lines = last_lines(&output, LINES_SHOWN)
-            .into_iter()
-            .map(|line| line.trim().to_owned());
-        Ok(Some(Warning::FailsUnderRecorder {
-            side,
-            last_lines: lines.collect(),
-        }))
-    }
-
-    /// Runs a recorder, and returns the end of its output and whether it exited with success. Some
-    /// report a failure after they have saved, so that is an error only if there is no `profile`.
-    fn run_recorder(&self, command: Command, profile: &Path) -> Result<(String, bool), Error> {
-        match workload::record(&self.checkouts, command, self.plan.timeout) {
-            Ok(run) => Ok((tail(&run.output), true)),
-            Err(Error::Failed { failure, .. }) => match failure.ending {
-                Ending::Exited(_) if profile.exists() => Ok((failure.output, false)),
-                _ => Err(Task::Recorder.failed(*failure)),
-            },
-            Err(other) => Err(other),
-        }
+        self.record_once(&chosen, Slot::Trial, timing).ok()
     }
 
     /// Saves a recording in the session's folder, with what was run and at which commit. Users can
@@ -209,7 +130,7 @@ impl Lab<'_> {
             self.keep_binaries(&run.profile, side)?;
         }
 
-        run.profile.capture.command = Some(self.plan.recipe.command.clone());
+        run.profile.capture.command = Some(self.checkouts.recipe.command.clone());
         run.profile.capture.revision = Some(self.sides[side].clone());
         Ok(run.save_as(
             self.folder_to_keep()
@@ -240,37 +161,5 @@ impl Lab<'_> {
             }
         }
         Ok(())
-    }
-}
-
-/// Removes the last recording, which is a file or a folder, so that it is not taken for the next.
-fn discard(path: &Path) {
-    _ = std::fs::remove_file(path).or_else(|_| std::fs::remove_dir_all(path));
-}
-
-/// Reads a recording that was just made, while its binaries are still where it ran them.
-fn read_fresh(path: &Path) -> Result<Run, hotdiff_engine::Error> {
-    Run::read_recording(
-        path,
-        &ReadSettings {
-            is_fresh: true,
-            ..ReadSettings::default()
-        },
-    )
-}
-
-/// Chooses how many samples a second give a run of this much CPU time enough of them. The last bit
-/// is set to make the rate odd, so that it does not fall into step with a timer.
-fn sampling_rate(cpu_nanoseconds: f64) -> u32 {
-    (WANTED_SAMPLES * 1e9 / cpu_nanoseconds).clamp(LOWEST_RATE, HIGHEST_RATE) as u32 | 1
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn shorter_runs_are_sampled_faster_within_bounds() {
-        assert_eq!([0.0, 3e9, 1e12].map(sampling_rate), [2999, 501, 49]);
     }
 }

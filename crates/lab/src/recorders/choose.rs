@@ -9,8 +9,9 @@ use std::io::Read;
 use std::path::Path;
 
 use hotdiff_profile::base_name;
-use hotdiff_schema::Warning;
+use hotdiff_schema::{Resource, Warning};
 
+use super::probe::{first_that_works, listed};
 use super::{Kind, PROFILERS, Profiler, Recorder, RecorderChoice, Runtime};
 use crate::Error;
 
@@ -31,50 +32,119 @@ pub(crate) struct Workload<'a> {
     pub changed: &'a [String],
 }
 
+/// The recorder for a workload.
+#[derive(Clone)]
+pub(crate) struct Chosen {
+    pub recorder: Recorder,
+    /// What it will record, which is CPU time if it cannot record what was wanted.
+    pub resource: Resource,
+    /// How the user could get a better one.
+    pub advice: Option<Warning>,
+}
+
 impl RecorderChoice {
-    /// Fails if the user has named a profiler that does not work here, before anything is built.
+    /// Fails if the user has named a profiler that does not work here, before anything is built. A
+    /// command of their own needs the real workload, and is taken on trust.
     pub(crate) fn check(&self) -> Result<(), Error> {
         match self {
-            Self::Only(_) => self.resolve().map(drop),
-            Self::Any | Self::None => Ok(()),
+            Self::Only(Recorder::Known(profiler)) => match first_that_works([*profiler])? {
+                (None, obstacles) => Err(Error::NoRecorder(obstacles)),
+                (Some(_), _) => Ok(()),
+            },
+            Self::Only(Recorder::Custom(_)) | Self::Any | Self::None => Ok(()),
         }
     }
 
-    /// Returns the recorder for a workload. If its language's own profiler is not installed, that
-    /// is a native one, with a warning that says what to install.
+    /// Returns the recorder for a workload and the `wanted` resource, or `None` if the user wants
+    /// none. If the profiler of the workload's language is not installed, that is a native one, with
+    /// advice on what to install. No setting of the machine is changed.
     pub(crate) fn for_workload(
         &self,
         workload: Workload<'_>,
-    ) -> Result<(Option<Recorder>, Option<Warning>), Error> {
-        let Some((profiler, runtime)) = runtime_of(workload).filter(|_| matches!(self, Self::Any))
-        else {
-            return Ok((self.resolve()?, None));
+        wanted: Resource,
+    ) -> Result<Option<Chosen>, Error> {
+        let recorder = match (self, runtime_of(workload)) {
+            (Self::None, _) => return Ok(None),
+            (Self::Only(recorder), _) => recorder.clone(),
+            (Self::Any, None) => return for_native_code(wanted).map(Some),
+            (Self::Any, Some((profiler, runtime))) => match &runtime.tool {
+                Some(tool) if wanted != Resource::Memory && !tool.is_installed() => {
+                    let advice = Warning::InterpreterHidesProgram {
+                        interpreter: runtime.interpreter,
+                        install: tool.install,
+                    };
+                    return Ok(Some(Chosen {
+                        advice: Some(advice),
+                        ..for_native_code(Resource::Cpu)?
+                    }));
+                }
+                _ => Recorder::Known(profiler),
+            },
         };
 
-        match &runtime.tool {
-            Some(tool) if !tool.is_installed() => {
-                let warning = Warning::InterpreterHidesProgram {
-                    interpreter: runtime.interpreter,
-                    install: tool.install,
-                };
-                Ok((self.resolve()?, Some(warning)))
-            }
-            _ => Ok((Some(Recorder::Known(profiler)), None)),
-        }
+        let resource = match recorder {
+            Recorder::Known(profiler) if profiler.can_record(wanted) => wanted,
+            // Such a profiler records one other resource, whatever is wanted.
+            Recorder::Known(Profiler {
+                samples_cpu: false,
+                views: [only],
+                ..
+            }) => only.resource,
+            _ => Resource::Cpu,
+        };
+        Ok(Some(Chosen {
+            recorder,
+            resource,
+            advice: None,
+        }))
     }
+}
+
+/// Returns the first native profiler that works and records the `wanted` resource. Samples of CPU
+/// time stand in for instructions, since they show the same work less exactly.
+pub(crate) fn for_native_code(wanted: Resource) -> Result<Chosen, Error> {
+    let candidates = PROFILERS
+        .iter()
+        .filter(|profiler| profiler.is_native() && profiler.can_record(wanted));
+    match first_that_works(candidates)? {
+        (Some(profiler), obstacles) => {
+            let is_last_resort = matches!(profiler.kind, Kind::BuiltIn) && !obstacles.is_empty();
+            Ok(Chosen {
+                recorder: Recorder::Known(profiler),
+                resource: wanted,
+                advice: is_last_resort.then(|| Warning::SlowerRecorder {
+                    cause: listed(&obstacles),
+                }),
+            })
+        }
+        (None, _) if wanted == Resource::Instructions => for_native_code(Resource::Cpu),
+        (None, obstacles) => Err(Error::NoRecorder(obstacles)),
+    }
+}
+
+/// Tells whether any of these programs is a runtime that compiles code while it runs.
+pub(crate) fn compiles_as_it_runs(cpu_by_program: &BTreeMap<String, u64>) -> bool {
+    let mut runtimes = cpu_by_program
+        .keys()
+        .filter_map(|program| runtime_named(program));
+    runtimes.any(|(_, runtime)| runtime.compiles_as_it_runs)
+}
+
+/// Returns the profiler of an interpreter, whose name may end in a version.
+fn runtime_named(program: &str) -> Option<(&'static Profiler, &'static Runtime)> {
+    let is_version = |letter: char| letter.is_ascii_digit() || letter == '.';
+    PROFILERS.iter().find_map(|profiler| match &profiler.kind {
+        Kind::Runtime(runtime) if runtime.interpreter == program.trim_end_matches(is_version) => {
+            Some((profiler, runtime))
+        }
+        _ => None,
+    })
 }
 
 /// Returns the profiler of the interpreter that a workload spends most of its time in, if there is
 /// one. A diff that changes only native code, such as an extension module, needs a native one even so.
 fn runtime_of(workload: Workload<'_>) -> Option<(&'static Profiler, &'static Runtime)> {
-    let program = busiest_program(workload)?;
-    let is_version = |letter: char| letter.is_ascii_digit() || letter == '.';
-    let (profiler, runtime) = PROFILERS.iter().find_map(|profiler| match &profiler.kind {
-        Kind::Runtime(runtime) if runtime.interpreter == program.trim_end_matches(is_version) => {
-            Some((profiler, runtime))
-        }
-        _ => None,
-    })?;
+    let (profiler, runtime) = runtime_named(&busiest_program(workload)?)?;
 
     let changes_any = |extensions: &[&str]| {
         let mut changed = workload

@@ -8,31 +8,44 @@ mod java;
 mod node;
 mod perf;
 mod probe;
-mod py_spy;
+mod python;
 mod samply;
 mod template;
+pub(crate) mod valgrind;
+mod view;
+mod wall_clock;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-pub(crate) use self::choose::Workload;
-pub(crate) use self::probe::Obstacle;
-use crate::Error;
+use hotdiff_engine::{ReadSettings, Run};
+use hotdiff_schema::Resource;
 
-/// For native code, the first native one of these that works is taken, if the user names none.
+pub(crate) use self::choose::{Chosen, Workload, compiles_as_it_runs, for_native_code};
+pub(crate) use self::probe::{Obstacle, listed};
+use self::view::View;
+use self::wall_clock::Sampler;
+use crate::{Error, go_flags};
+
+/// For native code, the first native one of these that records the resource and works is taken, if
+/// the user names none.
 const PROFILERS: &[Profiler] = &[
     perf::WITH_COPIED_STACKS,
     perf::WITH_FRAME_POINTERS,
     samply::PROFILER,
-    py_spy::PROFILER,
+    wall_clock::PROFILER,
+    valgrind::PROFILER,
+    python::PROFILER,
     node::PROFILER,
     java::PROFILER,
 ];
 
 /// This many samples a second is no multiple of a common timer's rate, so that sampling does not
 /// fall into step with periodic work.
-pub(crate) const USUAL_RATE: u32 = 997;
+const USUAL_RATE: u32 = 997;
+/// Memory is sampled once in this many bytes, or more seldom for a large program.
+pub(crate) const USUAL_BYTES_PER_SAMPLE: u64 = 64 << 10;
 /// perf and samply would ask the servers in this variable for the symbols of what they record.
 const DEBUG_SERVERS: &str = "DEBUGINFOD_URLS";
 
@@ -42,6 +55,10 @@ pub struct Profiler {
     /// What `--recorder` calls it.
     name: &'static str,
     kind: Kind,
+    /// Whether it can record CPU time. That is its recordings' default metric, unless it has a view.
+    samples_cpu: bool,
+    /// How each resource that it can record is read.
+    views: &'static [View],
 }
 
 /// What a profiler sees, and how it is started.
@@ -56,6 +73,8 @@ enum Kind {
         /// How to install it, as a clause.
         install: &'static str,
     },
+    /// It is hotdiff's own sampler of machine code.
+    BuiltIn,
     /// It sees the functions of one language, where a native profiler sees only the interpreter.
     Runtime(Runtime),
 }
@@ -67,7 +86,9 @@ struct Runtime {
     interpreter: &'static str,
     /// The extensions of the source files whose functions it sees.
     extensions: &'static [&'static str],
-    /// The program that must be installed for it, unless the interpreter has it built in.
+    /// Whether it compiles a program while that runs, so that no two runs execute the same.
+    compiles_as_it_runs: bool,
+    /// The program that must be installed to record time, unless the interpreter has one built in.
     tool: Option<Tool>,
     /// Makes its command line.
     command: fn(&Request<'_>) -> Command,
@@ -122,6 +143,10 @@ pub(crate) struct Request<'a> {
     pub output: &'a Path,
     /// Samples a second. A template has no field for this, and keeps its own rate.
     pub rate: u32,
+    /// When memory is recorded, a sample is taken once in about this many bytes.
+    pub bytes_per_sample: u64,
+    /// What is recorded. The profiler is known to be able to.
+    pub resource: Resource,
 }
 
 impl RecorderChoice {
@@ -144,23 +169,6 @@ impl RecorderChoice {
             .collect::<Vec<_>>()
             .join(", ")
     }
-
-    /// Returns the recorder to use, or `None` if none is wanted. A native profiler is first tried
-    /// on a trivial command, so that one that cannot work here fails before anything is built.
-    /// Other recorders need the real workload, and are taken on trust. No setting of the machine is
-    /// changed.
-    pub fn resolve(&self) -> Result<Option<Recorder>, Error> {
-        let candidates: Vec<_> = match self {
-            Self::None => return Ok(None),
-            Self::Only(custom @ Recorder::Custom(_)) => return Ok(Some(custom.clone())),
-            Self::Only(Recorder::Known(profiler)) => vec![*profiler],
-            Self::Any => PROFILERS
-                .iter()
-                .filter(|profiler| profiler.is_native())
-                .collect(),
-        };
-        probe::first_that_works(&candidates).map(|profiler| Some(Recorder::Known(profiler)))
-    }
 }
 
 impl Recorder {
@@ -172,19 +180,47 @@ impl Recorder {
         }
     }
 
-    /// Makes the command that records. It empties the list of symbol servers, so that the profiler
-    /// does not ask them over the network.
-    pub(crate) fn command(&self, request: &Request<'_>) -> Command {
+    /// Makes the command that records, and has `run` carry it out. The list of symbol servers is
+    /// emptied, so that the profiler does not ask them over the network.
+    pub(crate) fn record<T>(&self, request: &Request<'_>, run: impl FnOnce(Command) -> T) -> T {
+        let mut sampler = None;
         let mut command = match self {
             Self::Custom(template) => template::command(template, request),
             Self::Known(profiler) => match profiler.kind {
                 Kind::Native { command, .. } | Kind::Runtime(Runtime { command, .. }) => {
                     command(request)
                 }
+                Kind::BuiltIn => {
+                    sampler = Some(Sampler::start(request));
+                    wall_clock::command(request)
+                }
             },
         };
         command.env(DEBUG_SERVERS, "");
-        command
+        if matches!(self, Self::Known(profiler) if profiler.is_native()) {
+            go_flags::keep_programs(&mut command, &request.folder_of_programs());
+        }
+
+        let outcome = run(command);
+        drop(sampler);
+        outcome
+    }
+
+    /// Reads what it has recorded, as a profile of the requested resource.
+    pub(crate) fn read(
+        &self,
+        request: &Request<'_>,
+        reading: &ReadSettings,
+    ) -> Result<Run, hotdiff_engine::Error> {
+        let run = Run::read_recording(request.output, reading)?;
+        let view = match self {
+            Self::Known(profiler) => profiler.view_of(request.resource),
+            Self::Custom(_) => None,
+        };
+        Ok(match view {
+            Some(view) => run.edited(|profile| view.apply(profile)),
+            None => run,
+        })
     }
 
     /// Tells whether it exits with its workload's status, so that a failure of the recorder is one
@@ -193,7 +229,7 @@ impl Recorder {
         match self {
             Self::Custom(template) => template::is_the_workload_itself(template),
             Self::Known(profiler) => match &profiler.kind {
-                Kind::Native { .. } => true,
+                Kind::Native { .. } | Kind::BuiltIn => true,
                 Kind::Runtime(runtime) => runtime.tool.is_none(),
             },
         }
@@ -202,7 +238,9 @@ impl Recorder {
     /// Tells whether it can record a process that is already running. A user's own is trusted to.
     pub(crate) fn can_attach(&self) -> bool {
         match self {
-            Self::Known(profiler) => profiler.is_native(),
+            Self::Known(profiler) => {
+                profiler.samples_cpu && matches!(profiler.kind, Kind::Native { .. })
+            }
             Self::Custom(_) => true,
         }
     }
@@ -210,7 +248,33 @@ impl Recorder {
 
 impl Profiler {
     fn is_native(&self) -> bool {
-        matches!(self.kind, Kind::Native { .. })
+        !matches!(self.kind, Kind::Runtime(_))
+    }
+
+    fn can_record(&self, resource: Resource) -> bool {
+        (resource == Resource::Cpu && self.samples_cpu) || self.view_of(resource).is_some()
+    }
+
+    fn view_of(&self, resource: Resource) -> Option<&View> {
+        self.views.iter().find(|view| view.resource == resource)
+    }
+}
+
+impl<'a> Request<'a> {
+    /// Asks for a resource at the usual rates.
+    pub fn new(target: &'a Target, output: &'a Path, resource: Resource) -> Self {
+        Self {
+            target,
+            output,
+            rate: USUAL_RATE,
+            bytes_per_sample: USUAL_BYTES_PER_SAMPLE,
+            resource,
+        }
+    }
+
+    /// Returns the folder in which programs are kept that the workload builds and would delete.
+    pub fn folder_of_programs(&self) -> PathBuf {
+        self.output.with_extension("programs")
     }
 }
 

@@ -4,6 +4,9 @@
 use std::fs;
 use std::process::Command;
 
+use hotdiff_schema::Resource;
+
+use super::view::{Values, View};
 use super::{Kind, Profiler, Request, Runtime};
 
 pub(super) const PROFILER: Profiler = Profiler {
@@ -11,9 +14,29 @@ pub(super) const PROFILER: Profiler = Profiler {
     kind: Kind::Runtime(Runtime {
         interpreter: "node",
         extensions: &["js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "tsx"],
+        compiles_as_it_runs: true,
         tool: None,
         command,
     }),
+    samples_cpu: true,
+    views: &[
+        // The default metric would count the idling of npm, and of every other parent.
+        View {
+            resource: Resource::Cpu,
+            metrics: &["cpu"],
+            values: Values::Samples,
+        },
+        View {
+            resource: Resource::Waiting,
+            metrics: &["time"],
+            values: Values::Sums,
+        },
+        View {
+            resource: Resource::Memory,
+            metrics: &["weight"],
+            values: Values::Sums,
+        },
+    ],
 };
 
 const HOOK: &str = include_str!("node_profiler.cjs");
@@ -34,6 +57,7 @@ fn command(request: &Request<'_>) -> Command {
             "NODE_OPTIONS",
             format!("--require {quoted} {users_options}"),
         )
-        .env("HOTDIFF_OUTPUT", request.output);
+        .env("HOTDIFF_OUTPUT", request.output)
+        .env("HOTDIFF_RESOURCE", format!("{:?}", request.resource));
     command
 }

@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::{Kind, Profiler, Recorder, Request, Target, USUAL_RATE};
+use hotdiff_schema::Resource;
+
+use super::{Kind, Profiler, Request, Target, wall_clock};
 use crate::Error;
 use crate::process::{Ending, Process};
 
@@ -34,40 +36,52 @@ pub enum Obstacle {
     Refused { program: String, message: String },
     #[error("{program} {ending}")]
     FailedSilently { program: String, ending: Ending },
+    #[error(
+        "this system does not let hotdiff trace the programs that it starts (a container must \
+         allow ptrace, and kernel.yama.ptrace_scope must be 0 or 1)"
+    )]
+    MayNotTrace,
+    #[error("{0} cannot record this resource")]
+    OtherResource(String),
     #[error("this one has no {{pid}}, which --pid needs")]
     CannotAttach,
     #[error("`none` records nothing")]
     NoneWanted,
 }
 
-/// Returns the first of these profilers that works. The error has each obstacle once, since
-/// several of them may be the same program.
+/// Returns the first of these profilers that works, if any does, and the obstacles of those before
+/// it. Each obstacle is listed once, since several of the profilers may be the same program.
 pub(super) fn first_that_works(
-    candidates: &[&'static Profiler],
-) -> Result<&'static Profiler, Error> {
+    candidates: impl IntoIterator<Item = &'static Profiler>,
+) -> Result<(Option<&'static Profiler>, Vec<Obstacle>), Error> {
     let folder = tempfile::tempdir().map_err(Error::io(&std::env::temp_dir()))?;
     let mut obstacles = Vec::new();
-    for profiler in candidates {
-        match obstacle(profiler, &folder.path().join(profiler.name)) {
-            None => return Ok(profiler),
-            Some(obstacle) => obstacles.push(obstacle),
-        }
-    }
+    let working = candidates.into_iter().find(|profiler| {
+        let found = obstacle(profiler, &folder.path().join(profiler.name));
+        found.map(|found| obstacles.push(found)).is_none()
+    });
 
     obstacles.dedup_by_key(|obstacle| obstacle.to_string());
-    Err(Error::NoRecorder(obstacles))
+    Ok((working, obstacles))
+}
+
+/// Joins some obstacles into one clause.
+pub(crate) fn listed(obstacles: &[Obstacle]) -> String {
+    let clauses: Vec<_> = obstacles.iter().map(Obstacle::to_string).collect();
+    clauses.join("; ")
 }
 
 /// Has a native profiler record the command `true` into `output`, and explains it if that fails.
 /// Gives `None` if it works. A language's own profiler needs a program in that language, so it is
 /// only checked to be installed.
 fn obstacle(profiler: &'static Profiler, output: &Path) -> Option<Obstacle> {
-    let (most, install) = match &profiler.kind {
+    let (command, most, install) = match &profiler.kind {
         Kind::Native {
+            command,
             most_paranoid,
             install,
-            ..
-        } => (*most_paranoid, *install),
+        } => (command, *most_paranoid, *install),
+        Kind::BuiltIn => return (!wall_clock::is_allowed()).then_some(Obstacle::MayNotTrace),
         Kind::Runtime(runtime) => {
             let missing = runtime.tool.as_ref().filter(|tool| !tool.is_installed())?;
             return Some(Obstacle::NotInstalled {
@@ -77,12 +91,8 @@ fn obstacle(profiler: &'static Profiler, output: &Path) -> Option<Obstacle> {
         }
     };
     let target = Target::Command(vec!["true".to_owned()]);
-    let request = Request {
-        target: &target,
-        output,
-        rate: USUAL_RATE,
-    };
-    let mut command = Recorder::Known(profiler).command(&request);
+    let mut command = command(&Request::new(&target, output, Resource::Cpu));
+    command.env(super::DEBUG_SERVERS, "");
     let failure = Process::run(&mut command, PROBE_TIMEOUT).err()?;
 
     let program = command.get_program().to_string_lossy().into_owned();

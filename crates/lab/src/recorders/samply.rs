@@ -11,6 +11,8 @@ pub(super) const PROFILER: Profiler = Profiler {
         most_paranoid: 1,
         install: "`cargo install samply` installs it",
     },
+    samples_cpu: true,
+    views: &[],
 };
 
 /// Makes the command line. Without `--save-only`, samply would start a server and a browser.

@@ -45,11 +45,7 @@ mod tests {
     #[test]
     fn the_shell_never_interprets_a_fields_value() {
         let target = Target::Command(vec!["a b".to_owned(), "$(echo c)".to_owned()]);
-        let request = Request {
-            target: &target,
-            output: "d; e".as_ref(),
-            rate: 1,
-        };
+        let request = Request::new(&target, "d; e".as_ref(), hotdiff_schema::Resource::Cpu);
         let printed = command("printf '[%s]' {output} {command}", &request)
             .output()
             .unwrap();

@@ -32,12 +32,17 @@ impl Lab<'_> {
         timing: &Timing,
         goal: Goal<'_>,
     ) -> Result<Option<Trial>, Error> {
-        let read = metrics::reader(timing.lead_key());
+        let key = timing.lead_key();
+        // One count of instructions is all that a trial ever needs.
+        if key == Timing::INSTRUCTIONS {
+            return Ok(None);
+        }
+
         let latest = self.runs.map(|runs| {
             runs.iter()
                 .rev()
                 .take(LATEST_RUNS)
-                .map(read)
+                .filter_map(|usage| metrics::read(key, usage))
                 .reduce(f64::min)
         });
         // Sides that have not run since they were built show neither their speed nor their result.
@@ -49,8 +54,8 @@ impl Lab<'_> {
         let mut fastest = f64::MAX;
         let mut results = Vec::new();
         for run in 1..=RUNS {
-            let (usage, facts) = self.with_one_retry(Self::time_trial_once)?;
-            fastest = fastest.min(read(&usage));
+            let (reading, facts) = self.read_trial(key)?;
+            fastest = fastest.min(reading);
             results.extend(facts);
 
             let recovery = recovery_of(fastest, sides);

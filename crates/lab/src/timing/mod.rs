@@ -11,9 +11,12 @@
 //!   trial with another result may be fast only because it skips the work.
 //! - A side's **warm-up** is its first run, which no verdict is drawn from.
 
+mod counter;
 mod glance;
+mod instructions;
 mod result;
 mod same_code;
+mod sides;
 mod warm_up;
 
 use std::fs::File;
@@ -22,16 +25,17 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use hotdiff_delta::{LOOKS, Recovery, TrialRound};
-use hotdiff_schema::{Pair, Side, Step, Timed, Timing, Verdict};
+use hotdiff_schema::{Pair, Side, Step, Timing};
 use regex::Regex;
 
+pub(crate) use self::counter::Counter;
 pub(crate) use self::result::Expected;
 use self::result::Facts;
 pub(crate) use self::warm_up::WarmUp;
 use crate::checkouts::Slot;
 use crate::lab::Lab;
-use crate::process::{Ending, Usage};
-use crate::{Error, metrics, workload};
+use crate::process::{Ending, Usage, tail};
+use crate::{Error, harnesses, metrics, workload};
 
 /// A trial is timed for at most this many rounds, or for as many as the sides needed if that is
 /// more.
@@ -44,6 +48,7 @@ const FAR_SLOWER_FACTOR: u32 = 4;
 const FAR_SLOWER_MARGIN: Duration = Duration::from_secs(3);
 
 /// What became of a trial.
+#[derive(Clone)]
 pub(crate) enum Trial {
     /// It ran, and was timed beside both sides.
     Measured {
@@ -75,39 +80,6 @@ struct TimedRun {
 }
 
 impl Lab<'_> {
-    /// Times the two sides in rounds, until every metric has passed or one has regressed, or until
-    /// the time or the rounds run out. Both sides must be built. The verdict allows for any signs
-    /// that the sides ran the same code, which would let every slowdown pass.
-    pub fn time_sides(&mut self) -> Result<Timing, Error> {
-        let started = Instant::now();
-        let mut runs = Pair::<Vec<Usage>>::default();
-        loop {
-            // Each round adds one run to each side, so either side's runs count the rounds.
-            let round = runs.before.len();
-            self.step(Step::Timing { round: round + 1 });
-            // The sides take turns to go first, so that a drifting machine favours neither.
-            for side in rotated(Side::BOTH, round) {
-                runs[side].push(self.time_side(side)?);
-            }
-
-            let metrics = metrics::compare(&runs, self.plan.threshold);
-            let measurements: Vec<_> = metrics.values().map(Timed::measurement).collect();
-            // Doubts are left out here, because more rounds would not remove them.
-            let is_clear = Verdict::decide(&measurements, &[]) != Verdict::Inconclusive;
-            // The last of `LOOKS` is the most rounds that are ever run.
-            if self.has_timed_enough(round + 1, LOOKS[LOOKS.len() - 1], started, is_clear) {
-                // Only the before side's runs can show that a later build replaced its program,
-                // since the after side is built last.
-                let doubts = self.signs_of_same_code(&runs.before);
-                return Ok(Timing {
-                    verdict: Verdict::decide(&measurements, &doubts),
-                    doubts,
-                    metrics,
-                });
-            }
-        }
-    }
-
     /// Builds a commit as the trial, and measures how much of the gap in `timing` it recovers. A
     /// run or two of the trial alone often tell that. Otherwise it is timed in rounds. A build or a
     /// run of the trial that fails is an outcome, and not an error.
@@ -145,6 +117,7 @@ impl Lab<'_> {
     /// Builds a commit as the trial. Builds also fail by accident, when a download or a lock does,
     /// so a failure that points at no line of source is tried once more.
     fn build_trial(&mut self, commit: &str) -> Result<(), Error> {
+        self.counted_trial = None;
         let build = |lab: &mut Self| {
             lab.unless_stopped(|lab| lab.checkouts.build(Slot::Trial, commit, lab.time_left()))
         };
@@ -159,7 +132,11 @@ impl Lab<'_> {
     /// `timing`. The sides run again because the machine's speed may have changed since then. If
     /// the trial fails twice in a row, that failure is its outcome.
     pub fn time_trial(&mut self, timing: &Timing, goal: Goal<'_>) -> Result<Trial, Error> {
-        let read = metrics::reader(timing.lead_key());
+        let key = timing.lead_key();
+        if key == Timing::INSTRUCTIONS {
+            return self.count_trial();
+        }
+
         let most_rounds = USUAL_TRIAL_ROUNDS.max(timing.rounds());
         let started = Instant::now();
         let mut rounds = Vec::new();
@@ -171,12 +148,13 @@ impl Lab<'_> {
             let mut round = TrialRound::default();
             for slot in rotated([Slot::BEFORE, Slot::AFTER, Slot::Trial], rounds.len()) {
                 if let Slot::Side(side) = slot {
-                    round.sides[side] = read(&self.with_one_retry(|lab| lab.time_side(side))?);
+                    let usage = self.with_one_retry(|lab| lab.time_side(side))?;
+                    round.sides[side] = metrics::read(key, &usage).ok_or(Error::NotReported)?;
                     continue;
                 }
-                match self.with_one_retry(Self::time_trial_once) {
-                    Ok((usage, facts)) => {
-                        round.trial = read(&usage);
+                match self.read_trial(key) {
+                    Ok((reading, facts)) => {
+                        round.trial = reading;
                         results.extend(facts);
                     }
                     Err(cause) => return Trial::of_failure(cause),
@@ -213,6 +191,12 @@ impl Lab<'_> {
         Ok(run.usage)
     }
 
+    /// Runs the trial, and returns its reading of the metric with this key, and its result.
+    fn read_trial(&mut self, key: &str) -> Result<(f64, Option<Facts>), Error> {
+        let (usage, facts) = self.with_one_retry(Self::time_trial_once)?;
+        Ok((metrics::read(key, &usage).ok_or(Error::NotReported)?, facts))
+    }
+
     /// Runs the trial once. Returns what it used, and its result unless it was stopped.
     fn time_trial_once(&mut self) -> Result<(Usage, Option<Facts>), Error> {
         let run = self.run_in(Slot::Trial, workload::command(&self.checkouts))?;
@@ -223,7 +207,12 @@ impl Lab<'_> {
     /// Reads what the latest run printed, and the files that it wrote. Gives `None` for a run that
     /// was stopped. Only a warm-up is watched for the files that it writes, so those of the after
     /// side's are read for every build, which also makes the results comparable.
+    ///
+    /// A harness prints and writes measurements, so its result is only which benchmarks it ran.
     fn result_of(&self, run: &TimedRun) -> Option<Facts> {
+        if !run.usage.benchmarks.is_empty() {
+            return Some(Facts::of_names(run.usage.benchmarks.keys()));
+        }
         let written = &self.warm_ups.after.written;
         Some(Facts::of(
             run.output.as_ref()?,
@@ -240,14 +229,17 @@ impl Lab<'_> {
         let limit = self.time_limit(slot);
         match self.unless_stopped(|lab| workload::time(&lab.checkouts, command, limit)) {
             Ok(run) => Ok(TimedRun {
-                usage: run.usage,
+                usage: Usage {
+                    benchmarks: harnesses::read(&tail(&run.output)),
+                    ..run.usage
+                },
                 output: Some(run.output),
             }),
             Err(Error::Failed { failure, .. })
                 if matches!(failure.ending, Ending::TimedOut(_)) && self.may_stop(slot) =>
             {
                 Ok(TimedRun {
-                    usage: failure.usage,
+                    usage: *failure.usage,
                     output: None,
                 })
             }
@@ -322,10 +314,17 @@ impl Lab<'_> {
 }
 
 impl Trial {
-    /// Takes a failed command as the trial's outcome. Any other error ends the experiment.
+    /// Takes a failed command or a missing benchmark as the trial's outcome. Any other error ends
+    /// the experiment.
     fn of_failure(cause: Error) -> Result<Self, Error> {
-        let Error::Failed { failure, .. } = cause else {
-            return Err(cause);
+        let failure = match cause {
+            Error::Failed { failure, .. } => failure,
+            Error::NotReported => {
+                return Ok(Self::Failed {
+                    output: String::new(),
+                });
+            }
+            other => return Err(other),
         };
         Ok(match failure.ending {
             Ending::TimedOut(_) => Self::Overran,

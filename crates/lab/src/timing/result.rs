@@ -66,6 +66,14 @@ impl Facts {
         facts
     }
 
+    /// Makes one fact of each name.
+    pub fn of_names<'a>(names: impl Iterator<Item = &'a String>) -> Self {
+        Self {
+            parts: names.map(hash).collect(),
+            ..Self::default()
+        }
+    }
+
     /// Breaks an output into facts: its hash, its number of lines, and its first and last lines.
     fn of_output(mut output: impl BufRead) -> Self {
         let mut first_lines = Vec::new();

@@ -53,7 +53,7 @@ impl Lab<'_> {
             doubts.push(Doubt::CheckoutUnused);
         }
         // The before side's first run is the only one that came before the after side's build.
-        if self.plan.recipe.build.is_some()
+        if self.checkouts.recipe.build.is_some()
             && was_another_program(&self.warm_ups.before.usage, before_runs)
         {
             doubts.push(Doubt::SharedBuild);
@@ -76,7 +76,7 @@ impl Lab<'_> {
         let built_program = used.executed.iter().find(|path| {
             self.path_in_work_tree(path).is_some_and(|inside| {
                 let is_copied = self
-                    .plan
+                    .checkouts
                     .recipe
                     .copy
                     .iter()

@@ -17,7 +17,7 @@ use super::result::{self, Expected};
 use super::{TimedRun, same_code};
 use crate::checkouts::Slot;
 use crate::lab::Lab;
-use crate::process::{FileUse, Usage, absolute_paths_in, observe};
+use crate::process::{Ending, FileUse, Usage, absolute_paths_in, observe};
 use crate::{Error, workload};
 
 /// Each file that counts as a workload's result is hashed after every run, so this many will do.
@@ -45,7 +45,24 @@ impl Lab<'_> {
     /// Builds each side that is not built yet, and runs it once to warm the caches. It fails if
     /// that run shows that both sides would run the same code: either it uses the user's work tree,
     /// or the after side's build has replaced a file that the before side uses.
+    ///
+    /// If the workload fails and the recipe has no build, the plan's proposed one is tried.
     pub fn build_sides(&mut self) -> Result<(), Error> {
+        let outcome = self.build_sides_by_recipe();
+        let may_need_build = self.checkouts.recipe.build.is_none()
+            && self.reason_to_stop().is_none()
+            && matches!(&outcome, Err(Error::Failed { failure, .. }) if !matches!(failure.ending, Ending::TimedOut(_)));
+        let Some(build) = self.plan.proposed_build.as_ref().filter(|_| may_need_build) else {
+            return outcome;
+        };
+
+        self.note(Note::UsingBuild(build));
+        self.checkouts.use_build(build);
+        self.build_sides_by_recipe()
+    }
+
+    /// Does the work of [`Self::build_sides`], with the recipe as it is.
+    fn build_sides_by_recipe(&mut self) -> Result<(), Error> {
         let mut outputs = Vec::new();
         for side in Side::BOTH {
             let commit = self.sides[side].clone();
@@ -114,6 +131,7 @@ impl Lab<'_> {
         self.warm_ups[side] = warm_up;
         // What the side used and printed before was that of another commit.
         self.runs[side].clear();
+        self.instructions[side].clear();
         self.expected[side] = Expected::default();
         Ok(used)
     }
@@ -136,7 +154,7 @@ impl Lab<'_> {
 
         let imported = fs::read(&imports).unwrap_or_default();
         _ = fs::remove_file(&imports);
-        let arguments = self.plan.recipe.command.iter().map(String::as_bytes);
+        let arguments = self.checkouts.recipe.command.iter().map(String::as_bytes);
         let words = imported.split(|byte| *byte == b'\n').chain(arguments);
         used.named.extend(words.flat_map(absolute_paths_in));
         Ok((run?, used))

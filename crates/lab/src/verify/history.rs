@@ -176,7 +176,7 @@ impl Lab<'_> {
 /// small for the commit to be the cause. Relative changes are compared, because the machine's speed
 /// is not the same for both timings.
 fn share_of_range(commit: &Timing, range: &Timing) -> Option<f64> {
-    let (own, whole) = (&commit.metrics[range.lead_key()], range.lead());
+    let (own, whole) = (commit.metrics.get(range.lead_key())?, range.lead());
     // Slowdowns multiply over the commits of a range, so their logarithms add up.
     let is_main_step = own.change.ln_1p() >= Verified::HALF * whole.change.ln_1p();
     // A commit that may well hold most of the regression is taken to hold all of it.

@@ -102,7 +102,8 @@ impl Lab<'_> {
     /// then still holds, and the sides need not be timed again.
     fn earlier_timing(&self, analysis: &Analysis<'_>) -> Option<Timing> {
         let experiment = analysis.experiment()?;
-        let is_the_same = experiment.built == self.sides && experiment.recipe == self.plan.recipe;
+        let is_the_same =
+            experiment.built == self.sides && experiment.recipe == self.checkouts.recipe;
         is_the_same.then(|| experiment.timing.clone())
     }
 

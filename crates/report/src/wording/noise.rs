@@ -1,6 +1,6 @@
 //! Words the noise note: why a difference is or is not beyond noise, and what would settle it.
 
-use hotdiff_schema::{Basis, Judgement, Reason, Timed, Timing, Unit, Verdict, amount};
+use hotdiff_schema::{Basis, Judgement, Reason, Timing, Unit, Verdict, amount, percent};
 
 use super::{Figures, explain_doubts};
 
@@ -92,8 +92,19 @@ fn finding(judgement: &Judgement) -> String {
 
 /// Says how many timed runs there were and what they show, and adds a clear change of shape.
 fn about_timing(timing: &Timing, profiles: &Judgement) -> String {
-    let measurements: Vec<_> = timing.metrics.values().map(Timed::measurement).collect();
-    let finding = match Verdict::decide(&measurements, &[]) {
+    let counted = timing.metrics.get(Timing::INSTRUCTIONS);
+    let finding = match Verdict::decide(&timing.measurements(), &[]) {
+        Verdict::Regression if timing.lead_key() == Timing::INSTRUCTIONS => {
+            "The change is too small to be timed well here, so it was judged by counting \
+             instructions, which a busy machine does not affect."
+        }
+        Verdict::Pass if counted.is_some() => &format!(
+            "The clock could not settle so small a threshold, so instructions were counted, and \
+             they did not grow past {}. They miss the effects of caches and locks, for which the \
+             clock only rules out more than {}.",
+            threshold(profiles),
+            percent(timing.wall().interval[1].max(timing.cpu().interval[1]))
+        ),
         Verdict::Regression => {
             "The builds differ by more than their runs vary, with allowance for having looked \
              several times."
@@ -113,6 +124,10 @@ fn about_timing(timing: &Timing, profiles: &Judgement) -> String {
         "{} timed runs a side, in alternating order. {finding}",
         timing.rounds()
     );
+    if timing.benchmarks().next().is_some() {
+        note += " The harness sets its own number of iterations, so each benchmark is judged by \
+                 the time of one operation.";
+    }
     if profiles.reason == Reason::ShapeMoved {
         note += &format!(" In the profiles, {}.", moved(profiles));
     }

@@ -36,6 +36,11 @@ pub fn plan(plan: &PlanOutline<'_>) -> Vec<String> {
             .iter()
             .map(|build| format!("  build   {build}")),
     );
+    if let Some(build) = plan.proposed_build {
+        lines.push(format!(
+            "  build   {build} (if the command fails without it)"
+        ));
+    }
     lines.push(format!("  run     {}", shell_line(&recipe.command)));
     lines.extend(
         recipe
@@ -76,6 +81,7 @@ pub fn step(step: Step<'_>) -> String {
             format!("recording the {} side, {number} of {count}", side.name())
         }
         Step::Counting(side) => format!("counting what runs on the {} side", side.name()),
+        Step::CountingInstructions => "counting instructions".to_owned(),
         Step::BuildingRevert { changes } => format!("building without {changes} change(s)"),
         Step::RecordingRevert => "recording the revert".to_owned(),
         Step::BuildingClean => "building the revert again from a clean checkout".to_owned(),
@@ -98,6 +104,12 @@ pub fn note(note: Note<'_>) -> String {
                 time(build),
                 time(run)
             )
+        }
+        Note::UsingBuild(build) => {
+            format!("The command fails in a fresh checkout, so each side is built with `{build}`.")
+        }
+        Note::CountingInstructions => {
+            "Any change is too small to be timed well here, so instructions are counted.".to_owned()
         }
         Note::Warning(text) => format!("warning: {text}"),
         Note::Resuming { results } => {

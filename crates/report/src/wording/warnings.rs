@@ -82,6 +82,16 @@ fn warning(warning: &Warning) -> String {
              runs; for that, run `{install}`"
         ),
         Warning::NotRecorded { cause } => format!("the sides were only timed, since {cause}"),
+        Warning::SlowerRecorder { cause } => format!(
+            "hotdiff's own sampler stands in, which pauses the program for each sample, since {cause}"
+        ),
+        Warning::NoInstructionCounter => "the change is too small to be timed well here, and \
+             counting instructions would settle it; for that, install the package valgrind"
+            .to_owned(),
+        Warning::BenchmarksMixed { slowest } => format!(
+            "the profiles cannot tell the benchmarks apart, so only timings are compared; make \
+             the command run only {slowest}"
+        ),
         Warning::EmptySubmodule { path } => format!(
             "the submodule {path} is left empty, as its commit is not here; run `git submodule \
              update --init --recursive`"

@@ -130,6 +130,8 @@ impl Settings {
             "jdk.JavaMonitorWait" => wait("monitor-wait"),
             "jdk.ThreadPark" => wait("park"),
             "jdk.ThreadSleep" => wait("sleep"),
+            "jdk.FileForce" | "jdk.FileRead" | "jdk.FileWrite" | "jdk.SocketRead"
+            | "jdk.SocketWrite" => wait("io"),
             _ => None,
         }
     }
