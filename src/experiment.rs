@@ -212,6 +212,10 @@ fn with_spinner<T>(work: impl FnOnce(Listener<'_>) -> T) -> T {
 
     let outcome = work(&|event| match event {
         Progress::Step(step) => progress::show(&spinner, step),
+        Progress::Warning(warning) => {
+            let texts = wording::warnings(std::slice::from_ref(warning));
+            spinner.suspend(|| output::warnings(&texts));
+        }
         Progress::Note(note) => spinner.suspend(|| output::note(&wording::progress::note(note))),
     });
     spinner.finish_and_clear();

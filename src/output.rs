@@ -1,8 +1,10 @@
 //! Results go to standard output or a file, and everything else to standard error.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use hotdiff_report::{Finding, Renderer, Stacks, USUAL_WIDTH, printable};
@@ -125,9 +127,14 @@ pub fn note(text: &str) {
     _ = writeln!(io::stderr(), "{}", printable(text));
 }
 
+/// Prints each warning, unless it has been printed already while the command worked.
 pub fn warnings(warnings: &[String]) {
+    static PRINTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let mut printed = PRINTED.lock().unwrap_or_else(PoisonError::into_inner);
     for warning in warnings {
-        note(&format!("warning: {warning}"));
+        if printed.insert(warning.clone()) {
+            note(&format!("warning: {warning}"));
+        }
     }
 }
 

@@ -48,6 +48,7 @@ fn assert_is_per_operation(report: &Value, benchmark: &str) {
         summary.starts_with(&format!("Regression: time per operation of {benchmark}")),
         "{summary}"
     );
+    assert_eq!(report["suspects"][0]["calls"], Value::Null);
     assert!(
         report["delta"]["change"].as_f64().unwrap() > 1.5,
         "{}",

@@ -71,6 +71,12 @@ fn record_chooses_by_the_command() {
     scratch.ok("hotdiff record -o own.pb.gz -- node app.js");
 
     assert!(share(&scratch.json("top own.pb.gz"), "spin", "total") > 0.3);
+    let behind_a_script = scratch.run("hotdiff record -o other.pb.gz -- sh -c 'node app.js; true'");
+    assert!(
+        behind_a_script.stderr.contains("--recorder node"),
+        "{}",
+        behind_a_script.stderr
+    );
     scratch.refused("record --recorder node -o own.pb.gz --pid $$", &["{pid}"]);
 }
 

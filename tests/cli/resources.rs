@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::commands::{assert_blames, run, slowed};
 use crate::lab::quiet;
 use crate::proof::{confirmed, project};
-use crate::scratch::{Scratch, share, warnings};
+use crate::scratch::{Scratch, share};
 
 const BUILD_C: &str = "--build 'cc -g app.c -o app'";
 
@@ -147,12 +147,14 @@ fn without_perf_the_own_sampler_stands_in_and_says_what_to_install() {
     let program = "void spin(void) {\n  for (volatile long i = 0; i < FACTOR * 100000000L; i++);\n}\nint main(void) { spin(); }\n";
     let (_turn, scratch) = (quiet(), slowed(&[("app.c", program)]));
     scratch.ok("mkdir bin; ln -s $(which sh cat cp git cc as ld hotdiff) bin");
-    let report = scratch.json_of(&format!("PATH=$PWD/bin; cd repo; hotdiff run --base HEAD~ --model none --format json {BUILD_C} -- ./app"));
+    let line = format!("hotdiff run --base HEAD~ --model none --format json {BUILD_C} -- ./app");
+    let outcome = scratch.run(&format!("PATH=$PWD/bin; cd repo; {line}"));
 
-    assert_blames(&report, "app.c", 2);
-    assert!(
-        warnings(&report).contains("linux-perf"),
+    assert_blames(&serde_json::from_str(&outcome.stdout).unwrap(), "app.c", 2);
+    assert_eq!(
+        outcome.stderr.matches("linux-perf").count(),
+        1,
         "{}",
-        report["warnings"]
+        outcome.stderr
     );
 }

@@ -15,7 +15,7 @@ const LAYOUT_EFFECT: f64 = 0.08;
 pub(crate) struct Regression {
     /// How much the profiles' total grew, in their unit.
     pub growth: f64,
-    /// The relative change of the timed runs, if hotdiff made any.
+    /// The relative change of the timed runs, if hotdiff made any and a clock leads them.
     pub timed_change: Option<f64>,
 }
 
@@ -54,20 +54,6 @@ pub(crate) fn cap(suspects: &mut [Suspect], highest: Confidence) {
         .filter(|suspect| suspect.verified.is_none())
     {
         suspect.confidence = suspect.confidence.min(highest);
-    }
-}
-
-/// Lowers every suspect that no revert has tried by one step. This is for sides that did different
-/// work, where code grows through no fault of its own.
-pub(crate) fn demote(suspects: &mut [Suspect]) {
-    for suspect in suspects
-        .iter_mut()
-        .filter(|suspect| suspect.verified.is_none())
-    {
-        suspect.confidence = match suspect.confidence {
-            Confidence::High => Confidence::Medium,
-            Confidence::Medium | Confidence::Low => Confidence::Low,
-        };
     }
 }
 
@@ -223,13 +209,13 @@ mod tests {
     }
 
     #[test]
-    fn other_input_lowers_only_what_no_revert_has_tried() {
+    fn a_cap_lowers_only_what_no_revert_has_tried() {
         let mut suspects = after_revert(0.4, 0.5);
-        demote(&mut suspects);
+        cap(&mut suspects, Low);
 
         assert_eq!(
             standings(&suspects),
-            [("b", Medium), ("a", Medium), ("c", Low)]
+            [("b", Medium), ("a", Low), ("c", Low)]
         );
     }
 }

@@ -46,6 +46,15 @@ pub struct FunctionCount {
 }
 
 impl FileCounts {
+    /// Keeps which functions ran, and forgets how often.
+    pub fn forget_calls(&mut self) {
+        if let Self::Interpreted(functions) | Self::Compiled(functions) = self {
+            functions
+                .iter_mut()
+                .for_each(|function| function.calls = None);
+        }
+    }
+
     fn functions(&self) -> &[FunctionCount] {
         match self {
             Self::NotLoaded => &[],

@@ -52,8 +52,12 @@ impl Findings {
             None => Self::of_timing_alone(experiment.timing.lead(), settings),
         };
         findings.warnings.extend(warnings);
+        // The recordings of a benchmark have been scaled to one of its operations.
+        if runs.is_some() && experiment.timing.lead_key().starts_with(Timing::BENCHMARK) {
+            findings.comparison.totals.mode = Mode::PerOperation;
+        }
         if experiment.has_other_input {
-            findings.trust.has_other_input = true;
+            findings.trust = Trust::NONE;
             findings.warnings.push(Warning::OtherInput);
         }
 
@@ -209,10 +213,13 @@ impl Findings {
         }
 
         let report = report.clone();
-        trust.has_other_input |= report
+        if report
             .experiment
             .as_ref()
-            .is_some_and(|runs| runs.has_other_input);
+            .is_some_and(|runs| runs.has_other_input)
+        {
+            trust = Trust::NONE;
+        }
         Ok(Self {
             delta,
             verdict: report.verdict,

@@ -4,7 +4,7 @@
 use hotdiff_change::{Change, ChangeSet, Part};
 use hotdiff_rank::{Case, RankedChange, Ranking, Scorer};
 use hotdiff_report::wording;
-use hotdiff_schema::{Clue, Location, Suspect, Triage, Trials, Verdict, Warning};
+use hotdiff_schema::{Clue, Location, Suspect, Triage, Trials, Unit, Verdict, Warning};
 use rayon::prelude::*;
 
 use crate::confidence::{self, Regression};
@@ -67,9 +67,6 @@ impl Suspects<'_> {
         ranked.triage = self.with_trials(self.with_coverage(ranked.triage), trials);
         let suspects = &mut ranked.triage.suspects;
         confidence::cap(suspects, self.findings.trust.highest_confidence);
-        if self.findings.trust.has_other_input {
-            confidence::demote(suspects);
-        }
         ranked.triage.explained = Some(confidence::any_is_supported(suspects));
         Ok(ranked)
     }
@@ -115,7 +112,9 @@ impl Suspects<'_> {
                 .findings
                 .experiment
                 .as_ref()
-                .map(|runs| runs.timing.lead().change),
+                .map(|runs| runs.timing.lead())
+                .filter(|lead| lead.unit == Unit::Nanoseconds)
+                .map(|lead| lead.change),
         };
         confidence::apply_trials(&mut suspects, trials, regression);
         Triage {

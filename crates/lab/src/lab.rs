@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use hotdiff_engine::{Diff, DiffSource};
 use hotdiff_git::ScratchRepo;
-use hotdiff_schema::{Note, Pair, Progress, Step, Stop};
+use hotdiff_schema::{Note, Pair, Progress, Step, Stop, Warning};
 
 use crate::checkouts::Checkouts;
 use crate::process::{Input, Usage, is_interrupted};
@@ -147,6 +147,11 @@ impl<'a> Lab<'a> {
     /// Tells the listener something that is worth keeping on the screen.
     pub fn note(&self, note: Note<'_>) {
         (self.listener)(Progress::Note(note));
+    }
+
+    /// Tells the listener of a warning ahead of the report.
+    pub fn warn(&self, warning: &Warning) {
+        (self.listener)(Progress::Warning(warning));
     }
 
     /// Tells the listener which step begins.

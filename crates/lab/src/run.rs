@@ -80,10 +80,9 @@ impl Lab<'_> {
             return Ok(unproven);
         }
 
-        // Reverts take long, so the warnings are shown now. The user may prefer to stop and mend
-        // what they point at.
+        // Reverts take long, so the warnings are shown now.
         for warning in &unproven.warnings {
-            self.note(Note::Warning(warning));
+            self.warn(&Warning::Saved(warning.clone()));
         }
         self.session.journal.report = Some(unproven);
         self.session.save()?;
@@ -115,6 +114,7 @@ impl Lab<'_> {
     /// missing only give warnings, since the timing stands without them.
     fn measure(&mut self, known: Known) -> Result<Findings, Error> {
         self.build_sides()?;
+        self.warn_of_recorder();
         let timing = match known.timing {
             Some(timing) => timing,
             None => self.time_sides()?,

@@ -18,6 +18,8 @@ pub enum Flaw {
         module: String,
         /// Why that is so.
         problem: SymbolProblem,
+        /// What made it, which decides the advice.
+        compiler: Compiler,
     },
     /// Many samples are in code whose function has no name.
     UnnamedCode {
@@ -110,4 +112,15 @@ pub enum SymbolProblem {
         /// The perf map that was looked for.
         map: String,
     },
+}
+
+/// The compilers whose users are told apart when a binary lacks debug information.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Compiler {
+    /// It is rustc, which is usually run by Cargo.
+    Rust,
+    /// It is Go's, which writes debug information unless it is told not to.
+    Go,
+    /// It is probably one of C or C++.
+    Other,
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Location, Recipe, Side, Verified};
+use crate::{Location, Recipe, Side, Verified, Warning};
 
 /// What an experiment is going to build and run.
 #[derive(Clone, Debug)]
@@ -47,6 +47,8 @@ pub enum Progress<'a> {
     Step(Step<'a>),
     /// Something has been found that is worth keeping on the screen.
     Note(Note<'a>),
+    /// The report will have this warning, and the user may prefer to stop and mend its cause now.
+    Warning(&'a Warning),
 }
 
 /// A step of a command's work.
@@ -102,8 +104,6 @@ pub enum Note<'a> {
     UsingBuild(&'a str),
     /// The clock cannot settle so small a change, so instructions are counted.
     CountingInstructions,
-    /// The report will have this warning.
-    Warning(&'a str),
     /// An interrupted verification goes on, with this many results of reverts.
     Resuming { results: usize },
     /// The change at this place was reverted.

@@ -77,11 +77,20 @@ pub enum Warning {
         /// The command that installs the profiler which sees its programs.
         install: &'static str,
     },
+    /// A command turned out to spend its time in an interpreter, which a native profiler recorded.
+    RecordedInterpreter {
+        /// The interpreter's name.
+        interpreter: &'static str,
+        /// The name of the recorder that sees the program.
+        recorder: &'static str,
+    },
     /// No profiler could be used, so the sides were only timed.
     NotRecorded {
         /// The message of that error.
         cause: String,
     },
+    /// The program names this environment variable, and the sides had different values of it.
+    OtherVariable(String),
     /// No native profiler works here, so hotdiff's own sampler was used.
     SlowerRecorder {
         /// Why the others do not work, and how to mend that.

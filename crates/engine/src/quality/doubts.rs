@@ -75,7 +75,7 @@ pub(super) fn has_other_input(runs: &Pair<Vec<Run>>) -> bool {
         .before
         .iter()
         .any(|arguments| given.after.contains(arguments));
-    (are_known && !have_any_in_common) || has_other_variable(runs)
+    (are_known && !have_any_in_common) || other_variable(runs).is_some()
 }
 
 /// Returns the arguments of a run's command, if its file has them. Paths lose their folders, since
@@ -90,12 +90,10 @@ pub(super) fn arguments(run: &Run) -> Option<String> {
     )
 }
 
-/// Tells whether a variable has one value in all runs of one side, and another in all of the other.
-fn has_other_variable(runs: &Pair<Vec<Run>>) -> bool {
-    let Some(first) = runs.after.first() else {
-        return false;
-    };
-    first.profile.capture.variables.keys().any(|name| {
+/// Names a variable that has one value in all runs of one side, and another in all of the other.
+pub(super) fn other_variable(runs: &Pair<Vec<Run>>) -> Option<&String> {
+    let first = runs.after.first()?;
+    first.profile.capture.variables.keys().find(|name| {
         let values = runs.map(|runs| steady_value(runs, name));
         values
             .before

@@ -2,7 +2,7 @@
 
 use hotdiff_delta::is_toolchain;
 use hotdiff_profile::{Frame, ModuleId, StackId, names};
-use hotdiff_schema::{Flaw, ReadWarning, Runs, SymbolProblem, Warning};
+use hotdiff_schema::{Compiler, Flaw, Pair, ReadWarning, Runs, SymbolProblem, Warning};
 use hotdiff_stats::mean;
 
 use crate::Run;
@@ -53,6 +53,34 @@ pub(crate) fn warnings_of_runs(runs: &[Run], all: &Runs) -> Vec<Warning> {
     warnings
 }
 
+/// Lists what is wrong with the runs of both sides. A flaw of the build or of the recorder that both
+/// have is listed once, and names no side.
+pub(super) fn warnings_of_both(runs: &Pair<Vec<Run>>) -> Vec<Warning> {
+    let of_sides = Pair::from_fn(|side| warnings_of_runs(&runs[side], &Runs::Side(side)));
+    let is_shared = |wanted: &Flaw| {
+        let has_it =
+            |warning: &Warning| matches!(warning, Warning::Flawed { flaw, .. } if flaw == wanted);
+        matches!(
+            wanted,
+            Flaw::Symbols { .. } | Flaw::Read(ReadWarning::EstimatedPaths)
+        ) && of_sides.iter().all(|warnings| warnings.iter().any(has_it))
+    };
+
+    let mut all = Vec::new();
+    for warning in of_sides.iter().flatten().cloned() {
+        let warning = match warning {
+            Warning::Flawed { flaw, .. } if is_shared(&flaw) => {
+                Warning::Flawed { runs: None, flaw }
+            }
+            other => other,
+        };
+        if !all.contains(&warning) {
+            all.push(warning);
+        }
+    }
+    all
+}
+
 /// Returns the mean share of some runs' samples that are in a function without a name.
 pub(super) fn unnamed_share(runs: &[Run]) -> f64 {
     mean(runs.iter().map(|run| {
@@ -91,6 +119,7 @@ fn flaws_of_build(runs: &[Run]) -> Vec<Flaw> {
             let flaw = Flaw::Symbols {
                 module: name.to_owned(),
                 problem: problem.clone(),
+                compiler: compiler_of(run, *module),
             };
             if !flaws.contains(&flaw) && matters(run, *module, problem) {
                 flaws.push(flaw);
@@ -116,17 +145,37 @@ fn flaws_of_build(runs: &[Run]) -> Vec<Flaw> {
     flaws
 }
 
+/// Tells which compiler made a module, by the functions of its runtime that were sampled.
+fn compiler_of(run: &Run, module: ModuleId) -> Compiler {
+    let tree = &run.profile.tree;
+    let inside = tree
+        .frames()
+        .filter(|(_, frame)| frame.module == Some(module));
+    let mut names = inside.filter_map(|(_, frame)| Some(tree.text(frame.function?)));
+    let known = names.find_map(|name| match name {
+        _ if name.starts_with("std::rt::") || name.starts_with("core::") => Some(Compiler::Rust),
+        _ if name.starts_with("runtime.") => Some(Compiler::Go),
+        _ => None,
+    });
+    known.unwrap_or(Compiler::Other)
+}
+
 /// Tells whether a module with a problem has enough samples to be worth a warning. A system
 /// library needs more, and needs no lines at all, since no change of the diff is in it.
 fn matters(run: &Run, module: ModuleId, problem: &SymbolProblem) -> bool {
     let is_inside = |frame: &Frame| frame.module == Some(module);
-    let is_system = is_toolchain(
-        &run.profile.tree,
-        &Frame {
-            module: Some(module),
-            ..Frame::default()
-        },
-    );
+    let path = &run.profile.tree.module(module).path;
+    let is_installed = ["/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"]
+        .iter()
+        .any(|folder| path.starts_with(folder));
+    let is_system = is_installed
+        || is_toolchain(
+            &run.profile.tree,
+            &Frame {
+                module: Some(module),
+                ..Frame::default()
+            },
+        );
     match problem {
         SymbolProblem::NoDebugInfo | SymbolProblem::Unverified { .. } if is_system => false,
         _ if is_system => own_share(run, is_inside) > NOTABLE_ON_STACK,

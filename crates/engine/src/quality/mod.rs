@@ -11,7 +11,7 @@ mod windows;
 use std::collections::BTreeSet;
 
 use hotdiff_profile::Format;
-use hotdiff_schema::{Circumstance, Confidence, Pair, Runs, Side, Warning};
+use hotdiff_schema::{Circumstance, Confidence, Pair, Warning};
 
 pub(crate) use self::doubts::doubts;
 pub(crate) use self::flaws::warnings_of_runs;
@@ -46,41 +46,39 @@ const CIRCUMSTANCES: [(Circumstance, ReadFact); 5] = [
 pub(crate) struct Trust {
     /// They alone can give a suspect no more confidence than this.
     pub highest_confidence: Confidence,
-    /// Whether the sides seem to have had different input.
-    pub has_other_input: bool,
 }
 
 impl Default for Trust {
     fn default() -> Self {
         Self {
             highest_confidence: Confidence::High,
-            has_other_input: false,
         }
     }
 }
 
 impl Trust {
+    /// Profiles with this trust support no suspect.
+    pub const NONE: Self = Self {
+        highest_confidence: Confidence::Low,
+    };
+
     /// Judges two sides' runs. A user who states a mode has said that their work is comparable.
     pub fn of(runs: &Pair<Vec<Run>>, settings: &CompareSettings) -> Self {
         let unnamed = runs.map(|runs| flaws::unnamed_share(runs));
         let is_lopsided = unnamed.before - unnamed.after > LOPSIDED_NAMES;
-        Self {
-            highest_confidence: if is_lopsided {
-                Confidence::Low
-            } else {
-                Confidence::High
-            },
-            has_other_input: settings.normalization.is_none() && doubts::has_other_input(runs),
+        // With another input, code grows through no fault of its own.
+        let has_other_input = settings.normalization.is_none() && doubts::has_other_input(runs);
+        if is_lopsided || has_other_input {
+            Self::NONE
+        } else {
+            Self::default()
         }
     }
 }
 
 /// Lists what is wrong with each side, and what makes the two less comparable than they seem.
 pub(crate) fn warnings_of_sides(runs: &Pair<Vec<Run>>, settings: &CompareSettings) -> Vec<Warning> {
-    let mut warnings = Vec::new();
-    for side in Side::BOTH {
-        warnings.extend(warnings_of_runs(&runs[side], &Runs::Side(side)));
-    }
+    let mut warnings = flaws::warnings_of_both(runs);
 
     for (circumstance, read) in CIRCUMSTANCES {
         let mut values = runs.iter().flatten().filter_map(read);
@@ -104,14 +102,38 @@ pub(crate) fn warnings_of_sides(runs: &Pair<Vec<Run>>, settings: &CompareSetting
     }
     if settings.normalization.is_none() {
         warnings.extend(windows::warning(runs));
+        warnings
+            .extend(doubts::other_variable(runs).map(|name| Warning::OtherVariable(name.clone())));
     }
     warnings
 }
 
 #[cfg(test)]
 mod tests {
+    use hotdiff_schema::Side;
+
     use super::*;
     use crate::testing::{runs, settings};
+
+    #[test]
+    fn sides_with_other_input_support_no_suspect() {
+        let mut runs = runs("main 900", "main 1800");
+        for (side, value) in [(Side::Before, 1), (Side::After, 2)] {
+            runs[side][0]
+                .profile
+                .capture
+                .variables
+                .insert("ORDER".to_owned(), value);
+        }
+
+        assert_eq!(
+            Trust::of(&runs, &settings()).highest_confidence,
+            Confidence::Low
+        );
+        assert!(
+            matches!(warnings_of_sides(&runs, &settings()).last(), Some(Warning::OtherVariable(name)) if name == "ORDER")
+        );
+    }
 
     #[test]
     fn names_that_only_the_after_side_has_support_no_suspect() {

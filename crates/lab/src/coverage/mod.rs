@@ -23,7 +23,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use hotdiff_engine::Counts;
+use hotdiff_engine::{Counts, FileCounts};
 use hotdiff_schema::{Pair, Report, Side, Step};
 
 use self::insertion::CompiledLanguage;
@@ -106,6 +106,11 @@ impl Lab<'_> {
             counts.extend(interpreter.count(&counting).unwrap_or_default());
         }
         counts.extend(counters::count(&counting, &COMPILED_LANGUAGES).unwrap_or_default());
+
+        // A harness calls slower code less often, so the numbers of its two sides cannot be compared.
+        if !counting.warm_up.usage.benchmarks.is_empty() {
+            counts.values_mut().for_each(FileCounts::forget_calls);
+        }
         (!counts.is_empty()).then_some(counts)
     }
 }

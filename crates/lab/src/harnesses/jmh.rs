@@ -8,9 +8,10 @@ use super::{nanoseconds, pattern};
 
 /// The columns are the name, any parameters, the mode, the count, the score, its error and its
 /// unit. A single iteration has no count and no error. A name with a colon is a secondary figure.
+/// A build tool may put its `[info]` before each line.
 static ROW: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?m)^([\w.$]+(?: .*?)?) +(thrpt|avgt|sample|ss) +(?:\d+ +)?([\d.,]+) +(?:\S+ +[\d.,]+ +)?(\w+)/(\w+)\s*$",
+        r"(?m)^(?:\[\w+\] )?([\w.$]+(?: .*?)?) +(thrpt|avgt|sample|ss) +(?:\d+ +)?([\d.,]+) +(?:\S+ +[\d.,]+ +)?(\w+)/(\w+)\s*$",
     )
 });
 
@@ -39,7 +40,7 @@ mod tests {
     fn a_throughput_becomes_a_time() {
         let output = "Benchmark    (size)   Mode  Cnt   Score   Error   Units\n\
                       Json.parse       9  thrpt    5  500,000 ± 1,000  ops/ms\n\
-                      Json.print     N/A   avgt         1.500           us/op\n\
+                      [info] Json.print N/A   avgt         1.500           us/op\n\
                       Json.print:gc.time N/A avgt  5    3.000           ms/op\n";
 
         assert_eq!(

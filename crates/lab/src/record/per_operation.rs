@@ -33,7 +33,7 @@ pub(super) fn scale(
     let metric = profile.default_metric;
     let factor = nanoseconds / profile.weight(metric).value;
     let per_operation = hotdiff_profile::Metric {
-        name: "time per operation".to_owned(),
+        name: "benchmark time".to_owned(),
         unit: hotdiff_schema::Unit::Nanoseconds,
         ..profile.metric(metric).clone()
     };

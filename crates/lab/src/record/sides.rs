@@ -61,9 +61,33 @@ impl Lab<'_> {
         }
     }
 
-    /// Chooses the recorder by what the after side ran when it was warmed up, and by the resource
-    /// that has regressed. Without a regression, a profile of CPU time shows whether the work moved.
+    /// Tells the user before the timing what is lacking to record the workload's CPU time. Both
+    /// sides must be built.
+    pub fn warn_of_recorder(&self) {
+        let warning = match self.recorder_for(Resource::Cpu) {
+            Ok(chosen) => chosen.and_then(|chosen| chosen.advice),
+            Err(cause) => Some(Warning::NotRecorded {
+                cause: cause.to_string(),
+            }),
+        };
+        if let Some(warning) = warning {
+            self.warn(&warning);
+        }
+    }
+
+    /// Chooses the recorder for the resource that has regressed. Without a regression, a profile of
+    /// CPU time shows whether the work has moved.
     fn recorder(&self, timing: &Timing) -> Result<Option<Chosen>, Error> {
+        let has_regressed = timing.lead().has_regressed();
+        self.recorder_for(if has_regressed {
+            timing.resource()
+        } else {
+            Resource::Cpu
+        })
+    }
+
+    /// Chooses the recorder for a resource, by what the after side ran when it was warmed up.
+    fn recorder_for(&self, wanted: Resource) -> Result<Option<Chosen>, Error> {
         let Pair { before, after } = &self.sides;
         let workload = Workload {
             command: &self.checkouts.recipe.command,
@@ -73,11 +97,6 @@ impl Lab<'_> {
                 .scratch
                 .repository()
                 .changed_paths(before, after)?,
-        };
-        let wanted = if timing.lead().has_regressed() {
-            timing.resource()
-        } else {
-            Resource::Cpu
         };
         self.plan.recorder.for_workload(workload, wanted)
     }

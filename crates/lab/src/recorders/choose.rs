@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use hotdiff_profile::base_name;
+use hotdiff_profile::{Profile, base_name};
 use hotdiff_schema::{Resource, Warning};
 
 use super::probe::{first_that_works, listed};
@@ -120,6 +120,26 @@ pub(crate) fn for_native_code(wanted: Resource) -> Result<Chosen, Error> {
         (None, _) if wanted == Resource::Instructions => for_native_code(Resource::Cpu),
         (None, obstacles) => Err(Error::NoRecorder(obstacles)),
     }
+}
+
+/// Advises another recorder if a native one has mostly seen an interpreter. A command that is
+/// recorded only once cannot be watched beforehand, and may start that behind a script.
+pub(crate) fn advice_after(profile: &Profile) -> Option<Warning> {
+    let mut cpu_by_program = BTreeMap::new();
+    for (key, weight) in profile.samples() {
+        let program = profile.thread(key.thread).process.clone();
+        *cpu_by_program.entry(program).or_default() += weight.samples as u64;
+    }
+
+    let (profiler, runtime) = runtime_of(Workload {
+        command: &[],
+        cpu_by_program: &cpu_by_program,
+        changed: &[],
+    })?;
+    Some(Warning::RecordedInterpreter {
+        interpreter: runtime.interpreter,
+        recorder: profiler.name,
+    })
 }
 
 /// Tells whether any of these programs is a runtime that compiles code while it runs.

@@ -22,7 +22,9 @@ use std::time::Duration;
 use hotdiff_engine::{ReadSettings, Run};
 use hotdiff_schema::Resource;
 
-pub(crate) use self::choose::{Chosen, Workload, compiles_as_it_runs, for_native_code};
+pub(crate) use self::choose::{
+    Chosen, Workload, advice_after, compiles_as_it_runs, for_native_code,
+};
 pub(crate) use self::probe::{Obstacle, listed};
 use self::view::View;
 use self::wall_clock::Sampler;

@@ -6,9 +6,11 @@
 //!
 //! The sides are the two builds that are compared. The trial is a third build, such as a revert.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use hotdiff_delta::{Recovery, compare_counts};
+use hotdiff_engine::USUAL_THRESHOLD;
 use hotdiff_schema::{Note, Side, Step, Timed, Timing, Unit, Verdict};
 
 use super::counter::Counter;
@@ -18,25 +20,32 @@ use crate::checkouts::Slot;
 use crate::lab::Lab;
 use crate::{Error, metrics, recorders, workload};
 
-/// A change of CPU time below this share is small: each revert would take dozens of rounds to time,
-/// and a sampled profile would hardly show it. It is set by hand.
-const SMALL_CHANGE: f64 = 0.2;
+/// A change of CPU time in this range is small: each revert would take dozens of rounds to time, and
+/// a sampled profile would hardly show it. A larger fall is more than moved code explains, so it is a
+/// speed-up whatever the instructions do. Both ends are set by hand.
+const SMALL_CHANGE: Range<f64> = -0.08..0.2;
 /// Two counts a side are the fewest that show how much they vary. If that is too much for a verdict,
 /// further ones are made up to this many.
 const FEWEST_COUNTS: usize = 2;
 const MOST_COUNTS: usize = 4;
+/// Starting a process costs a simulator as much as this much CPU time does. That is allowed for up
+/// to this many processes, since a first run that builds the program starts many more.
+const START_UP: Duration = Duration::from_millis(25);
+const MOST_PROCESSES: usize = 10;
 
 impl Lab<'_> {
     /// Tells whether the `timing` so far is of a kind that counting would help. Its CPU time must
-    /// be open or have regressed, by little, and no other resource may be the trouble.
+    /// have changed by little, and no other resource may be the trouble. A pass by the clock is only
+    /// enough at the usual threshold, since any rebuild moves code, and that alone can hide a few
+    /// percent.
     ///
     /// The instructions of a harness or a server depend on how long it runs. Those of a runtime
     /// that compiles as it goes, such as Java's, depend on when it does so.
     pub(super) fn would_counting_help(&self, timing: &Timing) -> bool {
-        let is_small = timing.verdict != Verdict::Pass
-            && timing.lead_key() == Timing::CPU
-            && timing.cpu().verdict != Some(Verdict::Pass)
-            && timing.cpu().change < SMALL_CHANGE;
+        let cpu = timing.cpu();
+        let is_open = cpu.verdict != Some(Verdict::Pass) || self.plan.threshold < USUAL_THRESHOLD;
+        let is_small =
+            is_open && timing.lead_key() == Timing::CPU && SMALL_CHANGE.contains(&cpu.change);
         let cpu_by_program = self.warm_ups.after.used.cpu_by_program();
         is_small
             && self.checkouts.recipe.load.is_none()
@@ -130,11 +139,12 @@ impl Lab<'_> {
         ))
     }
 
-    /// Estimates how long one run of the after side takes under a counter. A simulator needs about
-    /// half a second to start each process.
+    /// Estimates how long one run of the after side takes under a counter.
     fn time_to_count(&self, counter: Counter) -> Duration {
-        let usual = &self.warm_ups.after;
-        let start_up = Duration::from_millis(25) * usual.used.processes.len() as u32;
-        usual.usage.wall + (usual.usage.cpu() + start_up) * counter.slowdown
+        // The first run may have compiled the program, so a later one is a better guide.
+        let warm_up = &self.warm_ups.after;
+        let usual = self.runs.after.last().unwrap_or(&warm_up.usage);
+        let start_up = START_UP * warm_up.used.processes.len().min(MOST_PROCESSES) as u32;
+        usual.wall + (usual.cpu() + start_up) * counter.slowdown
     }
 }

@@ -125,7 +125,8 @@ impl Lab<'_> {
     /// sides are `ends`. A later commit may have made them cheap, and another have been the real
     /// regression. Gives `None` if that is so.
     ///
-    /// It is enough that the same function grew. Otherwise the causes are reverted there too.
+    /// It is enough that the same function grew, and about as much. Otherwise the causes are reverted
+    /// there too. That also corrects their share, which so far rests on two timings at different times.
     fn checked_on_range<'a>(
         &mut self,
         inner: InCommit<'a>,
@@ -138,7 +139,8 @@ impl Lab<'_> {
             verified.outcome == Outcome::RuledOut && causes.iter().any(|cause| cause.id == *id)
         });
         let is_alike = self.sides.after == ends.after || range.analysis.grew_like(&inner.analysis);
-        if causes.is_empty() || (is_alike && !is_ruled_out) {
+        let holds_all = inner.share >= 1.0;
+        if causes.is_empty() || (is_alike && holds_all && !is_ruled_out) {
             return Ok(Some(InCommit {
                 is_checked: true,
                 ..inner
@@ -146,7 +148,11 @@ impl Lab<'_> {
         }
 
         self.sides = ends.clone();
-        let purpose = Purpose::Steer(Verified::LITTLE);
+        let purpose = if holds_all {
+            Purpose::Steer(Verified::LITTLE)
+        } else {
+            Purpose::Report
+        };
         let method = Method {
             direction: Direction::Backwards,
             widening: Widening::ByChanges,
@@ -163,11 +169,19 @@ impl Lab<'_> {
         // A revert that fails or is stopped leaves the causes unchecked.
         Ok(match reverted.map(|verified| verified.outcome) {
             Ok(Outcome::RuledOut) => None,
-            Ok(Outcome::Confirmed | Outcome::Partial) => Some(InCommit {
+            Ok(Outcome::Confirmed) => Some(InCommit {
+                is_checked: true,
+                share: 1.0,
+                ..inner
+            }),
+            Ok(Outcome::Partial) => Some(InCommit {
                 is_checked: true,
                 ..inner
             }),
-            _ => Some(inner),
+            _ => Some(InCommit {
+                is_checked: is_alike && !is_ruled_out,
+                ..inner
+            }),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Words what is wrong with a profile, and what to do about it. The caller names the profile.
 
-use hotdiff_schema::{Flaw, ReadWarning, SymbolProblem};
+use hotdiff_schema::{Compiler, Flaw, ReadWarning, SymbolProblem};
 
 /// Returns a flaw as a clause, with the next step after a semicolon.
 pub(super) fn flaw(flaw: &Flaw) -> String {
@@ -11,7 +11,11 @@ pub(super) fn flaw(flaw: &Flaw) -> String {
              rate, or give perf more --mmap-pages",
             share * 100.0
         ),
-        Flaw::Symbols { module, problem } => format!("{module}: {}", symbol_problem(problem)),
+        Flaw::Symbols {
+            module,
+            problem,
+            compiler,
+        } => format!("{module}: {}", symbol_problem(problem, *compiler)),
         Flaw::UnnamedCode {
             share,
             is_explained,
@@ -59,7 +63,7 @@ fn read_warning(warning: &ReadWarning) -> String {
     }
 }
 
-fn symbol_problem(problem: &SymbolProblem) -> String {
+fn symbol_problem(problem: &SymbolProblem, compiler: Compiler) -> String {
     match problem {
         SymbolProblem::NotFound { needed } => format!(
             "no file with build id {needed} was found; pass a folder that holds it with --symbols"
@@ -81,10 +85,17 @@ fn symbol_problem(problem: &SymbolProblem) -> String {
              and record with `perf record --buildid-mmap`",
             at.display()
         ),
-        SymbolProblem::NoDebugInfo => "it has no debug information, so lines and inlined \
-             functions are missing; build with -g (Cargo: debug = true), or pass its debug file's \
-             folder with --symbols"
-            .to_owned(),
+        SymbolProblem::NoDebugInfo => {
+            let remedy = match compiler {
+                Compiler::Rust => "set debug = true in its profile in Cargo.toml",
+                Compiler::Go => "link it without -s and -w",
+                Compiler::Other => "build with -g",
+            };
+            format!(
+                "it has no debug information, so lines and inlined functions are missing; \
+                 {remedy}, or pass its debug file's folder with --symbols"
+            )
+        }
         SymbolProblem::Unreadable { at, cause } => {
             format!(
                 "{} cannot be read ({cause}); copy or build it again",

@@ -99,7 +99,7 @@ fn about_timing(timing: &Timing, profiles: &Judgement) -> String {
              instructions, which a busy machine does not affect."
         }
         Verdict::Pass if counted.is_some() => &format!(
-            "The clock could not settle so small a threshold, so instructions were counted, and \
+            "The clock alone cannot settle so small a change, so instructions were counted, and \
              they did not grow past {}. They miss the effects of caches and locks, for which the \
              clock only rules out more than {}.",
             threshold(profiles),

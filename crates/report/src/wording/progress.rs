@@ -111,7 +111,6 @@ pub fn note(note: Note<'_>) -> String {
         Note::CountingInstructions => {
             "Any change is too small to be timed well here, so instructions are counted.".to_owned()
         }
-        Note::Warning(text) => format!("warning: {text}"),
         Note::Resuming { results } => {
             format!("Resuming an interrupted verification, with {results} result(s) kept.")
         }

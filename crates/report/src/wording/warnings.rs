@@ -37,6 +37,10 @@ fn warning(warning: &Warning) -> String {
             quoted(first),
             quoted(other)
         ),
+        Warning::OtherVariable(name) => format!(
+            "the program names the variable {name}, and its value differs between the sides; if \
+             both did the same work all the same, pass --mode total"
+        ),
         Warning::UnequalWindows([first, other]) => format!(
             "the recordings are windows of {first} s and {other} s, so they are compared per \
              second; --mode total compares their totals"
@@ -80,6 +84,13 @@ fn warning(warning: &Warning) -> String {
         } => format!(
             "a native profiler sees the code of {interpreter} itself, and not the program that it \
              runs; for that, run `{install}`"
+        ),
+        Warning::RecordedInterpreter {
+            interpreter,
+            recorder,
+        } => format!(
+            "this shows the code of {interpreter} itself, and not the program that it runs; for \
+             that, pass --recorder {recorder}"
         ),
         Warning::NotRecorded { cause } => format!("the sides were only timed, since {cause}"),
         Warning::SlowerRecorder { cause } => format!(
