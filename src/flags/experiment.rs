@@ -68,7 +68,7 @@ pub struct VerifyFlags {
 #[command(next_help_heading = "Building and running")]
 pub struct LabFlags {
     /// The shell command that builds a fresh checkout, whose path is in $HOTDIFF_TREE
-    /// [default: the project's evident build, if the command fails without one]
+    /// [default: the project's evident build, if the command needs one]
     #[arg(long, value_name = "CMD")]
     build: Option<String>,
     /// A file or folder that git does not track and that the build or the workload needs

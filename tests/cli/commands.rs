@@ -187,3 +187,47 @@ fn an_untracked_script_runs_on_both_sides_and_is_no_change() {
     assert_eq!(report["changes"], 1);
     assert_blames(&report, "tally.py", 2);
 }
+
+#[test]
+fn a_script_that_ignores_its_missing_program_does_not_pass() {
+    let program = (
+        "app.c",
+        "int main(void) {\n  for (volatile long i = 0; i < FACTOR * 50000000L; i++);\n}\n",
+    );
+    let script = ("bench.sh", "./app | wc -l\n");
+    let makefile = ("Makefile", "app: app.c\n\tcc -g app.c -o app\n");
+    let _turn = quiet();
+
+    assert_blames(
+        &run(&slowed(&[program, script, makefile]), "-- sh bench.sh"),
+        "app.c",
+        2,
+    );
+    let unbuilt = run(
+        &slowed(&[program, script]),
+        "--recorder none --budget 1s -- sh bench.sh",
+    );
+    assert_eq!(unbuilt["doubts"][0]["kind"], "not-built");
+}
+
+#[test]
+fn npm_gets_the_installed_packages_and_a_new_lockfile_bars_a_pass() {
+    let files = [
+        (
+            "package.json",
+            r#"{"scripts": {"test": "node -r tally -e 0"}}"#,
+        ),
+        (
+            "package-lock.json",
+            r#"{"packages": {"node_modules/tally": {"version": "FACTOR.0.0"}}}"#,
+        ),
+    ];
+    let (_turn, scratch) = (quiet(), slowed(&files));
+    scratch.write("repo/node_modules/tally/index.js", "");
+    let report = run(
+        &scratch,
+        "--recorder none --budget 1s -- npm test --no-update-notifier",
+    );
+
+    assert_eq!(report["doubts"][0]["kind"], "shared-packages");
+}

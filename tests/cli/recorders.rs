@@ -1,43 +1,36 @@
 //! The recorder is chosen by what a command really starts, and sees all of its processes.
 
+use crate::commands::{assert_blames, run, slowed};
 use crate::lab::quiet;
 use crate::proof::project;
 use crate::scratch::{Scratch, share, warnings};
 
-/// Makes a program's `spin` ten times as slow, and runs it through a shell script that has this
-/// line. Returns the names of the functions that the profiles show to have grown.
-fn grown_functions(name: &str, program: &str, line: &str) -> String {
-    let slow = program.replace("* 1;", "* 10;").replace("* 1)", "* 10)");
-    let package = r#"{"scripts": {"test": "node app.js"}}"#;
-    let scratch = project(&[
-        (name, program, &slow),
-        ("test.sh", line, line),
-        ("package.json", package, package),
-    ]);
-    let report = scratch
-        .json_of("hotdiff run --repo repo --base HEAD~ --model none --format json -- sh test.sh");
-
-    report["delta"]["path"].to_string()
-}
-
 #[test]
 fn python_is_recorded_in_the_workers_of_a_pool() {
-    let _turn = quiet();
     let program = "import multiprocessing\n\
-                   def spin(rounds):\n    return sum(map(abs, range(rounds * 1)))\n\
-                   if __name__ == '__main__':\n    multiprocessing.Pool(1).map(spin, [5_000_000])\n";
+                   def spin(rounds):\n    return sum(map(abs, range(rounds * FACTOR)))\n\
+                   if __name__ == '__main__':\n    multiprocessing.Pool(1).map(spin, [12_000_000])\n";
+    let (_turn, scratch) = (quiet(), slowed(&[("app.py", program)]));
 
-    let grown = grown_functions("app.py", program, "python3 app.py; true");
-    assert!(grown.contains("spin"), "{grown}");
+    assert_blames(
+        &run(&scratch, "-- sh -c 'python3 app.py; true'"),
+        "app.py",
+        3,
+    );
 }
 
 #[test]
-fn node_is_recorded_behind_npm() {
-    let _turn = quiet();
-    let program = "function spin() {\n  const end = Date.now() + 150 * 1;\n  while (Date.now() < end);\n}\nspin();\n";
+fn node_is_recorded_behind_npm_without_npms_idling() {
+    let program = "function spin() {\n  for (const end = Date.now() + 300 * FACTOR; Date.now() < end; );\n}\nspin();\n";
+    let package = r#"{"scripts": {"test": "node app.js"}}"#;
+    let (_turn, scratch) = (
+        quiet(),
+        slowed(&[("app.js", program), ("package.json", package)]),
+    );
+    let report = run(&scratch, "-- npm test --no-update-notifier");
 
-    let grown = grown_functions("app.js", program, "npm test --no-update-notifier");
-    assert!(grown.contains("spin"), "{grown}");
+    assert_blames(&report, "app.js", 2);
+    assert!(!report["functions"].to_string().contains("(idle)"));
 }
 
 #[test]

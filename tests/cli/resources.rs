@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::commands::{assert_blames, run, slowed};
 use crate::lab::quiet;
 use crate::proof::{confirmed, project};
-use crate::scratch::{Scratch, share};
+use crate::scratch::{CC, Scratch, assert_is_program, share};
 
 const BUILD_C: &str = "--build 'cc -g app.c -o app'";
 
@@ -140,6 +140,16 @@ fn two_percent_is_found_and_proven_by_counting_instructions() {
     );
     assert_blames(&report, "app.c", 5);
     assert_eq!(confirmed(&report), ["app.c"]);
+}
+
+#[test]
+fn counted_instructions_keep_their_inlined_functions() {
+    let scratch = Scratch::with_program();
+    scratch.ok(&format!(
+        "{CC} app.c -o app; hotdiff record --resource instructions -o app.pb.gz -- ./app"
+    ));
+
+    assert_is_program(&scratch.json("top app.pb.gz"));
 }
 
 #[test]

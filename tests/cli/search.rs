@@ -225,7 +225,8 @@ fn a_revert_that_saves_time_elsewhere_is_no_cure() {
                   void list(void) { WORK(2); }\n\
                   void page(void) { }\n\
                   int main(void) { list(); page(); draw(); }\n";
-    // The drawing moves into `page`. Reverting that alone loses it, which outweighs what `list` adds.
+    // The drawing moves into `page`. Reverting that alone loses it, which outweighs what `list`
+    // adds.
     let after = before
         .replace("WORK(2);", "WORK(22);")
         .replace(" draw(); }", " }")

@@ -122,7 +122,6 @@ fn grown_functions(delta: &Delta, drift: f64) -> Vec<Named> {
 /// `drift` is how many times slower the machine ran unchanged code on the after side. On a faster
 /// machine it is below 1, and a cost that fell can then exceed it, but is not said to have grown.
 fn stands_out(delta: &Delta, cost: Pair<f64>, drift: f64) -> bool {
-    // Samples are a Poisson count, so `n` of them that each weigh `w` have the variance `n * w²`.
     let weight = delta.sample_weight();
     // Samples are a Poisson count, so `n` of them that each weigh `w` have the variance `n * w²`. A
     // cost is `n * w`, so that is `cost * w`, and the variances of the two sides add up.

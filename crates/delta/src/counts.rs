@@ -13,10 +13,15 @@ use crate::{PairedChange, Recovery};
 const LEAST_NOISE: f64 = 1e-4;
 
 /// Compares two builds by Student's t-test on their counts. Both must have the same number of
-/// counts, and at least two. There is no verdict while the interval allows for either.
+/// counts, and at least two.
+///
+/// The rule is the one for timed runs. It is a regression if the estimate is over the threshold and
+/// the growth is surely above zero. It is a pass if the estimate is within the threshold and twice
+/// the threshold is ruled out. Otherwise there is no verdict.
 pub fn compare_counts(counts: &Pair<Vec<f64>>, threshold: f64) -> PairedChange {
-    let means = counts.map(|counts| mean(counts.iter().copied()).max(1.0));
+    let means = counts.map(|counts| mean(counts.iter().copied()));
     let estimate = means.growth() / means.before;
+    // A mean of n counts has 1/n of the variance of one, and a difference of two means twice that.
     let margin =
         margin_of_one_count(counts) * (2.0 / counts.before.len() as f64).sqrt() / means.before;
 

@@ -26,14 +26,14 @@ const MOST_MOVED: f64 = 0.3;
 /// Tells whether the functions that grew in a `regression` are clearly as costly as ever in the
 /// recording of a revert. `reverted` has that recording on both of its sides.
 ///
-/// That is so if their share of the program has clearly risen, or if both their share and their cost
-/// have stayed. A slow moment of the machine can keep up the cost alone, and a cure that speeds up
-/// everything alike keeps the share alone.
+/// That is so if their share of the program has clearly risen, or if both their share and their
+/// cost have stayed. A slow moment of the machine can keep up the cost alone, and a cure that
+/// speeds up everything alike keeps the share alone.
 pub fn leaves_the_growth(regression: &Delta, reverted: &Delta) -> bool {
     let totals = regression.totals();
     let mut grown = own_costs_of_shown_functions(regression);
-    // A function that was renamed or moved seems to have grown, and no cure takes that back. Its old
-    // name has lost most of its cost then, which a busy machine does not cause.
+    // A function that was renamed or moved seems to have grown, and no cure takes that back. Its
+    // old name has lost most of its cost then, which a busy machine does not cause.
     let has_moved = |cost: &Pair<f64>| {
         -cost.growth() > MOST_MOVED * totals.growth() && cost.after < cost.before / 2.0
     };

@@ -91,7 +91,8 @@ impl Groups {
         let weigh = |run: &Run| {
             let mut weights = vec![0.0; count];
             for (stack, group) in delta.sampled_stacks.iter().zip(&group_of_sampled_stack) {
-                // Weights become shares, so a negative one must not cancel the others.
+                // A profile of memory can have negative weights, for what was freed. Each group is
+                // later taken as a share of the run's total, so those must not cancel the others.
                 weights[*group] += run.own_weights[stack.index()].abs();
             }
             weights

@@ -10,6 +10,10 @@ use hotdiff_schema::{Confidence, Outcome, Suspect, Trials, Verified};
 /// (Mytkowicz and others, 2009).
 const LAYOUT_EFFECT: f64 = 0.08;
 
+/// Lines that had this share of their waiting on the before side did not begin to wait with the
+/// diff. It is set by hand.
+const SHARE_OF_OLD_WAIT: f64 = 0.1;
+
 /// The size of the regression that reverts are measured against.
 #[derive(Clone, Copy)]
 pub(crate) struct Regression {
@@ -54,6 +58,20 @@ pub(crate) fn cap(suspects: &mut [Suspect], highest: Confidence) {
         .filter(|suspect| suspect.verified.is_none())
     {
         suspect.confidence = suspect.confidence.min(highest);
+    }
+}
+
+/// Lowers the untried suspects whose lines waited before too, in a regression that is waiting. Work
+/// is done where it is written, but the length of a wait is often set elsewhere: by the size of a
+/// pool, by whoever holds a lock, or by the function that computes a delay.
+pub(crate) fn doubt_old_waits(suspects: &mut [Suspect]) {
+    for suspect in suspects {
+        let wait = suspect.evidence.on_lines;
+        let is_old = wait.before >= SHARE_OF_OLD_WAIT * wait.after;
+        if is_old && suspect.confidence == Confidence::High && suspect.verified.is_none() {
+            suspect.confidence = Confidence::Medium;
+            suspect.why += wording::OLD_WAIT;
+        }
     }
 }
 
@@ -206,6 +224,18 @@ mod tests {
     #[test]
     fn a_small_gain_that_the_profiles_do_not_show_could_be_layout() {
         assert_eq!(after_revert(1.0, 0.06)[0].confidence, Medium);
+    }
+
+    #[test]
+    fn only_a_new_wait_is_sure_to_be_its_own_cause() {
+        let mut suspects = [0.0, 3.0].map(|before| {
+            let mut waiting = suspect("a", High);
+            waiting.evidence.on_lines = hotdiff_schema::Pair { before, after: 9.0 };
+            waiting
+        });
+        doubt_old_waits(&mut suspects);
+
+        assert_eq!(standings(&suspects), [("a", High), ("a", Medium)]);
     }
 
     #[test]

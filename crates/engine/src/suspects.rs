@@ -4,7 +4,7 @@
 use hotdiff_change::{Change, ChangeSet, Part};
 use hotdiff_rank::{Case, RankedChange, Ranking, Scorer};
 use hotdiff_report::wording;
-use hotdiff_schema::{Clue, Location, Suspect, Triage, Trials, Unit, Verdict, Warning};
+use hotdiff_schema::{Clue, Location, Resource, Suspect, Triage, Trials, Unit, Verdict, Warning};
 use rayon::prelude::*;
 
 use crate::confidence::{self, Regression};
@@ -67,6 +67,15 @@ impl Suspects<'_> {
         ranked.triage = self.with_trials(self.with_coverage(ranked.triage), trials);
         let suspects = &mut ranked.triage.suspects;
         confidence::cap(suspects, self.findings.trust.highest_confidence);
+
+        let resource = self
+            .findings
+            .experiment
+            .as_ref()
+            .map(|runs| runs.timing.resource());
+        if resource == Some(Resource::Waiting) && self.diff.changes.changes.len() > 1 {
+            confidence::doubt_old_waits(suspects);
+        }
         ranked.triage.explained = Some(confidence::any_is_supported(suspects));
         Ok(ranked)
     }

@@ -88,7 +88,7 @@ pub enum Error {
     #[error("the instructions of the workload could not be counted; `hotdiff doctor` says why")]
     NotCounted,
     #[error(
-        "a run did not report the benchmark that got slower; make the command print it every time"
+        "a run gave no reading of what got worse; make it print every benchmark, and last over 10 ms"
     )]
     NotReported,
     #[error("the search was stopped")]

@@ -31,7 +31,7 @@ pub struct Plan {
     pub head: Option<String>,
     /// How to build and run them.
     pub recipe: Recipe,
-    /// The build that the project evidently has. It is used if the command fails without one.
+    /// The build that the project evidently has. It is used if the command proves to need one.
     pub(crate) proposed_build: Option<String>,
     /// What records them.
     pub recorder: RecorderChoice,
@@ -152,8 +152,8 @@ impl Plan {
                 .filter(|path| !own.copy.contains(path)),
         );
 
-        // The user's work tree may have changed since. So the earlier experiment's snapshot of it is
-        // used, for as long as that experiment's scratch repository exists.
+        // The user's work tree may have changed since. So the earlier experiment's snapshot of it
+        // is used, for as long as that experiment's scratch repository exists.
         let scratch_repo = earlier.kept_in.join("git");
         if self.head.is_none() && scratch_repo.is_dir() {
             let commit = earlier.built.after.clone();

@@ -16,7 +16,8 @@ use hotdiff_schema::Recipe;
 type Build = fn(&[String]) -> String;
 
 /// Each entry has a file that marks a kind of project, and its build. The first that is found
-/// counts, since a makefile often only wraps another tool. None of them uses the network.
+/// counts, since a makefile often only wraps another tool. Each tool is told not to use the
+/// network.
 const BUILDS: [(&str, Build); 8] = [
     ("CMakeLists.txt", cmake),
     ("Cargo.toml", cargo),
@@ -24,18 +25,31 @@ const BUILDS: [(&str, Build); 8] = [
     ("pom.xml", |_| {
         "mvn --offline --quiet -DskipTests package".to_owned()
     }),
-    ("Makefile", |_| "make".to_owned()),
-    ("GNUmakefile", |_| "make".to_owned()),
-    ("makefile", |_| "make".to_owned()),
+    ("Makefile", |_| MAKE.to_owned()),
+    ("GNUmakefile", |_| MAKE.to_owned()),
+    ("makefile", |_| MAKE.to_owned()),
     ("package.json", |_| {
         "npm run build --offline --if-present".to_owned()
     }),
 ];
+const MAKE: &str = "make";
+/// A makefile is a build only beside sources with these endings. In other projects it is a list of
+/// chores, whose first may install or publish something.
+const MADE_SOURCES: [&str; 7] = [".c", ".cc", ".cpp", ".cxx", ".go", ".java", ".rs"];
+
+/// npm installs a project's packages in this folder, and these files say which.
+pub(crate) const PACKAGES: &str = "node_modules";
+pub(crate) const LOCKFILES: [&str; 4] = [
+    "package-lock.json",
+    "npm-shrinkwrap.json",
+    "yarn.lock",
+    "pnpm-lock.yaml",
+];
 
 /// What lies in a folder of one of these names was built.
 const OUTPUT_FOLDERS: [&str; 5] = ["bin", "build", "dist", "out", "target"];
-/// Compiled code begins with one of these: a program for Linux or macOS, a Java class, a jar file or
-/// WebAssembly.
+/// Compiled code begins with one of these: a program for Linux or macOS, a Java class, a jar file
+/// or WebAssembly.
 const COMPILED: [&[u8; 4]; 5] = [
     b"\x7fELF",
     b"\xcf\xfa\xed\xfe",
@@ -61,10 +75,17 @@ impl<'a> Project<'a> {
 
     /// Returns the build that the project's tracked files suggest for a command, if they do.
     pub fn evident_build(&self, command: &[String]) -> Option<String> {
-        let (_, build) = BUILDS
+        let paths = self.repository.paths(None).ok()?;
+        let has_sources = paths
             .iter()
-            .find(|(mark, _)| self.tracks(&self.folder.join(mark)))?;
-        Some(build(command))
+            .any(|path| MADE_SOURCES.iter().any(|ending| path.ends_with(ending)));
+
+        let marked = BUILDS
+            .iter()
+            .filter(|(mark, _)| self.tracks(&self.folder.join(mark)));
+        marked
+            .map(|(_, build)| build(command))
+            .find(|line| line != MAKE || has_sources)
     }
 
     /// Returns the absolute path of a program, if it is in a virtual environment of Python's. Such
@@ -78,17 +99,22 @@ impl<'a> Project<'a> {
     /// Lists what must be copied into each checkout, from the top of the repository. That is each
     /// untracked file that the command names and no build made, and npm's installed packages.
     pub fn untracked_needs(&self, recipe: &Recipe) -> Vec<PathBuf> {
+        // A line of shell inside the command is not searched. It may only test for a new file,
+        // which is then the very change that is to be measured.
         let lines = [&recipe.load, &recipe.ready].into_iter().flatten();
-        let words = recipe.command.iter().chain(lines);
-        // A word can be an option with its value, or a line of shell.
-        let parts = words.flat_map(|word| word.split(['=', ' ', '<', ';']).chain([word.as_str()]));
-        let mut needs: Vec<_> = parts.filter_map(|part| self.path_named_by(part)).collect();
-        needs.retain(|path| {
-            self.in_work_tree(path).is_file() && !self.tracks(path) && !self.is_built(path)
-        });
+        let words = lines
+            .flat_map(|line| line.split_whitespace())
+            .chain(recipe.command.iter().map(String::as_str));
+        // A word can be an option with its value, as in `--input=FILE`.
+        let values = words.flat_map(|word| word.rsplit('=').take(1).chain([word]));
+
+        let mut needs: Vec<_> = values
+            .filter_map(|value| self.path_named_by(value))
+            .collect();
+        needs.retain(|path| self.is_untracked_file(path) && !self.is_built(path));
 
         // A build of the user's own is trusted to install them.
-        let packages = self.folder.join("node_modules");
+        let packages = self.folder.join(PACKAGES);
         if recipe.build.is_none()
             && self.in_work_tree(&packages).is_dir()
             && !self.tracks(&packages)
@@ -101,18 +127,31 @@ impl<'a> Project<'a> {
         needs
     }
 
+    /// Tells whether a path is that of a file which neither the repository nor a submodule can
+    /// have.
+    fn is_untracked_file(&self, path: &Path) -> bool {
+        let mut folders = path
+            .ancestors()
+            .filter(|folder| folder.file_name().is_some());
+        self.in_work_tree(path).is_file()
+            && !self.tracks(path)
+            && !folders.any(|folder| self.in_work_tree(folder).join(".git").exists())
+    }
+
     /// Tells whether an untracked file may be the product of a build: it is compiled, it lies where
-    /// builds write, or it is source code that git is told to ignore.
+    /// builds write, or it is a script or source code that git is told to ignore.
     fn is_built(&self, path: &Path) -> bool {
         let mut start = [0; 4];
         _ = File::open(self.in_work_tree(path)).and_then(|mut file| file.read_exact(&mut start));
         let text = path.to_string_lossy();
+        let is_code =
+            start.starts_with(b"#!") || text.ends_with(".pyc") || Source::has_grammar(&text);
 
         COMPILED.contains(&&start)
             || path
                 .iter()
                 .any(|name| OUTPUT_FOLDERS.iter().any(|folder| name == *folder))
-            || (Source::has_grammar(&text) && self.repository.ignores(&text))
+            || (is_code && self.repository.ignores(&text))
     }
 
     /// Takes a word as a path below the folder, and returns that from the top of the repository.
@@ -138,11 +177,16 @@ impl<'a> Project<'a> {
     }
 }
 
-/// Builds into the folder that the command's program lies in, with optimization and with lines.
+/// Builds with optimization and with lines. The folder is the one that the program's path begins
+/// with, if that looks like a build's, and the top for a program such as `./app`.
 fn cmake(command: &[String]) -> String {
-    let folder = plain_program(command).and_then(|program| program.split_once('/'));
-    let folder = folder.map_or("build", |(folder, _)| folder);
-    format!("cmake -B {folder} -DCMAKE_BUILD_TYPE=RelWithDebInfo && cmake --build {folder}")
+    let folder = match plain_program(command).map(|program| (program.split_once('/'), program)) {
+        Some((Some((folder, _)), _)) if folder.contains("build") || folder == "out" => folder,
+        Some((None, program)) if !program.contains('.') => ".",
+        _ => "build",
+    };
+    let settings = "-DCMAKE_BUILD_TYPE=RelWithDebInfo -DFETCHCONTENT_FULLY_DISCONNECTED=ON";
+    format!("cmake -B {folder} {settings} && cmake --build {folder}")
 }
 
 /// Builds with the profile that the command's paths name, which is `release` if they name none.
@@ -158,7 +202,7 @@ fn cargo(command: &[String]) -> String {
     } else {
         ""
     };
-    format!("cargo build --offline{profile}{examples}")
+    format!("RUSTUP_AUTO_INSTALL=0 cargo build --offline{profile}{examples}")
 }
 
 /// Builds the module's own package as the command's program, or else all its programs beside that.
@@ -166,7 +210,7 @@ fn go(command: &[String]) -> String {
     let program = plain_program(command).unwrap_or("./");
     let folder = program.rsplit_once('/').map_or(".", |(folder, _)| folder);
     format!(
-        "export GOPROXY=off; go build -o {folder}/ ./... && (test -e {program} || go build -o {program})"
+        "export GOPROXY=off GONOPROXY=none; go build -o {folder}/ ./... && (test -e {program} || go build -o {program})"
     )
 }
 
@@ -190,10 +234,8 @@ mod tests {
     fn a_build_follows_the_path_of_the_program() {
         let command = |program: &str| [program.to_owned()];
 
-        assert_eq!(
-            cargo(&command("target/debug/examples/a")),
-            "cargo build --offline --examples"
-        );
+        assert!(cargo(&command("target/debug/examples/a")).ends_with("--offline --examples"));
+        assert!(cmake(&command("./scripts/bench.sh")).ends_with("--build build"));
         assert!(cmake(&command("./out/app")).ends_with("--build out"));
         assert!(cmake(&command("./$(x)/app")).ends_with("--build build"));
     }

@@ -64,7 +64,8 @@ impl<'a> Findings<'a> {
     /// Places the profiles' frames in the source, and attributes their costs to the changes.
     pub fn gather(case: Case<'a>) -> Self {
         let mut code = Code::new(case.changes, case.sources);
-        // The method that traces point to may be in a file that neither the diff nor a frame names.
+        // The clue is what a load test's request traces say, if there are any. The method that it
+        // points to may be in a file that neither the diff nor a frame names.
         code.load_files_named_after(case.clue.and_then(|clue| clue.method.as_deref()));
         let places = Places::new(case.delta, &mut code);
 
@@ -86,6 +87,8 @@ impl<'a> Findings<'a> {
             // What reverts have already explained is taken out, so that a second cause can have a
             // large share of the rest.
             growth: growth * case.unexplained_share(),
+            // This is a share of the whole regression, since the change that has it may be one that
+            // a revert has already convicted.
             largest_attributed_share: (largest_attributed / growth).min(1.0),
             cost_by_word: cost_by_word(&case.comparison.functions),
         }

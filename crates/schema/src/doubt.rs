@@ -88,6 +88,11 @@ pub enum Doubt {
     CheckoutUnused,
     /// The before side got slower once the after side was built, as if they shared a build.
     SharedBuild,
+    /// There was no build, and the workload opened no source of the languages that the diff
+    /// changes.
+    NotBuilt,
+    /// The diff changes a lockfile, and both sides were given the same installed packages.
+    SharedPackages,
     /// A range of commits is slower as a whole, but bisection found no slow commit in it.
     NoSlowCommit,
 }
@@ -114,6 +119,8 @@ impl Doubt {
             | Self::UnknownDirection { .. }
             | Self::CheckoutUnused
             | Self::SharedBuild
+            | Self::NotBuilt
+            | Self::SharedPackages
             | Self::NoSlowCommit => false,
         }
     }

@@ -19,7 +19,7 @@ pub struct PlanOutline<'a> {
     pub after: AfterSide<'a>,
     /// The commands.
     pub recipe: &'a Recipe,
-    /// The build that is used if the command fails without one.
+    /// The build that is used if the command proves to need one.
     pub proposed_build: Option<&'a str>,
     /// The fewest and the most rounds of timed runs.
     pub rounds: RangeInclusive<usize>,
@@ -100,7 +100,7 @@ pub enum Note<'a> {
         build: Duration,
         run: Duration,
     },
-    /// The command fails in a fresh checkout, so this build is run first from now on.
+    /// The command needs a build, so this one is run first from now on.
     UsingBuild(&'a str),
     /// The clock cannot settle so small a change, so instructions are counted.
     CountingInstructions,

@@ -113,19 +113,14 @@ impl Timing {
     /// Returns what each metric contributes to [`Verdict::decide`].
     ///
     /// A harness decides for itself how long it runs, so beside its benchmarks the other metrics
-    /// count only if they have regressed while every benchmark has passed. The cost then lies
-    /// outside the benchmarks, as in a test that runs with them.
+    /// need not pass. They count only if they have regressed, as when a test runs with the
+    /// benchmarks.
     pub fn measurements(&self) -> Vec<Measurement> {
-        let all = self.metrics.values().map(Timed::measurement);
-        let benchmarks = self.benchmarks().map(|(_, metric)| metric.measurement());
-        let mut measurements: Vec<_> = benchmarks.collect();
-
-        if measurements.is_empty() {
-            measurements.extend(all);
-        } else if self.benchmarks().all(|(_, metric)| metric.is_unchanged()) {
-            measurements.extend(all.filter(|measurement| *measurement == Measurement::Worse));
-        }
-        measurements
+        let has_benchmarks = self.benchmarks().next().is_some();
+        let judged = self.metrics.iter().filter(|(key, metric)| {
+            !has_benchmarks || key.starts_with(Self::BENCHMARK) || metric.has_regressed()
+        });
+        judged.map(|(_, metric)| metric.measurement()).collect()
     }
 
     /// Returns the resource that the regression is in, and that must be recorded to locate it.
@@ -235,11 +230,6 @@ impl Timed {
     pub fn has_regressed(&self) -> bool {
         self.verdict == Some(Verdict::Regression)
     }
-
-    /// Tells whether it has passed, and has not clearly fallen either.
-    fn is_unchanged(&self) -> bool {
-        self.verdict == Some(Verdict::Pass) && self.interval[1] >= 0.0
-    }
 }
 
 /// Reads the metrics of a saved report, which must have both clocks, and puts those first.
@@ -327,20 +317,10 @@ mod tests {
     }
 
     #[test]
-    fn a_harness_is_judged_by_its_benchmarks_unless_those_are_unchanged() {
-        let verdict = |changes| Verdict::decide(&timing(changes).measurements(), &[]);
-
-        assert_eq!(
-            verdict(&[("cpu", 0.5), ("benchmark:a", -0.5)]),
-            Verdict::Pass
-        );
-        assert_eq!(
-            verdict(&[("cpu", 0.5), ("benchmark:a", 0.0)]),
-            Verdict::Regression
-        );
+    fn the_worst_benchmark_leads_unless_the_regression_lies_outside() {
         assert_eq!(lead(&[("cpu", 0.5), ("benchmark:a", 0.0)]), "cpu");
         assert_eq!(
-            lead(&[("benchmark:a", 0.1), ("benchmark:b", 2.0)]),
+            lead(&[("cpu", 5.0), ("benchmark:a", 0.1), ("benchmark:b", 2.0)]),
             "benchmark:b"
         );
     }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use hotdiff_delta::Input;
-use hotdiff_profile::{Frame, MetricId, ModuleId, Profile, ReadError};
+use hotdiff_profile::{Format, Frame, MetricId, ModuleId, Profile, ReadError};
 use hotdiff_schema::{Pair, Step, SymbolProblem, Warning};
 use hotdiff_symbols::{Recording, Symbolizer};
 use rayon::prelude::*;
@@ -216,6 +216,11 @@ fn load<const N: usize>(
             .unzip();
 
     reading.steps.begin(Step::ResolvingSymbols);
+    if reading.is_fresh {
+        recordings
+            .iter_mut()
+            .for_each(|recording| prefer_addresses(&mut recording.profile));
+    }
     symbolizer.symbolize(&mut recordings);
     recordings.par_iter_mut().for_each(|recording| {
         map_sources(&mut recording.profile, &reading.source_map);
@@ -234,7 +239,24 @@ fn load<const N: usize>(
     Ok(runs)
 }
 
-/// Drops a file that is given again. Counted twice, it would make its side seem steadier than it is.
+/// Makes callgrind's frames be resolved from their addresses, which needs the binaries at hand.
+/// Callgrind knows nothing of inlined functions, so by its names a line that calls a small library
+/// function seems to cost nothing.
+fn prefer_addresses(profile: &mut Profile) {
+    if profile.format == Format::CALLGRIND {
+        profile.replace_frames(|_, frame| match (frame.module, frame.address) {
+            (module @ Some(_), address @ Some(_)) => vec![Frame {
+                module,
+                address,
+                ..Frame::default()
+            }],
+            _ => vec![frame],
+        });
+    }
+}
+
+/// Drops a file that is given again. Counted twice, it would make its side seem steadier than it
+/// is.
 fn without_repeats(mut runs: Vec<Run>, warnings: &mut Vec<Warning>) -> Vec<Run> {
     let mut seen = BTreeSet::new();
     runs.retain(|run| {

@@ -53,8 +53,8 @@ pub(crate) fn warnings_of_runs(runs: &[Run], all: &Runs) -> Vec<Warning> {
     warnings
 }
 
-/// Lists what is wrong with the runs of both sides. A flaw of the build or of the recorder that both
-/// have is listed once, and names no side.
+/// Lists what is wrong with the runs of both sides. A flaw of the build or of the recorder that
+/// both have is listed once, and names no side.
 pub(super) fn warnings_of_both(runs: &Pair<Vec<Run>>) -> Vec<Warning> {
     let of_sides = Pair::from_fn(|side| warnings_of_runs(&runs[side], &Runs::Side(side)));
     let is_shared = |wanted: &Flaw| {

@@ -107,7 +107,8 @@ impl Lab<'_> {
         }
         counts.extend(counters::count(&counting, &COMPILED_LANGUAGES).unwrap_or_default());
 
-        // A harness calls slower code less often, so the numbers of its two sides cannot be compared.
+        // A harness calls slower code less often, so the numbers of its two sides cannot be
+        // compared.
         if !counting.warm_up.usage.benchmarks.is_empty() {
             counts.values_mut().for_each(FileCounts::forget_calls);
         }

@@ -26,8 +26,8 @@ fn switch_on(command: &mut Command, folder: &Path) -> Option<()> {
 
 /// Adds up the calls of all processes. Each logs `start` and `end`, and lines with a function's
 /// calls, line, name and path. If one was killed before it wrote its totals, the log still shows
-/// what ran, but not how often. Any other line, such as that of a process that lost its hook, gives
-/// `None`, since code may then have run unseen.
+/// what ran, but not how often. Any other line, such as that of a process whose tracing function
+/// was replaced, gives `None`, since code may then have run unseen.
 fn parse(log: &str) -> Option<Loaded> {
     let mut unfinished = 0;
     let mut totals: BTreeMap<(&str, u32, &str), u64> = BTreeMap::new();
@@ -45,6 +45,8 @@ fn parse(log: &str) -> Option<Loaded> {
 
     let mut loaded = Loaded::new();
     for ((path, line, name), calls) in totals {
+        // Any entry shows that its file was loaded, even if none of its functions ran. An empty
+        // list says that, where `None` would say that nothing is known of the file.
         let functions = loaded.entry(PathBuf::from(path)).or_default();
         let functions = functions.get_or_insert_default();
         // A module's own code starts on line 1, where a function that never ran may start too.

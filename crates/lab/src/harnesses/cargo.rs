@@ -22,9 +22,9 @@ pub(super) fn read_libtest(output: &str) -> Vec<(String, f64)> {
     figures(&LIBTEST, output)
 }
 
-/// Returns a `cargo bench` command that runs only one benchmark. These harnesses give a benchmark no
-/// function of its name, so its samples could not be told from those of the others. Gives `None` for
-/// any other command, and for one that may have a filter already, since only one is allowed.
+/// Returns a `cargo bench` command that runs only one benchmark. These harnesses give a benchmark
+/// no function of its name, so its samples could not be told from those of the others. Gives `None`
+/// for any other command, and for one that may have a filter already, since only one is allowed.
 pub(crate) fn only_benchmark(command: &[String], benchmark: &str) -> Option<Vec<String>> {
     let is_cargo = base_name(command.first()?) == "cargo";
     let arguments = &command[command.iter().position(|word| word == "bench")?..];

@@ -36,12 +36,12 @@ mod tests {
 
     #[test]
     fn repeats_are_averaged_and_packages_are_kept_apart() {
-        let output = "pkg: a\nBenchmarkSum-2 \t 50\t 10 ns/op\nBenchmarkSum-2 \t 50\t 20 ns/op\n\
+        let output = "pkg: a\nBenchmarkSum-2 \t 50\t 10 ns/op\nBenchmarkSum-2 \t 50\t 40 ns/op\n\
                       pkg: b\nBenchmarkSum-2 \thello\n 9\t 0.5 ns/op\t 8 B/op\n";
 
         assert_eq!(
             listed(output),
-            ["BenchmarkSum in a: 15", "BenchmarkSum in b: 0.5"]
+            ["BenchmarkSum in a: 20", "BenchmarkSum in b: 0.5"]
         );
     }
 }

@@ -15,8 +15,8 @@ static ROW: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Finds each row's score. Its name includes its parameters and its mode, and a throughput is turned
-/// into a time.
+/// Finds each row's score. Its name includes its parameters and its mode, and a throughput is
+/// turned into a time.
 pub(super) fn read(output: &str) -> Vec<(String, f64)> {
     let rows = ROW.captures_iter(output).map(|row| row.extract());
     rows.filter_map(|(_, [name, mode, score, above, below])| {

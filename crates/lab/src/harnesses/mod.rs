@@ -12,11 +12,14 @@ mod jmh;
 mod pytest;
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{Read, Seek};
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 pub(crate) use self::cargo::only_benchmark;
+use crate::process::tail;
 
 /// The nanoseconds that one operation takes, by the name of its benchmark.
 pub(crate) type Benchmarks = BTreeMap<String, f64>;
@@ -36,7 +39,9 @@ const HARNESSES: [Harness; 6] = [
 /// Some harnesses colour their output even if it goes to a file.
 static COLOURS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[\d;]*[mK]"));
 
-/// Finds the benchmarks in what a command printed. One that was repeated gets its mean.
+/// Finds the benchmarks in what a command printed. Figures of one name get their geometric mean.
+/// Most are repetitions, but if they are different benchmarks, a slow one then cannot hide a fast
+/// one.
 pub(crate) fn read(output: &str) -> Benchmarks {
     let output = COLOURS.replace_all(output, "");
 
@@ -46,10 +51,30 @@ pub(crate) fn read(output: &str) -> Benchmarks {
             repeats.entry(name).or_default().push(nanoseconds);
         }
     }
-    let means = repeats
-        .into_iter()
-        .map(|(name, figures)| (name, hotdiff_stats::mean(figures)));
+    let means = repeats.into_iter().map(|(name, figures)| {
+        let root = 1.0 / figures.len() as f64;
+        (
+            name,
+            figures.iter().map(|figure| figure.powf(root)).product(),
+        )
+    });
     means.collect()
+}
+
+/// Finds the benchmarks in a file of output. Only the end is read unless that has some, since an
+/// ordinary program may print gigabytes.
+pub(crate) fn read_file(mut output: &File) -> Benchmarks {
+    let at_end = read(&tail(output));
+    let mut whole = Vec::new();
+    if at_end.is_empty()
+        || output
+            .rewind()
+            .and_then(|()| output.read_to_end(&mut whole))
+            .is_err()
+    {
+        return at_end;
+    }
+    read(&String::from_utf8_lossy(&whole))
 }
 
 /// Returns a pattern for the function that a benchmark is named after. That is `parse` for
@@ -88,7 +113,7 @@ fn pattern(text: &str) -> Regex {
 fn listed(output: &str) -> Vec<String> {
     let figures = read(output).into_iter();
     figures
-        .map(|(name, time)| format!("{name}: {time}"))
+        .map(|(name, time)| format!("{name}: {}", time as f32))
         .collect()
 }
 

@@ -16,6 +16,10 @@ use crate::process::Usage;
 /// Reports show the metrics in this order.
 const METRICS: &[Metric] = &[wall_time::METRIC, cpu_time::METRIC, peak_memory::METRIC];
 
+/// A harness raises its count of iterations in steps, so a benchmark that changed can make its run
+/// this much longer. It is set by hand.
+const MOST_GROWTH_BY_HARNESS: f64 = 1.5;
+
 /// One cost of a run, where less is better.
 struct Metric {
     /// Its key in the JSON of a report's timing.
@@ -23,20 +27,25 @@ struct Metric {
     /// What a sentence calls it.
     label: &'static str,
     unit: Unit,
-    /// Reads its value from what a run used.
-    read: fn(&Usage) -> f64,
+    /// Reads its value from what a run used, if that could be measured.
+    read: fn(&Usage) -> Option<f64>,
     /// Returns the least growth, in its unit, that can be a regression. It is given the before
     /// side's runs and the relative threshold.
     noise_floor: fn(&[Usage], f64) -> f64,
 }
 
 /// Compares the runs of the before side and the after side by every metric, and by every benchmark
-/// that all of them reported. Their runs are compared in pairs, so both must have one for each round
-/// of timing, in order. `threshold` is the growth that counts as a regression, where 0.05 is 5%.
+/// that all of them reported. Their runs are compared in pairs, so both must have one for each
+/// round of timing, in order. `threshold` is the growth that counts as a regression, where 0.05 is
+/// 5%.
 pub(crate) fn compare(runs: &Pair<Vec<Usage>>, threshold: f64) -> TimedMetrics {
     let mut compared = TimedMetrics::new();
     for metric in METRICS {
-        let values = runs.map(|runs| runs.iter().map(metric.read).collect());
+        let readings = runs.map(|runs| runs.iter().map(metric.read).collect::<Option<Vec<_>>>());
+        let (Some(before), Some(after)) = (readings.before, readings.after) else {
+            continue;
+        };
+        let values = Pair { before, after };
         let noise_floor = (metric.noise_floor)(&runs.before, threshold);
         let change = compare_rounds(&values, threshold, noise_floor, 1);
         compared.insert(
@@ -45,20 +54,43 @@ pub(crate) fn compare(runs: &Pair<Vec<Usage>>, threshold: f64) -> TimedMetrics {
         );
     }
 
+    let benchmarks = compare_benchmarks(runs, threshold);
+    if !benchmarks.is_empty() {
+        // A harness does other work if it has other benchmarks, or if one of them got faster.
+        let has_same_names = benchmarks_of(&runs.before) == benchmarks_of(&runs.after);
+        let is_any_changed = benchmarks
+            .values()
+            .any(|benchmark| benchmark.change.abs() > threshold);
+        for metric in compared.values_mut() {
+            if !has_same_names || (is_any_changed && metric.change < MOST_GROWTH_BY_HARNESS) {
+                metric.verdict = None;
+            }
+        }
+    }
+    compared.extend(benchmarks);
+    compared
+}
+
+/// Compares the runs by each benchmark that all of them reported.
+fn compare_benchmarks(runs: &Pair<Vec<Usage>>, threshold: f64) -> TimedMetrics {
     let mut names = benchmarks_of(&runs.before);
     names.retain(|name| is_in_all(name, &runs.after));
-    for name in &names {
-        // The figures are taken in picoseconds, since `compare_rounds` needs them to be over one.
+
+    let compared = names.iter().map(|name| {
         let values: Pair<Vec<_>> =
             runs.map(|runs| runs.iter().map(|run| run.benchmarks[*name]).collect());
+        // The figures are compared in picoseconds, since `compare_rounds` needs them to be over
+        // one.
         let picoseconds = values.map(|values| values.iter().map(|value| value * 1e3).collect());
         let change = compare_rounds(&picoseconds, threshold, 0.0, names.len());
 
         let label = format!("time per operation of {name}");
-        let key = format!("{}{name}", Timing::BENCHMARK);
-        compared.insert(key, timed(&label, Unit::Nanoseconds, values, change));
-    }
-    compared
+        (
+            format!("{}{name}", Timing::BENCHMARK),
+            timed(&label, Unit::Nanoseconds, values, change),
+        )
+    });
+    compared.collect()
 }
 
 /// Raises a doubt for each benchmark that the before side reports and the after side does not.
@@ -79,7 +111,7 @@ pub(crate) fn read(key: &str, usage: &Usage) -> Option<f64> {
         return usage.benchmarks.get(name).copied();
     }
     let metric = METRICS.iter().find(|metric| metric.key == key);
-    Some((metric.unwrap_or(&wall_time::METRIC).read)(usage))
+    (metric.unwrap_or(&wall_time::METRIC).read)(usage)
 }
 
 /// Puts a metric's readings and their change into the form that reports have.
@@ -150,6 +182,35 @@ mod tests {
                 name: "b".to_owned()
             }]
         );
+    }
+
+    #[test]
+    fn a_longer_run_counts_only_if_the_harness_did_the_same_work() {
+        let wall_verdict = |after: &[(&str, f64)]| {
+            let runs = Pair {
+                before: (2, &[("a", 9.0)][..]),
+                after: (3, after),
+            }
+            .map(|(seconds, figures)| {
+                let benchmarks = figures
+                    .iter()
+                    .map(|(name, time)| (name.to_string(), *time))
+                    .collect();
+                vec![
+                    Usage {
+                        wall: Duration::from_secs(*seconds),
+                        benchmarks,
+                        ..Usage::default()
+                    };
+                    8
+                ]
+            });
+            compare(&runs, 0.05)[Timing::WALL].verdict
+        };
+
+        assert_eq!(wall_verdict(&[("a", 8.9)]), Some(Verdict::Regression));
+        assert_eq!(wall_verdict(&[("a", 5.0)]), None);
+        assert_eq!(wall_verdict(&[("a", 9.0), ("new", 9.0)]), None);
     }
 
     #[test]

@@ -13,6 +13,7 @@ pub(super) const METRIC: Metric = Metric {
     key: Timing::MEMORY,
     label: "peak memory",
     unit: Unit::Bytes,
-    read: |usage| usage.peak_memory as f64,
+    // A run that ends before the first look at it has no reading.
+    read: |usage| (usage.peak_memory > 0).then_some(usage.peak_memory as f64),
     noise_floor: |_, _| LARGEST_STEP,
 };

@@ -12,6 +12,6 @@ pub(super) const METRIC: Metric = Metric {
     key: Timing::WALL,
     label: "wall time",
     unit: Unit::Nanoseconds,
-    read: |usage| usage.wall.as_nanos() as f64,
+    read: |usage| Some(usage.wall.as_nanos() as f64),
     noise_floor: |_, _| START_UP_NOISE,
 };

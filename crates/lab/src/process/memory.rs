@@ -7,16 +7,20 @@
 use std::fs;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::libc;
 use nix::unistd::Pid;
 
 use super::descendants_of;
 
-/// Looking this often takes about 1% of a core. A process's own peak is never missed, unless it
-/// comes after the last look.
+/// It looks at most this often. A process's own peak is never missed, unless it comes after the
+/// last look.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(10);
+/// After a look it pauses at least this many times as long as that took, so as not to slow the run.
+const PAUSE_PER_LOOK: u32 = 30;
+/// If all processes but the largest hold under this many bytes, they are only its wrappers.
+const WRAPPERS: u64 = 4 << 20;
 /// macOS gives a peak in bytes, and Linux in kibibytes.
 const BYTES_PER_UNIT_OF_PEAK: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
 
@@ -33,8 +37,17 @@ impl MemoryWatch {
         let (keep_going, stop) = channel();
         let thread = std::thread::spawn(move || {
             let mut peak = 0;
-            while stop.recv_timeout(BETWEEN_LOOKS) == Err(RecvTimeoutError::Timeout) {
-                peak = peak.max(least_peak_of_tree(root));
+            let mut pause = BETWEEN_LOOKS;
+            let mut seen_last = vec![root];
+            while stop.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+                let began = Instant::now();
+                let tree = [vec![root], descendants_of(root)].concat();
+                // A process that has just been started still shows its parent's memory as its own.
+                seen_last.retain(|process| tree.contains(process));
+                peak = peak.max(least_peak_of(&seen_last));
+
+                seen_last = tree;
+                pause = BETWEEN_LOOKS.max(PAUSE_PER_LOOK * began.elapsed());
             }
             peak
         });
@@ -47,7 +60,7 @@ impl MemoryWatch {
         drop(self.keep_going);
         let seen = self.thread.join().unwrap_or(0);
 
-        let own = sizes_of(Pid::this()).peak;
+        let own = bytes_in(Pid::this(), "status", "VmHWM:");
         let reported = ended
             .iter()
             .map(|process| process.ru_maxrss as u64 * BYTES_PER_UNIT_OF_PEAK);
@@ -55,33 +68,29 @@ impl MemoryWatch {
     }
 }
 
-/// A process's resident memory, in bytes.
-struct Sizes {
-    now: u64,
-    peak: u64,
-}
-
-/// Returns how much a tree of processes is known to have held at some moment: what all of them hold
-/// now, or the peak of one. Memory that several of them share counts for each.
-fn least_peak_of_tree(root: Pid) -> u64 {
-    let processes = descendants_of(root).into_iter().chain([root]);
-    let sizes: Vec<_> = processes.map(sizes_of).collect();
-
-    let now = sizes.iter().map(|sizes| sizes.now).sum();
-    sizes.iter().map(|sizes| sizes.peak).fold(now, u64::max)
-}
-
-/// Reads a process's sizes from lines such as `VmRSS:  1204 kB`. They are zero if it has ended, and
-/// outside Linux.
-fn sizes_of(process: Pid) -> Sizes {
-    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
-    let bytes_of = |field| {
-        let line = status.lines().find_map(|line| line.strip_prefix(field))?;
-        let kibibytes: u64 = line.split_whitespace().next()?.parse().ok()?;
-        Some(kibibytes << 10)
+/// Returns how much some processes are known to have held at some moment: the peak of one, or what
+/// all hold now. For that sum each has its proportional size, in which a page that several share is
+/// divided among them. It is slow to read, so it is skipped where only one process matters.
+fn least_peak_of(processes: &[Pid]) -> u64 {
+    let of_each = |file, field| {
+        processes
+            .iter()
+            .map(move |process| bytes_in(*process, file, field))
     };
-    Sizes {
-        now: bytes_of("VmRSS:").unwrap_or(0),
-        peak: bytes_of("VmHWM:").unwrap_or(0),
+    let peaks: Vec<_> = of_each("status", "VmHWM:").collect();
+    let largest = peaks.iter().copied().max().unwrap_or(0);
+
+    if peaks.iter().sum::<u64>() - largest < WRAPPERS {
+        return largest;
     }
+    largest.max(of_each("smaps_rollup", "Pss:").sum())
+}
+
+/// Reads a line such as `VmHWM:  1204 kB` from one of a process's files in `/proc`. It gives zero
+/// if the process has ended, and outside Linux.
+fn bytes_in(process: Pid, file: &str, field: &str) -> u64 {
+    let text = fs::read_to_string(format!("/proc/{process}/{file}")).unwrap_or_default();
+    let line = text.lines().find_map(|line| line.strip_prefix(field));
+    let kibibytes = line.and_then(|line| line.split_whitespace().next()?.parse::<u64>().ok());
+    kibibytes.unwrap_or(0) << 10
 }

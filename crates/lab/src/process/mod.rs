@@ -385,6 +385,16 @@ mod tests {
     }
 
     #[test]
+    fn memory_that_forked_workers_share_counts_once() {
+        let program =
+            "import os, time; kept = b'x' * (40 << 20); os.fork(); os.fork(); time.sleep(1)";
+        let pool = Process::run(Command::new("python3").args(["-c", program]), Duration::MAX);
+
+        let peak = pool.unwrap().usage.peak_memory;
+        assert!((40 << 20..80 << 20).contains(&peak), "{peak}");
+    }
+
+    #[test]
     fn a_failure_keeps_its_status_and_its_output() {
         let failure = Process::run(&mut shell("echo no >&2; exit 3"), Duration::MAX)
             .err()

@@ -30,7 +30,7 @@ const HIGHEST_RATE: f64 = 2999.0;
 /// Why a run gave no profile.
 pub(super) enum Setback {
     /// It would mislead, for this reason.
-    Misleading(Warning),
+    Misleading(Box<Warning>),
     Failed(Error),
 }
 
@@ -41,6 +41,12 @@ struct Recorded {
     /// Whether the exit status shows that the workload failed.
     has_failed: bool,
     took: Duration,
+}
+
+impl From<Warning> for Setback {
+    fn from(reason: Warning) -> Self {
+        Self::Misleading(Box::new(reason))
+    }
 }
 
 impl From<Error> for Setback {
@@ -86,15 +92,15 @@ impl Lab<'_> {
             is_scaled = per_operation::scale(profile, name, is_alone, nanoseconds)
         });
         let mixed = || {
-            Setback::Misleading(Warning::BenchmarksMixed {
+            Setback::from(Warning::BenchmarksMixed {
                 slowest: name.to_owned(),
             })
         };
         is_scaled.then_some(run).ok_or_else(mixed)
     }
 
-    /// Runs a recorder, after removing what the last one left. Some report a failure after they have
-    /// saved, so that is an error only if there is no profile.
+    /// Runs a recorder, after removing what the last one left. Some report a failure after they
+    /// have saved, so that is an error only if there is no profile.
     fn run_recorder(&self, recorder: &Recorder, request: &Request<'_>) -> Result<Recorded, Error> {
         discard(request.output);
         discard(&request.folder_of_programs());
@@ -136,7 +142,7 @@ impl Lab<'_> {
 
         let lines = last_lines(output, LINES_SHOWN).into_iter();
         let last_lines = lines.map(|line| line.trim().to_owned()).collect();
-        Err(Setback::Misleading(Warning::FailsUnderRecorder {
+        Err(Setback::from(Warning::FailsUnderRecorder {
             side,
             last_lines,
         }))
@@ -160,7 +166,7 @@ fn read_fresh(recorder: &Recorder, request: &Request<'_>) -> Result<Run, Setback
                 cause: ReadError::NoSamples(_),
                 ..
             },
-        ) => Err(Setback::Misleading(Warning::NoSamples)),
+        ) => Err(Setback::from(Warning::NoSamples)),
         Err(other) => Err(Setback::Failed(other.into())),
     }
 }

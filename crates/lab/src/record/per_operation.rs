@@ -24,7 +24,8 @@ pub(super) fn scale(
     nanoseconds: f64,
 ) -> bool {
     let is_in_loop = focus_on(profile, Regex::new(MEASURING_LOOPS).ok());
-    // Those loops run benchmarks whose names are free text, so a function of that name is not theirs.
+    // Those loops run benchmarks whose names are free text, so a function of that name is not
+    // theirs.
     let is_apart = !is_in_loop && focus_on(profile, harnesses::function_of(benchmark));
     if !is_apart && !is_alone {
         return false;

@@ -16,8 +16,8 @@ use crate::checkouts::{self, Slot};
 use crate::lab::Lab;
 use crate::recorders::{Chosen, Workload};
 
-/// Three recordings a side are the fewest that show how much they differ among themselves. Counts of
-/// instructions hardly differ, so of those one will do.
+/// Three recordings a side are the fewest that show how much they differ among themselves. Counts
+/// of instructions hardly differ, so of those one will do.
 const RECORDINGS: usize = 3;
 
 /// The outcome of recording both sides.
@@ -118,7 +118,7 @@ impl Lab<'_> {
                 });
                 match self.record_once(chosen, Slot::Side(side), timing) {
                     Ok(run) => runs[side].push(self.keep(run, side, number)?),
-                    Err(Setback::Misleading(warning)) => return Ok(Recordings::Unusable(warning)),
+                    Err(Setback::Misleading(warning)) => return Ok(Recordings::Unusable(*warning)),
                     Err(Setback::Failed(cause)) => return Err(cause),
                 }
             }

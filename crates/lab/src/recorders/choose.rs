@@ -56,8 +56,8 @@ impl RecorderChoice {
     }
 
     /// Returns the recorder for a workload and the `wanted` resource, or `None` if the user wants
-    /// none. If the profiler of the workload's language is not installed, that is a native one, with
-    /// advice on what to install. No setting of the machine is changed.
+    /// none. If the profiler of the workload's language is not installed, that is a native one,
+    /// with advice on what to install. No setting of the machine is changed.
     pub(crate) fn for_workload(
         &self,
         workload: Workload<'_>,
@@ -162,7 +162,8 @@ fn runtime_named(program: &str) -> Option<(&'static Profiler, &'static Runtime)>
 }
 
 /// Returns the profiler of the interpreter that a workload spends most of its time in, if there is
-/// one. A diff that changes only native code, such as an extension module, needs a native one even so.
+/// one. A diff that changes only native code, such as an extension module, needs a native one even
+/// so.
 fn runtime_of(workload: Workload<'_>) -> Option<(&'static Profiler, &'static Runtime)> {
     let (profiler, runtime) = runtime_named(&busiest_program(workload)?)?;
 

@@ -1,4 +1,5 @@
-//! The JVM's Flight Recorder. Every JVM reads `JAVA_TOOL_OPTIONS`, so it also works behind a script.
+//! The JVM's Flight Recorder. Every JVM reads `JAVA_TOOL_OPTIONS`, so it also works behind a
+//! script.
 
 use std::process::Command;
 

@@ -57,7 +57,8 @@ pub struct Profiler {
     /// What `--recorder` calls it.
     name: &'static str,
     kind: Kind,
-    /// Whether it can record CPU time. That is its recordings' default metric, unless it has a view.
+    /// Whether it can record CPU time. That is its recordings' default metric, unless it has a
+    /// view.
     samples_cpu: bool,
     /// How each resource that it can record is read.
     views: &'static [View],
@@ -141,7 +142,8 @@ pub enum Target {
 /// What a profiler is asked to do.
 pub(crate) struct Request<'a> {
     pub target: &'a Target,
-    /// The file to save the profile in. A profiler that saves one for each process makes it a folder.
+    /// The file to save the profile in. A profiler that saves one for each process makes it a
+    /// folder.
     pub output: &'a Path,
     /// Samples a second. A template has no field for this, and keeps its own rate.
     pub rate: u32,

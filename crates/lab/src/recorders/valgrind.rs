@@ -50,6 +50,9 @@ fn record(request: &Request<'_>) -> Command {
     _ = std::fs::create_dir_all(request.output);
 
     let mut command = command("callgrind", request.output);
-    command.arg("--").args(request.target.words());
+    // With each instruction's address, the functions that were inlined there can be found.
+    command
+        .args(["--dump-instr=yes", "--"])
+        .args(request.target.words());
     command
 }

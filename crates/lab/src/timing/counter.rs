@@ -1,5 +1,6 @@
 //! The tools that count the instructions of one run.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -11,6 +12,9 @@ use crate::recorders::valgrind;
 
 /// Counting `true` takes a moment, so a tool that needs this long has hung.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
+/// This share of a count may be of forked processes, as a script's subshells are. It is set by
+/// hand.
+const MOST_IN_FORKS: f64 = 0.02;
 
 /// The first of these that works is used.
 const COUNTERS: [Counter; 2] = [HARDWARE, CACHEGRIND];
@@ -71,16 +75,29 @@ impl Counter {
     }
 
     /// Adds up the counts of all processes in a `folder`. Gives `None` if there are none.
+    ///
+    /// Under Valgrind, a forked process starts with its parent's count, and has its parent's
+    /// command line. If such processes make up more than a little, the sum would mislead, and is
+    /// not given.
     pub fn total(self, folder: &Path) -> Option<f64> {
         let mut total = 0.0;
+        let mut largest_by_command = HashMap::new();
         for file in fs::read_dir(folder).ok()? {
             let bytes = fs::read(file.ok()?.path()).ok()?;
-            total += String::from_utf8_lossy(&bytes)
+            let text = String::from_utf8_lossy(&bytes);
+            let count: f64 = text.lines().filter_map(self.read).sum();
+            total += count;
+
+            let command = text
                 .lines()
-                .filter_map(self.read)
-                .sum::<f64>();
+                .find(|line| line.starts_with("cmd:"))
+                .map(str::to_owned);
+            let largest = largest_by_command.entry(command).or_insert(count);
+            *largest = count.max(*largest);
         }
-        (total > 0.0).then_some(total)
+
+        let in_doubt = total - largest_by_command.values().sum::<f64>();
+        (in_doubt < MOST_IN_FORKS * total).then_some(total)
     }
 
     /// Counts the command `true`, to see whether this works.
@@ -110,6 +127,23 @@ fn read_perf_stat(line: &str) -> Option<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_program_that_forks_has_no_count_under_valgrind() {
+        let count = |ending: &str| {
+            let folder = tempfile::tempdir().unwrap();
+            let words = ["sh", "-c", ending].map(str::to_owned);
+            Process::run(
+                &mut CACHEGRIND.command(&words, folder.path()),
+                PROBE_TIMEOUT,
+            )
+            .unwrap();
+            CACHEGRIND.total(folder.path())
+        };
+
+        assert!(count(":").is_some());
+        assert_eq!(count("(:); :"), None);
+    }
 
     #[test]
     fn only_what_a_core_really_counted_is_read() {

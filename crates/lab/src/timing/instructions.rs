@@ -20,12 +20,12 @@ use crate::checkouts::Slot;
 use crate::lab::Lab;
 use crate::{Error, metrics, recorders, workload};
 
-/// A change of CPU time in this range is small: each revert would take dozens of rounds to time, and
-/// a sampled profile would hardly show it. A larger fall is more than moved code explains, so it is a
-/// speed-up whatever the instructions do. Both ends are set by hand.
+/// A change of CPU time in this range is small: each revert would take dozens of rounds to time,
+/// and a sampled profile would hardly show it. A larger fall is more than moved code explains, so
+/// it is a speed-up whatever the instructions do. Both ends are set by hand.
 const SMALL_CHANGE: Range<f64> = -0.08..0.2;
-/// Two counts a side are the fewest that show how much they vary. If that is too much for a verdict,
-/// further ones are made up to this many.
+/// Two counts a side are the fewest that show how much they vary. If that is too much for a
+/// verdict, further ones are made up to this many.
 const FEWEST_COUNTS: usize = 2;
 const MOST_COUNTS: usize = 4;
 /// Starting a process costs a simulator as much as this much CPU time does. That is allowed for up
@@ -35,9 +35,9 @@ const MOST_PROCESSES: usize = 10;
 
 impl Lab<'_> {
     /// Tells whether the `timing` so far is of a kind that counting would help. Its CPU time must
-    /// have changed by little, and no other resource may be the trouble. A pass by the clock is only
-    /// enough at the usual threshold, since any rebuild moves code, and that alone can hide a few
-    /// percent.
+    /// have changed by little, and no other resource may be the trouble. A pass by the clock is
+    /// only enough at the usual threshold, since any rebuild moves code, and that alone can hide a
+    /// few percent.
     ///
     /// The instructions of a harness or a server depend on how long it runs. Those of a runtime
     /// that compiles as it goes, such as Java's, depend on when it does so.
@@ -93,7 +93,8 @@ impl Lab<'_> {
             return Ok(known.clone());
         }
         let counter = Counter::available().ok_or(Error::NotCounted)?;
-        // The counts in a saved report may be of another machine.
+        // `hotdiff verify` has not counted the sides yet. It does not take the counts from the report
+        // that it was given, since those may be of another machine.
         self.count_sides_up_to(FEWEST_COUNTS, counter)?;
 
         let trial = match self.count_once(Slot::Trial, counter) {

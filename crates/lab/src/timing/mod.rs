@@ -34,7 +34,7 @@ use self::result::Facts;
 pub(crate) use self::warm_up::WarmUp;
 use crate::checkouts::Slot;
 use crate::lab::Lab;
-use crate::process::{Ending, Usage, tail};
+use crate::process::{Ending, Usage};
 use crate::{Error, harnesses, metrics, workload};
 
 /// A trial is timed for at most this many rounds, or for as many as the sides needed if that is
@@ -180,8 +180,9 @@ impl Lab<'_> {
         }
     }
 
-    /// Runs one side once, and returns what it used. Its output adds to what is known of the
-    /// workload's result, unless the run was stopped at its time limit and has none.
+    /// Runs one side once, and returns what it used. That is also kept for glances. Its output adds
+    /// to what is known of the workload's result, unless the run was stopped at its time limit and
+    /// has none.
     fn time_side(&mut self, side: Side) -> Result<Usage, Error> {
         let run = self.run_in(Slot::Side(side), workload::command(&self.checkouts))?;
         if let Some(facts) = self.result_of(&run) {
@@ -230,7 +231,7 @@ impl Lab<'_> {
         match self.unless_stopped(|lab| workload::time(&lab.checkouts, command, limit)) {
             Ok(run) => Ok(TimedRun {
                 usage: Usage {
-                    benchmarks: harnesses::read(&tail(&run.output)),
+                    benchmarks: harnesses::read_file(&run.output),
                     ..run.usage
                 },
                 output: Some(run.output),

@@ -14,13 +14,15 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use hotdiff_schema::Doubt;
+use hotdiff_profile::base_name;
+use hotdiff_schema::{Doubt, Pair};
 use walkdir::WalkDir;
 
 use super::result::digest;
 use crate::Error;
 use crate::lab::Lab;
 use crate::process::{FileUse, Usage};
+use crate::project::{LOCKFILES, PACKAGES};
 
 /// A folder that an argument names could be huge, so only this many of its entries are searched.
 /// The number is set by hand.
@@ -40,8 +42,8 @@ pub(super) struct Output {
 
 impl Lab<'_> {
     /// Lists the reasons to doubt that the sides ran different code, given the before side's timed
-    /// runs. One is that neither opened a file of its checkout, and the other that the after side's
-    /// build seems to have replaced the before side's program.
+    /// runs. Neither may have opened its checkout or its source, both may have had the same
+    /// packages, or the after side's build may have replaced the before side's program.
     pub(super) fn signs_of_same_code(&self, before_runs: &[Usage]) -> Vec<Doubt> {
         let mut doubts = Vec::new();
         // A commit that is compared with itself is meant to run the same code.
@@ -51,6 +53,11 @@ impl Lab<'_> {
 
         if self.warm_ups.iter().all(|warm_up| !warm_up.uses_checkout) {
             doubts.push(Doubt::CheckoutUnused);
+        } else if self.is_source_unused() {
+            doubts.push(Doubt::NotBuilt);
+        }
+        if self.shares_changed_packages() {
+            doubts.push(Doubt::SharedPackages);
         }
         // The before side's first run is the only one that came before the after side's build.
         if self.checkouts.recipe.build.is_some()
@@ -59,6 +66,26 @@ impl Lab<'_> {
             doubts.push(Doubt::SharedBuild);
         }
         doubts
+    }
+
+    /// Tells whether the diff changes a lockfile, while both sides got the user's installed
+    /// packages and no build of the user's could install others.
+    fn shares_changed_packages(&self) -> bool {
+        let recipe = &self.plan.recipe;
+        let is_shared =
+            recipe.build.is_none() && recipe.copy.iter().any(|path| path.ends_with(PACKAGES));
+
+        let Pair { before, after } = &self.sides;
+        let changed = self
+            .checkouts
+            .scratch
+            .repository()
+            .changed_paths(before, after);
+        is_shared
+            && changed
+                .iter()
+                .flatten()
+                .any(|path| LOCKFILES.contains(&base_name(path)))
     }
 
     /// Finds a file of the user's work tree that a run used in place of the checkout's version:

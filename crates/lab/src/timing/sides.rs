@@ -1,7 +1,7 @@
 //! Times the two sides against each other, and draws the verdict.
 //!
-//! The sides are the two builds that are compared, `before` and `after`. A round runs each once. The
-//! lead is the metric that the report will lead with, and by which the cause will be sought.
+//! The sides are the two builds that are compared, `before` and `after`. A round runs each once.
+//! The lead is the metric that the report will lead with, and by which the cause will be sought.
 
 use std::time::Instant;
 
@@ -69,11 +69,12 @@ impl Lab<'_> {
     }
 }
 
-/// Judges the runs so far, with the instructions if those were `counted`. Doubts are left out, since
-/// more rounds would not remove them.
+/// Judges the runs so far, with the instructions if those were `counted`. Doubts are left out,
+/// since more rounds would not remove them.
 ///
-/// Once instructions have passed, the clocks only have to rule out a slowdown that those would miss,
-/// such as one of caches. For that the usual threshold will do, if a clock shows no sign of growth.
+/// Once instructions have passed, the clocks only have to rule out a slowdown that those would
+/// miss, such as one of caches. For that the usual threshold will do, if a clock shows no sign of
+/// growth.
 fn judge(runs: &Pair<Vec<Usage>>, counted: Option<&Timed>, threshold: f64) -> Timing {
     let mut metrics = metrics::compare(runs, threshold);
     if counted.is_some_and(|counted| counted.verdict == Some(Verdict::Pass)) {

@@ -35,6 +35,8 @@ pub(crate) struct WarmUp {
     pub was_stopped: bool,
     /// Whether it opened a file of its checkout, or may have.
     pub(super) uses_checkout: bool,
+    /// Whether the diff changes source code, and it opened no file of that language or of the diff.
+    misses_source: bool,
     /// Whether it read a file that differs between the sides and is not code.
     reads_changed_data: bool,
     /// The files of the checkout that it wrote and left there, from the checkout's top.
@@ -46,13 +48,24 @@ impl Lab<'_> {
     /// that run shows that both sides would run the same code: either it uses the user's work tree,
     /// or the after side's build has replaced a file that the before side uses.
     ///
-    /// If the workload fails and the recipe has no build, the plan's proposed one is tried.
+    /// A recipe without a build gets the plan's proposed one if the workload fails, or if it
+    /// succeeds without the changed source, as a script does that ignores a missing program.
     pub fn build_sides(&mut self) -> Result<(), Error> {
         let outcome = self.build_sides_by_recipe();
-        let may_need_build = self.checkouts.recipe.build.is_none()
-            && self.reason_to_stop().is_none()
-            && matches!(&outcome, Err(Error::Failed { failure, .. }) if !matches!(failure.ending, Ending::TimedOut(_)));
-        let Some(build) = self.plan.proposed_build.as_ref().filter(|_| may_need_build) else {
+        let needs_build = match &outcome {
+            Ok(()) => self.allowance.is_none() && self.is_source_unused(),
+            Err(Error::Failed { failure, .. }) => {
+                !matches!(failure.ending, Ending::TimedOut(_) | Ending::Interrupted)
+            }
+            Err(_) => false,
+        };
+        let has_none = self.checkouts.recipe.build.is_none();
+        let Some(build) = self
+            .plan
+            .proposed_build
+            .as_ref()
+            .filter(|_| has_none && needs_build)
+        else {
             return outcome;
         };
 
@@ -95,6 +108,13 @@ impl Lab<'_> {
             });
         }
         Ok(())
+    }
+
+    /// Tells whether the diff changes source code that cannot have reached the workload: there is
+    /// no build, and neither side opened a file of its language, or any other that changed.
+    pub(super) fn is_source_unused(&self) -> bool {
+        self.checkouts.recipe.build.is_none()
+            && self.warm_ups.iter().all(|warm_up| warm_up.misses_source)
     }
 
     /// Tells whether the sides read data that differs, and so came to different results. Code can
@@ -198,6 +218,15 @@ impl WarmUp {
         let reads_changed_data = (used.opened.iter().filter_map(inside))
             .any(|path| changed.contains(&path) && !Source::has_grammar(&path.to_string_lossy()));
 
+        let opened: Vec<_> = used.opened.iter().filter_map(inside).collect();
+        let sources = changed
+            .iter()
+            .filter(|path| Source::has_grammar(&path.to_string_lossy()));
+        let languages: BTreeSet<_> = sources.map(|path| path.extension()).collect();
+        let is_of_diff =
+            |path: &PathBuf| changed.contains(path) || languages.contains(&path.extension());
+        let misses_source = used.saw_all && !languages.is_empty() && !opened.iter().any(is_of_diff);
+
         // A program that the workload builds and then runs is no result of it.
         let results = used
             .written
@@ -209,6 +238,7 @@ impl WarmUp {
             used: used.clone(),
             was_stopped: run.output.is_none(),
             uses_checkout,
+            misses_source,
             reads_changed_data,
             written: results.filter_map(inside).take(MOST_RESULT_FILES).collect(),
         }

@@ -125,8 +125,9 @@ impl Lab<'_> {
     /// sides are `ends`. A later commit may have made them cheap, and another have been the real
     /// regression. Gives `None` if that is so.
     ///
-    /// It is enough that the same function grew, and about as much. Otherwise the causes are reverted
-    /// there too. That also corrects their share, which so far rests on two timings at different times.
+    /// It is enough that the same function grew, and about as much. Otherwise the causes are
+    /// reverted there too. That also corrects their share, which so far rests on two timings at
+    /// different times.
     fn checked_on_range<'a>(
         &mut self,
         inner: InCommit<'a>,

@@ -99,7 +99,9 @@ pub(crate) fn suspects(
     suspects.collect()
 }
 
-/// Returns the one of a change's own parts whose cost moved most, or the first among equals.
+/// Returns the one of a change's own parts whose cost moved most, or the first among equals. A fall
+/// counts too, since a fast path that is no longer taken shows as one. Parts are only compared with
+/// each other, so the machine's speed is not corrected for.
 fn main_part<'a>(candidate: &Candidate<'a>) -> &'a Part {
     let parts = &candidate.change.parts;
     // `max_by` takes the last among equals, hence the reversal.

@@ -222,7 +222,9 @@ impl Agreement {
         }
     }
 
-    /// Returns a figure by which to choose among several files for one recorded path.
+    /// Returns a figure by which to choose among several files for one recorded path. A function
+    /// that is also at its recorded line counts twice, since a copy of the file may have its name
+    /// elsewhere. All of the files are held against the same frames, so plain counts will do.
     fn strength(self) -> f64 {
         self.by_line + self.by_name
     }

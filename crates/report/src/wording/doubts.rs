@@ -47,6 +47,10 @@ pub fn cause_of(doubt: &Doubt) -> String {
         }
         Doubt::CheckoutUnused => "the workload opened no file of its checkout".to_owned(),
         Doubt::SharedBuild => "the before side got slower once the after side was built".to_owned(),
+        Doubt::NotBuilt => "nothing built or loaded the changed source".to_owned(),
+        Doubt::SharedPackages => {
+            "a lockfile changed, and both sides had the same packages".to_owned()
+        }
         Doubt::NoSlowCommit => "the range is slower as a whole, and no commit in it is".to_owned(),
     }
 }
@@ -115,6 +119,11 @@ fn remedy(doubt: &Doubt) -> String {
             "The build may write outside its checkout, so that both sides run the later one. Make \
              it write below $HOTDIFF_TREE."
         }
+        Doubt::NotBuilt => {
+            "Say how to build or install each side with --build, or pass `--build true` if the \
+             command does not need that code."
+        }
+        Doubt::SharedPackages => "Install each side's own, as with `--build 'npm ci'`.",
         Doubt::NoSlowCommit => {
             "The cost may have grown over many commits. `hotdiff run --verify` searches the whole \
              range."

@@ -19,8 +19,8 @@ pub use self::explanation::explanation;
 pub use self::noise::noise_note;
 pub use self::results_warnings::results_warning;
 pub use self::reverts::{
-    COULD_BE_LAYOUT, ONLY_IN_COMMIT, SEARCHED_IN_COMMIT, conclusion, narrowed_set, outcome,
-    recovery,
+    COULD_BE_LAYOUT, OLD_WAIT, ONLY_IN_COMMIT, SEARCHED_IN_COMMIT, conclusion, narrowed_set,
+    outcome, recovery,
 };
 pub use self::summary::*;
 pub use self::warnings::warnings;

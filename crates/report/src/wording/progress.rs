@@ -37,9 +37,7 @@ pub fn plan(plan: &PlanOutline<'_>) -> Vec<String> {
             .map(|build| format!("  build   {build}")),
     );
     if let Some(build) = plan.proposed_build {
-        lines.push(format!(
-            "  build   {build} (if the command fails without it)"
-        ));
+        lines.push(format!("  build   {build} (if the command needs it)"));
     }
     lines.push(format!("  run     {}", shell_line(&recipe.command)));
     lines.extend(
@@ -106,7 +104,7 @@ pub fn note(note: Note<'_>) -> String {
             )
         }
         Note::UsingBuild(build) => {
-            format!("The command fails in a fresh checkout, so each side is built with `{build}`.")
+            format!("The command needs a build, so each side is built with `{build}`.")
         }
         Note::CountingInstructions => {
             "Any change is too small to be timed well here, so instructions are counted.".to_owned()

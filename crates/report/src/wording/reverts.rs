@@ -10,6 +10,10 @@ use super::explain_doubts;
 pub const COULD_BE_LAYOUT: &str =
     " Its revert gains so little that moving the code around it could do the same.";
 
+/// This is added to the reason of a suspect whose lines wait longer than they did.
+pub const OLD_WAIT: &str =
+    " It waited there before too, and another change may decide for how long.";
+
 /// This is added to the reason of a suspect that later commits may have made harmless.
 pub const ONLY_IN_COMMIT: &str =
     " That was so in the slow commit, and could not be checked on the after side.";

@@ -88,8 +88,8 @@ impl Drop for Sampler {
     }
 }
 
-/// Samples the workload's threads until `stop` is closed. Each sample weighs the time until the next
-/// is taken, so a look that was slow, as at a thread that writes to a disk, loses nothing.
+/// Samples the workload's threads until `stop` is closed. Each sample weighs the time until the
+/// next is taken, so a look that was slow, as at a thread that writes to a disk, loses nothing.
 fn sample(
     mut file: impl Write,
     interval: Duration,

@@ -1,4 +1,5 @@
-//! Writes samples as `perf record` does to a pipe, so that they are unwound and named as perf's are.
+//! Writes samples as `perf record` does to a pipe, so that they are unwound and named as perf's
+//! are.
 //!
 //! The layout is that of `include/uapi/linux/perf_event.h` in Linux. Most fields are 64-bit words.
 

@@ -1,8 +1,8 @@
 //! Copies the registers and the top of the stack of another process's threads.
 //!
-//! A thread must be paused for its registers to be read, and that can cut a wait short. For a thread
-//! that waits, `/proc` tells the two main registers without a pause. So it is paused only the first
-//! time that it waits at some place, to learn the others.
+//! A thread must be paused for its registers to be read, and that can cut a wait short. For a
+//! thread that waits, `/proc` tells the two main registers without a pause. So it is paused only
+//! the first time that it waits at some place, to learn the others.
 
 use std::collections::HashMap;
 use std::fs::{self, File};

@@ -128,6 +128,8 @@ struct Site<'a> {
     function: usize,
     file: &'a str,
     line: u32,
+    /// The instruction's address in its object file, if the positions have one.
+    address: Option<u64>,
 }
 
 #[derive(Default)]
@@ -138,6 +140,7 @@ struct Parser<'a> {
     numbered: FxHashMap<(char, &'a str), &'a str>,
     position: Vec<u64>,
     line_column: Option<usize>,
+    address_column: Option<usize>,
     object: &'a str,
     /// The function's file, and the file of the code that is inlined at this point.
     files: (&'a str, &'a str),
@@ -167,6 +170,7 @@ impl<'a> Parser<'a> {
         let names = || names.split_whitespace().take(3);
         self.position = vec![0; names().count()];
         self.line_column = names().position(|name| name == "line");
+        self.address_column = names().position(|name| name == "instr");
     }
 
     fn specification(&mut self, key: &str, value: &'a str) -> Option<()> {
@@ -236,6 +240,7 @@ impl<'a> Parser<'a> {
             function: self.function?,
             file: self.files.1,
             line: line.unwrap_or(0),
+            address: self.address_column.map(|column| self.position[column]),
         };
         let cost = |word: &str| match word {
             "." => Some(0.0),

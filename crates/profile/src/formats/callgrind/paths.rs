@@ -4,7 +4,9 @@
 use rustc_hash::FxHashMap;
 
 use super::{Graph, Site};
-use crate::{CallTree, Frame, FrameId, MetricId, Module, Profile, StackId, Thread, Weight};
+use crate::{
+    Address, CallTree, Frame, FrameId, MetricId, Module, Profile, StackId, Thread, Weight,
+};
 
 /// The paths of a call graph are exponentially many. One is split among callers only while it
 /// has this share of the whole, and this share of its function.
@@ -136,6 +138,7 @@ fn frame_at(site: Site<'_>, graph: &Graph<'_>, tree: &mut CallTree) -> FrameId {
         module: Some(object)
             .filter(is_known)
             .map(|path| tree.add_module(Module::at_path(path))),
+        address: site.address.map(Address::Absolute),
         ..Frame::default()
     };
     tree.add_frame(frame)
