@@ -184,12 +184,15 @@ impl Timing {
             return Self::WALL;
         }
 
-        let is_slower = wall.has_regressed() || cpu.has_regressed();
+        let have_passed = [wall, cpu]
+            .iter()
+            .all(|clock| clock.verdict == Some(Verdict::Pass));
         let is_telling = |counted: &Timed| {
-            counted.has_regressed() && counted.change >= LEAST_INSTRUCTIONS_OF_CPU * cpu.change
+            let explains_cpu = counted.change >= LEAST_INSTRUCTIONS_OF_CPU * cpu.change;
+            counted.has_regressed() && (explains_cpu || !cpu.has_regressed())
         };
         match self.metrics.get(Self::INSTRUCTIONS) {
-            Some(counted) if !is_slower || is_telling(counted) => Self::INSTRUCTIONS,
+            Some(counted) if have_passed || is_telling(counted) => Self::INSTRUCTIONS,
             _ => Self::CPU,
         }
     }
