@@ -17,8 +17,10 @@ use super::descendants_of;
 /// It looks at most this often. A process's own peak is never missed, unless it comes after the
 /// last look.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(10);
-/// After a look it pauses at least this many times as long as that took, so as not to slow the run.
+/// After a look it pauses this many times as long as that took, so as not to slow the run.
 const PAUSE_PER_LOOK: u32 = 30;
+/// A look that was only held up by a busy machine must not leave the run unwatched for long.
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 /// If all processes but the largest hold under this many bytes, they are only its wrappers.
 const WRAPPERS: u64 = 4 << 20;
 /// macOS gives a peak in bytes, and Linux in kibibytes.
@@ -47,7 +49,7 @@ impl MemoryWatch {
                 peak = peak.max(least_peak_of(&seen_last));
 
                 seen_last = tree;
-                pause = BETWEEN_LOOKS.max(PAUSE_PER_LOOK * began.elapsed());
+                pause = (PAUSE_PER_LOOK * began.elapsed()).clamp(BETWEEN_LOOKS, LONGEST_PAUSE);
             }
             peak
         });
