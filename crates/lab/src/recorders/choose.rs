@@ -66,7 +66,7 @@ impl RecorderChoice {
         let recorder = match (self, runtime_of(workload)) {
             (Self::None, _) => return Ok(None),
             (Self::Only(recorder), _) => recorder.clone(),
-            (Self::Any, None) => return for_native_code(wanted).map(Some),
+            (Self::Any, None) => return for_native_code(locatable(wanted, workload)).map(Some),
             (Self::Any, Some((profiler, runtime))) => match &runtime.tool {
                 Some(tool) if wanted != Resource::Memory && !tool.is_installed() => {
                     let advice = Warning::InterpreterHidesProgram {
@@ -97,6 +97,17 @@ impl RecorderChoice {
             resource,
             advice: None,
         }))
+    }
+}
+
+/// Returns the resource by whose profile a growth in the `wanted` one can be located. Go switches
+/// stacks in a way that callgrind takes for calls, so its instructions would get the wrong callers.
+fn locatable(wanted: Resource, workload: Workload<'_>) -> Resource {
+    let is_go = workload.changed.iter().any(|path| path.ends_with(".go"));
+    if wanted == Resource::Instructions && is_go {
+        Resource::Cpu
+    } else {
+        wanted
     }
 }
 
