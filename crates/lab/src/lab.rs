@@ -125,6 +125,16 @@ impl<'a> Lab<'a> {
         }
     }
 
+    /// Lists the paths that differ between the two sides, from the top of the repository.
+    pub fn changed_paths(&self) -> Result<Vec<String>, Error> {
+        let Pair { before, after } = &self.sides;
+        Ok(self
+            .checkouts
+            .scratch
+            .repository()
+            .changed_paths(before, after)?)
+    }
+
     /// Returns how much longer the search may go on. Before it begins, there is no limit.
     pub fn time_left(&self) -> Duration {
         self.allowance.map_or(Duration::MAX, |time| {

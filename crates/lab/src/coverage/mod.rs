@@ -62,9 +62,7 @@ impl Lab<'_> {
     /// Counts the calls of both sides, which must be built. It returns `None` if either gives no
     /// counts.
     pub fn count_calls(&mut self) -> Option<Pair<Counts>> {
-        let Pair { before, after } = &self.sides;
-        let repository = self.checkouts.scratch.repository();
-        let changed = repository.changed_paths(before, after).ok()?;
+        let changed = self.changed_paths().ok()?;
 
         // The slower side is the likelier to run out of time, which then spares the other.
         let after = self.count_side(Side::After, &changed)?;

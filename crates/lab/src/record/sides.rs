@@ -88,15 +88,10 @@ impl Lab<'_> {
 
     /// Chooses the recorder for a resource, by what the after side ran when it was warmed up.
     fn recorder_for(&self, wanted: Resource) -> Result<Option<Chosen>, Error> {
-        let Pair { before, after } = &self.sides;
         let workload = Workload {
             command: &self.checkouts.recipe.command,
             cpu_by_program: &self.warm_ups.after.used.cpu_by_program(),
-            changed: &self
-                .checkouts
-                .scratch
-                .repository()
-                .changed_paths(before, after)?,
+            changed: &self.changed_paths()?,
         };
         self.plan.recorder.for_workload(workload, wanted)
     }

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use hotdiff_profile::base_name;
-use hotdiff_schema::{Doubt, Pair};
+use hotdiff_schema::Doubt;
 use walkdir::WalkDir;
 
 use super::result::digest;
@@ -75,12 +75,7 @@ impl Lab<'_> {
         let is_shared =
             recipe.build.is_none() && recipe.copy.iter().any(|path| path.ends_with(PACKAGES));
 
-        let Pair { before, after } = &self.sides;
-        let changed = self
-            .checkouts
-            .scratch
-            .repository()
-            .changed_paths(before, after);
+        let changed = self.changed_paths();
         is_shared
             && changed
                 .iter()

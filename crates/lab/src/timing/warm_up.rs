@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use hotdiff_change::Source;
-use hotdiff_schema::{Note, Pair, Side, Step};
+use hotdiff_schema::{Note, Side, Step};
 use walkdir::WalkDir;
 
 use super::result::{self, Expected};
@@ -129,12 +129,7 @@ impl Lab<'_> {
     /// Runs a freshly built side, keeps what that showed, and returns the files that it used. It
     /// refuses a side that uses code of the user's own work tree, since that is the same for both.
     fn warm_up(&mut self, side: Side) -> Result<FileUse, Error> {
-        let Pair { before, after } = &self.sides;
-        let changed = self
-            .checkouts
-            .scratch
-            .repository()
-            .changed_paths(before, after)?;
+        let changed = self.changed_paths()?;
         let changed: BTreeSet<_> = changed.into_iter().map(PathBuf::from).collect();
 
         let (run, mut used) = self.observed_run(side, &changed)?;
