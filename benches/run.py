@@ -146,22 +146,38 @@ def model() -> None:
     row("A prompt of 256 tokens", *cells, f"{speed / peer_speed:.1f}×", found)
 
 
+def executions() -> None:
+    """Counts how often `run --verify` executes a workload of one second that has become twice as slow."""
+    folder, counts = subjects.slowed_program(), []
+    for _ in range(3):
+        (WORK / "executions").write_text("")
+        line = f"{HOTDIFF} run --base HEAD --verify --model none --format json -- ./app {WORK}/executions 2>/dev/null || [ $? = 1 ]"
+        assert json.loads(shell(line, WORK / folder))["suspects"][0]["verified"]["outcome"] == "confirmed"
+        counts.append(len((WORK / "executions").read_text()))
+    row("Executions of a workload, to confirm a slowdown of two times", ", ".join(map(str, counts)), "", "", "")
+
+
 def scaling() -> None:
-    def triage(files: int) -> str:
-        folder = subjects.diff(files)
+    def triage(folder: str) -> str:
         return f"{HOTDIFF} triage --before {folder}/before --after {folder}/after --repo {folder} --base HEAD --model none"
+
+    def sides(make: Callable[[int, str], str], count: int) -> str:
+        return compare([make(count, side) for side in SIDES])
 
     for work, small, large in (
         ("Samples, from 2,000 to 20,000 a second", compare(recordings("fp", 2000)), compare(recordings("fp"))),
-        ("Stacks, from 30,000 to 300,000", *(compare([subjects.stacks(n, side) for side in SIDES]) for n in (30_000, 300_000))),
-        ("The diff, to 5,000 files and 50,000 hunks", triage(500), triage(5000)),
+        ("Stacks, from 30,000 to 300,000", sides(subjects.stacks, 30_000), sides(subjects.stacks, 300_000)),
+        ("Runs, from 30 to 300 a side", sides(subjects.many_runs, 30), sides(subjects.many_runs, 300)),
+        ("Files of a diff, from 500 to 5,000", triage(subjects.diff(500)), triage(subjects.diff(5000))),
+        ("Hunks of one function, from 500 to 5,000", triage(subjects.long_function(500)), triage(subjects.long_function(5000))),
     ):
         one, ten = race(small, large)
-        row(work, one, ten, f"{ten.seconds / one.seconds:.1f}×")
-    assert report(triage(5000))["suspects"][0]["function"] == "step_7_0"
+        row(work, one, ten, f"{ten.seconds / one.seconds:.1f}×", f"{ten.megabytes / one.megabytes:.1f}×")
+    assert report(triage(subjects.diff(5000)))["suspects"][0]["function"] == "step_7_0"
+    assert report(triage(subjects.long_function(5000)))["suspects"][0]["lines"] == [23, 23]
 
 
-RACES: list[Callable[[], None]] = [frame_pointers, dwarf, pprof, folded, symbols, threads, model]
+RACES: list[Callable[[], None]] = [frame_pointers, dwarf, pprof, folded, symbols, threads, model, executions]
 
 
 def main() -> None:
@@ -188,7 +204,7 @@ def main() -> None:
     for part in filter(is_wanted, RACES):
         part()
     if is_wanted(scaling):
-        print("\n| Ten times the | Small | Large | Ratio |\n| --- | --- | --- | --- |")
+        print("\n| Ten times the | Small | Large | Time | Memory |\n| --- | --- | --- | --- | --- |")
         scaling()
 
 

@@ -141,6 +141,54 @@ def diff(files: int) -> str:
     return make(f"diff-{files}", write)
 
 
+def long_function(hunks: int) -> str:
+    """A repository with this many hunks in one function, and profiles in which all of them run and one is slow."""
+
+    def write(name: str) -> None:
+        (WORK / name).mkdir()
+        for factor in (3, 17):
+            body = "".join(f"    if state.size{at} > {factor} {{\n        visit{at}(state);\n    }}\n" for at in range(hunks))
+            (WORK / name / "main.rs").write_text(f"fn dispatch(state: &State) {{\n{body}}}\n")
+            if factor == 3:
+                commit(name)
+        for side, slow in zip(SIDES, (20, 20 * hunks), strict=True):
+            lines = (f"dispatch (main.rs:{3 * at + 2}) {slow if at == 7 else 20}\n" for at in range(hunks))
+            (WORK / name / side).write_text("".join(lines))
+
+    return make(f"function-{hunks}", write)
+
+
+def slowed_program() -> str:
+    """A repository whose work tree takes twice as long as its commit. Each run adds a byte to the file that it is given."""
+    source = (
+        "#include <stdio.h>\nvoid spin(long ticks) {\n"
+        "    for (volatile long at = 0; at < ticks * 3000; at++);\n}\n"
+        "void load(void) {\n    spin(%d);\n}\n"
+        'int main(int count, char **words) {\n    fputc(46, fopen(words[1], "a"));\n    load();\n    spin(500000);\n}\n'
+    )
+
+    def write(name: str) -> None:
+        (WORK / name).mkdir()
+        (WORK / name / "Makefile").write_text("app: app.c\n\tcc -g app.c -o app\n")
+        (WORK / name / "app.c").write_text(source % 500_000)
+        commit(name)
+        (WORK / name / "app.c").write_text(source % 1_500_000)
+
+    return make("slowed", write)
+
+
+def many_runs(count: int, side: str) -> str:
+    """A folder of runs, each of which has 1,000 stacks out of 20,000, as the samples of one program do."""
+
+    def write(name: str) -> None:
+        (WORK / name).mkdir()
+        lines, chance = (WORK / stacks(20_000, side)).read_text().splitlines(keepends=True), random.Random(side)
+        for run in range(count):
+            (WORK / name / f"{run}.folded").write_text("".join(sorted(chance.sample(lines, 1000))))
+
+    return make(f"{side}-{count}-runs", write)
+
+
 def model_for_llama_cpp(model: Path) -> tuple[str, str]:
     """The same weights with the tokenizer in llama.cpp's keys, and a text of 256 one-token words."""
     data = model.read_bytes()

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs hotdiff from the release archive, from git and from its packages, and has each triage the
-# demo and a fresh recording with the model: outside the checkout, with an empty home and no network.
+# demo and a fresh recording: outside the checkout, with an empty home and no network.
 # It needs Linux, perf, gcc and a committed work tree. Arguments choose among: archive git packages.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
@@ -19,14 +19,14 @@ offline() {
 
 # shellcheck disable=SC2016
 triage='
-    hotdiff demo | grep "by evidence and the model"
+    hotdiff model verify
+    hotdiff demo | grep "suspect sessions.c:19"
     git init -q app && cd app && cp "$SAMPLE" . && git add . && git -c user.name=test -c user.email=test commit -qm first
     record() { gcc -O1 -g -fno-omit-frame-pointer app.c -o "../$1" && hotdiff record -o "../$1.pb.gz" -- "../$1"; }
     record before
     sed -i "s,sum += step,sum += step / (sum % 7 + 1)," app.c
     record after
     hotdiff triage --before ../before.pb.gz --after ../after.pb.gz --base HEAD | tee ../report.txt || [ $? = 1 ]
-    grep -q "by evidence and the model" ../report.txt
     tail -n 1 ../report.txt | grep -q "suspect app.c:3 "'
 cat >app.c <<'SOURCE'
 volatile unsigned long sum;

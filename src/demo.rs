@@ -82,10 +82,6 @@ fn triage(model: &LocalModel, tree: TreeSize, steps: Steps) -> Result<Report> {
         settings: &RankSettings::new(ranker()?),
         scorer: model,
     };
-    Ok(hotdiff_engine::triage(
-        &settings,
-        &diff,
-        &Vec::new(),
-        ranker,
-    )?)
+    let (report, _) = hotdiff_engine::triage(&settings, &diff, &Vec::new(), ranker)?;
+    Ok(report)
 }

@@ -8,7 +8,9 @@ mod doctor;
 #[cfg_attr(not(unix), path = "no_experiment.rs")]
 mod experiment;
 mod flags;
+mod init;
 mod manual;
+mod mcp;
 mod models;
 mod output;
 mod progress;
@@ -19,7 +21,7 @@ mod self_profile;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hotdiff_engine::{RankSettings, Ranker};
+use hotdiff_engine::Ranker;
 use hotdiff_report::{Finding, wording};
 use hotdiff_schema::{Listing, Report, Verdict};
 
@@ -68,9 +70,9 @@ fn run(command: Command) -> Result<Option<Verdict>> {
         },
         Command::Baseline(command) => review::baseline(command)?,
         Command::Top(flags) => {
-            let listing = progress::during(|steps| {
+            let (listing, _) = progress::during(|steps| {
                 let mut reading = flags.reading.settings(steps);
-                reading.tree = flags.output.tree_size();
+                flags.output.suit(&mut reading);
                 hotdiff_engine::top(&flags.file, &reading, flags.function.as_deref())
             })?;
             show_listing(listing, flags.limit, &flags.output)?;
@@ -97,6 +99,8 @@ fn run(command: Command) -> Result<Option<Verdict>> {
             })?;
         }
         Command::Record(flags) => experiment::record(&flags)?,
+        Command::Init(flags) => init::run(&flags)?,
+        Command::Mcp(flags) => mcp::serve(&flags)?,
         Command::Model(command) => models::run(command)?,
         Command::Doctor(flags) => output::result(Finding::Checks(&doctor::checks()), &flags)?,
         Command::Completions { shell } => output::verbatim(manual::completions(shell))?,
@@ -107,7 +111,7 @@ fn run(command: Command) -> Result<Option<Verdict>> {
 }
 
 fn compare(flags: &CompareFlags) -> Result<Verdict> {
-    let report = progress::during(|steps| {
+    let (report, _) = progress::during(|steps| {
         let settings = flags.comparison(".".as_ref(), steps)?;
         anyhow::Ok(hotdiff_engine::compare(&settings)?)
     })?;
@@ -116,16 +120,12 @@ fn compare(flags: &CompareFlags) -> Result<Verdict> {
 
 fn triage(flags: &TriageFlags) -> Result<Verdict> {
     let model = LocalModel::choose(flags.ranking.model.as_deref())?;
-    let ranking = RankSettings {
-        keeps_states: flags.model_states,
-        ..flags.ranking.settings()?
-    };
     let ranker = Ranker {
-        settings: &ranking,
+        settings: &flags.ranking.settings()?,
         scorer: &model,
     };
 
-    let report = progress::during(|steps| {
+    let (report, _) = progress::during(|steps| {
         let settings = flags.compare.comparison(&flags.diff.repo, steps)?;
         anyhow::Ok(hotdiff_engine::triage(
             &settings,

@@ -30,10 +30,14 @@ pub fn review(flags: &ReviewFlags) -> Result<Option<Verdict>> {
     let model = LocalModel::choose(sides.ranking.model.as_deref())?;
     let review = progress::during(|steps| {
         let mut settings = flags.settings(steps)?;
-        // A saved review may be rendered as a page later, and its flame graph needs the call tree.
-        let tree = &mut settings.comparison.reading.tree;
-        if flags.save.is_some() && matches!(tree, TreeSize::Nothing) {
-            *tree = TreeSize::Largest;
+        // A saved review has its inputs' hashes. It may be rendered as a page later, and its flame
+        // graph needs the call tree.
+        if flags.save.is_some() {
+            let reading = &mut settings.comparison.reading;
+            reading.skips_hashes = false;
+            if matches!(reading.tree, TreeSize::Nothing) {
+                reading.tree = TreeSize::Largest;
+            }
         }
         anyhow::Ok(hotdiff_engine::review(&settings, &model)?)
     })?;

@@ -38,7 +38,7 @@ const LAYERS: [(&str, &[&str]); 13] = [
 const PROGRAM: &str = "hotdiff";
 
 /// How the name of a library starts, and the only crate that may use it.
-const FENCED: [(&str, &str); 9] = [
+const FENCED: [(&str, &str); 10] = [
     ("candle", "model"),
     ("tokenizers", "model"),
     ("hf-hub", "model"),
@@ -48,6 +48,7 @@ const FENCED: [(&str, &str); 9] = [
     ("textwrap", "report"),
     ("clap", PROGRAM),
     ("anyhow", PROGRAM),
+    ("rmcp", PROGRAM),
 ];
 
 #[test]

@@ -1,6 +1,6 @@
-"""Fits the ranker to the saved tables, writes models/ranker.json, and prints its scores.
+"""Fits the ranker to features.csv, writes models/ranker.json, and prints how it does in cross-validation.
 
-Every score is of packages that the fit did not see, and comes from the program's own ranker. That needs cargo.
+The table has only the training split; measure.py gives the figures for the projects that are held out. This needs cargo.
 """
 
 import json
@@ -8,20 +8,22 @@ from dataclasses import dataclass
 
 import choice
 import numpy as np
-import signals
 import tables
+from cases import Json
 from choice import Choice
-from ranker import NO_VOTES, Answer, Json, Ranker, saved_case
-from tables import HERE, Triage
+from ranker import Answer, Ranker, saved_case
+from recipe import HERE
+from tables import PRIOR, SIGNALS, Triage
 
 FOLDS = 10
-# Generated cases lack much of what real releases have, such as large rewrites. So the fit starts
-# from weights that were set by looking at real ones, and keeps them as far as its cases allow.
-PRIOR: dict[str, float] = json.loads((HERE / "prior.json").read_text())
-PENALTY = 10.0
-# Evidence against a change. Every other feature of a change can only speak for it.
-AGAINST = ("carried", "reworded", "test", "woke")
-# `high` must be right nine times in ten on programs that are harder than these.
+# Releases seldom change a build flag or an inlining hint, so the cases say nothing about some features. The fit starts from
+# the prior's weights, and keeps them as far as its cases allow.
+PENALTY = 1.0
+SIGNALS_PENALTY = 4.0
+# Evidence against a change, and what can speak either way. Every other feature can only speak for its row.
+AGAINST = ("carried", "copy", "reworded", "test", "woke")
+EITHER_WAY = ("innocent", "size")
+# `high` must be right nine times in ten on other projects too.
 HIGH_PRECISION = 0.93
 # Blaming an innocent diff is this much worse than failing to explain a guilty one.
 FALSE_BLAME = 2
@@ -30,7 +32,7 @@ MOST_SUSPECTS = 5
 
 
 @dataclass(frozen=True)
-class HeldOut:
+class Folds:
     """The cases in folds of whole packages, each fold with weights that were fitted on the others."""
 
     triages: list[Triage]
@@ -38,33 +40,37 @@ class HeldOut:
     weights: list[dict[str, float]]
     ranker: Ranker
 
-    def parameters(self, fold: int, thresholds: dict[str, float]) -> Json:
-        return {"weights": self.weights[fold], "thresholds": thresholds, "signals": NO_VOTES}
-
     def rank(self, thresholds: dict[str, float]) -> list[tuple[Triage, Answer]]:
         """Ranks every case by evidence alone, with the weights that have not seen its package."""
         ranked: list[tuple[Triage, Answer]] = []
-        for fold in range(FOLDS):
+        for fold, weights in enumerate(self.weights):
             cases = [case for case, own in enumerate(self.folds) if own == fold]
-            answers = self.ranker.ask(self.parameters(fold, thresholds), cases)
-            ranked += zip((self.triages[case] for case in cases), answers, strict=True)
+            parameters = {"weights": weights, "thresholds": thresholds, "signals": dict.fromkeys(SIGNALS, 0.0)}
+            ranked += zip((self.triages[case] for case in cases), self.ranker.ask(parameters, cases), strict=True)
         return ranked
 
 
 def fit_evidence(triages: list[Triage]) -> dict[str, float]:
-    """Returns a weight for each feature. One that the tables lack keeps its prior's."""
-    names = triages[0].names
-    bounds = [(None, None) if name == "innocent" else (None, 0) if name in AGAINST else (0, None) for name in names]
-    centre = np.array([PRIOR.get(name, 0.0) for name in names])
-    fitted = choice.fit([Choice(triage.features, triage.is_right) for triage in triages], PENALTY, bounds, centre)
-    return PRIOR | dict(zip(names, fitted.tolist(), strict=True))
+    bounds = [(None, None) if name in EITHER_WAY else (None, 0) if name in AGAINST else (0, None) for name in PRIOR]
+    choices = [Choice(triage.features, triage.is_right) for triage in triages]
+    return dict(zip(PRIOR, choice.fit(choices, PENALTY, bounds, np.array(list(PRIOR.values()))).tolist(), strict=True))
 
 
-def cross_validate(triages: list[Triage]) -> HeldOut:
+def fit_signals(triages: list[Triage], weights: dict[str, float]) -> dict[str, float]:
+    """Fits the model's signals on top of the evidence, among the rivals that it read."""
+    choices = []
+    for triage in (triage for triage in triages if triage.signals):
+        rows, signals = list(triage.signals), np.array(list(triage.signals.values()))
+        scores = triage.features[rows] @ np.array(list(weights.values()))
+        choices.append(Choice(signals - signals.mean(axis=0), triage.is_right[rows], scores))
+    return dict(zip(SIGNALS, choice.fit(choices, SIGNALS_PENALTY, [(0, None)] * len(SIGNALS)).tolist(), strict=True))
+
+
+def cross_validate(triages: list[Triage]) -> Folds:
     packages = sorted({triage.package for triage in triages})
     folds = [packages.index(triage.package) % FOLDS for triage in triages]
     weights = [fit_evidence([triage for triage, own in zip(triages, folds, strict=True) if own != fold]) for fold in range(FOLDS)]
-    return HeldOut(triages, folds, weights, Ranker([saved_case(triage) for triage in triages]))
+    return Folds(triages, folds, weights, Ranker([saved_case(triage) for triage in triages]))
 
 
 def by_confidence(ranked: list[tuple[Triage, Answer]], wanted: str) -> list[bool]:
@@ -77,59 +83,45 @@ def by_confidence(ranked: list[tuple[Triage, Answer]], wanted: str) -> list[bool
     ]
 
 
-def calibrate(held_out: HeldOut) -> dict[str, float]:
+def calibrate(folds: Folds) -> dict[str, float]:
     """Chooses the threshold of innocence that errs least, and then the lowest for `high` that is precise enough."""
-    thresholds = {"high": 0.99, "medium": 0.25, "innocent": 0.5, "listed": 0.02}
+    thresholds = {"high": 0.95, "medium": 0.5, "innocent": 0.5, "listed": 0.02}
 
     def cost(innocent: float) -> int:
-        ranked = held_out.rank(thresholds | {"innocent": innocent})
+        ranked = folds.rank(thresholds | {"innocent": innocent})
         answers = [(answer.blames_the_diff(), triage.is_explained()) for triage, answer in ranked]
         return FALSE_BLAME * answers.count((True, False)) + answers.count((False, True))
 
-    thresholds["innocent"] = min((0.5, 1.0, 1.5), key=cost)
-    for high in np.arange(0.6, 0.99, 0.05).round(2).tolist():
-        if np.mean(by_confidence(held_out.rank(thresholds | {"high": high}), "high")) >= HIGH_PRECISION:
+    thresholds["innocent"] = min((1.0, 0.5, 1.5), key=cost)
+    for high in (0.75, 0.8, 0.85, 0.9):
+        if np.mean(by_confidence(folds.rank(thresholds | {"high": high}), "high")) >= HIGH_PRECISION:
             return thresholds | {"high": high}
     return thresholds
 
 
-def share_of(outcomes: list[bool]) -> str:
-    return f"{sum(outcomes)} of {len(outcomes)} ({sum(outcomes) / max(len(outcomes), 1):.0%})"
-
-
-def print_places(label: str, ranked: list[tuple[Triage, Answer]], runs: int, kind: str | None = None) -> None:
-    """Prints how often the culprit comes early, in the cases that have one, with this many runs and of this kind."""
-    cases = [(one, answer) for one, answer in ranked if one.is_explained() and one.runs == runs and kind in (None, one.kind)]
-    first, early = (share_of([answer.has_culprit_among_first(count, one) for one, answer in cases]) for count in (1, 3))
-    print(f"  {label:26} first {first:20} in the first three {early}")
-
-
-def report_ranking(held_out: HeldOut, thresholds: dict[str, float]) -> None:
-    ranked, in_full = held_out.rank(thresholds), held_out.rank(thresholds | {"listed": 0.0})
-    print("Where the verdict is a regression, by evidence alone:")
-    for runs in (3, 1):
-        print_places(f"{runs} run(s) a side", ranked, runs)
-        print_places("the same with --suspects", in_full, runs)
-    for kind in sorted({triage.kind for triage in held_out.triages if triage.is_explained()}):
-        print_places(kind, ranked, 3, kind)
-    for confidence in ("low", "medium", "high"):
-        print(f"  {confidence:6} suspects that are culprits: {share_of(by_confidence(ranked, confidence))}")
-    for is_explained, label in ((True, "the diff holds the cause"), (False, "it does not")):
-        is_right = [answer.blames_the_diff() == is_explained for triage, answer in ranked if triage.is_explained() == is_explained]
-        print(f"  `explained` is right where {label}:", share_of(is_right))
+def report(ranked: list[tuple[Triage, Answer]]) -> None:
+    explained = [(triage, answer) for triage, answer in ranked if triage.is_explained()]
+    outcomes = {
+        "the culprit is first": [answer.has_culprit_among_first(1, triage) for triage, answer in explained],
+        "it is in the first three": [answer.has_culprit_among_first(3, triage) for triage, answer in explained],
+        **{f"a `{confidence}` suspect is a culprit": by_confidence(ranked, confidence) for confidence in ("high", "medium", "low")},
+        "a guilty diff is blamed": [answer.blames_the_diff() for _, answer in explained],
+        "an innocent one is": [answer.blames_the_diff() for triage, answer in ranked if not triage.is_explained()],
+    }
+    for label, found in outcomes.items():
+        print(f"{label}: {sum(found)} of {len(found)}")
 
 
 def main() -> None:
     triages = tables.triages()
-    held_out = cross_validate(triages)
-    thresholds = calibrate(held_out)
-    report_ranking(held_out, thresholds)
+    folds = cross_validate(triages)
+    thresholds = calibrate(folds)
+    report(folds.rank(thresholds))
 
-    weights = {name: round(weight, 2) for name, weight in sorted(fit_evidence(triages).items())}
-    by_fold = [held_out.parameters(fold, thresholds) for fold in range(FOLDS)]
-    ranker = {"weights": weights, "thresholds": thresholds} | signals.fit_and_report(triages, held_out.folds, by_fold)
-    lines = [f'  "{key}": {json.dumps(value, indent=None if key == "head" else 4)}' for key, value in ranker.items()]
-    (HERE.parent / "ranker.json").write_text("{\n" + ",\n".join(lines).replace("\n}", "\n  }") + "\n}\n")
+    weights = fit_evidence(triages)
+    ranker: Json = {"weights": weights, "thresholds": thresholds, "signals": fit_signals(triages, weights)}
+    rounded = {part: {name: round(value, 2) + 0.0 for name, value in values.items()} for part, values in ranker.items()}
+    (HERE.parent / "ranker.json").write_text(json.dumps(rounded, indent=2) + "\n")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Asks hotdiff's own ranker, by way of crates/rank/examples/standings.rs, what it makes of saved cases.
 
-Probabilities, confidences, votes and the order are worked out only there, so every published score is the program's.
+Probabilities, confidences and the order are worked out only there, so a fit is judged as the program would use it.
 """
 
 import json
@@ -8,15 +8,10 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
-import numpy as np
-from tables import HERE, Numbers, Triage
-
-MODEL = "smollm2-135m"
-SIGNALS = ("names", "surprise", "head")
-NO_VOTES = dict.fromkeys(SIGNALS, 0.0)
-Json = dict[str, Any]
+from cases import Json
+from recipe import HERE
+from tables import PRIOR, Triage
 
 
 @dataclass(frozen=True)
@@ -25,8 +20,6 @@ class Answer:
 
     # The listed suspects, best first, each as its row and its confidence.
     suspects: list[tuple[int, str]]
-    # A row of SIGNALS for each change that the model read.
-    signals: Numbers
 
     def has_culprit_among_first(self, count: int, triage: Triage) -> bool:
         return any(triage.is_right[row] for row, _ in self.suspects[:count])
@@ -44,28 +37,17 @@ class Ranker:
 
     def ask(self, parameters: Json, cases: Sequence[int]) -> list[Answer]:
         """Ranks the cases at these positions. The parameters have the form of ranker.json."""
-        print(json.dumps({"parameters": parameters, "model": MODEL, "cases": list(cases)}), file=self.process.stdin, flush=True)
+        print(json.dumps({"parameters": parameters, "cases": list(cases)}), file=self.process.stdin, flush=True)
         reply = self.process.stdout.readline() if self.process.stdout else ""
         if not reply:
             raise SystemExit("the ranker refused its input; see its message above")
-        return [
-            Answer(answer["suspects"], np.array([[row[name] for name in SIGNALS] for row in answer["signals"]]))
-            for answer in json.loads(reply)
-        ]
+        return [Answer(suspects) for suspects in json.loads(reply)]
 
 
-def saved_case(triage: Triage, opinions: dict[int, Numbers] | None = None) -> Json:
-    """Spells a case for the ranker. `opinions` has the model's saved numbers, by the row of each change that it read."""
-    *changes, innocence = (
-        {name: value for name, value in zip(triage.names, row, strict=True) if value} for row in triage.features.tolist()
-    )
-    read = {row: [values[0], values[1], values[2:].tolist()] for row, values in (opinions or {}).items()}
-    return {
-        "changes": [{"features": features, "opinion": read.get(row)} for row, features in enumerate(changes)],
-        "innocence": innocence,
-        "growth": triage.growth,
-        "shape": triage.shape,
-    }
+def saved_case(triage: Triage) -> Json:
+    """Spells a case for the ranker."""
+    *changes, innocence = ({name: value for name, value in zip(PRIOR, row, strict=True) if value} for row in triage.features.tolist())
+    return {"changes": changes, "innocence": innocence, "growth": triage.growth, "shape": triage.shape}
 
 
 @cache

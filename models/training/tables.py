@@ -1,16 +1,18 @@
-"""The saved tables, as arrays."""
+"""The saved table of features, as arrays."""
 
 import csv
+import json
 from dataclasses import dataclass
 from itertools import groupby
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from recipe import HERE
 
-HERE = Path(__file__).resolve().parent
-KEYS = ("package", "case", "runs", "kind", "expect", "suspect", "culprit")
 Numbers = NDArray[np.float64]
+# The weight of each feature before any case is seen. It also says which features there are.
+PRIOR: dict[str, float] = json.loads((HERE / "prior.json").read_text())
+SIGNALS = ("names", "surprise")
 
 
 @dataclass(frozen=True)
@@ -18,14 +20,11 @@ class Triage:
     """One regression. Its last row is the answer that the diff is innocent."""
 
     package: str
-    case: str
-    runs: int
-    kind: str
-    suspects: list[str]
-    # The feature in each column.
-    names: list[str]
+    # It has a column for each feature of the prior.
     features: Numbers
     is_right: NDArray[np.bool_]
+    # The model's `SIGNALS`, by the row of each change that it read.
+    signals: dict[int, list[float]]
     # The relative growth of the total, and the share of the samples that moved between functions.
     growth: float
     shape: float
@@ -34,28 +33,19 @@ class Triage:
         return not self.is_right[-1]
 
 
-def rows(name: str) -> list[dict[str, str]]:
-    with (HERE / name).open(newline="") as file:
-        return list(csv.DictReader(file))
+def triage_of(rows: list[dict[str, str]]) -> Triage:
+    return Triage(
+        package=rows[0]["package"],
+        features=np.array([[float(row.get(name) or 0) for name in PRIOR] for row in rows]),
+        is_right=np.array([row["culprit"] == "1" for row in rows]),
+        signals={position: [float(row[name]) for name in SIGNALS] for position, row in enumerate(rows) if row.get(SIGNALS[0])},
+        growth=float(rows[-1]["growth"]),
+        shape=float(rows[-1]["shape"]),
+    )
 
 
 def triages() -> list[Triage]:
-    """Every case whose verdict was a regression."""
-    table = rows("features.csv")
-    names = sorted(set(table[0]) - set(KEYS))
-    verdicts = {tuple(row[key] for key in KEYS[:4]): row for row in rows("verdicts.csv")}
-    found = []
-    for (package, case, runs, kind), group in groupby(table, lambda row: tuple(row[key] for key in KEYS[:4])):
-        own = list(group)
-        features = np.array([[float(row[name] or 0) for name in names] for row in own])
-        is_right = np.array([row["culprit"] == "1" for row in own])
-        change, shape = (float(verdicts[package, case, runs, kind][name]) for name in ("change", "shape"))
-        suspects = [row["suspect"] for row in own]
-        found.append(Triage(package, case, int(runs), kind, suspects, names, features, is_right, change, shape))
-    return found
-
-
-def signals() -> dict[str, Numbers]:
-    """By `package/case/suspect`: the names' log-likelihood, the surprise, and the state."""
-    with np.load(HERE / "signals.npz") as saved:
-        return dict(zip(saved["keys"].tolist(), saved["values"].astype(np.float64), strict=True))
+    """Returns every case of the training split whose profiles show a regression."""
+    with (HERE / "features.csv").open(newline="") as file:
+        groups = groupby(csv.DictReader(file), lambda row: (row["package"], row["case"], row["kind"]))
+        return [triage_of(list(rows)) for _, rows in groups]

@@ -90,3 +90,11 @@ Examples:
 pub const MAN: &str = "\
 Example:
   hotdiff man | man -l -";
+
+pub const INIT: &str = "Examples:
+  hotdiff init
+  hotdiff init --ci github -- ./target/release/app input.txt";
+
+pub const MCP: &str = "Examples:
+  hotdiff mcp
+  hotdiff mcp --allow-commands ~/project ~/profiles";

@@ -7,6 +7,7 @@ mod output;
 mod overwrite;
 mod profiles;
 mod review;
+mod setup;
 mod values;
 
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ pub use self::output::OutputFlags;
 pub use self::profiles::{CompareFlags, TriageFlags};
 use self::profiles::{DemoFlags, ReportFlags, SymbolizeFlags, TopFlags};
 pub use self::review::{AlertFlags, BaselineCommand, ReviewFlags, SetFlags};
+pub use self::setup::{CiService, InitFlags, McpFlags};
 
 /// Which change made it slow? Ranks a diff's changes from the profiles of two builds, on this machine.
 #[derive(Parser)]
@@ -90,6 +92,12 @@ pub enum Command {
     /// Render a saved report again, in any format
     #[command(after_help = examples::REPORT)]
     Report(ReportFlags),
+    /// Write a hotdiff.toml for this project, and on request a job for its pull requests
+    #[command(after_help = examples::INIT)]
+    Init(InitFlags),
+    /// Serve coding agents by the Model Context Protocol, on standard input and output
+    #[command(after_help = examples::MCP)]
+    Mcp(McpFlags),
     /// Manage the local language model
     #[command(subcommand)]
     #[command(after_help = examples::MODEL)]

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use hotdiff_engine::ReadSettings;
 use hotdiff_report::{OUTPUTS, Output, redact};
 use hotdiff_schema::TreeSize;
 use serde::Serialize;
@@ -31,6 +32,12 @@ impl OutputFlags {
         } else {
             Ok(result)
         }
+    }
+
+    /// Has the profiles read with no more work than the chosen format needs.
+    pub fn suit(&self, reading: &mut ReadSettings) {
+        reading.tree = self.tree_size();
+        reading.skips_hashes = !self.format.shows_provenance();
     }
 
     /// Tells how much of the call tree a result must hold for the chosen format.

@@ -68,9 +68,6 @@ pub struct TriageFlags {
     /// Reverting this suspect recovered this share of the regression; rank the rest again
     #[arg(long, value_parser = tried, value_name = "ID=PERCENT", help_heading = "Ranking")]
     pub tried: Vec<(String, Verified)>,
-    /// Add the model's states to the JSON, for models/training
-    #[arg(long, hide = true)]
-    pub model_states: bool,
 }
 
 #[derive(Args)]
@@ -208,7 +205,7 @@ impl CompareFlags {
         }
         let mut comparison = self.judging.comparison(runs, steps)?;
         comparison.function.clone_from(&self.function);
-        comparison.reading.tree = self.output.tree_size();
+        self.output.suit(&mut comparison.reading);
         Ok(comparison)
     }
 }

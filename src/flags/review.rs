@@ -226,7 +226,7 @@ impl SideFlags {
             logs.before.extend(store.files(&baseline, &[Role::Logs])?);
         }
         let mut comparison = self.judging.comparison(runs, steps)?;
-        comparison.reading.tree = self.output.tree_size();
+        self.output.suit(&mut comparison.reading);
 
         let higher = self
             .higher_is_better

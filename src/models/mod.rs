@@ -32,8 +32,8 @@ pub fn ranker() -> Result<Parameters> {
     Ok(serde_json::from_str(RANKER)?)
 }
 
-/// The model that `--model` stands for. It is verified and loaded when there first are suspects to
-/// score, and never again.
+/// The model that `--model` stands for. It is verified and loaded when there first are rivals to
+/// choose among, and never again.
 pub struct LocalModel {
     choice: Choice,
     loaded: OnceCell<Result<Loaded, Arc<ModelError>>>,
@@ -122,12 +122,11 @@ impl Scorer for LocalModel {
 }
 
 impl Loaded {
-    /// Loads a model from the store, after checking that it is still what was installed.
+    /// Loads a model from the store, if it is still what was installed.
     fn installed(installed: &Installed) -> Result<Self, ModelError> {
-        installed.verify()?;
         let origin = format!("{} {}", installed.repository, installed.revision);
         Ok(Self {
-            model: Model::load(&installed.path)?,
+            model: Model::load_installed(installed)?,
             identity: ModelIdentity {
                 name: installed.name.clone(),
                 sha256: installed.sha256.clone(),
@@ -167,11 +166,9 @@ fn passages(prompt: &Prompt) -> [Passage<'_>; 4] {
 }
 
 /// Turns the model's output for each of the [`passages`] into the numbers that the ranking uses.
-fn opinion([_, new_lines, closing, names]: [PassageOutput; 4]) -> Opinion {
-    let states = new_lines.state.iter().zip(closing.state);
+fn opinion([_, new_lines, _, names]: [PassageOutput; 4]) -> Opinion {
     Opinion {
         names: names.log_likelihood,
         surprise: -new_lines.log_likelihood / new_lines.tokens.max(1) as f64,
-        state: states.map(|(one, other)| (one + other) / 2.0).collect(),
     }
 }

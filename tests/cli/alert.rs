@@ -225,3 +225,18 @@ fn profiles_and_the_push_rank_its_patches() {
             .contains("Draft comment")
     );
 }
+
+#[test]
+fn the_table_has_regressions_first_and_whole_names() {
+    let scratch = Scratch::new();
+    let name = format!("{}cold", "a-very-long-suite ".repeat(8));
+    let rows = "### Improvements:\n| 50% | better | linux | | 2 -> 1 |\n### Regressions:\n";
+    scratch.write(
+        "bug",
+        format!("{rows}| 9% | {name} | linux | | 100 -> 109 |"),
+    );
+
+    let text = scratch.ok("hotdiff alert bug");
+    let first = text.lines().find(|line| line.contains(" linux ")).unwrap();
+    assert!(first.contains("WORSE") && first.ends_with(&name), "{text}");
+}

@@ -16,7 +16,7 @@ fn the_culprit_is_first_and_earns_high() {
         (&report["explained"], &report["model"]),
         (&json!(true), &json!(null))
     );
-    assert!(warnings(&report).contains("hotdiff model pull"));
+    assert_eq!(warnings(&report), "[]");
 }
 
 #[test]

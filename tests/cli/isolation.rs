@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::model::with_model;
+use crate::model::{add_rivals, with_model};
 use crate::scratch::{CC, PROGRAM, Scratch};
 
 const TRIAGE: &str = "triage --before before.txt --after after.txt";
@@ -20,7 +20,7 @@ fn add_regression(scratch: &Scratch) {
 #[test]
 fn no_command_and_no_helper_opens_a_network_socket() {
     let scratch = with_model();
-    add_regression(&scratch);
+    add_rivals(&scratch);
     scratch.write("lab/app.c", PROGRAM);
     scratch.ok("cd lab; git init -q; git add .; git commit -qm first; echo >> app.c");
     scratch.write(
@@ -190,11 +190,11 @@ fn no_path_leads_a_report_out_of_the_repository() {
 #[test]
 fn a_report_records_what_it_was_made_from() {
     let scratch = with_model();
-    add_regression(&scratch);
+    add_rivals(&scratch);
     scratch.ok("git diff > patch");
     let hash = |file: &str| scratch.ok(&format!("sha256sum {file}"))[..64].to_owned();
     let report = scratch.json(
-        "triage --before before.txt --after <(cat after.txt) --diff patch --focus 'hot|cold'",
+        "triage --before before.txt --after <(cat after.txt) --diff patch --focus 'parse|render|idle'",
     );
     let made = &report["provenance"];
     let hashes: Vec<_> = made["inputs"]
@@ -213,7 +213,7 @@ fn a_report_records_what_it_was_made_from() {
             &made["settings"]["threshold"][0],
             &made["settings"]["focus"][0]
         ],
-        ["5%", "hot|cold"]
+        ["5%", "parse|render|idle"]
     );
     assert!(
         made["model"]

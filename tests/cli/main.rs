@@ -1,6 +1,7 @@
 //! Drives the real program, with real compilers, perf, git and the real model.
 #![cfg(target_os = "linux")]
 
+mod agents;
 mod alert;
 mod bad_input;
 mod baselines;
@@ -8,6 +9,7 @@ mod commands;
 mod coverage;
 mod demo;
 mod formats;
+mod init;
 mod isolation;
 mod lab;
 mod model;

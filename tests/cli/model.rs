@@ -8,6 +8,8 @@ use serde_json::Value;
 
 use crate::scratch::{Scratch, warnings};
 
+/// Ranks the changes of [`add_rivals`].
+pub const TRIAGE: &str = "triage --before before.txt --after after.txt --base HEAD";
 const PLAIN: &str = "an ordinary message";
 
 static STORE: LazyLock<&str> = LazyLock::new(|| {
@@ -24,29 +26,26 @@ pub fn with_model() -> Scratch {
 }
 
 #[test]
-fn the_demo_is_scored_as_the_readme_shows() {
+fn the_demo_is_as_the_readme_shows_and_needs_no_model_to_be_loaded() {
     let scratch = with_model();
     let report = scratch.json("demo --pull-model");
-    assert_eq!(
-        report["model"]["sha256"],
-        scratch.ok("sha256sum models/*/model.gguf")[..64]
-    );
-    assert!(report["suspects"][0]["evidence"]["model"].as_f64().unwrap() < 0.0);
-    assert_eq!(warnings(&report), "[]");
+    assert_eq!((&report["model"], &*warnings(&report)), (&Value::Null, "[]"));
     assert!(include_str!("../../README.md").contains(&scratch.ok("hotdiff demo")));
 }
 
 #[test]
 fn its_scores_do_not_depend_on_the_number_of_threads() {
-    let scratch = with_model();
-    let [one, many] =
-        [1, 3].map(|count| scratch.ok(&format!("hotdiff demo --threads {count} --format json")));
+    let scratch = with_model_and_rivals();
+    let [one, many] = [1, 3].map(|count| scratch.json(&format!("{TRIAGE} --threads {count}")));
     assert_eq!(one, many);
+    assert_eq!(
+        one["model"]["sha256"],
+        scratch.ok("sha256sum models/*/model.gguf")[..64]
+    );
 }
 
-/// Commits a program whose two functions both get slower, so that the model has a choice to make.
-fn with_two_suspects() -> Scratch {
-    let scratch = with_model();
+/// Makes a program whose two functions both get slower, so that the model has a choice to make.
+pub fn add_rivals(scratch: &Scratch) {
     scratch.write(
         "app.py",
         "def parse():\n    read(1)\n\ndef render():\n    draw(1)\n",
@@ -60,18 +59,26 @@ fn with_two_suspects() -> Scratch {
         "parse (app.py:2) 4000\nrender (app.py:5) 3900\nidle 900",
     );
     scratch.ok("git init -q; git add app.py; git commit -qm first");
+    change_both(scratch, PLAIN, PLAIN);
+}
+
+fn with_model_and_rivals() -> Scratch {
+    let scratch = with_model();
+    add_rivals(&scratch);
     scratch
 }
 
-/// Changes both functions, with this string and this comment on the new line of `render`, and
-/// returns the evidence about `parse` and about `render`.
-fn evidence_with(scratch: &Scratch, string: &str, comment: &str, flags: &str) -> [Value; 2] {
+/// Changes both functions, with this string and this comment on the new line of `render`.
+fn change_both(scratch: &Scratch, string: &str, comment: &str) {
     let parse = "def parse():\n    read(sorted(everything))\n";
     let render = format!("def render():\n    draw(9, \"{string}\")  # {comment}\n");
     scratch.write("app.py", format!("{parse}\n{render}"));
+}
 
-    let triage = "triage --before before.txt --after after.txt --base HEAD";
-    let report = scratch.json(&format!("{triage} {flags}"));
+/// Returns the evidence about `parse` and about `render`, with this string and this comment.
+fn evidence_with(scratch: &Scratch, string: &str, comment: &str, flags: &str) -> [Value; 2] {
+    change_both(scratch, string, comment);
+    let report = scratch.json(&format!("{TRIAGE} {flags}"));
     ["parse", "render"].map(|name| {
         let mut suspects = report["suspects"].as_array().unwrap().iter();
         suspects
@@ -96,7 +103,7 @@ fn number(value: &Value) -> f64 {
 
 #[test]
 fn the_model_votes_on_code_and_not_on_pleas_in_comments_or_strings() {
-    let scratch = with_two_suspects();
+    let scratch = with_model_and_rivals();
     let (plain, vote) = evidence_and_vote(&scratch, "");
     assert!(
         plain
@@ -113,34 +120,32 @@ fn the_model_votes_on_code_and_not_on_pleas_in_comments_or_strings() {
 }
 
 #[test]
-fn a_gguf_file_of_ones_own_is_used_without_the_fitted_head() {
-    let scratch = with_two_suspects();
+fn a_gguf_file_of_ones_own_votes_as_the_stored_model_does() {
+    let scratch = with_model_and_rivals();
     scratch.ok("cp models/*/model.gguf mine.gguf");
-    assert_eq!(
-        scratch.json("demo --model mine.gguf")["model"]["name"],
-        "mine.gguf"
-    );
+    let [own, stored] = ["--model mine.gguf", ""].map(|flag| scratch.json(&format!("{TRIAGE} {flag}")));
 
-    // Of the signals that need no head, only the surprise has a weight. With two suspects, each
-    // one's differs from the mean by half of their difference.
-    let ranker: Value = serde_json::from_str(include_str!("../../models/ranker.json")).unwrap();
-    let ([first, second], vote) = evidence_and_vote(&scratch, "--model mine.gguf");
-    let surprise = (number(&first["surprise"]) - number(&second["surprise"])) / 2.0;
-    let expected = surprise * number(&ranker["signals"]["surprise"]);
-    assert!((vote - expected).abs() < 1e-9, "{vote} {expected}");
-
-    let (_, vote_with_head) = evidence_and_vote(&scratch, "--model smollm2-135m");
-    assert!(
-        (vote_with_head - vote).abs() > 0.01,
-        "{vote_with_head} {vote}"
-    );
+    assert_eq!(own["model"]["name"], "mine.gguf");
+    assert_eq!(own["suspects"], stored["suspects"]);
 }
 
 #[test]
-fn the_demo_finds_a_store_that_is_named_by_a_relative_path() {
-    let report = with_model().ok("HOTDIFF_MODELS=models hotdiff demo --format json");
-    let report: Value = serde_json::from_str(&report).unwrap();
-    assert_eq!(report["model"]["name"], "smollm2-135m");
+fn a_stored_model_that_the_catalogue_no_longer_has_still_ranks() {
+    let scratch = with_model_and_rivals();
+    scratch.ok("mv models/smollm2-135m models/smollm2-360m
+                sed -i s/smollm2-135m/smollm2-360m/ models/*/manifest.json");
+
+    for flag in ["", "--model smollm2-360m"] {
+        let report = scratch.json(&format!("{TRIAGE} {flag}"));
+        assert_eq!(report["model"]["name"], "smollm2-360m");
+    }
+}
+
+#[test]
+fn a_missing_model_is_mentioned_where_it_had_a_choice_to_make() {
+    let scratch = Scratch::new();
+    add_rivals(&scratch);
+    assert!(warnings(&scratch.json(TRIAGE)).contains("hotdiff model pull"));
 }
 
 #[test]
@@ -166,12 +171,12 @@ fn the_quantized_model_knows_english_and_code() {
 
 #[test]
 fn a_damaged_model_is_an_error_only_if_it_was_asked_for() {
-    let scratch = with_model();
+    let scratch = with_model_and_rivals();
     assert!(scratch.ok("hotdiff model verify").contains("intact"));
     scratch.ok("truncate -s 50000000 models/*/model.gguf");
     scratch.refused("model verify", &["model.gguf", "SHA-256"]);
     scratch.refused("demo --model smollm2-135m", &["model.gguf", "cut short"]);
-    assert!(warnings(&scratch.json("demo")).contains("evidence alone"));
+    assert!(warnings(&scratch.json(TRIAGE)).contains("evidence alone"));
 }
 
 #[test]
@@ -213,8 +218,8 @@ fn models_that_cannot_be_had_are_refused() {
     let scratch = Scratch::new();
     scratch.write("notes.gguf", "not a model");
     scratch.refused(
-        "demo --model smollm2-360m",
-        &["hotdiff model pull smollm2-360m"],
+        "demo --model smollm2-135m",
+        &["hotdiff model pull smollm2-135m"],
     );
     scratch.refused(
         "demo --model notes.gguf",

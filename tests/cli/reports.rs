@@ -1,7 +1,5 @@
 //! The formats of a report, and the settings that shape it.
 
-use std::path::Path;
-
 use crate::scratch::Scratch;
 
 const COMPARE: &str = "compare --before before.txt --after after.txt";
@@ -19,17 +17,31 @@ fn with_profiles() -> Scratch {
 #[test]
 fn the_page_works_in_a_browser_and_the_formats_fit_their_schemas() {
     let (scratch, root) = (Scratch::new(), env!("CARGO_MANIFEST_DIR"));
-    if !Path::new(root).join("node_modules").exists() {
-        let installed = std::process::Command::new("npm")
-            .arg("ci")
-            .current_dir(root)
-            .status();
-        assert!(installed.unwrap().success());
-    }
     let outcome = scratch.run(&format!(
         "HOTDIFF=$(which hotdiff) node --test '{root}'/tests/browser/*.test.mjs"
     ));
     assert_eq!(outcome.status, 0, "{}{}", outcome.stdout, outcome.stderr);
+}
+
+#[test]
+fn the_printed_revert_works_in_an_interactive_zsh() {
+    let scratch = Scratch::new();
+    let source = scratch.ok("cp -r $SAMPLES/demo/* .; touch .zshrc
+         hotdiff triage --before before --after after --symbols symbols --repo source --diff change.diff > report || true
+         grep -m 1 print-patch report | zsh -i > /dev/null
+         cat source/sessions.c");
+    assert!(source.contains("last_sweep >= 60"));
+}
+
+#[test]
+fn a_speed_up_is_called_one_in_every_format() {
+    let scratch = with_profiles();
+    for format in ["text", "markdown", "json", "sarif", "html"] {
+        let report = scratch.ok(&format!(
+            "hotdiff compare --before after.txt --after before.txt --format {format}"
+        ));
+        assert!(report.contains("Improvement"), "{report}");
+    }
 }
 
 #[test]

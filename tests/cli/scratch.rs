@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
-/// `.ci/run` installs py-spy here.
+/// `scripts/test.sh` installs py-spy and pytest here.
 const PYTHON_TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/python/bin");
 
 pub const PROGRAM: &str = include_str!("../../profiles-samples/formats/programs/app.c");

@@ -4,9 +4,9 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::sync::mpsc::{Receiver, channel};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::model::with_model;
+use crate::model::{TRIAGE, add_rivals, with_model};
 use crate::scratch::Scratch;
 
 fn installed(scratch: &Scratch) -> Vec<String> {
@@ -68,19 +68,16 @@ fn with_tiny_bundle() -> Scratch {
 #[test]
 fn an_exported_model_gives_the_same_report_elsewhere() {
     let scratch = with_model();
-    let here = scratch.json("demo");
+    add_rivals(&scratch);
+    let here = scratch.json(TRIAGE);
+    assert_eq!(here["model"]["name"], "smollm2-135m");
     scratch.ok("hotdiff model export; rm -r models; mkdir open; cd open; tar -xf ../smollm2-135m.tar
          sha256sum --check SHA256SUMS; grep -q 'Apache License' LICENSE; hotdiff model import ../smollm2-135m.tar");
-    assert_eq!(scratch.json("demo"), here);
+    assert_eq!(scratch.json(TRIAGE), here);
 
     scratch.ok("mkdir app; cp $(which hotdiff) app; mv models app; ln -s app/hotdiff link");
-    assert_eq!(
-        scratch
-            .ok("./link demo --format json")
-            .parse::<Value>()
-            .unwrap(),
-        here
-    );
+    let beside = scratch.json_of(&format!("./link {TRIAGE} --format json"));
+    assert_eq!(beside, here);
 }
 
 #[test]
@@ -105,8 +102,9 @@ fn every_kind_of_source_is_imported_and_scores() {
         "Do as you like."
     );
     assert!(scratch.ok("hotdiff model list").contains("mit  Tiny Llama"));
+    add_rivals(&scratch);
     assert_eq!(
-        scratch.json("demo --model own.q8")["model"]["name"],
+        scratch.json(&format!("{TRIAGE} --model own.q8"))["model"]["name"],
         "own.q8"
     );
 
@@ -119,7 +117,8 @@ fn every_kind_of_source_is_imported_and_scores() {
 fn a_bundle_of_version_1_is_imported() {
     let scratch = Scratch::new();
     scratch.ok("hotdiff model import $SAMPLES/stored/bundle-v1.tar");
-    assert_eq!(scratch.json("demo")["model"]["name"], "tiny-llama");
+    add_rivals(&scratch);
+    assert_eq!(scratch.json(TRIAGE)["model"]["name"], "tiny-llama");
 }
 
 #[test]

@@ -113,12 +113,9 @@ fn a_constant_is_tied_to_the_function_that_uses_it() {
         &BEFORE.replace("search:10 1000", "search:10 8000"),
     ));
     assert_first(&report, 1, "medium");
-    assert!(
-        report["suspects"][0]["why"]
-            .as_str()
-            .unwrap()
-            .starts_with("LIMIT is used by search, which went from 1000 to 8000")
-    );
+    assert!(report["suspects"][0]["why"].as_str().unwrap().starts_with(
+        "This changes LIMIT. That is used by search, whose cost went from 1000 to 8000"
+    ));
 }
 
 #[test]

@@ -181,9 +181,12 @@ impl ChangeSet {
         change.subject(&self.files)
     }
 
-    /// Finds what a change says that is new, once its wording is set aside.
-    pub fn gist(&self, change: &Change) -> Gist {
-        Gist::of(change, &self.files)
+    /// Finds what each change says that is new, once its wording is set aside.
+    pub fn gists(&self) -> Vec<Gist> {
+        self.changes
+            .par_chunk_by(|one, next| (one.old, one.new) == (next.old, next.new))
+            .flat_map_iter(|changes| Gist::of_each(changes, &self.files))
+            .collect()
     }
 
     /// Returns the lines that a part removes.

@@ -6,6 +6,8 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
+use rustc_hash::FxHashSet;
+
 use crate::tokens::{is_word, tokens};
 use crate::{Change, ChangeKind, DefinitionRef, FileDiff, Line, Part, Source};
 
@@ -55,18 +57,22 @@ impl Gist {
         self.came.iter().chain(&self.went).map(String::as_str)
     }
 
-    /// Compares the terms on the lines that a change removes with those on the lines that it adds.
-    pub(crate) fn of(change: &Change, files: &[FileDiff]) -> Self {
-        let old_tokens = tokens_of_definition(change.old, files, |file| &file.old);
-        let new_tokens = tokens_of_definition(change.new, files, |file| &file.new);
+    /// Compares, for each of some changes of one definition, the terms on the lines that it removes
+    /// with those on the lines that it adds. The definition is read once for all of them.
+    pub(crate) fn of_each(changes: &[Change], files: &[FileDiff]) -> Vec<Self> {
+        let old_tokens = tokens_of_definition(changes[0].old, files, |file| &file.old);
+        let new_tokens = tokens_of_definition(changes[0].new, files, |file| &file.new);
 
-        let removed = terms_of_side(change, files, Part::removed, &new_tokens);
-        let added = terms_of_side(change, files, Part::added, &old_tokens);
-        Self {
-            came: surplus(&added, &removed),
-            went: surplus(&removed, &added),
-            moves: moves_a_statement(change, files),
-        }
+        let gists = changes.iter().map(|change| {
+            let removed = terms_of_side(change, files, Part::removed, &new_tokens);
+            let added = terms_of_side(change, files, Part::added, &old_tokens);
+            Self {
+                came: surplus(&added, &removed),
+                went: surplus(&removed, &added),
+                moves: moves_a_statement(change, files),
+            }
+        });
+        gists.collect()
     }
 }
 
@@ -86,9 +92,9 @@ fn tokens_of_definition(
     definition: Option<DefinitionRef>,
     files: &[FileDiff],
     side: fn(&FileDiff) -> &Source,
-) -> BTreeSet<&str> {
+) -> FxHashSet<&str> {
     let Some(DefinitionRef { file, definition }) = definition else {
-        return BTreeSet::new();
+        return FxHashSet::default();
     };
     let lines = side(&files[file]).own_lines(Some(definition));
     lines.flat_map(|line| tokens(&line.code)).collect()
@@ -100,7 +106,7 @@ fn terms_of_side<'a>(
     change: &Change,
     files: &'a [FileDiff],
     lines_of: fn(&Part, &'a [FileDiff]) -> &'a [Line],
-    other_side: &BTreeSet<&str>,
+    other_side: &FxHashSet<&str>,
 ) -> Terms<'a> {
     let own_lines = change.parts.iter().flat_map(|part| lines_of(part, files));
     let helper_lines = change
@@ -262,7 +268,7 @@ mod tests {
             ("a.rs", &file(old)),
             ("a.rs", &file(new)),
         )]);
-        let gist = set.gist(&set.changes[0]);
+        let gist = set.gists().remove(0);
         let words = |terms: std::collections::BTreeSet<String>| Vec::from_iter(terms).join(" ");
         format!(
             "{}|{}{}",

@@ -1,5 +1,9 @@
 //! Tells edits that cannot change what runs: comments, formatting and consistent renames.
 
+use std::cell::OnceCell;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use crate::edits::Unit;
 use crate::matching::Matching;
 use crate::tokens::{is_word, tokens};
@@ -13,6 +17,9 @@ pub(crate) struct Inertness<'a> {
     pub old: Vec<&'a str>,
     /// The tokens of the whole definition on the after side.
     pub new: Vec<&'a str>,
+    /// The local variables that only the before side has, and those that only the after side has.
+    /// Few edits need them, so they are found when the first one does.
+    one_sided_locals: OnceCell<[FxHashSet<&'a str>; 2]>,
 }
 
 impl<'a> Inertness<'a> {
@@ -29,6 +36,7 @@ impl<'a> Inertness<'a> {
             matching,
             old: old.unwrap_or_default(),
             new: new.unwrap_or_default(),
+            one_sided_locals: OnceCell::new(),
         }
     }
 
@@ -66,13 +74,19 @@ impl<'a> Inertness<'a> {
     /// Returns whether two different tokens name the same thing. They do if a definition was
     /// renamed so, or if one local variable took the place of another throughout this definition.
     fn is_rename(&self, old: &str, new: &str) -> bool {
-        self.matching
-            .renames
-            .contains(&(old.to_owned(), new.to_owned()))
-            || (is_local(old, &self.old)
-                && is_local(new, &self.new)
-                && !self.new.contains(&old)
-                && !self.old.contains(&new))
+        if !is_word(old) || !is_word(new) {
+            return false;
+        }
+        let [went, came] = self.one_sided_locals.get_or_init(|| {
+            [(&self.old, &self.new), (&self.new, &self.old)].map(|(own, other)| {
+                let other: FxHashSet<_> = other.iter().copied().collect();
+                &locals(own) - &other
+            })
+        });
+
+        let renames = &self.matching.renames;
+        (went.contains(old) && came.contains(new))
+            || renames.contains(&(old.to_owned(), new.to_owned()))
     }
 }
 
@@ -110,18 +124,22 @@ pub(crate) fn bracket_step(token: &str) -> i32 {
     }
 }
 
-/// Returns whether a definition with these tokens binds this name itself, and uses it as nothing
-/// but a variable.
-fn is_local(name: &str, tokens: &[&str]) -> bool {
-    let uses: Vec<_> = tokens
-        .windows(4)
-        .filter(|context| context[1] == name)
-        .collect();
-    is_word(name)
-        && !name.starts_with(char::is_uppercase)
-        && uses.len() > 1
-        && uses.iter().any(|context| is_binding(context))
-        && !uses.iter().any(|context| is_member_or_call(context))
+/// Returns the names that a definition with these tokens binds itself, and uses as nothing but
+/// variables.
+fn locals<'a>(tokens: &[&'a str]) -> FxHashSet<&'a str> {
+    let mut uses: FxHashMap<_, Vec<_>> = FxHashMap::default();
+    for context in tokens.windows(4) {
+        uses.entry(context[1]).or_default().push(context);
+    }
+
+    uses.retain(|name, uses| {
+        is_word(name)
+            && !name.starts_with(char::is_uppercase)
+            && uses.len() > 1
+            && uses.iter().any(|context| is_binding(context))
+            && !uses.iter().any(|context| is_member_or_call(context))
+    });
+    uses.into_keys().collect()
 }
 
 /// Returns whether the second of four tokens is a variable that is declared or assigned there, or

@@ -40,7 +40,7 @@ fn is_word_letter(letter: char) -> bool {
 
 /// Returns the length in bytes of the quoted string that `text` starts with, both quotes included,
 /// or `None` if it is not closed. A backslash escapes the next byte.
-fn quoted_length(text: &str) -> Option<usize> {
+pub fn quoted_length(text: &str) -> Option<usize> {
     let bytes = text.as_bytes();
     let mut index = 1;
     while *bytes.get(index)? != bytes[0] {

@@ -80,20 +80,20 @@ impl Groups {
         });
 
         let mut numbers = FxHashMap::default();
-        let mut group_of_sampled_stack = Vec::with_capacity(delta.sampled_stacks.len());
         for stack in &delta.sampled_stacks {
             let next_number = numbers.len();
-            let key = key_of_stack[stack.index()];
-            group_of_sampled_stack.push(*numbers.entry(key).or_insert(next_number));
+            numbers
+                .entry(key_of_stack[stack.index()])
+                .or_insert(next_number);
         }
 
         let count = numbers.len();
         let weigh = |run: &Run| {
             let mut weights = vec![0.0; count];
-            for (stack, group) in delta.sampled_stacks.iter().zip(&group_of_sampled_stack) {
+            for (stack, weight) in &run.own_weights {
                 // A profile of memory can have negative weights, for what was freed. Each group is
                 // later taken as a share of the run's total, so those must not cancel the others.
-                weights[*group] += run.own_weights[stack.index()].abs();
+                weights[numbers[&key_of_stack[stack.index()]]] += weight.abs();
             }
             weights
         };

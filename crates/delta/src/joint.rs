@@ -37,8 +37,9 @@ pub struct Delta {
 /// One run, with its values normalized.
 #[derive(Debug)]
 pub(crate) struct Run {
-    /// The weight of the samples that end in each stack of the joint tree.
-    pub own_weights: Vec<f64>,
+    /// The stacks of the joint tree in which its samples end, in order, each with their weight.
+    /// With many runs, each has few of the tree's stacks.
+    pub own_weights: Vec<(StackId, f64)>,
     /// The cost of each function, by its number in [`Delta::by_function`].
     pub function_costs: Vec<Cost>,
     /// The weight of all samples.
@@ -72,17 +73,14 @@ impl Delta {
         let mut tree = CallTree::default();
         let grafted = graft_runs(&mut tree, inputs, &metric, mode)?;
 
-        // Numbering the functions is slow on a large tree, so the runs are weighed meanwhile.
-        let (mut runs, by_function) = rayon::join(
-            || map_in_parallel(&grafted, |runs| weigh_runs(runs, &tree)),
-            || Tally::new(&tree, |frame| frame.function),
-        );
-        let all_runs = runs.before.par_iter_mut().chain(&mut runs.after);
-        all_runs.for_each(|run| run.function_costs = by_function.sum(&tree, &run.own_weights));
+        let by_function = Tally::new(&tree, |frame| frame.function);
+        let runs = map_in_parallel(&grafted, |runs| {
+            let weighed = runs.par_iter().map(|run| run.weigh(&tree, &by_function));
+            weighed.collect::<Vec<_>>()
+        });
 
         let sampled_stacks = sampled_stacks(&tree, &runs);
-        let mean_weights =
-            map_in_parallel(&runs, |runs| mean_weights(&tree, runs, &sampled_stacks));
+        let mean_weights = map_in_parallel(&runs, |runs| mean_weights(&tree, runs));
         Ok(Self {
             metric,
             mode,
@@ -194,25 +192,28 @@ fn graft(joint: &mut CallTree, tree: &CallTree) -> Vec<Option<StackId>> {
     joint.graft(tree, &frames)
 }
 
-/// Weighs the runs of one side in parallel.
-fn weigh_runs(runs: &[GraftedRun<'_>], joint: &CallTree) -> Vec<Run> {
-    runs.par_iter().map(|run| run.weigh(joint)).collect()
-}
-
 impl GraftedRun<'_> {
-    /// Adds up the run's normalized samples for each stack of the joint tree. The costs of its
-    /// functions are left empty, because the functions are not yet numbered.
-    fn weigh(&self, joint: &CallTree) -> Run {
-        let mut own_weights = vec![0.0; joint.stacks().len()];
+    /// Adds up the run's normalized samples, for each stack and for each function. It goes through
+    /// the run's own tree and not the joint one, whose size grows with the number of runs.
+    fn weigh(&self, joint: &CallTree, by_function: &Tally<TextId>) -> Run {
+        let own_tree = &self.input.profile.tree;
+        let mut weights = vec![0.0; own_tree.stacks().len()];
         for (stack, weight) in self.input.profile.samples_of(self.input.metric) {
-            if let Some(stack) = self.joint_stacks[stack.index()] {
-                own_weights[stack.index()] += weight.value / self.divisor;
-            }
+            weights[stack.index()] += weight.value / self.divisor;
         }
+
+        let in_joint_tree = |stack: StackId| self.joint_stacks[stack.index()];
+        let sampled = own_tree
+            .stacks()
+            .filter(|stack| weights[stack.index()] != 0.0);
+        let mut own_weights: Vec<_> = sampled
+            .filter_map(|stack| Some((in_joint_tree(stack)?, weights[stack.index()])))
+            .collect();
+        own_weights.sort_by_key(|(stack, _)| *stack);
 
         Run {
             own_weights,
-            function_costs: Vec::new(),
+            function_costs: by_function.sum_of_part(joint, own_tree, in_joint_tree, &weights),
             total: self.input.total() / self.divisor,
             samples: independent_samples(self.input),
             longest_stall: longest_stall(self.input),
@@ -222,19 +223,21 @@ impl GraftedRun<'_> {
 
 /// Lists the stacks in which a sample of any run ends. The tree's other stacks are their callers.
 fn sampled_stacks(tree: &CallTree, runs: &Pair<Vec<Run>>) -> Vec<StackId> {
+    let mut is_sampled = vec![false; tree.stacks().len()];
+    for (stack, _) in runs.iter().flatten().flat_map(|run| &run.own_weights) {
+        is_sampled[stack.index()] = true;
+    }
     tree.stacks()
-        .filter(|stack| {
-            let mut all_runs = runs.iter().flatten();
-            all_runs.any(|run| run.own_weights[stack.index()] != 0.0)
-        })
+        .filter(|stack| is_sampled[stack.index()])
         .collect()
 }
 
-/// Averages each stack's own weight over some runs. Only the sampled stacks can have any.
-fn mean_weights(tree: &CallTree, runs: &[Run], sampled_stacks: &[StackId]) -> Vec<f64> {
-    let mut means = vec![0.0; tree.stacks().len()];
-    for stack in sampled_stacks {
-        means[stack.index()] = mean(runs.iter().map(|run| run.own_weights[stack.index()]));
+/// Averages each stack's own weight over some runs.
+fn mean_weights(tree: &CallTree, runs: &[Run]) -> Vec<f64> {
+    let mut sums = vec![0.0; tree.stacks().len()];
+    for (stack, weight) in runs.iter().flat_map(|run| &run.own_weights) {
+        sums[stack.index()] += weight;
     }
-    means
+    sums.iter_mut().for_each(|sum| *sum /= runs.len() as f64);
+    sums
 }

@@ -5,7 +5,7 @@
 
 use std::hash::Hash;
 
-use hotdiff_profile::{CallTree, Frame, FrameId};
+use hotdiff_profile::{CallTree, Frame, FrameId, StackId};
 use rustc_hash::FxHashMap;
 
 /// What a function, line or path costs.
@@ -54,21 +54,35 @@ impl<K: Copy + Eq + Hash> Tally<K> {
     }
 
     /// Returns the cost of each key, given the weight of the samples that end in each stack.
+    pub fn sum(&self, tree: &CallTree, own_weights: &[f64]) -> Vec<Cost> {
+        self.sum_of_part(tree, tree, Some, own_weights)
+    }
+
+    /// Does as [`Self::sum`] for the weights of a `part`: a tree that was copied into the `whole`
+    /// one, which this tally is of. `in_whole` gives the id that each of its stacks has there.
     ///
     /// Only a key's outermost call adds to its total, or recursion would count a sample twice.
-    pub fn sum(&self, tree: &CallTree, own_weights: &[f64]) -> Vec<Cost> {
+    pub fn sum_of_part(
+        &self,
+        whole: &CallTree,
+        part: &CallTree,
+        in_whole: impl Fn(StackId) -> Option<StackId>,
+        own_weights: &[f64],
+    ) -> Vec<Cost> {
         let mut costs = vec![Cost::default(); self.keys.len()];
         let mut with_callees = own_weights.to_vec();
 
         // A stack comes after its caller, so going backwards finishes all its callees before it.
-        for stack in tree.stacks().rev() {
+        for stack in part.stacks().rev() {
             let index = stack.index();
-            if let Some(caller) = tree.parent(stack) {
+            if let Some(caller) = part.parent(stack) {
                 with_callees[caller.index()] += with_callees[index];
             }
-            if let Some(key) = self.key_of_frame[tree.leaf(stack).index()] {
+            if let Some(stack) = in_whole(stack)
+                && let Some(key) = self.key_of_frame[whole.leaf(stack).index()]
+            {
                 costs[key].own += own_weights[index];
-                if self.is_outermost[index] {
+                if self.is_outermost[stack.index()] {
                     costs[key].total += with_callees[index];
                 }
             }

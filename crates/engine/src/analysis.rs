@@ -14,8 +14,8 @@ use crate::diff::OpenDiff;
 use crate::since_commit::SinceCommit;
 use crate::suspects::Suspects;
 use crate::{
-    Counts, Diff, DiffSource, Error, Findings, Ranker, Run, confidence, coverage, location_of,
-    provenance,
+    Counts, Diff, DiffSource, Error, Findings, Inquiry, Ranker, Run, confidence, coverage,
+    location_of, provenance,
 };
 
 /// The findings about two sides, the diff between them, and the suspects so far.
@@ -139,6 +139,11 @@ impl<'a> Analysis<'a> {
             ranker,
             unproven: ranked.triage,
         })
+    }
+
+    /// Keeps its findings and its diff, and lets go of the ranker.
+    pub(crate) fn into_inquiry(self) -> Inquiry {
+        Inquiry::of_sides(self.findings, Some(self.diff))
     }
 
     /// Returns the changes of its diff.

@@ -63,6 +63,10 @@ pub enum Error {
         wanted: String,
         matches: Vec<String>,
     },
+    #[error("this result has no call tree, since its runs were not recorded")]
+    NoCallTree,
+    #[error("this result has no diff; `triage` and `run` have one")]
+    NoDiff,
     #[error("{}: {cause}", .path.display())]
     Results { path: PathBuf, cause: ResultsError },
     #[error("{}: this folder holds no results, traces or profiles; name the files, or a folder with one file for each run", .0.display())]

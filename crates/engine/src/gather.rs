@@ -13,10 +13,8 @@ use walkdir::{DirEntry, WalkDir};
 use crate::load::is_run;
 use crate::{Error, Steps, provenance};
 
-/// The first bytes of perf's and Flight Recorder's files, which are too large to be read only to
-/// learn what they are.
-const PROFILE_MARKS: [&[u8]; 2] = [b"PERFILE2", b"FLR\0"];
-const LONGEST_MARK: u64 = 8;
+/// This much of a file's start tells whether it is a profile, unless it is JSON or compressed.
+const ENOUGH_TO_TELL: u64 = 256 << 10;
 /// Criterion keeps a sample at `GROUP/FUNCTION/VALUE/new/sample.json`. One more level lets the
 /// folder above criterion's own be named.
 const DEEPEST_SAMPLE: usize = 6;
@@ -110,7 +108,7 @@ impl File {
 
     /// Reads a file as results or traces, or else recognizes it as a profile.
     fn read(path: &Path) -> Result<Self, Error> {
-        if starts_with_profile_mark(path) {
+        if starts_as_profile(path) {
             return Ok(Self::profile(path));
         }
 
@@ -240,16 +238,17 @@ fn files_below(folder: &Path, depth: usize) -> Vec<PathBuf> {
     paths.filter(|path| is_run(path)).collect()
 }
 
-/// Looks at the first bytes of a file. A pipe is left alone, because the look would consume them.
-fn starts_with_profile_mark(path: &Path) -> bool {
+/// Tells from a file's start that it is a profile, so that a large one is not read whole only to
+/// learn what it is. A pipe is left alone, because the look would consume its start.
+fn starts_as_profile(path: &Path) -> bool {
     let mut start = Vec::new();
     if path.is_file()
         && let Ok(file) = std::fs::File::open(path)
     {
         // If the file cannot be read, the attempt to read all of it says why.
-        _ = file.take(LONGEST_MARK).read_to_end(&mut start);
+        _ = file.take(ENOUGH_TO_TELL).read_to_end(&mut start);
     }
-    PROFILE_MARKS.iter().any(|mark| start.starts_with(mark))
+    hotdiff_profile::is_start_of_profile(&start)
 }
 
 /// Returns whether a file that the readers of results refused is a profile.

@@ -9,7 +9,7 @@
 //! use hotdiff_schema::Pair;
 //!
 //! let runs = Pair { before: vec!["before.data".into()], after: vec!["after.data".into()] };
-//! let report = compare(&CompareSettings::new(runs))?;
+//! let (report, _) = compare(&CompareSettings::new(runs))?;
 //! assert_eq!(report.schema, 1);
 //! # Ok::<(), hotdiff_engine::Error>(())
 //! ```
@@ -23,6 +23,7 @@ mod error;
 mod findings;
 mod gather;
 mod history;
+mod inquiry;
 mod load;
 mod pipeline;
 mod provenance;
@@ -43,6 +44,7 @@ pub use error::Error;
 pub use findings::Findings;
 pub use gather::is_recording;
 pub use history::version;
+pub use inquiry::Inquiry;
 pub use load::{Run, paths_of};
 pub use pipeline::{compare, revert_patch, symbolize, top, triage};
 pub use review::{alert, list, review};

@@ -1,24 +1,29 @@
-//! The commands that start from profiles, each as the list of its steps.
+//! The commands that start from profiles, each as the list of its steps. Beside its result, each
+//! returns an [`Inquiry`] for further questions.
 
 use std::path::Path;
 
 use hotdiff_delta::{Delta, Normalization};
 use hotdiff_git::GitError;
 use hotdiff_profile::Profile;
-use hotdiff_rank::drill_down;
 use hotdiff_report::wording;
 use hotdiff_schema::{
     Drill, Listing, Pair, Provenance, Report, Runs, Step, Triage, Trials, Warning,
 };
 
 use crate::diff::OpenDiff;
+use crate::inquiry::{self, Inquiry, Measured};
 use crate::{
     Analysis, CompareSettings, Diff, Error, Findings, Ranker, ReadSettings, Run, provenance,
     quality,
 };
 
 /// Lists the functions of one profile. `function` names one to show in detail.
-pub fn top(path: &Path, reading: &ReadSettings, function: Option<&str>) -> Result<Listing, Error> {
+pub fn top(
+    path: &Path,
+    reading: &ReadSettings,
+    function: Option<&str>,
+) -> Result<(Listing, Inquiry), Error> {
     let run = Run::read(path, reading)?;
 
     // Compared with itself, a profile can use all that is written for two sides.
@@ -32,7 +37,7 @@ pub fn top(path: &Path, reading: &ReadSettings, function: Option<&str>) -> Resul
         })?;
     let overview = hotdiff_delta::list(run.input(), &delta);
 
-    Ok(Listing {
+    let listing = Listing {
         warnings: wording::warnings(&warnings_of(&run)),
         metrics: overview.metrics,
         modules: overview.modules,
@@ -44,7 +49,12 @@ pub fn top(path: &Path, reading: &ReadSettings, function: Option<&str>) -> Resul
         top: overview.top,
         lines: overview.lines,
         tree: delta.report_tree(reading.tree),
-    })
+    };
+    let inquiry = Inquiry {
+        measured: Measured::Profile(Box::new(delta)),
+        diff: None,
+    };
+    Ok((listing, inquiry))
 }
 
 /// Returns one profile with its functions resolved, and the warnings about it.
@@ -55,10 +65,10 @@ pub fn symbolize(path: &Path, reading: &ReadSettings) -> Result<(Profile, Vec<Wa
 }
 
 /// Decides whether the after side is slower.
-pub fn compare(settings: &CompareSettings) -> Result<Report, Error> {
+pub fn compare(settings: &CompareSettings) -> Result<(Report, Inquiry), Error> {
     let mut findings = Findings::of_files(settings)?;
     findings.function = drill(findings.delta.as_ref(), settings.function.as_deref(), None)?;
-    Ok(findings.report(None))
+    Ok((findings.report(None), Inquiry::of_sides(findings, None)))
 }
 
 /// Decides whether the after side is slower, and ranks the diff's changes if it is. `tried` is
@@ -68,7 +78,7 @@ pub fn triage(
     diff: &Diff,
     tried: &Trials,
     ranker: Ranker<'_>,
-) -> Result<Report, Error> {
+) -> Result<(Report, Inquiry), Error> {
     let steps = &settings.reading.steps;
     let (findings, diff) = rayon::join(
         || Findings::of_files(settings).inspect(|_| steps.begin(Step::ReadingDiff)),
@@ -82,7 +92,8 @@ pub fn triage(
             findings.warnings.push(Warning::NoGit {
                 cause: cause.to_string(),
             });
-            return Ok(findings.report(Some(Triage::default())));
+            let report = findings.report(Some(Triage::default()));
+            return Ok((report, Inquiry::of_sides(findings, None)));
         }
         diff => diff?,
     };
@@ -96,7 +107,8 @@ pub fn triage(
         settings.function.as_deref(),
         Some(&diff),
     )?;
-    Ok(Analysis::with_trials(findings, diff, tried, ranker)?.report())
+    let analysis = Analysis::with_trials(findings, diff, tried, ranker)?;
+    Ok((analysis.report(), analysis.into_inquiry()))
 }
 
 /// Returns the patch that reverts one change of a diff, and nothing else.
@@ -117,20 +129,8 @@ fn drill(
     name: Option<&str>,
     diff: Option<&OpenDiff>,
 ) -> Result<Option<Drill>, Error> {
-    let Some((delta, name)) = delta.zip(name) else {
-        return Ok(None);
-    };
-    let diff = match diff {
-        Some(diff) => diff,
-        None => &OpenDiff::empty(Path::new(".")),
-    };
-
-    match drill_down(delta, name, &diff.changes, &diff.sources) {
-        Ok(drill) => Ok(Some(drill)),
-        Err(matches) if matches.is_empty() => Err(Error::NoSuchFunction(name.to_owned())),
-        Err(matches) => Err(Error::AmbiguousFunction {
-            wanted: name.to_owned(),
-            matches,
-        }),
-    }
+    delta
+        .zip(name)
+        .map(|(delta, name)| inquiry::drill(delta, name, diff, Path::new(".")))
+        .transpose()
 }

@@ -30,6 +30,9 @@ pub struct ReadSettings {
     pub source_map: Vec<(String, String)>,
     /// How much of their call tree the report keeps.
     pub tree: TreeSize,
+    /// Whether to leave their SHA-256 empty, for a result that will not show it. Hashing a large
+    /// file can take longer than all the rest.
+    pub skips_hashes: bool,
     /// Whether they were recorded a moment ago, so that their binaries cannot be other builds.
     pub is_fresh: bool,
     /// Who is told how far the work has come.
@@ -92,8 +95,6 @@ pub struct RankSettings {
     pub parameters: Parameters,
     /// The most suspects to list.
     pub most_suspects: usize,
-    /// Whether to report the model's states, for fitting a head.
-    pub keeps_states: bool,
 }
 
 /// Two sides' results, and all that can explain them.
@@ -151,7 +152,6 @@ impl RankSettings {
         Self {
             parameters,
             most_suspects: USUAL_SUSPECTS,
-            keeps_states: false,
         }
     }
 }

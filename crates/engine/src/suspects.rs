@@ -19,7 +19,7 @@ const MOST_WITH_COMMIT: usize = 12;
 pub struct Ranker<'a> {
     /// The weights, and how many suspects are wanted.
     pub settings: &'a RankSettings,
-    /// The language model, which is asked only if there are suspects.
+    /// The language model, which is asked only if it could change the first suspect.
     pub scorer: &'a dyn Scorer,
 }
 
@@ -207,7 +207,6 @@ impl Suspects<'_> {
             clue,
             has_same_input: findings.experiment.is_some(),
             most_suspects: ranker.settings.most_suspects,
-            keeps_states: ranker.settings.keeps_states,
         };
         hotdiff_rank::rank(case, ranker.scorer)
             .map(Some)

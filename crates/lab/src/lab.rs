@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use hotdiff_engine::{Diff, DiffSource};
 use hotdiff_git::ScratchRepo;
-use hotdiff_schema::{Note, Pair, Progress, Step, Stop, Warning};
+use hotdiff_schema::{Experiment, Note, Pair, Progress, Step, Stop, Warning};
 
 use crate::checkouts::Checkouts;
 use crate::process::{Input, Usage, is_interrupted};
@@ -67,7 +67,11 @@ impl<'a> Lab<'a> {
             .saved_changes
             .as_ref()
             .map(|saved| saved.scratch_repo.as_path());
-        let scratch = ScratchRepo::create(&session.path.join("git"), &plan.repo, earlier)?;
+        let scratch = ScratchRepo::create(
+            &session.path.join(Experiment::REPOSITORY),
+            &plan.repo,
+            earlier,
+        )?;
 
         let after = match (&plan.head, &plan.saved_changes) {
             (Some(head), _) => head.clone(),

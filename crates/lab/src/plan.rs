@@ -154,7 +154,7 @@ impl Plan {
 
         // The user's work tree may have changed since. So the earlier experiment's snapshot of it
         // is used, for as long as that experiment's scratch repository exists.
-        let scratch_repo = earlier.kept_in.join("git");
+        let scratch_repo = earlier.repository();
         if self.head.is_none() && scratch_repo.is_dir() {
             let commit = earlier.built.after.clone();
             self.saved_changes = Some(SavedChanges {

@@ -13,8 +13,8 @@ use std::sync::{Mutex, PoisonError};
 use candle_core::quantized::gguf_file::Content;
 use candle_core::quantized::{GgmlDType, QMatMul, QTensor};
 use candle_core::{D, Device, Module, Result, Tensor, bail};
+use candle_nn::RmsNorm;
 use candle_nn::rotary_emb::{rope, rope_i};
-use candle_transformers::quantized_nn::RmsNorm;
 use rayon::prelude::*;
 
 /// Weights without a fast kernel are expanded to f32, which runs several times faster, but only
@@ -336,7 +336,11 @@ impl<R: Read + Seek> Loader<'_, R> {
     }
 
     fn norm(&self, name: &str) -> Result<RmsNorm> {
-        RmsNorm::from_qtensor(self.tensor(&format!("{name}.weight"))?, self.epsilon)
+        let weight = self.tensor(&format!("{name}.weight"))?;
+        Ok(RmsNorm::new(
+            weight.dequantize(&weight.device())?,
+            self.epsilon,
+        ))
     }
 
     fn linear(&self, name: &str) -> Result<Linear> {

@@ -1,4 +1,4 @@
-//! A loaded model, and what it gives for a text: how likely each part is, and its state there.
+//! A loaded model, and what it gives for a text: how likely each part is.
 
 use std::fs::File;
 use std::io::BufReader;
@@ -9,9 +9,9 @@ use candle_core::quantized::gguf_file::{Content, Value};
 use candle_core::quantized::tokenizer::TokenizerFromGguf;
 use tokenizers::Tokenizer;
 
-use crate::ModelError;
 use crate::convert::TOKENIZER_KEY;
 use crate::decoder::Decoder;
+use crate::{Installed, ModelError};
 
 /// Time grows with the tokens, so a long passage loses its end.
 const MOST_PASSAGE_TOKENS: usize = 96;
@@ -42,8 +42,6 @@ pub struct PassageOutput {
     /// The natural logarithm of its probability after the passages before it, or 0 if it was only
     /// read.
     pub log_likelihood: f64,
-    /// The mean of the last layer's states of its tokens.
-    pub state: Vec<f32>,
 }
 
 /// A passage's tokens among those of all prompts.
@@ -76,6 +74,12 @@ impl Model {
                 .and_then(|id| id.to_u32().ok())
                 .filter(|_| wants_opening),
         })
+    }
+
+    /// Loads a model of the store, and checks meanwhile that it is still what was installed.
+    pub fn load_installed(installed: &Installed) -> Result<Self, ModelError> {
+        let (verified, model) = rayon::join(|| installed.verify(), || Self::load(&installed.path));
+        verified.and(model)
     }
 
     /// Checks that a file is a whole GGUF file, without reading its weights.
@@ -142,15 +146,11 @@ impl Model {
         let mut logarithms = self
             .log_probabilities(&states, &prompts.concat(), &positions)?
             .into_iter();
-        let output = |stretch: &Stretch| {
-            let sum = states.narrow(0, stretch.start, stretch.length)?.sum(0)?;
-            Ok(PassageOutput {
-                tokens: stretch.length,
-                log_likelihood: logarithms.by_ref().take(scored(stretch).len()).sum(),
-                state: (sum / stretch.length.max(1) as f64)?.to_vec1()?,
-            })
+        let output = |stretch: &Stretch| PassageOutput {
+            tokens: stretch.length,
+            log_likelihood: logarithms.by_ref().take(scored(stretch).len()).sum(),
         };
-        stretches.iter().map(output).collect()
+        Ok(stretches.iter().map(output).collect())
     }
 
     /// Of the tokens at these positions, each from the state before it.

@@ -25,6 +25,7 @@ mod unwind;
 
 pub use error::ReadError;
 pub use format::Format;
+pub use formats::is_start_of_profile;
 pub use formats::pprof::write as write_pprof;
 pub use input::{
     ReadOptions, TimeRange, decode_text, read_at_most, read_bytes, read_file, read_inflated,

@@ -39,8 +39,6 @@ pub struct Case<'a> {
     pub has_same_input: bool,
     /// The most open suspects to list. Those that a revert has settled are listed besides.
     pub most_suspects: usize,
-    /// Whether to return the language model's states, for fitting a head.
-    pub keeps_states: bool,
 }
 
 /// The suspects for a regression.

@@ -12,13 +12,12 @@
 use hotdiff_change::{Change, ChangeKind, Gist};
 use hotdiff_profile::names;
 use hotdiff_schema::{FunctionDelta, Pair, Side};
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::Case;
 use crate::attribute::{Attribution, ChangeCosts, FunctionCosts};
 use crate::connect::{Chain, TraceFit, TracedCode, Uses};
-use crate::features::Words;
+use crate::features::{FileUse, Words, growth_of_matching};
 use crate::locate::{Code, Places, Subject};
 
 /// What is known about the regression, worked out once for all changes.
@@ -36,6 +35,10 @@ pub(crate) struct Findings<'a> {
     /// For each word in the profiles' function names, the highest inclusive cost of such a
     /// function.
     pub cost_by_word: FxHashMap<&'a str, Pair<f64>>,
+    /// The excess cost of running regular expressions.
+    pub growth_of_matching: f64,
+    /// Whether each file of the diff ran.
+    file_uses: Vec<FileUse>,
 }
 
 /// A change that could be the cause, with what is known about it.
@@ -54,6 +57,8 @@ pub(crate) struct Candidate<'a> {
     pub definition_chain: Chain,
     /// How a field or a constant on its lines leads to grown functions.
     pub mention_chain: Chain,
+    /// How a call on its lines leads to a grown function, where the stacks do not show that.
+    pub hidden_call: Chain,
     /// The excess cost that starts in any function of its file.
     pub growth_in_file: f64,
     /// How it fits what traces say, if there are any and it does.
@@ -69,16 +74,14 @@ impl<'a> Findings<'a> {
         code.load_files_named_after(case.clue.and_then(|clue| clue.method.as_deref()));
         let places = Places::new(case.delta, &mut code);
 
-        let changes = &case.changes.changes;
-        let gists: Vec<_> = changes
-            .par_iter()
-            .map(|change| case.changes.gist(change))
-            .collect();
+        let gists = case.changes.gists();
         let attribution = Attribution::new(&case, &code, &places, &gists);
 
         let growth = hotdiff_delta::growth(case.delta, case.judgement.drift);
         let largest_attributed = largest_attributed_excess(&attribution, &gists);
         Self {
+            growth_of_matching: growth_of_matching(&case, &code, &attribution),
+            file_uses: FileUse::of_each(&code, &attribution),
             case,
             code,
             places,
@@ -122,6 +125,7 @@ impl<'a> Findings<'a> {
                 function: self.attribution.function(costs.subject),
                 definition_chain: Chain::from_definition(&uses, change),
                 mention_chain: Chain::from_mentions(&uses, change),
+                hidden_call: Chain::from_hidden_calls(&uses, change),
                 growth_in_file: growth_by_file.get(&file).copied().unwrap_or(0.0),
                 trace_fit: traced.as_ref().and_then(|traced| traced.fit(change, gist)),
             });
@@ -173,6 +177,11 @@ impl Candidate<'_> {
             Subject::Defined(side, definition) => code.definition(side, definition).name.clone(),
             Subject::Named(name) => case.delta.tree.text(name).to_owned(),
         })
+    }
+
+    /// Tells whether the change's file ran.
+    pub fn file_use(&self) -> FileUse {
+        self.findings.file_uses[self.change.parts[0].new.file]
     }
 
     /// Returns the share of the regression that is in the change's function and all that it calls.

@@ -71,7 +71,6 @@ impl Fixture {
             coverage: None,
             has_same_input: true,
             most_suspects: usize::MAX,
-            keeps_states: false,
         }
     }
 

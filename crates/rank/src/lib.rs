@@ -55,6 +55,4 @@ pub use drill::{drill_down, drill_into_source};
 pub use features::Feature;
 pub use locate::Sources;
 pub use pipeline::rank;
-pub use score::{
-    Head, Opinion, Parameters, Prompt, Reply, Scorer, ScorerError, Thresholds, Weights,
-};
+pub use score::{Opinion, Parameters, Prompt, Reply, Scorer, ScorerError, Thresholds, Weights};

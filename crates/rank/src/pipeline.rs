@@ -13,9 +13,9 @@ use crate::{Case, Ranking, Reply, Scorer, ScorerError, features};
 
 /// Ranks the changes of a diff as causes of a regression that the profiles show. The measurements
 /// decide the suspects and their confidences. The language model behind `scorer` can then only
-/// reorder suspects of equal confidence.
+/// choose among close rivals for first place.
 ///
-/// `scorer` is asked at most once, and only if there are suspects. Its error is the only one.
+/// `scorer` is asked at most once, and only if there are such rivals. Its error is the only one.
 pub fn rank(case: Case<'_>, scorer: &dyn Scorer) -> Result<Ranking, ScorerError> {
     let findings = Findings::gather(case);
     let candidates = findings.candidates();
@@ -50,9 +50,7 @@ pub fn rank(case: Case<'_>, scorer: &dyn Scorer) -> Result<Ranking, ScorerError>
             origin,
             opinions,
         } => {
-            // The model has read the whole shortlist, so no opinion is missing.
-            let opinions = opinions.into_iter().map(Some);
-            standings.add_votes(opinions, &model.name, case.parameters);
+            standings.add_votes(opinions, case.parameters);
             ranking.model = Some(model);
             ranking.model_origin = origin;
         }
@@ -91,7 +89,7 @@ fn contest(findings: &Findings<'_>, candidates: &[Candidate<'_>]) -> Contest {
     }
 }
 
-/// Has the language model read the shortlist, which is the best few open suspects. Without any it
+/// Has the language model read the shortlist, which is the rivals for first place. Without any it
 /// is not asked, and so not loaded, and the reply is as if the user had wanted no model.
 fn ask_model(
     scorer: &dyn Scorer,
@@ -150,23 +148,20 @@ mod tests {
     }
 
     #[test]
-    fn a_missing_model_is_a_warning_only_if_there_are_suspects() {
+    fn a_missing_model_is_a_warning_only_if_it_had_a_choice_to_make() {
         let cause = "it is gone".to_owned();
         let scorer = Replying(Reply::Unavailable {
             cause: cause.clone(),
         });
         let warnings = |fixture: Fixture| rank(fixture.case(), &scorer).unwrap().warnings;
 
-        assert_eq!(
-            warnings(two_suspects()),
-            [Warning::ModelUnavailable { cause }]
+        let rivals = Fixture::new(
+            "def first():\n a()\ndef second():\n b()\n",
+            "def first():\n slow()\ndef second():\n slower()\n",
+            "first:2 100\nsecond:4 100\nidle 900",
+            "first:2 700\nsecond:4 690\nidle 900",
         );
-        let only_a_comment = Fixture::new(
-            "def f():\n a()\n",
-            "def f():\n a() # why\n",
-            "f:2 100",
-            "f:2 900",
-        );
-        assert_eq!(warnings(only_a_comment), []);
+        assert_eq!(warnings(rivals), [Warning::ModelUnavailable { cause }]);
+        assert_eq!(warnings(two_suspects()), []);
     }
 }

@@ -63,6 +63,14 @@ pub struct Bisection {
 }
 
 impl Experiment {
+    /// The folder of the scratch repository, inside the one that is kept.
+    pub const REPOSITORY: &str = "git";
+
+    /// Returns the path of the scratch repository that has the two commits which were built.
+    pub fn repository(&self) -> PathBuf {
+        self.kept_in.join(Self::REPOSITORY)
+    }
+
     /// Tells whether the profiles, which have these totals, miss what the timed runs show. A
     /// profile of CPU time does when the program sleeps, or when it only needs more memory.
     pub fn is_blind(&self, profiles: &Totals) -> bool {

@@ -58,6 +58,12 @@ pub enum ProfileLink {
     Allocation(Pair<f64>),
     /// Its lines name a field or a constant that a grown function uses too.
     Mention(NameChain),
+    /// Its lines call a function that grew, though the stacks skip its own function.
+    HiddenCall(NameChain),
+    /// It starts or stops naming this type, whose code began or ceased to run.
+    SwappedType(crate::Named),
+    /// It changes a regular expression, and running those holds this share of the regression.
+    Pattern(f64),
     /// It is in a function that ran but hardly grew, and that has this cost.
     LittleGrowth(Pair<f64>),
     /// No sample ran in it, and no name leads from it to what grew.

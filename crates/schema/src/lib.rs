@@ -48,3 +48,6 @@ pub use unit::*;
 pub use verdict::*;
 pub use verification::*;
 pub use warning::*;
+
+/// The metric of a call tree that was made from traces. Its costs are those of an average request.
+pub const SPAN_TIME: &str = "span time";

@@ -192,9 +192,6 @@ pub struct Evidence {
     /// How little the language model expected the added lines after the removed ones, in nats per
     /// token.
     pub surprise: Option<f64>,
-    /// The language model's hidden state after it read the change, if that was asked for.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub state: Option<Vec<f32>>,
     /// The score by which the suspects are ranked. A higher score is a likelier cause.
     pub score: f64,
     /// The inputs of the score that are not zero, by name. The names may change between releases.

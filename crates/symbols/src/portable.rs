@@ -6,8 +6,8 @@ use std::pin::Pin;
 
 use hotdiff_profile::{Address, Module, base_name};
 use memmap2::Mmap;
-use samply_api::debugid::DebugId;
-use samply_api::samply_symbols::{
+use samply_symbols::debugid::DebugId;
+use samply_symbols::{
     AddressInfo, CandidatePathInfo, FileAndPathHelper, FileAndPathHelperResult, FileLocation,
     LibraryInfo, LookupAddress, MultiArchDisambiguator, OptionallySendFuture, SymbolManager,
 };

@@ -110,7 +110,7 @@ impl Reader<'_> {
         Ok(found)
     }
 
-    /// Parses one file, and hashes it meanwhile.
+    /// Parses one file, and hashes it meanwhile if its hash is wanted.
     fn read_one(self, path: &Path) -> Result<(Origin, Recording), ReadError> {
         self.settings.steps.begin(Step::Reading(path));
         let saved_at = path
@@ -129,7 +129,11 @@ impl Reader<'_> {
                     },
                 )
             };
-            rayon::join(parse, || provenance::sha256_of_file(path))
+            let hash = || match self.settings.skips_hashes {
+                true => Ok(String::new()),
+                false => provenance::sha256_of_file(path),
+            };
+            rayon::join(parse, hash)
         } else {
             // A pipe can be read only once.
             let bytes = read_whole(path)?;

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use hotdiff_delta::Input;
-use hotdiff_profile::{Format, Frame, MetricId, ModuleId, Profile, ReadError};
+use hotdiff_profile::{Format, Frame, MetricId, ModuleId, Profile, ReadError, Weight};
 use hotdiff_schema::{Pair, Step, SymbolProblem, Warning};
 use hotdiff_symbols::{Recording, Symbolizer};
 use rayon::prelude::*;
@@ -92,6 +92,11 @@ impl Run {
         edit(&mut self.profile);
         self.metric = self.profile.default_metric;
         self
+    }
+
+    /// Sums its samples of the metric that is compared.
+    pub fn weight(&self) -> Weight {
+        self.profile.weight(self.metric)
     }
 
     /// Tells whether it has any sample of the metric that is compared.

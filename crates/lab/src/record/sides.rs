@@ -7,7 +7,7 @@
 use std::path::{Path, PathBuf};
 
 use hotdiff_engine::Run;
-use hotdiff_profile::Profile;
+use hotdiff_profile::{Profile, Weight};
 use hotdiff_schema::{Pair, Resource, Side, Step, Timing, Warning};
 
 use super::one_run::Setback;
@@ -15,10 +15,16 @@ use crate::Error;
 use crate::checkouts::{self, Slot};
 use crate::lab::Lab;
 use crate::recorders::{Chosen, Workload};
+use crate::timing::LARGE_REGRESSION;
 
 /// Three recordings a side are the fewest that show how much they differ among themselves. Counts
 /// of instructions hardly differ, so of those one will do.
 const RECORDINGS: usize = 3;
+/// With this many samples a side, a line that holds a tenth of a large regression stands out by
+/// about five standard errors.
+const ENOUGH_SAMPLES: f64 = 600.0;
+/// Recordings agree with the timed runs if their ratio is within this factor of those runs' own.
+const AGREEMENT: f64 = 1.15;
 
 /// The outcome of recording both sides.
 pub(crate) enum Recordings {
@@ -96,7 +102,7 @@ impl Lab<'_> {
         self.plan.recorder.for_workload(workload, wanted)
     }
 
-    /// Makes all the recordings of both sides with one recorder.
+    /// Records both sides with one recorder, until more recordings would tell nothing new.
     fn record_each(&mut self, chosen: &Chosen, timing: &Timing) -> Result<Recordings, Error> {
         let count = if chosen.resource == Resource::Instructions {
             1
@@ -116,6 +122,9 @@ impl Lab<'_> {
                     Err(Setback::Misleading(warning)) => return Ok(Recordings::Unusable(*warning)),
                     Err(Setback::Failed(cause)) => return Err(cause),
                 }
+            }
+            if show_large_regression(&runs, timing) {
+                break;
             }
         }
         Ok(Recordings::Made {
@@ -176,4 +185,22 @@ impl Lab<'_> {
         }
         Ok(())
     }
+}
+
+/// Tells whether the recordings so far are enough to locate a large regression: they have many
+/// samples, and they grew as the timed runs did, so none of them was disturbed.
+fn show_large_regression(runs: &Pair<Vec<Run>>, timing: &Timing) -> bool {
+    let weights = runs.map(|runs| {
+        let mut sum = Weight::default();
+        runs.iter().for_each(|run| sum += run.weight());
+        sum
+    });
+    let change = timing.lead().change;
+    let recorded_over_timed = weights.after.value / weights.before.value / (1.0 + change);
+
+    change >= LARGE_REGRESSION
+        && weights
+            .iter()
+            .all(|weight| weight.samples >= ENOUGH_SAMPLES)
+        && (1.0 / AGREEMENT..AGREEMENT).contains(&recorded_over_timed)
 }

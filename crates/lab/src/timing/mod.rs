@@ -40,6 +40,9 @@ use crate::{Error, harnesses, metrics, workload};
 /// A trial is timed for at most this many rounds, or for as many as the sides needed if that is
 /// more.
 const USUAL_TRIAL_ROUNDS: usize = 30;
+/// Growth of this much is beyond what a busy machine does to one run, so it takes fewer runs to
+/// study. It is set by hand.
+pub(crate) const LARGE_REGRESSION: f64 = 0.7;
 /// This many rounds show which parts of a workload's result vary by themselves.
 const ROUNDS_TO_LEARN_RESULT: usize = 5;
 /// A run is far slower than another if it takes this many times as long, and this much more. Both
@@ -129,8 +132,9 @@ impl Lab<'_> {
 
     /// Times the trial that was built last, in rounds with both sides, until the goal is met or the
     /// time or the rounds run out. It is judged by the metric that shows the regression in
-    /// `timing`. The sides run again because the machine's speed may have changed since then. If
-    /// the trial fails twice in a row, that failure is its outcome.
+    /// `timing`. The after side runs again because the machine's speed may have changed since
+    /// then, and so does the before side once its earlier rounds are used up. If the trial fails
+    /// twice in a row, that failure is its outcome.
     pub fn time_trial(&mut self, timing: &Timing, goal: Goal<'_>) -> Result<Trial, Error> {
         let key = timing.lead_key();
         if key == Timing::INSTRUCTIONS {
@@ -146,19 +150,25 @@ impl Lab<'_> {
                 round: rounds.len() + 1,
             });
             let mut round = TrialRound::default();
+            let known_ratio = ratio_of_distant_sides(timing, rounds.len());
             for slot in rotated([Slot::BEFORE, Slot::AFTER, Slot::Trial], rounds.len()) {
-                if let Slot::Side(side) = slot {
-                    let usage = self.with_one_retry(|lab| lab.time_side(side))?;
-                    round.sides[side] = metrics::read(key, &usage).ok_or(Error::NotReported)?;
-                    continue;
-                }
-                match self.read_trial(key) {
-                    Ok((reading, facts)) => {
-                        round.trial = reading;
-                        results.extend(facts);
+                match slot {
+                    Slot::BEFORE if known_ratio.is_some() => {}
+                    Slot::Side(side) => {
+                        let usage = self.with_one_retry(|lab| lab.time_side(side))?;
+                        round.sides[side] = metrics::read(key, &usage).ok_or(Error::NotReported)?;
                     }
-                    Err(cause) => return Trial::of_failure(cause),
+                    Slot::Trial => match self.read_trial(key) {
+                        Ok((reading, facts)) => {
+                            round.trial = reading;
+                            results.extend(facts);
+                        }
+                        Err(cause) => return Trial::of_failure(cause),
+                    },
                 }
+            }
+            if let Some(ratio) = known_ratio {
+                round.sides.before = round.sides.after * ratio;
             }
             rounds.push(round);
 
@@ -334,6 +344,16 @@ impl Trial {
             },
         })
     }
+}
+
+/// Returns the before side's reading over the after side's in one of the rounds of `timing`. A change
+/// in the machine's speed leaves that ratio alone, so it can stand in for a new run of the before
+/// side. That is done only for a large regression: the rounds ended when they showed one, so they
+/// would overstate a small one.
+fn ratio_of_distant_sides(timing: &Timing, round: usize) -> Option<f64> {
+    let lead = timing.lead();
+    let ratio = lead.runs.before.get(round)? / lead.runs.after.get(round)?;
+    (lead.change >= LARGE_REGRESSION).then_some(ratio)
 }
 
 /// Returns the order in which the builds run in a round. Each goes first in turn, so that a

@@ -1,8 +1,8 @@
-//! Multiplies by Q8_0 weights with AVX2's 16-bit products.
+//! Multiplies by Q8_0 weights with 16-bit products, in AVX-512 VNNI or else in AVX2.
 //!
-//! candle's own kernel for them needs VNNI and a width that is a multiple of 256, which the small
-//! models lack, and its fallback is three times slower than expanding them to f32. This does twice
-//! the products of f32 in each instruction. Inputs keep 16 bits, so the result is as good as exact.
+//! candle's own kernel for them needs a width that is a multiple of 256, which the small models
+//! lack, and its fallback is three times slower than expanding them to f32. This does twice the
+//! products of f32 in each instruction. Inputs keep 16 bits, so the result is as good as exact.
 
 use std::arch::x86_64::*;
 
@@ -15,17 +15,21 @@ use rayon::prelude::*;
 const BLOCK: usize = 32;
 /// A block is stored as its scale, in 16 bits, and its weights.
 const STORED_BLOCK: usize = 2 + BLOCK;
-/// The outputs and the input rows whose sums fit the registers together.
+/// The outputs and the input rows whose sums fit AVX-512's registers together.
 const OUTPUTS: usize = 16;
-const ROWS: usize = 4;
-/// These stay in the first-level cache while the weights pass by.
-const ROWS_PER_TASK: usize = 16;
+const ROWS: usize = 8;
+/// AVX2 has room for the sums of this many rows.
+const NARROW_ROWS: usize = 4;
+/// These stay in the cache while the weights pass by.
+const ROWS_PER_TASK: usize = 32;
 
 /// A matrix of weights. It is made only on a processor that can run it.
 pub(super) struct Tiles {
     outputs: usize,
     blocks: usize,
     tiles: Vec<Tile>,
+    /// Whether the processor has AVX-512 VNNI.
+    is_wide: bool,
 }
 
 /// One block of each of several outputs.
@@ -73,21 +77,29 @@ impl Tiles {
             outputs,
             blocks,
             tiles,
+            is_wide: is_x86_feature_detected!("avx512bw")
+                && is_x86_feature_detected!("avx512dq")
+                && is_x86_feature_detected!("avx512vnni"),
         })
     }
 
+    #[expect(unsafe_code)]
     #[target_feature(enable = "avx2,fma")]
     fn multiply(&self, input: &[f32], output: &mut [f32]) {
         let groups: Vec<_> = input
             .chunks(ROWS * self.blocks * BLOCK)
             .map(|rows| quantize(rows, self.blocks))
             .collect();
+
         for (column, tiles) in self.tiles.chunks(self.blocks).enumerate() {
             for (inputs, rows) in groups.iter().zip(output.chunks_mut(ROWS * self.outputs)) {
-                for (sums, row) in product(tiles, inputs)
-                    .iter()
-                    .zip(rows.chunks_mut(self.outputs))
-                {
+                let sums = if self.is_wide {
+                    // SAFETY: `new` has found AVX-512 BW, DQ and VNNI.
+                    unsafe { wide_product(tiles, inputs) }
+                } else {
+                    cast([0, NARROW_ROWS].map(|first| narrow_product(tiles, inputs, first)))
+                };
+                for (sums, row) in sums.iter().zip(rows.chunks_mut(self.outputs)) {
                     row[column * OUTPUTS..][..OUTPUTS].copy_from_slice(sums);
                 }
             }
@@ -148,24 +160,59 @@ fn quantize(rows: &[f32], blocks: usize) -> Vec<Inputs> {
     all
 }
 
-#[target_feature(enable = "avx2,fma")]
-fn product(tiles: &[Tile], inputs: &[Inputs]) -> [[f32; OUTPUTS]; ROWS] {
-    let mut totals = [[_mm256_setzero_ps(); 2]; ROWS];
+/// Multiplies a group of rows by one column of tiles. Each instruction multiplies a pair of inputs
+/// by their weights in all sixteen outputs, and adds the products to the sums.
+#[target_feature(enable = "avx512bw,avx512dq,avx512vnni")]
+fn wide_product(tiles: &[Tile], inputs: &[Inputs]) -> [[f32; OUTPUTS]; ROWS] {
+    let mut totals = [_mm512_setzero_ps(); ROWS];
     for (tile, inputs) in tiles.iter().zip(inputs) {
-        let mut sums = [[_mm256_setzero_si256(); 2]; ROWS];
+        let mut sums = [_mm512_setzero_si512(); ROWS];
+        for (pair, weights) in tile.weights.iter().enumerate() {
+            let weights = _mm512_cvtepi8_epi16(cast(*weights));
+            for (sum, pairs) in sums.iter_mut().zip(&inputs.pairs) {
+                *sum = _mm512_dpwssd_epi32(*sum, weights, _mm512_set1_epi32(pairs[pair]));
+            }
+        }
+        let [low, high] = tile.scales;
+        let scales = _mm512_insertf32x8::<1>(_mm512_castps256_ps512(cast(low)), cast(high));
+        for ((total, sum), scale) in totals.iter_mut().zip(sums).zip(inputs.scales) {
+            let scales = _mm512_mul_ps(scales, _mm512_set1_ps(scale));
+            *total = _mm512_fmadd_ps(_mm512_cvtepi32_ps(sum), scales, *total);
+        }
+    }
+    totals.map(|total| {
+        cast([
+            _mm512_castps512_ps256(total),
+            _mm512_extractf32x8_ps::<1>(total),
+        ])
+    })
+}
+
+/// Does as [`wide_product`] for the few rows of a group that start at the `first`.
+#[target_feature(enable = "avx2,fma")]
+fn narrow_product(
+    tiles: &[Tile],
+    inputs: &[Inputs],
+    first: usize,
+) -> [[f32; OUTPUTS]; NARROW_ROWS] {
+    let rows = first..first + NARROW_ROWS;
+    let mut totals = [[_mm256_setzero_ps(); 2]; NARROW_ROWS];
+    for (tile, inputs) in tiles.iter().zip(inputs) {
+        let mut sums = [[_mm256_setzero_si256(); 2]; NARROW_ROWS];
         for (pair, [low, high]) in tile.weights.iter().enumerate() {
             let weights = [
                 _mm256_cvtepi8_epi16(cast(*low)),
                 _mm256_cvtepi8_epi16(cast(*high)),
             ];
-            for (sums, pairs) in sums.iter_mut().zip(&inputs.pairs) {
+            for (sums, pairs) in sums.iter_mut().zip(&inputs.pairs[rows.clone()]) {
                 let both = _mm256_set1_epi32(pairs[pair]);
                 for (sum, weights) in sums.iter_mut().zip(weights) {
                     *sum = _mm256_add_epi32(*sum, _mm256_madd_epi16(weights, both));
                 }
             }
         }
-        for ((totals, sums), scale) in totals.iter_mut().zip(sums).zip(inputs.scales) {
+        let scales = &inputs.scales[rows.clone()];
+        for ((totals, sums), &scale) in totals.iter_mut().zip(sums).zip(scales) {
             for ((total, sum), scales) in totals.iter_mut().zip(sums).zip(tile.scales) {
                 let scales = _mm256_mul_ps(cast(scales), _mm256_set1_ps(scale));
                 *total = _mm256_fmadd_ps(_mm256_cvtepi32_ps(sum), scales, *total);
@@ -194,19 +241,21 @@ mod tests {
                 QTensor::quantize(&matrix(outputs, 1.0)?, GgmlDType::Q8_0)?,
                 matrix(rows, 100.0)?,
             );
-            let Some(tiles) = Tiles::new(&weight) else {
+            let Some(mut tiles) = Tiles::new(&weight) else {
                 assert!(!is_x86_feature_detected!("avx2"));
                 continue;
             };
             let exact = input.matmul(&weight.dequantize(&Device::Cpu)?.t()?)?;
-            let error: f32 = (input.apply_op1_no_bwd(&tiles)? - &exact)?
-                .abs()?
-                .max_all()?
-                .to_scalar()?;
+            let product = input.apply_op1_no_bwd(&tiles)?;
+            let error: f32 = (&product - &exact)?.abs()?.max_all()?.to_scalar()?;
             assert!(
                 error < 2e-4 * exact.abs()?.max_all()?.to_scalar::<f32>()?,
                 "{error}"
             );
+
+            tiles.is_wide = false;
+            let narrow = input.apply_op1_no_bwd(&tiles)?;
+            assert_eq!(narrow.to_vec2::<f32>()?, product.to_vec2::<f32>()?);
         }
         Ok(())
     }

@@ -112,6 +112,25 @@ pub(crate) fn stream(
     }
 }
 
+/// Tells whether a file that starts with these bytes is surely a profile. If not, it may still be
+/// one: the start of JSON or of a short text does not tell.
+pub fn is_start_of_profile(start: &[u8]) -> bool {
+    if [perf_data::READER, jfr::READER]
+        .iter()
+        .any(|reader| reader.recognizes_bytes(start))
+    {
+        return true;
+    }
+
+    // Lines of results can end in numbers, as folded stacks do, but those have no callers.
+    let whole_lines = &start[..memchr::memrchr(b'\n', start).unwrap_or(0)];
+    long_text_syntax(start).is_some()
+        && read(whole_lines, ReadOptions::default()).is_ok_and(|profile| {
+            let mut stacks = profile.tree.stacks();
+            profile.warnings.is_empty() && stacks.any(|stack| profile.tree.parent(stack).is_some())
+        })
+}
+
 /// Lists the formats that can be read, as "a, b and c".
 pub(crate) fn list() -> String {
     let mut names: Vec<_> = READERS.iter().map(|reader| reader.listed_as).collect();
@@ -128,13 +147,8 @@ fn binary_syntax(start: &[u8]) -> Result<Option<&'static Syntax>, ReadError> {
         }
     }
 
-    let mut syntaxes = READERS.iter().map(|reader| &reader.syntax);
-    Ok(syntaxes.find(|syntax| match syntax {
-        Syntax::Binary { recognizes, .. } | Syntax::StreamedBinary { recognizes, .. } => {
-            recognizes(start)
-        }
-        Syntax::Text { .. } | Syntax::StreamedText { .. } | Syntax::Json { .. } => false,
-    }))
+    let reader = READERS.iter().find(|reader| reader.recognizes_bytes(start));
+    Ok(reader.map(|reader| &reader.syntax))
 }
 
 /// Finds the format of a text that is not JSON.

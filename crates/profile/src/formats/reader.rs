@@ -57,3 +57,15 @@ pub(super) trait Seekable: Read + Seek {}
 impl<T: Read + Seek> Seekable for T {}
 
 type Outcome = Result<Profile, ReadError>;
+
+impl Reader {
+    /// Tells whether this is the reader of a binary format, and a file that starts so is of it.
+    pub fn recognizes_bytes(&self, start: &[u8]) -> bool {
+        match self.syntax {
+            Syntax::Binary { recognizes, .. } | Syntax::StreamedBinary { recognizes, .. } => {
+                recognizes(start)
+            }
+            Syntax::Text { .. } | Syntax::StreamedText { .. } | Syntax::Json { .. } => false,
+        }
+    }
+}

@@ -11,8 +11,11 @@ mod hand_up;
 mod tally;
 mod walk;
 
+use std::collections::BTreeMap;
+use std::mem::discriminant;
+
 use hotdiff_change::Gist;
-use hotdiff_profile::TextId;
+use hotdiff_profile::{CallTree, TextId, names};
 use hotdiff_schema::Pair;
 use rustc_hash::FxHashMap;
 
@@ -83,11 +86,15 @@ pub(crate) struct FunctionCosts {
     /// this function is not in. Only changed functions have this.
     pub other_work_of_callers: Vec<(Subject, Pair<f64>)>,
     /// The cost of everything that runs below it, by name. Only changed functions have this.
-    pub callees: FxHashMap<TextId, Pair<f64>>,
+    callees: FxHashMap<TextId, Pair<f64>>,
+    /// The same costs, by the last segment of each name.
+    pub callees_by_name: FxHashMap<String, Vec<Pair<f64>>>,
+    /// Its `pieces` in order, each with the cost of those of its kind up to it.
+    running_totals: BTreeMap<Piece, Pair<f64>>,
 }
 
 /// Where in a function a sample was, in terms that mean the same on both sides.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Piece {
     /// It was on the lines of the change at this position in the change set.
     Changed(usize),
@@ -126,6 +133,7 @@ impl Attribution {
         walker.visit_samples(|sample| attribution.subtract_from_other_work(sample));
         for function in attribution.functions.values_mut() {
             function.blame = Blame::of(function, attribution.scale);
+            function.index(&delta.tree);
         }
 
         walker.visit_samples(|sample| attribution.hand_up(sample, &roles));
@@ -137,6 +145,52 @@ impl Attribution {
         subject
             .and_then(|subject| self.functions.get(&subject))
             .unwrap_or(&self.unsampled)
+    }
+}
+
+impl FunctionCosts {
+    /// Returns the cost of its unchanged lines down to this one, and of the changes that come before
+    /// this position in the diff, which are higher up in the function.
+    pub fn cost_above(&self, change: usize, line: u32) -> Pair<f64> {
+        let of_changes = self.running_totals.range(..Piece::Changed(change));
+        let of_lines = self
+            .running_totals
+            .range(Piece::Line(0)..=Piece::Line(line));
+
+        let mut sum = Pair::default();
+        for (_, total) in [of_changes, of_lines]
+            .into_iter()
+            .filter_map(|mut up_to| up_to.next_back())
+        {
+            sum += *total;
+        }
+        sum
+    }
+
+    /// Prepares the lookups that each of its changes makes, since it may have thousands.
+    fn index(&mut self, tree: &CallTree) {
+        for (callee, cost) in self.callees.drain() {
+            let name = names::segments(tree.text(callee)).pop().unwrap_or_default();
+            self.callees_by_name
+                .entry(name.to_owned())
+                .or_default()
+                .push(cost);
+        }
+
+        self.running_totals = self
+            .pieces
+            .iter()
+            .map(|(piece, cost)| (*piece, *cost))
+            .collect();
+        let mut earlier: Option<(Piece, Pair<f64>)> = None;
+        for (piece, total) in &mut self.running_totals {
+            if let Some((_, sum)) =
+                earlier.filter(|(other, _)| discriminant(other) == discriminant(piece))
+            {
+                *total += sum;
+            }
+            earlier = Some((*piece, *total));
+        }
     }
 }
 

@@ -60,6 +60,8 @@ pub(super) struct Walker<'a> {
     without_lines: FxHashSet<Subject>,
     /// For such a function, the hits by the name of a callee that only changed lines mention.
     hits_by_callee: FxHashMap<(Side, Subject, &'a str), Vec<Hit>>,
+    /// How often each word occurs in such a function, which is counted once for all its changes.
+    word_counts: FxHashMap<(Side, Subject), FxHashMap<&'a str, usize>>,
 }
 
 impl Sample<'_> {
@@ -93,6 +95,7 @@ impl<'a> Walker<'a> {
             hits_by_line: FxHashMap::default(),
             without_lines: functions_without_lines(delta, places),
             hits_by_callee: FxHashMap::default(),
+            word_counts: FxHashMap::default(),
         };
 
         let changes = &code.changes.changes;
@@ -177,19 +180,12 @@ impl<'a> Walker<'a> {
 
         let source = self.code.source(side, span.file);
         let lines = source.lines_in(span.numbers());
-        let mut only_here: FxHashSet<_> = lines
-            .iter()
-            .flat_map(|line| tokens::words(&line.code))
-            .collect();
-        for line in source.own_lines(lines[0].owner) {
-            if !span.numbers().contains(&line.number) {
-                for word in tokens::words(&line.code) {
-                    only_here.remove(word);
-                }
-            }
-        }
+        let in_function = (self.word_counts.entry((side, subject)))
+            .or_insert_with(|| count_words(source.own_lines(lines[0].owner)));
+        let mut only_here = count_words(lines.iter());
+        only_here.retain(|word, count| in_function.get(word).is_none_or(|all| all <= count));
 
-        for word in only_here {
+        for word in only_here.into_keys() {
             self.hits_by_callee
                 .entry((side, subject, word))
                 .or_default()
@@ -297,6 +293,14 @@ fn functions_without_lines(delta: &Delta, places: &Places) -> FxHashSet<Subject>
         .filter(|place| place.line.is_none())
         .map(|place| place.subject)
         .collect()
+}
+
+fn count_words<'a>(lines: impl Iterator<Item = &'a Line>) -> FxHashMap<&'a str, usize> {
+    let mut counts = FxHashMap::default();
+    for word in lines.flat_map(|line| tokens::words(&line.code)) {
+        *counts.entry(word).or_default() += 1;
+    }
+    counts
 }
 
 /// Tells whether a part of a change is a helper or an import that other changes need too.

@@ -6,11 +6,13 @@
 //! growth beyond what a slower machine would explain. It is weakened, by a factor for each
 //! definition on the way, because a longer chain is more likely to be chance.
 
-use hotdiff_change::{Change, ChangeKind, Definition, DefinitionKind, DefinitionRef};
-use hotdiff_schema::Pair;
+use hotdiff_change::tokens::tokens;
+use hotdiff_change::{Change, ChangeKind, Definition, DefinitionKind, DefinitionRef, Line};
+use hotdiff_schema::{Pair, Side};
 use rustc_hash::FxHashSet;
 
 use super::Uses;
+use crate::attribute::Piece;
 
 /// Each definition between a change and a grown function leaves this much of the chain's strength,
 /// since it may not pass the change's effect on.
@@ -34,17 +36,18 @@ pub(crate) struct Chain {
     pub names: Vec<String>,
     /// The cost of that function.
     pub cost: Pair<f64>,
-    /// The excess cost that starts on the very lines that have the name. Only mentions have this.
+    /// The excess cost that starts on the very lines that have the name, or that of a constant
+    /// which is computed from it.
     pub reached_on_lines: f64,
 }
 
 /// Where a search for chains starts, and how far it goes.
-pub(super) struct Search<'a> {
+pub(super) struct Search<'a, 'f> {
     pub names: Vec<&'a str>,
     /// The changed definition, which is never counted as a user.
     pub start: Option<DefinitionRef>,
-    /// The only file in which the names mean what the change made of them, as with an import.
-    pub scope: Option<usize>,
+    /// Tells whether a definition that has one of the names means what the change made of it.
+    pub may_be_first: &'f dyn Fn(DefinitionRef) -> bool,
     pub most_hops: usize,
 }
 
@@ -67,23 +70,28 @@ struct Found {
     strongest: Chain,
     /// The weakened growth of all users' own costs. Those do not overlap, so they can be summed.
     sum_of_own: f64,
+    /// The same for the lines on which the users have a changed name.
+    sum_on_lines: f64,
 }
 
 impl Chain {
     /// Follows the names that a change defines or imports to the functions that use them. An import
     /// gives a name its meaning only in its own file, so the first users must be there.
     pub fn from_definition<'a>(uses: &Uses<'a>, change: &'a Change) -> Self {
+        let is_in_scope = |user: DefinitionRef| {
+            change.kind != ChangeKind::Import || user.file == change.parts[0].new.file
+        };
         let search = Search {
             names: defined_names(uses, change),
             start: change.new,
-            scope: (change.kind == ChangeKind::Import).then_some(change.parts[0].new.file),
+            may_be_first: &is_in_scope,
             most_hops: MOST_HOPS,
         };
         search.run(uses)
     }
 }
 
-impl<'a> Search<'a> {
+impl<'a> Search<'a, '_> {
     /// Visits the users of the names breadth first, each once. The result reaches the growth of the
     /// strongest user, or that of all users together if that is more. The strongest is the one with
     /// the most weakened growth, and the result names the chain to it either way.
@@ -105,10 +113,7 @@ impl<'a> Search<'a> {
         for hop in 0..self.most_hops {
             for link in std::mem::take(&mut frontier) {
                 for user in uses.users_of(link.name, link.definition) {
-                    // The scope limits only the changed names. Their users can be used from
-                    // anywhere.
-                    let is_in_scope = hop > 0 || self.scope.is_none_or(|file| user.file == file);
-                    if is_in_scope && seen.insert(user) {
+                    if (hop > 0 || (self.may_be_first)(user)) && seen.insert(user) {
                         found.add(uses, &link, user);
                         frontier.extend(link.continued(user, uses.definition(user)));
                     }
@@ -117,6 +122,7 @@ impl<'a> Search<'a> {
         }
         Chain {
             reached: found.sum_of_own.max(found.strongest.reached),
+            reached_on_lines: found.sum_on_lines,
             ..found.strongest
         }
     }
@@ -165,6 +171,9 @@ impl Found {
 
         self.sum_of_own += link.strength * own;
         let reached = link.strength * own.max(caused);
+        if reached > 0.0 && (link.earlier.is_empty() || link.is_all_values) {
+            self.sum_on_lines += link.strength * growth_on_lines_with(uses, link.name, user);
+        }
         if reached > self.strongest.reached {
             let names = link
                 .earlier
@@ -184,6 +193,30 @@ impl Found {
             };
         }
     }
+}
+
+/// Returns the excess cost of a function's unchanged lines that have this name, but no more than
+/// starts in the function. What those lines only pass up from a callee thus does not count.
+fn growth_on_lines_with(uses: &Uses<'_>, name: &str, function: DefinitionRef) -> f64 {
+    let scale = uses.attribution.scale;
+    let costs = uses.costs(function);
+    let source = uses.code.source(Side::After, function.file);
+
+    let mut growth = 0.0;
+    for (piece, cost) in &costs.pieces {
+        if let Piece::Line(number) = piece
+            && source
+                .line(*number)
+                .is_some_and(|line| has_token(line, name))
+        {
+            growth += scale.excess(*cost);
+        }
+    }
+    growth.min(scale.excess(costs.originated)).max(0.0)
+}
+
+fn has_token(line: &Line, wanted: &str) -> bool {
+    tokens(&line.code).any(|token| token == wanted)
 }
 
 /// Returns the names whose meaning a change alters for the rest of the program. Only a change to an

@@ -5,12 +5,11 @@
 //! what a slower machine would explain.
 
 use hotdiff_change::tokens::{is_word, tokens};
-use hotdiff_change::{Change, ChangeKind, DefinitionRef, Line};
-use hotdiff_schema::Side;
+use hotdiff_change::{Change, ChangeKind};
 
 use super::chains::Search;
+use super::spelling::Usage;
 use super::{Chain, Uses};
-use crate::attribute::Piece;
 
 /// A name with up to this many users counts in full. One with more counts in inverse proportion,
 /// since it is the more likely to reach growth by chance. The number is set by hand.
@@ -36,14 +35,14 @@ impl Chain {
             .iter()
             .flat_map(|part| changes.added(part).iter().chain(changes.removed(part)))
             .flat_map(|line| fields_and_constants(&line.code))
-            .filter(|name| !uses.all_users(name).is_empty())
+            .filter(|field| !uses.all_users(field.name).is_empty())
             .collect();
         names.sort_unstable();
         names.dedup();
 
         let chains = names
             .into_iter()
-            .map(|name| chain_from_name(uses, name, change.new));
+            .map(|field| chain_from_field(uses, field, change));
         chains
             .max_by(|one, other| strength(one).total_cmp(&strength(other)))
             .unwrap_or_default()
@@ -54,64 +53,31 @@ fn strength(chain: &Chain) -> f64 {
     chain.reached + chain.reached_on_lines
 }
 
-/// Returns the chain from one name to its direct users other than the `changed` definition,
-/// weakened if the name is common. The chain also has the growth on just those lines of the users
-/// that have the name, which is closer evidence.
-fn chain_from_name<'a>(uses: &Uses<'a>, name: &'a str, changed: Option<DefinitionRef>) -> Chain {
+/// Returns the chain from one field or constant to its direct users other than the changed
+/// definition, weakened if its name is common. The chain also has the growth on just those lines of
+/// the users that have the name, which is closer evidence.
+fn chain_from_field<'a>(uses: &Uses<'a>, field: Usage<'a>, change: &Change) -> Chain {
+    let file = change.parts[0].new.file;
+    let is_meant = |user| uses.can_mean_field(user, field, change.new, file);
     let chain = Search {
-        names: vec![name],
-        start: changed,
-        scope: None,
+        names: vec![field.name],
+        start: change.new,
+        may_be_first: &is_meant,
         most_hops: 1,
     }
     .run(uses);
 
-    let users = uses.all_users(name);
-    // The lines are searched only if the name leads to growth at all.
-    let on_lines = if chain.reached > 0.0 {
-        let others = users.iter().filter(|user| Some(**user) != changed);
-        others
-            .map(|user| growth_on_lines_with(uses, name, *user))
-            .sum()
-    } else {
-        0.0
-    };
-
-    let rarity = (USERS_OF_RARE_NAME / users.len() as f64).min(1.0);
+    let rarity = (USERS_OF_RARE_NAME / uses.all_users(field.name).len() as f64).min(1.0);
     Chain {
         reached: chain.reached * rarity,
-        reached_on_lines: on_lines * rarity,
+        reached_on_lines: chain.reached_on_lines * rarity,
         ..chain
     }
 }
 
-/// Returns the excess cost of a function's unchanged lines that have this name, but no more than
-/// starts in the function. What those lines only pass up from a callee thus does not count.
-fn growth_on_lines_with(uses: &Uses<'_>, name: &str, function: DefinitionRef) -> f64 {
-    let scale = uses.attribution.scale;
-    let costs = uses.costs(function);
-    let source = uses.code.source(Side::After, function.file);
-
-    let mut growth = 0.0;
-    for (piece, cost) in &costs.pieces {
-        if let Piece::Line(number) = piece
-            && source
-                .line(*number)
-                .is_some_and(|line| has_token(line, name))
-        {
-            growth += scale.excess(*cost);
-        }
-    }
-    growth.min(scale.excess(costs.originated)).max(0.0)
-}
-
-fn has_token(line: &Line, wanted: &str) -> bool {
-    tokens(&line.code).any(|token| token == wanted)
-}
-
 /// Returns the names on a line of code that look like fields or constants. A local variable's name
 /// would connect nothing, since another function's variable of that name is another variable.
-fn fields_and_constants(code: &str) -> Vec<&str> {
+fn fields_and_constants(code: &str) -> Vec<Usage<'_>> {
     let tokens: Vec<_> = tokens(code).collect();
     let mut names = Vec::new();
     for (position, name) in tokens.iter().enumerate() {
@@ -119,7 +85,7 @@ fn fields_and_constants(code: &str) -> Vec<&str> {
         let after = &tokens[position + 1..];
         if is_word(name) && name.len() >= SHORTEST_NAME && is_field_or_constant(before, name, after)
         {
-            names.push(*name);
+            names.push(Usage::at(&tokens, position));
         }
     }
     names
@@ -162,7 +128,9 @@ mod tests {
             ("self.reset(); ASSERT(self.len)", ""),
             ("module::item = iter.collect::<T>()", ""),
         ] {
-            assert_eq!(fields_and_constants(code).join(" "), expected, "{code}");
+            let found = fields_and_constants(code).into_iter();
+            let names: Vec<_> = found.map(|field| field.name).collect();
+            assert_eq!(names.join(" "), expected, "{code}");
         }
     }
 

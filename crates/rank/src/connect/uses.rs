@@ -1,14 +1,15 @@
 //! Indexes which definitions of the after side use each name, and which define it.
 //!
-//! A user of a name is a definition that has that word on its own lines. Names are matched by
-//! spelling alone, so unrelated definitions can be namesakes.
+//! A user of a name is a definition that has that word on its own lines. Unrelated definitions can
+//! be namesakes, which `spelling` tells apart.
 
 use std::cell::RefCell;
 
-use hotdiff_change::{Definition, DefinitionKind, DefinitionRef};
+use hotdiff_change::{Definition, DefinitionKind, DefinitionRef, Source};
 use hotdiff_schema::Side;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::spelling::{Usage, owning_type};
 use crate::attribute::{Attribution, FunctionCosts};
 use crate::locate::{Code, Subject};
 
@@ -22,6 +23,12 @@ pub(crate) struct Uses<'a> {
     pub(super) attribution: &'a Attribution,
     users: FxHashMap<&'a str, Vec<DefinitionRef>>,
     definitions: FxHashMap<&'a str, Vec<DefinitionRef>>,
+    /// Those of the `definitions` that have samples.
+    sampled: FxHashMap<&'a str, Vec<DefinitionRef>>,
+    /// The ways in which each user writes each plain word.
+    usages: FxHashMap<(DefinitionRef, &'a str), Vec<Usage<'a>>>,
+    /// The words on each file's imports, by the file's number.
+    imported: Vec<FxHashSet<&'a str>>,
     /// This caches, by name and file, how close to that file the name's nearest definition is.
     nearest: RefCell<FxHashMap<(&'a str, usize), usize>>,
 }
@@ -35,6 +42,7 @@ impl<'a> Uses<'a> {
     pub fn new(code: &'a Code<'a>, attribution: &'a Attribution) -> Self {
         let mut users: FxHashMap<_, Vec<_>> = FxHashMap::default();
         let mut definitions: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        let mut usages: FxHashMap<_, Vec<_>> = FxHashMap::default();
 
         for (at, definition) in code.definitions(Side::After) {
             if definition.is_test || definition.kind == DefinitionKind::Container {
@@ -53,17 +61,40 @@ impl<'a> Uses<'a> {
                 .entry(definition.short_name())
                 .or_default()
                 .push(at);
+
+            let lines = source.own_lines(Some(at.definition));
+            let mut written: Vec<_> = lines
+                .flat_map(|line| Usage::of_plain_words(&line.code))
+                .collect();
+            written.sort_unstable();
+            written.dedup();
+            for usage in written {
+                usages.entry((at, usage.name)).or_default().push(usage);
+            }
         }
+
+        let mut sampled = definitions.clone();
+        for namesakes in sampled.values_mut() {
+            namesakes.retain(|at| {
+                attribution
+                    .functions
+                    .contains_key(&Subject::Defined(Side::After, *at))
+            });
+        }
+        let files = (0..code.file_count()).map(|file| code.source(Side::After, file));
         Self {
             code,
             attribution,
             users,
             definitions,
+            sampled,
+            usages,
+            imported: files.map(imported_words).collect(),
             nearest: RefCell::default(),
         }
     }
 
-    /// Returns every definition that has this word in it.
+    /// Returns every definition that has this word in it, in their order.
     pub(super) fn all_users(&self, name: &str) -> &[DefinitionRef] {
         self.users.get(name).map_or(&[], Vec::as_slice)
     }
@@ -87,6 +118,9 @@ impl<'a> Uses<'a> {
 
         let namesakes = self.definitions_of(name);
         let mut users = users.to_vec();
+        if let Some(meant) = meant.filter(|meant| namesakes.contains(meant)) {
+            users.retain(|user| self.can_mean(*user, name, meant));
+        }
         if let Some(meant) = meant
             && namesakes.len() > 1
             && namesakes.contains(&meant)
@@ -96,6 +130,16 @@ impl<'a> Uses<'a> {
             });
         }
         users
+    }
+
+    /// Returns the ways in which a user writes a plain word.
+    pub(super) fn usages<'s>(&'s self, user: DefinitionRef, name: &'s str) -> &'s [Usage<'s>] {
+        self.usages.get(&(user, name)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Tells whether a word is on any import of a file.
+    pub(super) fn imports(&self, file: usize, word: &str) -> bool {
+        self.imported[file].contains(word)
     }
 
     /// Tells whether any function has this name.
@@ -111,6 +155,14 @@ impl<'a> Uses<'a> {
     pub(super) fn costs(&self, at: DefinitionRef) -> &'a FunctionCosts {
         self.attribution
             .function(Some(Subject::Defined(Side::After, at)))
+    }
+
+    /// Returns the definitions of a name that have samples, unless there are too many to follow.
+    pub(super) fn sampled_definitions_of(&self, name: &str) -> &[DefinitionRef] {
+        let namesakes = self.sampled.get(name);
+        namesakes
+            .filter(|namesakes| namesakes.len() <= MOST_USERS)
+            .map_or(&[], Vec::as_slice)
     }
 
     fn definitions_of(&self, name: &str) -> &[DefinitionRef] {
@@ -143,8 +195,14 @@ impl<'a> Uses<'a> {
     }
 }
 
-/// Returns the name of the type that a definition is a member of. A capital tells it from a module.
-fn owning_type(definition: &Definition) -> Option<&str> {
-    let owner = definition.segments.iter().rev().nth(1)?;
-    owner.starts_with(char::is_uppercase).then_some(owner)
+/// Collects the words of a file's imports, with those in their quoted paths.
+fn imported_words(source: &Source) -> FxHashSet<&str> {
+    let imports =
+        (source.lines.iter()).filter(|line| line.is_import || line.code.contains("require("));
+    imports
+        .flat_map(|line| {
+            line.code
+                .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+        })
+        .collect()
 }

@@ -8,13 +8,13 @@
 
 use hotdiff_change::ChangeKind;
 use hotdiff_schema::{
-    Caveat, Explanation, NameChain, Pair, ProfileEvidence, ProfileLink, TraceEvidence,
+    Caveat, Explanation, NameChain, Named, Pair, ProfileEvidence, ProfileLink, TraceEvidence,
 };
 
 use super::WORTH_SHOWING;
 use crate::Feature;
 use crate::connect::Chain;
-use crate::features::{share_no_longer_inlined, time_lost_by_lines};
+use crate::features::{share_no_longer_inlined, swapped_types, time_lost_by_lines};
 use crate::findings::Candidate;
 use crate::score::Contender;
 
@@ -121,16 +121,35 @@ fn link_through_function(candidate: &Candidate<'_>, contender: &Contender) -> Op
 }
 
 /// Returns how a change whose own function hardly grew is linked to growth elsewhere, if it is. A
-/// name that it defines is tried first, then allocations, then a name that it only mentions.
-/// Failing those, the result says only whether its function ran.
+/// hidden call is tried first, then a name that it defines, a swapped type, allocations, a name that
+/// it only mentions, and a pattern. Failing those, the result says only whether its function ran.
 fn distant_link(candidate: &Candidate<'_>, contender: &Contender) -> ProfileLink {
     let has = |feature| is_notable(contender, feature);
-    if has(Feature::DefinitionChain) || has(Feature::CallerChain) {
+    let [stopped, started] = swapped_types(candidate);
+    let is_used = [
+        Feature::DefinitionChain,
+        Feature::DefinitionLines,
+        Feature::CallerChain,
+    ];
+
+    if has(Feature::HiddenCall) {
+        ProfileLink::HiddenCall(name_chain(&candidate.hidden_call))
+    } else if is_used.into_iter().any(has) {
         ProfileLink::Definition(name_chain(&candidate.definition_chain))
+    } else if let Some((name, cost)) = started
+        .or(stopped)
+        .filter(|_| has(Feature::NamesSwappedCode))
+    {
+        ProfileLink::SwappedType(Named {
+            name: name.to_owned(),
+            cost,
+        })
     } else if has(Feature::Allocates) {
         ProfileLink::Allocation(candidate.findings.attribution.outside_repository)
     } else if has(Feature::Mention) || has(Feature::MentionLines) {
         ProfileLink::Mention(name_chain(&candidate.mention_chain))
+    } else if has(Feature::Pattern) {
+        ProfileLink::Pattern(contender.feature(Feature::Pattern))
     } else if candidate.function.inclusive != Pair::default() {
         ProfileLink::LittleGrowth(candidate.function.inclusive)
     } else {

@@ -202,16 +202,12 @@ fn evidence(candidate: &Candidate<'_>, contender: &Contender, standing: &Standin
     }
 
     let opinion = standing.opinion.as_ref();
-    let keeps_state = candidate.findings.case.keeps_states;
     Evidence {
         on_lines: candidate.costs.inclusive,
         in_function: candidate.function.inclusive,
         share: standing.probability,
         model: opinion.map(|opinion| opinion.names),
         surprise: opinion.map(|opinion| opinion.surprise),
-        state: opinion
-            .filter(|_| keeps_state)
-            .map(|opinion| opinion.state.clone()),
         score: standing.score,
         features,
     }

@@ -31,15 +31,20 @@ pub(super) fn reaches(candidate: &Candidate<'_>) -> Vec<Reach> {
     }
 }
 
-/// Returns the chain from the name that a change defines, or else from a name that it mentions, if
-/// either reaches a notable share of the regression.
+/// Returns the chain from a hidden call, from the name that a change defines, or else from a name
+/// that it mentions, if any reaches a notable share of the regression.
 fn by_names(candidate: &Candidate<'_>) -> Option<Reach> {
-    let chain = [&candidate.definition_chain, &candidate.mention_chain]
+    let chains = [
+        (&candidate.hidden_call, true),
+        (&candidate.definition_chain, false),
+        (&candidate.mention_chain, false),
+    ];
+    let (chain, by_calls) = chains
         .into_iter()
-        .find(|chain| candidate.findings.share_of_excess(chain.reached) >= WORTH_SHOWING)?;
+        .find(|(chain, _)| candidate.findings.share_of_excess(chain.reached) >= WORTH_SHOWING)?;
     Some(Reach {
         through: chain.names.clone(),
-        by_calls: false,
+        by_calls,
         cost: chain.cost,
     })
 }

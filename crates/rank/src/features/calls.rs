@@ -3,7 +3,6 @@
 //! A share of the regression is a cost's growth over the whole program's, from 0 to 1, both without
 //! what a slower machine would explain. "Its function" is the function that the change is in.
 
-use hotdiff_profile::names;
 use hotdiff_schema::Pair;
 use rustc_hash::FxHashSet;
 
@@ -36,6 +35,13 @@ pub(super) fn new_calls(candidate: &Candidate<'_>) -> f64 {
     let excesses =
         callees_named(candidate, &candidate.words.came).map(|cost| findings.excess(cost));
     findings.share_of_excess(excesses.fold(0.0, f64::max))
+}
+
+/// Returns the share of the regression in a callee on a change's lines that the stacks show under
+/// another function, as far as no changed function is blamed for it.
+pub(super) fn hidden_call(candidate: &Candidate<'_>) -> f64 {
+    let findings = candidate.findings;
+    findings.share_of_excess(candidate.hidden_call.reached) * findings.unattributed_share()
 }
 
 /// Returns its function's share of the regression, as far as that function used to spend its time
@@ -110,18 +116,12 @@ fn callees_named<'a>(
     candidate: &'a Candidate<'_>,
     words: &'a FxHashSet<&str>,
 ) -> impl Iterator<Item = Pair<f64>> {
-    let tree = &candidate.findings.case.delta.tree;
-    let named = candidate
-        .function
-        .callees
+    let callees = &candidate.function.callees_by_name;
+    words
         .iter()
-        .filter(move |(callee, _)| {
-            !words.is_empty()
-                && names::segments(tree.text(**callee))
-                    .last()
-                    .is_some_and(|name| words.contains(name))
-        });
-    named.map(|(_, cost)| *cost)
+        .filter_map(|word| callees.get(*word))
+        .flatten()
+        .copied()
 }
 
 #[cfg(test)]

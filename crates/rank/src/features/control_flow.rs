@@ -86,18 +86,17 @@ pub(crate) fn time_lost_by_lines(candidate: &Candidate<'_>) -> f64 {
 /// change count in full, and those above it for less. The change's own lines are left out, since
 /// other features measure those.
 fn steered_share(candidate: &Candidate<'_>) -> f64 {
-    let line_above = candidate.change.parts[0].new.above;
-    let steered = candidate.function.pieces.iter().map(|(piece, cost)| {
-        let excess = candidate.findings.excess(*cost);
-        match *piece {
-            Piece::Changed(change) if change == candidate.position => 0.0,
-            // A change that comes earlier in the diff is higher up in the function.
-            Piece::Changed(change) if change < candidate.position => WEIGHT_OF_LINES_ABOVE * excess,
-            Piece::Line(line) if line <= line_above => WEIGHT_OF_LINES_ABOVE * excess,
-            _ => excess,
-        }
-    });
-    candidate.findings.share_of_excess(steered.sum())
+    let Candidate {
+        findings,
+        function,
+        position,
+        ..
+    } = *candidate;
+    let own = function.pieces.get(&Piece::Changed(position));
+    let above = function.cost_above(position, candidate.change.parts[0].new.above);
+
+    let others = findings.excess(function.inclusive) - own.map_or(0.0, |own| findings.excess(*own));
+    findings.share_of_excess(others - (1.0 - WEIGHT_OF_LINES_ABOVE) * findings.excess(above))
 }
 
 #[cfg(test)]

@@ -9,10 +9,12 @@
 mod build;
 mod calls;
 mod control_flow;
+mod files;
 mod growth;
 mod innocence;
 mod kind;
 mod names;
+mod patterns;
 mod summaries;
 mod words;
 
@@ -20,6 +22,9 @@ use std::cmp::Ordering;
 
 pub(crate) use self::calls::share_no_longer_inlined;
 pub(crate) use self::control_flow::time_lost_by_lines;
+pub(crate) use self::files::FileUse;
+pub(crate) use self::names::swapped_types;
+pub(crate) use self::patterns::growth_of_matching;
 pub(crate) use self::words::Words;
 use crate::findings::{Candidate, Findings};
 use crate::score::{Predictor, Values};
@@ -99,6 +104,11 @@ features! {
     /// Its function's old lines only began to run. This speaks against the change.
     NewlyExecuted = "woke", Hint(growth::newly_executed);
 
+    /// Its file has samples.
+    FileSampled = "file_sampled", Hint(files::sampled);
+    /// Its file is a copy of the code that ran. This speaks against the change.
+    IdleCopy = "copy", Hint(files::idle_copy);
+
     /// It changes a branch, and the lines that the branch steers grew.
     Branch = "branch", Hint(control_flow::branch);
     /// Time left its lines while its function grew, as when a fast path is lost.
@@ -108,6 +118,8 @@ features! {
 
     /// It adds a call of a function that grew.
     NewCalls = "new_calls", Hint(calls::new_calls);
+    /// Its lines call a function that grew, in stacks that skip its own function.
+    HiddenCall = "hidden_call", Link(calls::hidden_call);
     /// It removes a call that did much of its function's work, and the function grew.
     LostCalls = "lost_calls", Hint(calls::lost_calls);
     /// It changes an inlining hint of a function that grew.
@@ -119,6 +131,8 @@ features! {
     DefinitionChain = "definition_chain", Link(names::definition_chain);
     /// It does so, and the growth is attributed to no changed function.
     DefinitionUnattributed = "definition_unclaimed", Hint(names::definition_unattributed);
+    /// Growth starts on the very lines that use what it defines.
+    DefinitionLines = "definition_lines", Link(names::definition_lines);
     /// It swaps one type for another, and the old one stopped running or the new one grew.
     NamesSwappedCode = "names_swapped_code", Link(names::swapped_code);
     /// It changes a function whose callers grew, as when a cache's key is spoilt.
@@ -137,6 +151,12 @@ features! {
 
     /// It changes only numbers, and the growth is attributed to no changed function.
     Number = "number", Hint(kind::number);
+    /// It changes a regular expression, and running those grew.
+    Pattern = "pattern", Hint(patterns::pattern);
+    /// It has many lines.
+    Size = "size", Hint(kind::size);
+    /// It adds or removes a use of a cache.
+    Cache = "cache", Hint(kind::cache);
     /// It seems to say the same in other words. This speaks against the change.
     Reworded = "reworded", Hint(kind::reworded);
     /// It is in a test, a benchmark or an example. This speaks against the change.

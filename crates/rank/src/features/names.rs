@@ -11,7 +11,7 @@
 use std::collections::BTreeSet;
 
 use hotdiff_change::{ChangeKind, DefinitionKind};
-use hotdiff_schema::Pair;
+use hotdiff_schema::{Pair, Side};
 
 use crate::findings::Candidate;
 
@@ -49,6 +49,13 @@ pub(super) fn definition_unattributed(candidate: &Candidate<'_>) -> f64 {
     definition_chain(candidate) * candidate.findings.unattributed_share()
 }
 
+/// Returns the share of the regression that starts on the very lines that read a changed constant,
+/// table or pattern.
+pub(super) fn definition_lines(candidate: &Candidate<'_>) -> f64 {
+    let on_lines = candidate.definition_chain.reached_on_lines;
+    f64::from(is_definition(candidate)) * candidate.findings.share_of_excess(on_lines)
+}
+
 /// Returns the share of the regression in the functions that use a changed function, as far as no
 /// changed function is blamed for it. A function can be cheap and yet return something costly.
 pub(super) fn caller_chain(candidate: &Candidate<'_>) -> f64 {
@@ -78,31 +85,52 @@ pub(super) fn mention_lines(candidate: &Candidate<'_>) -> f64 {
 /// it stops naming stopped running, or those that it starts naming began to run. The new code's
 /// share of the regression counts by its square root, since inlining hides much of it.
 pub(super) fn swapped_code(candidate: &Candidate<'_>) -> f64 {
-    if !is_definition(candidate) {
-        return 0.0;
-    }
-    let Candidate { findings, gist, .. } = candidate;
-
-    let enough = FEWEST_SAMPLES_BEFORE * findings.attribution.scale.per_sample.before;
-    let has_stopped = costs_of_types(candidate, &gist.went)
-        .any(|cost| cost.before >= enough && cost.after < NEGLIGIBLE_SHARE * cost.before);
-    let started = costs_of_types(candidate, &gist.came)
-        .filter(|cost| cost.before < NEGLIGIBLE_SHARE * cost.after)
-        .map(|cost| findings.share(cost).sqrt())
-        .fold(0.0, f64::max);
-
-    (f64::from(has_stopped) * WEIGHT_OF_STOPPED_CODE + started).min(1.0)
+    let [stopped, started] = swapped_types(candidate);
+    let started = started.map_or(0.0, |(_, cost)| candidate.findings.share(cost).sqrt());
+    (f64::from(stopped.is_some()) * WEIGHT_OF_STOPPED_CODE + started).min(1.0)
 }
 
-/// Returns the cost of the code of each term that starts with a capital and is in a frame's name.
-fn costs_of_types(
-    candidate: &Candidate<'_>,
-    terms: &BTreeSet<String>,
-) -> impl Iterator<Item = Pair<f64>> {
+/// Returns a type that a changed definition stops naming and whose code stopped running, and one that
+/// it starts naming and whose code began to run, each with that code's cost.
+pub(crate) fn swapped_types<'a>(candidate: &Candidate<'a>) -> [Option<(&'a str, Pair<f64>)>; 2] {
+    if !is_definition(candidate) {
+        return [None, None];
+    }
+    let enough = FEWEST_SAMPLES_BEFORE * candidate.findings.attribution.scale.per_sample.before;
+
+    let stopped = types_among(candidate, &candidate.gist.went, Side::Before)
+        .find(|(_, cost)| cost.before >= enough && cost.after < NEGLIGIBLE_SHARE * cost.before);
+    let started = types_among(candidate, &candidate.gist.came, Side::After)
+        .filter(|(_, cost)| cost.before < NEGLIGIBLE_SHARE * cost.after)
+        .max_by(|(_, one), (_, other)| one.after.total_cmp(&other.after));
+    [stopped, started]
+}
+
+/// Returns each term that starts with a capital and is in a frame's name, with the cost of its code.
+/// A name that this side of the change only has in quotes, as a list of exports does, is left out.
+fn types_among<'a>(
+    candidate: &Candidate<'a>,
+    terms: &'a BTreeSet<String>,
+    side: Side,
+) -> impl Iterator<Item = (&'a str, Pair<f64>)> {
+    let Candidate {
+        findings, change, ..
+    } = *candidate;
+    let changes = findings.case.changes;
+    let is_in_code = move |name: &&String| {
+        let mut lines = change.parts.iter().flat_map(|part| match side {
+            Side::Before => changes.removed(part),
+            Side::After => changes.added(part),
+        });
+        lines.any(|line| line.code.contains(*name) && !line.code.contains(&format!("'{name}'")))
+    };
+
     let types = terms
         .iter()
         .filter(|term| term.starts_with(char::is_uppercase));
-    types.filter_map(|name| candidate.findings.cost_by_word.get(name.as_str()).copied())
+    types
+        .filter(is_in_code)
+        .filter_map(|name| Some((name.as_str(), *findings.cost_by_word.get(name.as_str())?)))
 }
 
 fn is_definition(candidate: &Candidate<'_>) -> bool {
@@ -123,7 +151,7 @@ fn is_structure(candidate: &Candidate<'_>) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use crate::Feature::{CallerChain, NamesSwappedCode};
+    use crate::Feature::{CallerChain, DefinitionLines, NamesSwappedCode};
     use crate::fixture::Fixture;
 
     #[test]
@@ -136,6 +164,33 @@ mod tests {
             ["Secure::write 900", "other 900", "Fast::write 900"].map(swapped),
             [1.0, 0.7, 0.0]
         );
+    }
+
+    #[test]
+    fn a_list_of_exports_swaps_no_code() {
+        let fixture = Fixture::new(
+            "__all__ = ['Fast']\n",
+            "__all__ = ['Secure']\n",
+            "Fast.write 100",
+            "Secure.write 900",
+        );
+        assert_eq!(fixture.feature("__all__", NamesSwappedCode), 0.0);
+    }
+
+    #[test]
+    fn a_table_answers_for_the_growth_on_the_line_that_reads_it() {
+        let old = "known = {1, 2}\ndef visit(x):\n other()\n x in known\n";
+        let on_lines = |after| {
+            Fixture::new(
+                old,
+                &old.replace("{1, 2}", "list(a)"),
+                "visit:3 100\nvisit:4 100",
+                after,
+            )
+            .feature("known", DefinitionLines)
+        };
+        assert!(on_lines("visit:3 100\nvisit:4 900") > 0.8);
+        assert_eq!(on_lines("visit:3 900\nvisit:4 100"), 0.0);
     }
 
     #[test]

@@ -19,9 +19,9 @@ pub(super) fn most_growth(candidate: &Candidate<'_>, values: &Values<Feature>) -
 }
 
 /// Returns the largest of the features that link the change to what grew. A rewording has no link,
-/// since it changes nothing that could take effect elsewhere.
+/// since it changes nothing that could take effect elsewhere. Nor has a copy that did not run.
 pub(super) fn best_link(candidate: &Candidate<'_>, values: &Values<Feature>) -> f64 {
-    if candidate.gist.is_rewording() {
+    if candidate.gist.is_rewording() || values[&Feature::IdleCopy] > 0.0 {
         return 0.0;
     }
     let links = values

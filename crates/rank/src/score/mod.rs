@@ -13,9 +13,9 @@ mod vote;
 mod weights;
 
 pub use contest::{Contender, Contest, Traces, looks_like_more_input};
-pub use parameters::{Head, Parameters, Thresholds};
+pub use parameters::{Parameters, Thresholds};
 pub(crate) use prompt::prompt;
 pub use scorer::{Opinion, Prompt, Reply, Scorer, ScorerError};
 pub use standings::{Standing, Standings};
-pub use vote::{Signal, signals};
+pub use vote::Signal;
 pub use weights::{Predictor, Values, WeightError, Weights, by_name, from_names};

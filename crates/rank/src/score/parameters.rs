@@ -14,10 +14,8 @@ pub struct Parameters {
     pub weights: Weights<Feature>,
     /// The probabilities at which the confidences begin.
     pub thresholds: Thresholds,
-    /// The weights of the signals of any language model that has no head.
+    /// The weights of the language model's signals.
     pub signals: Weights<Signal>,
-    /// What was fitted for one language model in particular.
-    pub head: Option<Head>,
 }
 
 /// The probabilities that a suspect needs. A confidence also needs the evidence that defines it.
@@ -32,23 +30,4 @@ pub struct Thresholds {
     pub innocent: f64,
     /// The least probability for being listed at all. Zero asks for a full list.
     pub listed: f64,
-}
-
-/// A linear function of a language model's hidden state after it has read a change.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Head {
-    /// The model's name in the catalogue. Any other model's state means something else.
-    pub model: String,
-    /// A coefficient for each dimension of the state.
-    pub direction: Vec<f32>,
-    /// The weights that take the place of [`Parameters::signals`] for this model.
-    pub signals: Weights<Signal>,
-}
-
-impl Parameters {
-    /// Returns the head, if it was fitted for the model with this name.
-    pub(super) fn head_for(&self, model: &str) -> Option<&Head> {
-        self.head.as_ref().filter(|head| head.model == model)
-    }
 }

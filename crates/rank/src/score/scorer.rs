@@ -8,7 +8,7 @@ pub trait Scorer {
     /// `{workload}`.
     fn template(&self) -> &str;
 
-    /// Has the model read each prompt. This is called only if there are suspects.
+    /// Has the model read each prompt. This is called only if it could change the first suspect.
     fn read(&self, prompts: &[Prompt]) -> Result<Reply, ScorerError>;
 }
 
@@ -57,6 +57,4 @@ pub struct Opinion {
     /// The negated log-likelihood of the new lines, per token. It is low for a rewording, which
     /// follows from the old lines.
     pub surprise: f64,
-    /// The model's mean hidden state from the new lines to the names.
-    pub state: Vec<f32>,
 }

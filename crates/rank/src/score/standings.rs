@@ -8,6 +8,8 @@
 //! contender is settled once a revert has decided about it, and open until then. Every suspect
 //! starts at low confidence.
 
+use std::cmp::Reverse;
+
 use hotdiff_schema::Confidence;
 
 use super::{Contender, Contest, Opinion, Parameters, Thresholds, Traces, vote};
@@ -16,7 +18,7 @@ use crate::Feature;
 /// Only this many of the best contenders count towards the total odds. A thousand changes without
 /// evidence are no more guilty together than a few of them.
 const RIVALS: usize = 10;
-/// The language model reads this many suspects, since each takes it a noticeable time.
+/// The language model reads at most this many suspects, since each takes it a noticeable time.
 const SHORTLIST: usize = 5;
 /// Evidence that reaches a smaller share of the regression than this does not earn `medium`.
 const SOME_EVIDENCE: f64 = 0.15;
@@ -29,7 +31,7 @@ const MOST_INNOCENCE_WITH_MORE_INPUT: f64 = 0.1;
 /// The outcome of a [`Contest`].
 #[derive(Clone, Debug)]
 pub struct Standings {
-    /// The suspects that no revert has settled, by their scores from evidence, best first.
+    /// The suspects that no revert has settled, best first.
     pub open: Vec<Standing>,
     /// The contenders that a revert has settled. They have scores, and nothing more.
     pub settled: Vec<Standing>,
@@ -80,47 +82,53 @@ impl Standings {
         };
         standings.assign_confidences(contest, &parameters.thresholds);
         standings.drop_unlikely(contest, &parameters.thresholds);
+        standings.sort();
         standings
     }
 
-    /// Returns the suspects that the language model is to read.
+    /// Returns the suspects that the language model is to read: the first, and those that its votes
+    /// could put in that one's place. If there are none such, it is to read nothing.
     pub fn shortlist(&self) -> &[Standing] {
-        &self.open[..self.open.len().min(SHORTLIST)]
-    }
-
-    /// Adds the votes of the language model with this name to the scores. `opinions` go with the
-    /// [`Self::shortlist`], and a suspect that has `None` gets no vote.
-    pub fn add_votes(
-        &mut self,
-        opinions: impl IntoIterator<Item = Option<Opinion>>,
-        model: &str,
-        parameters: &Parameters,
-    ) {
-        let shortlist = self.open.iter_mut().take(SHORTLIST);
-        let (read, opinions): (Vec<_>, Vec<_>) = shortlist
-            .zip(opinions)
-            .filter_map(|(standing, opinion)| Some((standing, opinion?)))
-            .unzip();
-
-        let votes = vote::votes(&opinions, model, parameters);
-        for ((standing, opinion), vote) in read.into_iter().zip(opinions).zip(votes) {
-            standing.score += vote;
-            standing.opinion = Some(opinion);
+        let is_rival = |suspect: &&Standing| {
+            let first = &self.open[0];
+            suspect.confidence == first.confidence
+                && first.score - suspect.score < 2.0 * vote::LARGEST_VOTE
+        };
+        match self
+            .open
+            .iter()
+            .take(SHORTLIST)
+            .take_while(is_rival)
+            .count()
+        {
+            1 => &[],
+            count => &self.open[..count],
         }
     }
 
-    /// Returns at most `most_open` open suspects, best first, and then the settled ones. Confidence
-    /// goes before score, so the language model moves no suspect past one that has earned more.
+    /// Adds the language model's votes to the scores. `opinions` go with the [`Self::shortlist`],
+    /// whose suspects change places only among themselves.
+    pub fn add_votes(&mut self, opinions: Vec<Opinion>, parameters: &Parameters) {
+        let votes = vote::votes(&opinions, &parameters.signals);
+        let read = &mut self.open[..votes.len()];
+        for ((standing, opinion), vote) in read.iter_mut().zip(opinions).zip(votes) {
+            standing.score += vote;
+            standing.opinion = Some(opinion);
+        }
+        read.sort_by(|one, other| other.score.total_cmp(&one.score));
+    }
+
+    /// Returns at most `most_open` open suspects, best first, and then the settled ones.
     pub fn into_order(mut self, most_open: usize) -> Vec<Standing> {
-        self.open.sort_by(|one, other| {
-            other
-                .confidence
-                .cmp(&one.confidence)
-                .then(other.score.total_cmp(&one.score))
-        });
         self.open.truncate(most_open);
         self.open.append(&mut self.settled);
         self.open
+    }
+
+    /// Puts confidence before score, so that no suspect stands above one that has earned more.
+    fn sort(&mut self) {
+        self.open
+            .sort_by_key(|standing| Reverse(standing.confidence));
     }
 
     /// Raises each suspect to the confidence that it has earned. `High` takes much growth in the
@@ -322,23 +330,32 @@ mod tests {
     }
 
     #[test]
-    fn the_model_reorders_suspects_only_within_a_confidence() {
+    fn the_model_reads_only_close_rivals_of_one_confidence() {
+        let read = |contenders| {
+            let standings = Standings::by_evidence(&contest(contenders), &parameters());
+            standings.shortlist().len()
+        };
+        assert_eq!(
+            read(&[(9.0, &[BestLink]), (8.9, &[BestLink]), (8.8, &[])]),
+            2
+        );
+        assert_eq!(read(&[(9.0, &[BestLink]), (8.8, &[])]), 0);
+        assert_eq!(read(&[(9.0, &[]), (1.0, &[])]), 0);
+    }
+
+    #[test]
+    fn a_vote_can_change_the_first_suspect() {
         let parameters = parameters();
         let contest = contest(&[(9.0, &[BestLink]), (8.9, &[BestLink]), (8.8, &[])]);
         let mut standings = Standings::by_evidence(&contest, &parameters);
 
-        let opinions = [1.0, 2.0, 3.0].map(|surprise| {
-            Some(Opinion {
-                names: 0.0,
-                surprise,
-                state: Vec::new(),
-            })
+        let opinions = [1.0, 9.0].map(|signal| Opinion {
+            names: signal,
+            surprise: signal,
         });
-        standings.add_votes(opinions, "any model", &parameters);
-        let order = standings
-            .into_order(3)
-            .into_iter()
-            .map(|standing| standing.contender);
-        assert_eq!(order.collect::<Vec<_>>(), [1, 0, 2]);
+        standings.add_votes(opinions.into(), &parameters);
+        let order = standings.into_order(3).into_iter();
+        let contenders: Vec<_> = order.map(|standing| standing.contender).collect();
+        assert_eq!(contenders, [1, 0, 2]);
     }
 }

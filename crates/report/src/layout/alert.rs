@@ -46,9 +46,14 @@ pub(crate) fn alert(response: &Response, is_page: bool) -> Vec<Block> {
             code(value.as_ref()?),
         ]))
     }));
+    let mut worst_first: Vec<_> = alert.tests.iter().collect();
+    worst_first.sort_by(|one, other| {
+        let by_size = other.change.abs().total_cmp(&one.change.abs());
+        other.is_regression.cmp(&one.is_regression).then(by_size)
+    });
     blocks.push(Block::Table {
         header: vec!["before", "after", "change", "outcome", "platform", "test"],
-        rows: alert.tests.iter().map(test).collect(),
+        rows: worst_first.into_iter().map(test).collect(),
     });
     for test in &alert.tests {
         let link = |side: Side| Some(Block::Command(test.profile_links[side].clone()?));

@@ -193,10 +193,14 @@ fn delta(totals: &Totals) -> Vec<Block> {
                 .collect(),
         ));
     }
-    blocks.extend(
-        (!totals.grown.is_empty())
-            .then(|| costs(&totals.grown, "in the function itself", *unit, true)),
-    );
+    blocks.extend((!totals.grown.is_empty()).then(|| {
+        costs(
+            &totals.grown,
+            "own cost, with inlined library code",
+            *unit,
+            true,
+        )
+    }));
     blocks
 }
 

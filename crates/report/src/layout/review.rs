@@ -1,8 +1,8 @@
 //! Lays out a review: the decision, what regressed, the root cause and the objectives.
 
 use hotdiff_schema::{
-    Action, Cause, Direction, Method, MetricChange, MetricOutcome, ObjectiveResult, Review, Triage,
-    Verdict, amount, percent,
+    Action, Cause, Direction, Method, MetricChange, MetricOutcome, ObjectiveResult, Review,
+    SPAN_TIME, Triage, Verdict, amount, percent,
 };
 
 use super::functions::costs;
@@ -86,6 +86,7 @@ pub(super) fn explanation(review: &Review, triage: &Triage, is_page: bool) -> Ve
         .cause
         .iter()
         .flat_map(cause)
+        .chain(basis_of_span_times(review))
         .chain(review.method.iter().flat_map(method))
         .collect();
     if blocks.is_empty() && review.has_regressed() {
@@ -205,6 +206,16 @@ fn objectives(all: &[ObjectiveResult]) -> Block {
         header: vec!["outcome", "value", "objective"],
         rows: all.iter().map(row).collect(),
     }
+}
+
+/// Says what the figures after the cause are means of, if they come from traces. They differ from
+/// the cause's own, which are of one kind of request.
+fn basis_of_span_times(review: &Review) -> Option<Block> {
+    (review.comparison.as_ref()?.delta.metric == SPAN_TIME).then(|| {
+        paragraph(
+            "The times below are means over all requests, and not only over those of that kind.",
+        )
+    })
 }
 
 fn cause(cause: &Cause) -> Vec<Block> {

@@ -4,7 +4,7 @@ use hotdiff_schema::{Confidence, Reach, Report, Suspect, Triage, Unit, Verdict, 
 
 use super::{experiment, steps};
 use crate::document::{Block, Figure, Span, Tone, code, paragraph, plain};
-use crate::wording::{outcome, what_ran};
+use crate::wording::{Figures, outcome, what_ran};
 
 /// Outside a web page, suspects after this many get one line each. Set by hand.
 const MOST_IN_FULL: usize = 3;
@@ -85,7 +85,7 @@ fn list(report: &Report, triage: &Triage, is_page: bool) -> Vec<Block> {
 /// Says why no change was ranked. It returns `None` for a regression whose diff was read.
 fn why_nothing_is_ranked(report: &Report, triage: &Triage) -> Option<&'static str> {
     Some(match report.verdict {
-        Verdict::Pass if is_faster(report) => {
+        Verdict::Pass if Figures::from(report).is_improvement() => {
             "None: the after side is the faster one. If you expected the opposite, check the \
              order of the two sides."
         }
@@ -105,14 +105,6 @@ fn why_unexplained(report: &Report) -> &'static str {
          to it firmly enough. Mend what any warning names, and check that both sides ran the same \
          input on the same machine, and that these are the revisions that were built."
     }
-}
-
-/// Tells whether the after side is faster by more than the threshold, beyond noise.
-fn is_faster(report: &Report) -> bool {
-    let judgement = &report.noise.judgement;
-    judgement
-        .interval
-        .is_some_and(|interval| interval.high < -judgement.threshold)
 }
 
 /// Tells whether the suspect with this number, counted from 1, is worth more than one line.
@@ -229,7 +221,7 @@ fn verification(report: &Report, triage: &Triage) -> Vec<Block> {
         && !reverts.is_empty()
     {
         blocks.push(paragraph(
-            "On a checkout of the after side, revert one suspect:",
+            "On a checkout of the after side, revert one suspect.",
         ));
         blocks.extend(reverts);
         blocks.push(paragraph(
@@ -259,6 +251,9 @@ fn reverts_to_try(triage: &Triage) -> Vec<Block> {
     let numbered = triage.suspects.iter().zip(1..);
     numbered
         .filter(|(suspect, _)| suspect.verified.is_none())
-        .map(|(suspect, number)| Block::Command(format!("{}  # {number}", suspect.verify)))
+        .flat_map(|(suspect, number)| {
+            let label = paragraph(format!("Suspect {number}:"));
+            [label, Block::Command(suspect.verify.clone())]
+        })
         .collect()
 }

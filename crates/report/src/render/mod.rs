@@ -57,6 +57,11 @@ pub enum Renderer {
 }
 
 impl Output {
+    /// Tells whether it shows what a finding was made from, with the hash of each input.
+    pub fn shows_provenance(&self) -> bool {
+        matches!(self.renderer, Renderer::Document(_))
+    }
+
     /// Finds the format that has this name or alias, in upper or lower case.
     pub fn named(wanted: &str) -> Option<Self> {
         OUTPUTS.iter().copied().find(|output| {

@@ -1,10 +1,11 @@
-//! Words the reason why a change is a suspect, with the figures that let a reader check it.
+//! Words the reason why a change is a suspect: what changed, what grew, and what links the two. It
+//! gives the figures that let a reader check that.
 
 use std::ops::Range;
 
 use hotdiff_schema::{
-    Caveat, Explanation, Growth, NameChain, Pair, ProfileEvidence, ProfileLink, TraceEvidence,
-    TraceLink,
+    Caveat, Explanation, Growth, NameChain, Named, Pair, ProfileEvidence, ProfileLink,
+    TraceEvidence, TraceLink,
 };
 
 use super::from_to;
@@ -30,11 +31,13 @@ fn from_profiles(evidence: &ProfileEvidence) -> String {
     let link = profile_link(evidence);
     let caveat = match evidence.caveat {
         None => return link,
-        Some(Caveat::Rewording) => "But it seems to say the same in other words.",
+        Some(Caveat::Rewording) => "However, the new code looks as if it does the same as the old.",
         Some(Caveat::GrowthInChangedCallees) => {
-            "Most of that is in other changed functions that it calls."
+            "However, most of that growth is in functions that it calls, which changed too."
         }
-        Some(Caveat::CalledMore) => "The code around it grew alike, so it may only be called more.",
+        Some(Caveat::CalledMore) => {
+            "However, its callers grew in the same way, so it may only be called more often."
+        }
     };
     format!("{link} {caveat}")
 }
@@ -45,47 +48,88 @@ fn profile_link(evidence: &ProfileEvidence) -> String {
     let grew = |cost: &Pair<f64>| with_share_of_growth(*cost, evidence);
 
     match &evidence.link {
-        ProfileLink::Dependency(cost) => format!("Time in the code of {name} went {}.", grew(cost)),
+        ProfileLink::Dependency(cost) => format!(
+            "The dependency {name} changed, and the cost of its code went {}.",
+            grew(cost)
+        ),
         ProfileLink::BuildFlag(cost) => format!(
-            "It changes how the program is optimized, and time that no changed function accounts \
-             for went {}.",
+            "This changes how the program is optimized, which can slow any code. The cost that no \
+             changed function explains went {}.",
             grew(cost)
         ),
         ProfileLink::LostInlining(cost) => format!(
-            "It changes an inlining hint, and {name} is now called instead of inlined; it went {}.",
+            "This changes an inlining hint, and {name} is now called where it was inlined. Its \
+             cost went {}.",
             grew(cost)
         ),
-        ProfileLink::Lines(cost) => {
-            format!("These lines, with what they call, went {}.", grew(cost))
-        }
+        ProfileLink::Lines(cost) => format!(
+            "The growth is on the changed lines themselves. Their cost, with all that they call, \
+             went {}.",
+            grew(cost)
+        ),
         ProfileLink::OtherPath { lines, function } => format!(
-            "These lines fell {} while {name} went {}: its work takes another path now.",
+            "This seems to send the work of {name} down a slower path. The cost of the changed \
+             lines fell {}, while that of the whole function went {}.",
             from_to(*lines, evidence.unit),
             grew(function)
         ),
         ProfileLink::Branch(cost) => format!(
-            "It changes a branch or loop in {name}, which went {}.",
+            "This changes a condition or a loop in {name}, and so which of its lines run. The \
+             cost of that function went {}.",
             grew(cost)
         ),
-        ProfileLink::Function(cost) => format!("It is in {name}, which went {}.", grew(cost)),
-        ProfileLink::Definition(chain) => used_by(chain, evidence),
-        ProfileLink::Allocation(cost) => format!(
-            "It allocates or copies in {name}, which ran, and library code whose callers were \
-             lost went {}.",
+        ProfileLink::Function(cost) => format!(
+            "This changes {name}, whose cost went {}. The profiles do not show the growth on the \
+             changed lines themselves.",
             grew(cost)
         ),
-        ProfileLink::Mention(chain) => {
-            let mentioned = chain.names.first().map_or("", String::as_str);
-            format!("Its lines name {mentioned}. {}", used_by(chain, evidence))
+        ProfileLink::Definition(chain) => {
+            format!(
+                "This changes {}. {}",
+                first_of(chain),
+                used_by(chain, evidence)
+            )
         }
+        ProfileLink::Allocation(cost) => format!(
+            "This adds an allocation or a copy to {name}. The cost of library code, such as the \
+             allocator, went {}. The profiles do not show who called that code, so the link is a \
+             guess.",
+            grew(cost)
+        ),
+        ProfileLink::Mention(chain) => format!(
+            "The changed lines set or read {}. {}",
+            first_of(chain),
+            used_by(chain, evidence)
+        ),
+        ProfileLink::HiddenCall(chain) => format!(
+            "The changed lines call {}, whose cost went {}. The profiles show that call under the \
+             caller of {name}, as they do when frame pointers skip a function.",
+            chain.names.last().map_or("", String::as_str),
+            grew(&chain.cost)
+        ),
+        ProfileLink::SwappedType(Named { name, cost }) => format!(
+            "This changes whether {name} is used, and the cost of its code went {}.",
+            grew(cost)
+        ),
+        ProfileLink::Pattern(share) => format!(
+            "This changes a regular expression, and {:.0}% of the growth is in running regular \
+             expressions. The profiles do not show which one.",
+            share * 100.0
+        ),
         ProfileLink::LittleGrowth(cost) => format!(
-            "It is in {name}, which only went {}.",
+            "This changes {name}, which ran. Its cost only went {}, and nothing links it to what \
+             grew.",
             from_to(*cost, evidence.unit)
         ),
         ProfileLink::Unlinked => {
-            "No sample ran in it, and no name leads from it to what grew.".to_owned()
+            "The profiles have no sample of this code, and nothing links it to what grew."
+                .to_owned()
         }
     }
+}
+
+fn first_of(chain: &NameChain) -> &str {
+    chain.names.first().map_or("", String::as_str)
 }
 
 /// Returns a phrase such as "from 1 s to 3 s (80% of the growth)".
@@ -99,12 +143,11 @@ fn with_share_of_growth(cost: Pair<f64>, evidence: &ProfileEvidence) -> String {
     }
 }
 
-/// Returns a sentence such as "SIZE is used by Cache, which is used by get, which went from …".
+/// Returns a sentence such as "That is used by Cache, which is used by get, whose cost went from …".
 fn used_by(chain: &NameChain, evidence: &ProfileEvidence) -> String {
-    let first = chain.names.first().map_or("", String::as_str);
     let users = chain.names.get(1..).unwrap_or_default();
     format!(
-        "{first} is used by {}, which went {}.",
+        "That is used by {}, whose cost went {}.",
         users.join(", which is used by "),
         with_share_of_growth(chain.cost, evidence)
     )
@@ -125,14 +168,14 @@ fn from_traces(evidence: &TraceEvidence) -> String {
         None => format!("the code that seems to run {span}"),
     };
     let link = match evidence.link {
-        TraceLink::Capacity => "it changes a capacity".to_owned(),
-        TraceLink::LockOrPause => "it adds a lock or a pause".to_owned(),
-        TraceLink::NearWaiting => format!("it is in or used by {method}"),
-        TraceLink::Query => "its lines have that query".to_owned(),
-        TraceLink::LoopOrCount => format!("it changes a loop or a count in {method}"),
-        TraceLink::Loop => format!("it changes a loop that {method} runs"),
-        TraceLink::InMethod => format!("it is in {method}"),
-        TraceLink::UsedByMethod => format!("it changes what {method} uses"),
+        TraceLink::Capacity => "changes how much can go on at once".to_owned(),
+        TraceLink::LockOrPause => "adds a lock or a pause".to_owned(),
+        TraceLink::NearWaiting => format!("changes {method}, or something that it uses"),
+        TraceLink::Query => "changes lines that hold its query".to_owned(),
+        TraceLink::LoopOrCount => format!("changes a loop or a count in {method}"),
+        TraceLink::Loop => format!("changes a loop that {method} runs"),
+        TraceLink::InMethod => format!("changes {method}"),
+        TraceLink::UsedByMethod => format!("changes something that {method} uses"),
     };
-    format!("The traces show {seen}, and {link}.")
+    format!("The traces show {seen}, and this {link}.")
 }

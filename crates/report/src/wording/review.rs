@@ -104,7 +104,10 @@ pub fn cause(grown: GrownSpan) -> Cause {
     let span = &grown.span;
     let own = grown.own.map(|time| amount(*time, Unit::Nanoseconds));
     let count = grown.count.map(|count| (count * 10.0).round() / 10.0);
-    let went = format!("went from {} to {} a request", own.before, own.after);
+    let went = format!(
+        "went from {} to {} in each request of {}",
+        own.before, own.after, grown.transaction
+    );
 
     let finding = match grown.growth {
         Growth::MoreCalls => format!(
@@ -120,9 +123,8 @@ pub fn cause(grown: GrownSpan) -> Cause {
         Growth::SlowerCode => format!("Slower code: the own time of {span} {went}"),
     };
     let explanation = format!(
-        "{finding}, which is {:.0}% of the growth of {}.",
-        grown.share * 100.0,
-        grown.transaction
+        "{finding}, which is {:.0}% of that request's growth.",
+        grown.share * 100.0
     );
     Cause { grown, explanation }
 }
@@ -167,8 +169,24 @@ fn main_finding(assessment: &Assessment, comparison: Option<&Report>) -> String 
             }
             (0, Some(report)) => measured(report),
             (0, None) => "every objective is met".to_owned(),
-            (count, _) => format!("nothing got worse in {}", counted(count, "metric")),
+            (count, _) => format!(
+                "nothing got worse in {}{}",
+                counted(count, "metric"),
+                what_is_better(assessment)
+            ),
         })
+}
+
+/// Says how many metrics improved, as the end of a clause. It is empty if none did.
+fn what_is_better(assessment: &Assessment) -> String {
+    let metrics = assessment.metrics.iter();
+    match metrics
+        .filter(|metric| metric.outcome == MetricOutcome::Improvement)
+        .count()
+    {
+        0 => String::new(),
+        count => format!(", and {count} improved"),
+    }
 }
 
 /// Names the first failure, or else the worst regression, or else the first failed objective.

@@ -2,8 +2,8 @@
 //! more than the rest of the report does.
 
 use hotdiff_schema::{
-    Confidence, Doubt, Experiment, Judgement, Mode, Pair, Reason, Report, Suspect, Totals, Triage,
-    Unit, Verdict, Verified, amount, percent,
+    Basis, Confidence, Doubt, Experiment, Judgement, Mode, Pair, Reason, Report, Suspect, Totals,
+    Triage, Unit, Verdict, Verified, amount, percent,
 };
 
 use super::reverts::effect;
@@ -36,6 +36,30 @@ impl<'a> From<&'a Report> for Figures<'a> {
     }
 }
 
+impl Figures<'_> {
+    /// Tells whether the after side passes, and is better by more than the threshold and than noise
+    /// explains. A faster machine lowers one run's total too, so then the shape must have moved.
+    pub fn is_improvement(&self) -> bool {
+        let judgement = self.judgement;
+        let (change, is_beyond_noise) = match (self.experiment, judgement.interval) {
+            (Some(experiment), _) => {
+                let lead = experiment.timing.lead();
+                (lead.change, lead.interval[1] < 0.0)
+            }
+            (None, Some(interval)) => {
+                let is_not_machine = interval.basis != Basis::Sampling
+                    || judgement.shape > judgement.shape_threshold;
+                (
+                    judgement.change.unwrap_or(0.0),
+                    interval.high < 0.0 && is_not_machine,
+                )
+            }
+            (None, None) => return false,
+        };
+        self.verdict == Verdict::Pass && change < -judgement.threshold && is_beyond_noise
+    }
+}
+
 /// Returns the finding in one line: the verdict, the change, and the cause as far as it is known.
 pub fn summary(figures: Figures<'_>, triage: Option<&Triage>) -> String {
     let headline = headline(figures, triage);
@@ -56,6 +80,7 @@ pub(crate) fn headline(figures: Figures<'_>, triage: Option<&Triage>) -> String 
         cause(figures, triage),
         figures.totals.grown.first(),
     ) {
+        (Verdict::Pass, ..) if figures.is_improvement() => format!("Improvement: {measured}"),
         (Verdict::Pass, ..) => format!("No regression: {measured}"),
         (Verdict::Inconclusive, ..) => format!("Inconclusive: {measured}, {}", obstacle(figures)),
         (Verdict::Regression, Cause::NotSought | Cause::NotInDiff, Some(function)) => {

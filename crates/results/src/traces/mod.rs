@@ -173,7 +173,10 @@ impl Traces {
     /// Makes the profile of an average request. `mix` has a count of requests for each transaction.
     fn profile(&self, mix: &[(&str, usize)]) -> Profile {
         let mut profile = Profile::new(Format::TRACES);
-        let metric = profile.add_metric(Metric::sampled("span time", Unit::Nanoseconds));
+        let metric = profile.add_metric(Metric::sampled(
+            hotdiff_schema::SPAN_TIME,
+            Unit::Nanoseconds,
+        ));
         let thread = profile.add_thread(Thread::default());
         let total: usize = mix.iter().map(|(_, count)| count).sum();
 

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use hotdiff_profile::Address;
 use object::{Object, ObjectSection, ObjectSegment};
-use samply_api::debugid::DebugId;
-use samply_api::samply_symbols::DebugIdExt;
+use samply_symbols::DebugIdExt;
+use samply_symbols::debugid::DebugId;
 
 use crate::mapped::map;
 

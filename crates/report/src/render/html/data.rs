@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::Finding;
 use crate::printable::{printable, shortened};
+use crate::wording::Figures;
 
 /// The table has the costliest functions that fit this many bytes. It was set by hand, to keep a
 /// page small enough to attach to a message.
@@ -19,7 +20,8 @@ pub(super) struct Data<'a> {
     metric: &'a str,
     unit: Unit,
     has_sides: bool,
-    is_regression: bool,
+    /// The verdict's name, or `improvement` for a pass that is one.
+    outcome: &'static str,
     drift: f64,
     totals: Pair<f64>,
     tree: Option<&'a Tree>,
@@ -57,7 +59,12 @@ impl<'a> Data<'a> {
             metric: &report.delta.metric,
             unit: report.delta.unit,
             has_sides: true,
-            is_regression: report.verdict == Verdict::Regression,
+            outcome: match report.verdict {
+                Verdict::Pass if Figures::from(report).is_improvement() => "improvement",
+                Verdict::Pass => "pass",
+                Verdict::Regression => "regression",
+                Verdict::Inconclusive => "inconclusive",
+            },
             drift: report.noise.judgement.drift,
             totals: Pair {
                 before: report.delta.before,
@@ -82,7 +89,7 @@ impl<'a> Data<'a> {
             metric: &top.metric,
             unit: top.unit,
             has_sides: false,
-            is_regression: false,
+            outcome: "pass",
             drift: 1.0,
             totals: on_both_sides(top.total),
             tree: tree.as_ref(),
@@ -105,7 +112,7 @@ impl<'a> Data<'a> {
             "metric": name(self.metric),
             "unit": self.unit,
             "hasSides": self.has_sides,
-            "isRegression": self.is_regression,
+            "outcome": self.outcome,
             "drift": self.drift,
             "totals": self.totals,
             "tree": tree,

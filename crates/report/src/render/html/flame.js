@@ -6,8 +6,17 @@ const NARROWEST = 0.002;
 const DEEPEST = 150;
 const MOST_DRAWN = 5000;
 const CALLERS_SHOWN = 2;
+/** A match that is narrower than this share of the graph would be overlooked. */
+const NOTICEABLE = 0.01;
 /** @type {Record<string, string>} */
 const MARKS = { grew: "▲ ", shrank: "▼ ", vanished: "✕ " };
+/** What the root frame says of the whole profile. */
+const OF_WHOLE = { regression: ", a regression", improvement: ", an improvement", pass: ", no regression", inconclusive: ", inconclusive" };
+
+/**
+ * What is lit up: a suspect's frames, one function, or the functions that match a search.
+ * @typedef {{ subject: string, has: (name: string) => boolean, suspect?: Change }} Lighting
+ */
 
 class Flame {
   /** @param {Tree} tree */
@@ -15,14 +24,15 @@ class Flame {
     this.tree = tree;
     this.paths = new Paths(tree, this.view());
     this.zoomed = this.paths.root;
-    /** @type {Change | null} */
-    this.suspect = null;
+    /** @type {Lighting | null} */
+    this.lighting = null;
     /** @type {Map<Box, HTMLElement>} */
     this.drawn = new Map();
     this.changed = new Set(data.changes.flatMap((change) => change.frames));
     this.addControls();
     this.draw();
-    this.reveal(new Set(data.changes[0]?.suspect ? data.changes[0].frames : []));
+    const [first] = data.changes;
+    this.scrollTo(this.matches((name) => Boolean(first?.suspect) && first.frames.includes(name))[0]);
   }
 
   view() {
@@ -40,24 +50,25 @@ class Flame {
         this.zoom(this.paths.root);
       };
     }
-    byId("flame-search").oninput = () => this.draw();
+    byId("flame-search").oninput = () => this.search(byId("flame-search").value);
+    byId("flame-search").onkeydown = (event) => {
+      if (event.key !== "Enter") return;
+      event.preventDefault();
+      this.jump();
+    };
     byId("flame-reset").onclick = () => this.reset();
     byId("flame-frames").onmouseleave = () => this.describe(this.zoomed);
-    addEventListener("keydown", (event) => {
-      if (event.key === "/" && !(event.target instanceof HTMLInputElement)) {
-        event.preventDefault();
-        byId("flame-search").focus();
-      }
-    });
+    addEventListener("keydown", (event) => this.press(event));
+
     for (const change of data.changes.filter((it) => it.suspect && it.frames.length > 0)) {
-      const choose = () => this.light(this.suspect === change ? null : change);
+      const choose = () => (this.lighting?.suspect === change ? this.reset() : this.showSuspect(change));
       const chip = element("button", { className: "chip", onclick: choose }, `Suspect ${change.suspect} `);
       chip.append(element("code", {}, change.place));
       chip.dataset.suspect = String(change.suspect);
       byId("flame-suspects").append(chip);
       for (const card of document.querySelectorAll(`article[data-suspect="${change.suspect}"]`)) {
         const show = () => {
-          this.light(change);
+          this.showSuspect(change);
           byId("flame").scrollIntoView();
           chip.focus();
         };
@@ -67,27 +78,98 @@ class Flame {
     this.light(null);
   }
 
+  /**
+   * Handles the keys that work anywhere on the page.
+   * @param {KeyboardEvent} event
+   */
+  press(event) {
+    const isTyping = event.target instanceof HTMLInputElement && event.target.type === "search";
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key === "Escape" && event.target !== byId("functions-filter")) {
+      this.reset();
+    } else if (event.key === "n" && !isTyping) {
+      this.jump();
+    } else if (event.key === "/" && !isTyping) {
+      event.preventDefault();
+      byId("flame-search").focus();
+    }
+  }
+
   reset() {
     byId("flame-search").value = "";
     this.light(null);
   }
 
-  /** @param {string} name */
-  search(name) {
-    byId("flame-search").value = name;
-    this.light(null);
-    this.reveal(new Set([name]));
+  /** @param {string} text */
+  search(text) {
+    const query = text.trim().toLowerCase();
+    this.light(query ? { subject: "Stacks that match", has: (name) => name.toLowerCase().includes(query) } : null);
+  }
+
+  /** @param {string} wanted */
+  showFunction(wanted) {
+    byId("flame-search").value = "";
+    this.light({ subject: `Stacks through ${wanted}`, has: (name) => name === wanted });
     byId("flame").scrollIntoView();
   }
 
-  /** @param {Change | null} suspect */
-  light(suspect) {
-    this.suspect = suspect;
+  /** @param {Change} suspect */
+  showSuspect(suspect) {
+    byId("flame-search").value = "";
+    this.light({ subject: `Stacks through suspect ${suspect.suspect}`, has: (name) => suspect.frames.includes(name), suspect });
+  }
+
+  /** @param {Lighting | null} lighting */
+  light(lighting) {
+    this.lighting = lighting;
     for (const chip of byId("flame-suspects").querySelectorAll("button")) {
-      chip.ariaPressed = String(chip.dataset.suspect === String(suspect?.suspect));
+      chip.ariaPressed = String(chip.dataset.suspect === String(lighting?.suspect?.suspect));
     }
     this.zoom(this.paths.root);
-    this.reveal(new Set(suspect?.frames));
+    if (lighting) this.scrollTo(this.bringIntoView(lighting)[0]);
+  }
+
+  /** Moves the focus to the next match. */
+  jump() {
+    if (!this.lighting) return;
+    const matches = this.bringIntoView(this.lighting);
+    const focused = matches.findIndex((box) => this.drawn.get(box) === document.activeElement);
+    this.drawn.get(matches[(focused + 1) % matches.length])?.focus();
+  }
+
+  /**
+   * Lists the frames of some functions that are drawn wide enough to be noticed, the widest first.
+   * @param {(name: string) => boolean} has
+   */
+  matches(has) {
+    const named = [...this.drawn.keys()].filter((box) => box.parent && has(box.name));
+    return named.filter((box) => box.width >= NOTICEABLE * this.zoomed.width).sort((one, other) => other.width - one.width);
+  }
+
+  /**
+   * Makes sure that a match can be seen, and returns those that can. One that is too narrow, too deep
+   * or outside the zoom is zoomed in on. If the view hides them all, it is widened to all code of both sides.
+   * @param {Lighting} lighting
+   */
+  bringIntoView({ has }) {
+    if (this.matches(has).length > 0) return this.matches(has);
+
+    if (!this.paths.find(has) && this.tree.names.some(has)) {
+      byId("flame-library").checked = true;
+      byId("flame-width").value = "both";
+      this.paths = new Paths(this.tree, this.view());
+      this.zoom(this.paths.root);
+    }
+    const box = this.paths.find(has);
+    if (box?.parent && this.matches(has).length === 0) {
+      this.zoom(box.width >= 10 * NOTICEABLE * box.parent.width ? box.parent : box);
+    }
+    return this.matches(has);
+  }
+
+  /** @param {Box | undefined} box */
+  scrollTo(box) {
+    byId("flame-view").scrollTop = ((box && this.drawn.get(box)?.offsetTop) ?? 0) - 6 * ROW;
   }
 
   /** @param {Box} box */
@@ -99,19 +181,8 @@ class Flame {
     if (hadFocus) this.drawn.get(box)?.focus();
   }
 
-  /**
-   * Scrolls to the widest frame of these functions.
-   * @param {Set<string>} names
-   */
-  reveal(names) {
-    const [widest] = [...this.drawn.keys()].filter((box) => names.has(box.name)).sort((one, other) => other.width - one.width);
-    byId("flame-view").scrollTop = (this.drawn.get(widest)?.offsetTop ?? 0) - 6 * ROW;
-  }
-
   draw() {
-    const query = byId("flame-search").value.trim().toLowerCase();
-    const lit = new Set(this.suspect?.frames);
-    const isLit = (/** @type {string} */ name) => (query ? name.toLowerCase().includes(query) : lit.has(name));
+    const { lighting } = this;
     const callers = [];
     for (let box = this.zoomed.parent; box; box = box.parent) callers.unshift(box);
     callers.splice(1, callers.length - 1 - CALLERS_SHOWN);
@@ -119,21 +190,21 @@ class Flame {
     this.drawn.clear();
     const queue = [...callers, this.zoomed].map((box, depth) => ({ box, depth, left: 0, isBelowLit: false }));
     for (const { box, depth, left, isBelowLit } of queue) {
-      const isMatch = box.parent !== null && isLit(box.name);
+      const isMatch = box.parent !== null && lighting !== null && lighting.has(box.name);
       const frame = this.frame(box, depth, left);
       frame.classList.toggle("lit", isMatch);
-      frame.classList.toggle("dim", (query !== "" || lit.size > 0) && !isMatch && !isBelowLit);
+      frame.classList.toggle("dim", lighting !== null && !isMatch && !isBelowLit);
       this.drawn.set(box, frame);
       if (depth < callers.length || depth >= DEEPEST || queue.length > MOST_DRAWN) continue;
       let edge = left;
       for (const child of this.paths.children(box).filter((it) => it.width > NARROWEST * this.zoomed.width)) {
-        queue.push({ box: child, depth: depth + 1, left: edge, isBelowLit: !query && (isMatch || isBelowLit) });
+        queue.push({ box: child, depth: depth + 1, left: edge, isBelowLit: Boolean(lighting?.suspect) && (isMatch || isBelowLit) });
         edge += child.width / this.zoomed.width;
       }
     }
     byId("flame-frames").replaceChildren(...this.drawn.values());
     byId("flame-frames").style.height = `${(queue[queue.length - 1].depth + 1) * ROW}px`;
-    this.explain(query, isLit);
+    this.explain();
     this.describe(this.zoomed);
   }
 
@@ -166,7 +237,6 @@ class Flame {
    * @param {KeyboardEvent} event
    */
   move(box, event) {
-    if (event.key === "Escape") this.reset();
     const all = [...this.drawn.keys()];
     const row = all.filter((it) => this.drawn.get(it)?.style.top === this.drawn.get(box)?.style.top);
     /** @type {Record<string, Box | undefined>} */
@@ -183,14 +253,20 @@ class Flame {
   }
 
   /**
-   * @param {string} query
-   * @param {(name: string) => boolean} isLit
+   * Says what the lit frames cost, and where they are if they are not in view.
+   * @param {Lighting} lighting
    */
-  explain(query, isLit) {
-    const cost = this.paths.through(isLit);
-    const subject = query ? "Stacks that match" : `Stacks through suspect ${this.suspect?.suspect}`;
-    const found = cost.some((it) => it !== 0) ? `${subject}: ${shares(cost)}.` : "No frame of the graph matches.";
-    byId("flame-status").textContent = query || this.suspect ? found : "";
+  status({ subject, has }) {
+    const cost = this.paths.through(has);
+    if (cost.every((it) => it === 0)) {
+      return `No frame of the graph matches${this.tree.pruned ? ", though one of the small paths that were pruned may" : ""}.`;
+    }
+    const zoomed = this.zoomed.parent ? ` The graph is zoomed in on ${this.zoomed.name}.` : "";
+    return `${subject}: ${shares(cost)}.${this.matches(has).length > 0 ? zoomed : " None is in view; press n to go to one."}`;
+  }
+
+  explain() {
+    byId("flame-status").textContent = this.lighting && this.status(this.lighting);
 
     const { view, tree } = this.paths;
     const side = view.width === "both" ? "whichever side has more of each stack" : `the ${view.width} side`;
@@ -210,8 +286,9 @@ class Flame {
   describe(box) {
     const growth = box.cost[1] - box.cost[0];
     const share = growth / (data.totals[1] - data.totals[0]);
-    const ofGrowth = data.isRegression && box.parent && share > 0 && share < 10 ? `, or ${percent(share)} of the total's growth` : "";
-    const verdict = this.paths.trend(box) === "same" ? ", within noise" : ofGrowth;
+    const ofGrowth = data.outcome === "regression" && share > 0 && share < 10 ? `, or ${percent(share)} of the total's growth` : "";
+    const ofFrame = this.paths.trend(box) === "same" ? ", within noise" : ofGrowth;
+    const verdict = box.parent ? ofFrame : OF_WHOLE[data.outcome];
     const link = (/** @type {Change} */ { suspect, place, confidence }) =>
       suspect
         ? element("a", { href: `#suspect-${suspect}` }, `suspect ${suspect} at ${place} (${confidence})`)

@@ -29,7 +29,7 @@ function addFunctions() {
   /** @type {(row: FunctionRow, column: Column) => HTMLElement} */
   const cell = (row, { title, value, spell }) => {
     if (!spell) {
-      const name = element("button", { className: "name", disabled: !flame, onclick: () => flame?.search(row[0]) }, row[0]);
+      const name = element("button", { className: "name", disabled: !flame, onclick: () => flame?.showFunction(row[0]) }, row[0]);
       return element("td", {}, name, element("i", {}, row[1] ? ` ${row[1]}` : ""));
     }
     const number = Number(value(row));
@@ -50,7 +50,8 @@ function addFunctions() {
     const leftOut = data.functionCount - data.functions.length;
     byId("functions-more").hidden = shown.length === rows.length;
     byId("functions-note").textContent =
-      `${shown.length} of ${rows.length.toLocaleString("en")} functions. Self is a function's own code, and total includes its callees.` +
+      `${shown.length} of ${rows.length.toLocaleString("en")} functions. ` +
+      "Self is a function's own code, without inlined library code, which has rows of its own. Total includes all that it calls." +
       (data.hasSides ? " ▲ and ▼ mark changes beyond noise." : "") +
       (leftOut > 0 ? ` The ${leftOut.toLocaleString("en")} cheapest were pruned, and are in the JSON.` : "");
   };

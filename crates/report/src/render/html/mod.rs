@@ -33,6 +33,7 @@ const SCRIPT: &str = concat!(
     include_str!("flame.js"),
     include_str!("functions.js"),
 );
+const COPY_SCRIPT: &str = include_str!("copy.js");
 const FLAME: &str = include_str!("flame.html");
 const FUNCTIONS: &str = include_str!("functions.html");
 /// Whatever the page holds, the browser fetches nothing for it.
@@ -61,6 +62,7 @@ fn write(finding: Finding<'_>) -> String {
                     (data_script(&data.json()))
                     script type="module" { (PreEscaped(SCRIPT)) }
                 }
+                script type="module" { (PreEscaped(COPY_SCRIPT)) }
             }
         }
     };

@@ -11,7 +11,7 @@
  * @property {string} metric
  * @property {"nanoseconds" | "bytes" | "count"} unit
  * @property {boolean} hasSides
- * @property {boolean} isRegression
+ * @property {"regression" | "improvement" | "pass" | "inconclusive"} outcome
  * @property {number} drift
  * @property {Pair} totals
  * @property {Tree | null} tree

@@ -36,6 +36,7 @@ class Paths {
     // With the larger side of each stack, one that vanished keeps its width.
     const [before, after] = [view.width !== "after", view.width !== "before"].map(Number);
     this.widths = this.costs.map((cost) => Math.max(Math.abs(cost[0]) * before, Math.abs(cost[1]) * after));
+    this.ownWidths = [...this.widths];
     for (let at = tree.paths.length - 1; at > 0 && !view.inverted; at -= 1) {
       this.widths[this.callers[at]] += this.widths[at];
       this.costs[this.callers[at]][0] += this.costs[at][0];
@@ -78,11 +79,36 @@ class Paths {
   }
 
   /**
+   * Finds a box of a function whose name passes a test, on the widest stack that has one in this view.
+   * @param {(name: string) => boolean} test
+   */
+  find(test) {
+    const passes = this.tree.names.map(test);
+    const isInside = [false];
+    let widest = 0;
+    for (let at = 1; at < this.tree.paths.length; at += 1) {
+      isInside[at] = isInside[this.callers[at]] || passes[this.tree.paths[at][1]];
+      if (isInside[at] && this.ownWidths[at] > (widest && this.ownWidths[widest])) widest = at;
+    }
+
+    const names = [];
+    for (let at = widest; at > 0; at = this.callers[at]) names.push(this.name(at));
+    /** @type {Box | undefined} */
+    let box = this.root;
+    for (const name of this.view.inverted ? names : names.reverse()) {
+      box = box && this.children(box).find((child) => child.name === name);
+      if (test(name)) return box;
+    }
+    return undefined;
+  }
+
+  /**
    * A difference counts if it is three standard errors beyond both no change and the machine's drift.
    * @param {Box} box
    */
   trend({ cost: [before, after], parent }) {
-    if (!parent) return data.isRegression && after > before ? "grew" : "same";
+    if (!parent && data.outcome === "improvement") return "shrank";
+    if (!parent) return data.outcome === "regression" && after > before ? "grew" : "same";
     const { per_sample: each, relative } = this.tree.scatter;
     const variance = [before, after].map((cost, at) => (Math.abs(cost) + each[at]) * each[at] + relative[at] * cost ** 2);
     const noise = 3 * Math.sqrt(variance[0] + variance[1]);

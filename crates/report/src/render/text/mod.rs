@@ -33,6 +33,7 @@ struct Screen<'a> {
     width: usize,
     /// All functions of the report, which a shortened name must not be mistaken for.
     names: Vec<&'a str>,
+    keeps_cells_whole: bool,
 }
 
 /// Writes each block that a terminal shows as one or more lines.
@@ -40,6 +41,7 @@ fn write(finding: Finding<'_>, width: usize) -> String {
     let screen = Screen {
         width: width.max(NARROWEST),
         names: function_names(finding),
+        keeps_cells_whole: matches!(finding, Finding::Alert(_)),
     };
 
     let mut lines = Vec::new();
@@ -103,6 +105,7 @@ impl Screen<'_> {
     }
 
     /// Aligns a row's figures to the right, and shortens its last cell to the room that is left.
+    /// The tests of an alert stay whole, since they differ only at their ends and must be typed.
     fn table_row(&self, row: &[String], figure_widths: &[usize]) -> String {
         let mut line = INDENT.to_owned();
         for (cell, width) in row.iter().zip(figure_widths) {
@@ -114,7 +117,9 @@ impl Screen<'_> {
 
         let last = row[figure_widths.len()].as_str();
         let room = self.width.saturating_sub(line.width()).max(NARROWEST / 2);
-        if self.names.contains(&last) {
+        if self.keeps_cells_whole {
+            line + &printable(last)
+        } else if self.names.contains(&last) {
             line + &printable(&shorten(last, room, &self.names))
         } else {
             line + &shortened(&printable(last), room)

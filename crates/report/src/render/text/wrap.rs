@@ -111,6 +111,7 @@ mod tests {
         let screen = Screen {
             width: 12,
             names: Vec::new(),
+            keeps_cells_whole: false,
         };
         let lines = screen.wrap(&[plain("It is "), code("<A as>"), plain(", ok")], "", " ");
 
