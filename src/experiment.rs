@@ -80,10 +80,10 @@ pub fn verify(path: &Path, flags: &VerifyFlags) -> Result<Option<Report>> {
         .threshold
         .unwrap_or(report.noise.judgement.threshold);
     plan.verify = true;
-    let inherits = report
-        .experiment
-        .as_ref()
-        .map_or(Ok(false), |earlier| plan.inherit(earlier))?;
+    let inherits = match &report.experiment {
+        Some(earlier) => plan.inherit(earlier)?,
+        None => plan.complete().map(|()| false)?,
+    };
 
     let needs_consent = (inherits || reports_repo.is_some()) && !flags.yes;
     carry_out(

@@ -42,7 +42,14 @@ def record(hotdiff: str, case: Case, culprit: str) -> None:
             *command, count = project.command(case.pair["input"], factor * case.pair["count"])
             (case.folder / "controls/count").write_text(count)
             line = f"exec {shlex.join(command)} $(cat ../count)"
-            words = (hotdiff, "record", "--recorder", RECORDERS.get(case.recipe.language, "node"), "-o", recordings(case, name)[number])
+            words = (
+                hotdiff,
+                "record",
+                "--recorder",
+                RECORDERS.get(case.recipe.language, "node"),
+                "-o",
+                recordings(case, name)[number],
+            )
             run(*words, "--", "sh", "-c", line, cwd=case.folder / "controls" / revision, env=project.env)
 
 
@@ -61,10 +68,10 @@ def answers(hotdiff: str, case: Case) -> Iterator[tuple[str, Json]]:
 def main() -> None:
     hotdiff, folder = str(Path(sys.argv[1]).resolve()), sys.argv[2]
     table: dict[str, Counter[str]] = defaultdict(Counter)
-    by_package = {}
+    by_package: dict[str, tuple[Case, str]] = {}
     for case in labelled_in(folder):
         [culprit, *others] = case.culprits()
-        verified = next((it.get("verified", {}) for it in case.verified["suspects"] if it["id"] == culprit), {})
+        verified: Json = next((it.get("verified", {}) for it in case.verified["suspects"] if it["id"] == culprit), {})
         is_whole_cure = verified.get("outcome") == "confirmed" and not (others or verified["with"] or verified.get("applied_forwards"))
         if is_whole_cure and case.recipe.language in ("python", "javascript"):
             by_package.setdefault(case.recipe.name(), (case, culprit))

@@ -45,7 +45,14 @@ def verify(hotdiff: Path, project: Project, pair: Pair, case: Path) -> Json:
     words += ["--recorder", RECORDERS[project.recipe.language]] if project.recipe.language in RECORDERS else []
     env = project.env | {"HOTDIFF_RUNS": str(case / "runs")}
     with (case / "report.json").open("w") as report, (case / "log.txt").open("w") as log:
-        subprocess.run([*words, "--", *project.command(pair.input, pair.count)], cwd=case / "repo", env=env, stdout=report, stderr=log, check=False)
+        subprocess.run(
+            [*words, "--", *project.command(pair.input, pair.count)],
+            cwd=case / "repo",
+            env=env,
+            stdout=report,
+            stderr=log,
+            check=False,
+        )
     return dict(json.loads((case / "report.json").read_text() or "{}"))
 
 

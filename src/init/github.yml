@@ -16,7 +16,7 @@ jobs:
         env:
           HOTDIFF_GIT: ${{ vars.HOTDIFF_GIT }}
         run: |
-          command -v hotdiff || cargo install --locked --no-default-features --git "${HOTDIFF_GIT:?set it to the URL of the hotdiff repository}" hotdiff
+          command -v hotdiff || (cd / && cargo install --locked --no-default-features --git "${HOTDIFF_GIT:?set it to the URL of the hotdiff repository}" hotdiff)
       - name: Install the dependencies and the profiler
         run: |
           ENTER_PROJECT

@@ -2,16 +2,17 @@
 # The job fails on a regression, and also if hotdiff cannot tell.
 # It runs in your default image, which needs cargo unless it has hotdiff.
 hotdiff:
+  stage: test
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   script:
     - |
-      command -v hotdiff || cargo install --locked --no-default-features --git "${HOTDIFF_GIT:?set it to the URL of the hotdiff repository}" hotdiff
+      command -v hotdiff || (cd / && cargo install --locked --no-default-features --git "${HOTDIFF_GIT:?set it to the URL of the hotdiff repository}" hotdiff)
       ENTER_PROJECT
       PREPARE
       if [ "$(git rev-parse --is-shallow-repository)" = true ]; then git fetch --no-tags --unshallow origin; fi
       status=0
-      hotdiff run --base "$CI_MERGE_REQUEST_DIFF_BASE_SHA" --head HEAD --verify --model none --format markdown > "$CI_PROJECT_DIR/hotdiff.md" || status=$?
+      hotdiff run --base "$CI_MERGE_REQUEST_DIFF_BASE_SHA" --head "${CI_MERGE_REQUEST_SOURCE_BRANCH_SHA:-HEAD}" --verify --model none --format markdown > "$CI_PROJECT_DIR/hotdiff.md" || status=$?
       cat "$CI_PROJECT_DIR/hotdiff.md"
       exit "$status"
   artifacts:

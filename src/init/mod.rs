@@ -46,7 +46,9 @@ pub fn run(flags: &InitFlags) -> Result<()> {
              URL of its repository."
         ));
         if matches!(service, CiService::Gitlab) {
-            output::note(&format!("Add `include: {path}` to .gitlab-ci.yml."));
+            output::note(&format!(
+                "Add `include: {path}` to .gitlab-ci.yml. The job is in the stage `test`."
+            ));
         }
     }
     Ok(())
@@ -70,7 +72,7 @@ fn settings(base: &str, command: &[String]) -> String {
 # Your work tree is compared with this revision.
 base = {}
 # Growth beyond this is a regression.
-threshold = \"5%\"
+# threshold = \"5%\"
 
 [run]
 # What is measured. A run of about a second, which always does the same work, is best.

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use hotdiff_git::{Git, read_inside};
 
-/// Native code is recorded with perf, which a new Ubuntu or Debian machine lacks or restricts.
+/// Native code is recorded with perf, which a new machine may lack or restrict. If these fail,
+/// hotdiff uses a sampler of its own.
 const INSTALL_PERF: [&str; 3] = [
     "as_root=$(command -v sudo || true)",
-    "command -v perf || { $as_root apt-get update && $as_root apt-get install --yes linux-perf; }",
+    "command -v perf || { $as_root apt-get update && $as_root apt-get install --yes linux-perf; } || true",
     "$as_root sysctl --write kernel.perf_event_paranoid=2 || true",
 ];
 
@@ -50,10 +51,9 @@ impl Project {
 
     /// Returns the command that runs the project's benchmarks, or else its tests.
     pub fn command(&self) -> Option<Vec<String>> {
+        let is_benchmark = |path: &String| path.starts_with("benches/") && path.ends_with(".rs");
         let line = match self.kind()? {
-            Kind::Cargo if self.paths.iter().any(|path| path.starts_with("benches/")) => {
-                "cargo bench".to_owned()
-            }
+            Kind::Cargo if self.paths.iter().any(is_benchmark) => "cargo bench".to_owned(),
             Kind::Cargo => "cargo test --release --tests".to_owned(),
             Kind::Go if self.any_has("_test.go", "\nfunc Benchmark") => {
                 "go test -run ^$ -bench . ./...".to_owned()

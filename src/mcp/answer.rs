@@ -1,7 +1,7 @@
 //! Cuts a result to what an agent can read at once, and marks what is quoted in it as data.
 //!
 //! All that comes from the user's files is under `data`. Beside it, `left_out` has a JSON pointer
-//! to each part that was cut, by which `details` gives the rest.
+//! to each part that was cut, by which the rest can be asked for.
 
 use anyhow::{Result, ensure};
 use hotdiff_report::printable;
@@ -14,6 +14,7 @@ const MOST_BYTES: usize = 9_000;
 /// Lists are cut to the first of these lengths with which the data fits.
 const LIST_LENGTHS: [usize; 6] = [60, 25, 10, 5, 3, 2];
 const LONGEST_TEXT: usize = 600;
+const MOST_LINES: usize = 60;
 const MOST_POINTERS: usize = 30;
 /// The parts that an overview leaves to `details`, wherever they are.
 const BULKY: [&str; 11] = [
@@ -43,6 +44,10 @@ pub(super) fn overview(number: u32, result: &Value) -> Value {
 /// Answers with one page of a list, counted from 1, or with all that fits of any other value.
 /// `pointer` is where the value is in its result.
 pub(super) fn page(value: &Value, pointer: &str, number: usize) -> Result<Value> {
+    if let Some(text) = value.as_str().filter(|text| text.contains('\n')) {
+        return page(&text.lines().collect(), pointer, number);
+    }
+
     let items = value.as_array().map_or(&[][..], Vec::as_slice);
     let starts = page_starts(items);
     ensure!(
@@ -76,6 +81,11 @@ pub(super) fn failure(cause: &anyhow::Error) -> Value {
     let message = cause.to_string();
     let lines: Vec<_> = message.lines().collect();
     fitted(&json!({"error": lines}), "", false)
+}
+
+/// Tells whether a line of text comes through an answer as it is.
+pub(super) fn is_kept_whole(line: &str) -> bool {
+    shortened(line) == line
 }
 
 /// Returns the position of the first item of each page. There is always a first page.
@@ -133,7 +143,12 @@ impl Cut {
         match value {
             Value::Array(items) => self.of_list(items, pointer),
             Value::Object(fields) => self.of_object(fields, pointer),
-            Value::String(text) => shortened(text).into(),
+            Value::String(text) => {
+                if text.lines().count() > MOST_LINES {
+                    self.left_out.push(pointer.to_owned());
+                }
+                shortened(text).into()
+            }
             Value::Number(number) if number.is_f64() => number.as_f64().map(rounded).into(),
             other => other.clone(),
         }
@@ -182,7 +197,7 @@ fn shortened(text: &str) -> String {
             None => line,
         }
     });
-    lines.take(LIST_LENGTHS[0]).collect::<Vec<_>>().join("\n")
+    lines.take(MOST_LINES).collect::<Vec<_>>().join("\n")
 }
 
 /// Keeps four significant digits, since more are noise that costs tokens.

@@ -102,9 +102,13 @@ impl<'a> CommandLine<'a> {
         self.reading(&sides.reading)
     }
 
-    /// Adds the revisions and their repository, and returns the path of that.
-    pub fn revisions(&mut self, revisions: &Revisions) -> Result<PathBuf> {
-        let repository = self.folders.repository(revisions.repo.as_deref())?;
+    /// Adds the revisions and their repository, and returns the path of that. `has_diff` says that
+    /// the command reads a diff even if no revision is named.
+    pub fn revisions(&mut self, revisions: &Revisions, has_diff: bool) -> Result<PathBuf> {
+        let has_diff = has_diff || revisions.base.is_some();
+        let repository = self
+            .folders
+            .repository(revisions.repo.as_deref(), has_diff)?;
         self.values("base", &revisions.base);
         self.values("head", &revisions.head);
         self.values("repo", [&repository]);

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
-/// No command looks deeper than this into a folder of profiles or results.
-const DEEPEST_INPUT: usize = 6;
+/// Criterion's description of a sample, which is read with it.
+const BESIDE_A_SAMPLE: &str = "benchmark.json";
 
 /// The folders, with their links resolved. There is at least one.
 pub(super) struct Folders(Vec<PathBuf>);
@@ -29,20 +29,25 @@ impl Folders {
     /// followed, so it must not lead out either.
     pub fn input(&self, path: &Path) -> Result<PathBuf> {
         let real = self.resolve(path)?;
-        let entries = WalkDir::new(&real).max_depth(DEEPEST_INPUT).into_iter();
+        let entries = WalkDir::new(&real).follow_links(true).into_iter();
         for link in entries.flatten().filter(|entry| entry.path_is_symlink()) {
-            if link.path().exists() {
-                self.resolve(link.path())?;
-            }
+            self.resolve(link.path())?;
+        }
+
+        let beside = real.with_file_name(BESIDE_A_SAMPLE);
+        if real.is_file() && beside.exists() {
+            self.resolve(&beside)?;
         }
         Ok(real)
     }
 
     /// Resolves the path of a folder with source, which is the first folder unless one is named. A
-    /// diff shows all of a repository, so its top must be inside too.
-    pub fn repository(&self, path: Option<&Path>) -> Result<PathBuf> {
+    /// diff shows all of a repository, so with one, its top must be inside too.
+    pub fn repository(&self, path: Option<&Path>, has_diff: bool) -> Result<PathBuf> {
         let real = self.resolve(path.unwrap_or(self.first()))?;
-        self.resolve(&hotdiff_engine::project_root(&real))?;
+        if has_diff {
+            self.resolve(&hotdiff_engine::project_root(&real))?;
+        }
         Ok(real)
     }
 

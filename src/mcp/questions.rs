@@ -56,7 +56,7 @@ struct Tried {
 struct Details {
     /// The number of an earlier result.
     result: u32,
-    /// A JSON pointer into it, such as "/functions". An answer's `left_out` lists some.
+    /// A JSON pointer into it, such as "/functions". A result's `left_out` lists some.
     part: String,
     /// The page of a list, counted from 1.
     page: Option<usize>,
@@ -81,7 +81,8 @@ impl Server {
     }
 
     /// Gives a suspect in full: its diff with the cost of each line, and the lines of the patch
-    /// that reverts it, for `git apply --unidiff-zero`.
+    /// that reverts it, for `git apply --unidiff-zero`. If the patch is missing, the command under
+    /// `verify` applies it.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn suspect(
         &self,
@@ -96,9 +97,12 @@ impl Server {
                 .context("this result has no suspect with that id")?
                 .clone();
 
-            // A suspect that was found inside one commit may be no change of the whole diff.
+            // A suspect that was found inside one commit may be no change of the whole diff. A patch
+            // that an answer would alter must not be applied.
             let inquiry = kept.inquiry.as_ref();
-            if let Some(Ok(patch)) = inquiry.map(|inquiry| inquiry.revert_patch(&asked.id)) {
+            if let Some(Ok(patch)) = inquiry.map(|inquiry| inquiry.revert_patch(&asked.id))
+                && patch.split('\n').all(answer::is_kept_whole)
+            {
                 suspect["revert_patch"] = json!(patch.lines().collect::<Vec<_>>());
             }
             part_of(&suspect, &asked.part, asked.page)
@@ -120,6 +124,10 @@ impl Server {
                 "`recovered` is a share, so 80% is 0.8"
             );
             let kept = server.results.get(tried.result)?;
+            ensure!(
+                kept.json.get("verification").is_none(),
+                "hotdiff's own reverts are in this result; pass one from before they were made"
+            );
             let mut trials = kept.trials.clone();
             trials.retain(|(id, _)| *id != tried.id);
             trials.push((tried.id, Verified::measured(tried.recovered, None)));

@@ -145,7 +145,8 @@ impl Triage {
     fn add_to(&self, line: &mut CommandLine<'_>) -> Result<()> {
         line.sides(&self.sides)?;
         line.inputs("diff", self.diff.as_slice())?;
-        line.revisions(&self.revisions).map(drop)
+        line.revisions(&self.revisions, self.diff.is_some())
+            .map(drop)
     }
 }
 

@@ -30,7 +30,7 @@ const LINES_OF_FAILURE: usize = 12;
 #[derive(Deserialize, JsonSchema)]
 struct Experiment {
     /// The program to measure, and its arguments. It runs in a fresh checkout of each revision.
-    /// The default is the earlier result's, or that of hotdiff.toml.
+    /// The default of `run` is that of hotdiff.toml, and `verify` takes that of a result of `run`.
     #[serde(default)]
     command: Vec<String>,
     /// The line of shell that builds a checkout. The default is the project's evident build.
@@ -72,7 +72,7 @@ impl Server {
     ) -> CallToolResult {
         self.work(context, move |server, call| {
             let mut line = CommandLine::new("run", &server.folders);
-            let folder = line.revisions(&run.revisions)?;
+            let folder = line.revisions(&run.revisions, true)?;
             line.words.extend(run.verify.then(|| "--verify".into()));
             server.experiment(line, &run.experiment, folder, call)
         })
@@ -135,14 +135,7 @@ impl Server {
 
         // The report stands by itself, so it is kept even if its recordings cannot be loaded.
         let inquiry = Inquiry::of_experiment(&report, &folder).ok();
-        let suspects = report.triage.iter().flat_map(|triage| &triage.suspects);
-        let trials = suspects
-            .filter_map(|suspect| Some((suspect.id.clone(), suspect.verified.clone()?)))
-            .collect();
-        Ok(self.results.keep(Kept {
-            trials,
-            ..Kept::new(&report, inquiry, folder)?
-        }))
+        Ok(self.results.keep(Kept::new(&report, inquiry, folder)?))
     }
 }
 

@@ -40,9 +40,10 @@ test("an agent gets from a slower program to a confirmed line", () =>
     const { data: main } = await call("function", { result: ran.result, name: "main" });
     assert.ok(main.lines.some(({ text, cost }) => text?.includes("5 * ") && cost[1] > 0), JSON.stringify(main));
 
-    const { data } = await call("verify", { result: ran.result });
-    const [{ file, lines, verified }] = data.suspects;
+    const { result, data } = await call("verify", { result: ran.result });
+    const [{ id, file, lines, verified }] = data.suspects;
     assert.deepEqual([file, lines, verified.outcome], ["app.c", [2, 2], "confirmed"]);
+    assert.match((await call("tried", { result, id, recovered: 0 })).data.error[0], /own reverts/);
   }));
 
 test("further questions need no profile", () => {
@@ -90,6 +91,8 @@ test("without the flag nothing is executed, and no path leads out of the folders
   mkdirSync("repo/inside/runs", { recursive: true });
   for (const file of ["outside", "repo/inside/own"]) writeFileSync(file, "main;secret 500\n");
   symlinkSync("../../../outside", "repo/inside/runs/link");
+  mkdirSync("repo/inside/linked");
+  symlinkSync("../runs", "repo/inside/linked/link");
   return withServer(["repo/inside"], async (client, call) => {
     const names = (await client.listTools()).tools.map(({ name }) => name);
     assert.deepEqual(names.sort(), ["alert", "compare", "details", "function", "review", "suspect", "top", "triage", "tried"]);
@@ -99,6 +102,8 @@ test("without the flag nothing is executed, and no path leads out of the folders
     const refused = async (name, args) => assert.match((await call(name, args)).data.error[0], /folders have no such file/);
     for (const file of ["../../outside", `${process.cwd()}/outside`, "runs/link", "-"]) await refused("top", { file });
     await refused("compare", { before: ["own"], after: ["runs"] });
+    await refused("top", { file: "own", symbols: ["linked"] });
+    assert.equal((await call("review", { before: ["own"], after: ["own"] })).data.error, undefined);
     // The diff would show the rest of the repository that the folder is in.
     await refused("triage", { before: ["own"], after: ["own"], base: "HEAD~" });
   });

@@ -29,7 +29,10 @@ pub fn with_model() -> Scratch {
 fn the_demo_is_as_the_readme_shows_and_needs_no_model_to_be_loaded() {
     let scratch = with_model();
     let report = scratch.json("demo --pull-model");
-    assert_eq!((&report["model"], &*warnings(&report)), (&Value::Null, "[]"));
+    assert_eq!(
+        (&report["model"], &*warnings(&report)),
+        (&Value::Null, "[]")
+    );
     assert!(include_str!("../../README.md").contains(&scratch.ok("hotdiff demo")));
 }
 
@@ -123,7 +126,8 @@ fn the_model_votes_on_code_and_not_on_pleas_in_comments_or_strings() {
 fn a_gguf_file_of_ones_own_votes_as_the_stored_model_does() {
     let scratch = with_model_and_rivals();
     scratch.ok("cp models/*/model.gguf mine.gguf");
-    let [own, stored] = ["--model mine.gguf", ""].map(|flag| scratch.json(&format!("{TRIAGE} {flag}")));
+    let [own, stored] =
+        ["--model mine.gguf", ""].map(|flag| scratch.json(&format!("{TRIAGE} {flag}")));
 
     assert_eq!(own["model"]["name"], "mine.gguf");
     assert_eq!(own["suspects"], stored["suspects"]);

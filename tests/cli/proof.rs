@@ -127,3 +127,23 @@ fn to_bisect_a_run_that_reaches_the_timeout_is_slow() {
         "hang"
     );
 }
+
+/// The slow change adds 1 to the result, and the other change takes it away again.
+#[test]
+fn a_saved_run_is_not_confirmed_by_a_revert_that_changes_the_result() {
+    let program = |work: &str, rest: &str| {
+        format!(
+            "def work():\n    return {work}\n\ndef rest():\n    return {rest}\n\n\
+             print(work() + rest())\n"
+        )
+    };
+    let before = program("0", "5");
+    let after = program("min(range(1, 20_000_000))", "4");
+    let (_turn, scratch) = (quiet(), project(&[("app.py", &before, &after)]));
+
+    scratch.run("cd repo; hotdiff run --base HEAD~ --format json -o ../saved -- python3 app.py");
+    let report = scratch.json_of("cd repo; hotdiff verify ../saved --yes --format json");
+    let first = &report["suspects"][0];
+    assert_eq!(first["function"], "work");
+    assert_ne!(first["verified"]["outcome"], "confirmed", "{first}");
+}

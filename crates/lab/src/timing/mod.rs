@@ -150,7 +150,7 @@ impl Lab<'_> {
                 round: rounds.len() + 1,
             });
             let mut round = TrialRound::default();
-            let known_ratio = ratio_of_distant_sides(timing, rounds.len());
+            let known_ratio = self.ratio_of_distant_sides(timing, rounds.len());
             for slot in rotated([Slot::BEFORE, Slot::AFTER, Slot::Trial], rounds.len()) {
                 match slot {
                     Slot::BEFORE if known_ratio.is_some() => {}
@@ -188,6 +188,21 @@ impl Lab<'_> {
                 });
             }
         }
+    }
+
+    /// Returns the before side's reading over the after side's in one of their earlier rounds. A
+    /// change in the machine's speed leaves that ratio alone, so it can stand in for a new run of the
+    /// before side.
+    ///
+    /// That is done only for a large regression: the rounds ended when they showed one, so they would
+    /// overstate a small one. They must be this session's own, since a saved `timing` may be of another
+    /// machine, and does not tell what the before side prints.
+    fn ratio_of_distant_sides(&self, timing: &Timing, round: usize) -> Option<f64> {
+        let reading = |side: Side| metrics::read(timing.lead_key(), self.runs[side].get(round)?);
+        let ratio = reading(Side::Before)? / reading(Side::After)?;
+
+        let has_own_rounds = self.runs.before.len() >= LOOKS[0] && round < timing.rounds();
+        (has_own_rounds && timing.lead().change >= LARGE_REGRESSION).then_some(ratio)
     }
 
     /// Runs one side once, and returns what it used. That is also kept for glances. Its output adds
@@ -344,16 +359,6 @@ impl Trial {
             },
         })
     }
-}
-
-/// Returns the before side's reading over the after side's in one of the rounds of `timing`. A change
-/// in the machine's speed leaves that ratio alone, so it can stand in for a new run of the before
-/// side. That is done only for a large regression: the rounds ended when they showed one, so they
-/// would overstate a small one.
-fn ratio_of_distant_sides(timing: &Timing, round: usize) -> Option<f64> {
-    let lead = timing.lead();
-    let ratio = lead.runs.before.get(round)? / lead.runs.after.get(round)?;
-    (lead.change >= LARGE_REGRESSION).then_some(ratio)
 }
 
 /// Returns the order in which the builds run in a round. Each goes first in turn, so that a

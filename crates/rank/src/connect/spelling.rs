@@ -71,10 +71,13 @@ impl Uses<'_> {
         }
 
         let mut usages = self.usages(user, name).iter();
-        if owning_type(self.definition(meant)).is_some() {
+        if let Some(owner) = owning_type(self.definition(meant)) {
             // Java and C++ need no receiver for a type's own members.
-            self.have_related_types(user, meant)
-                && usages.any(|usage| usage.has_own_receiver() || usage.receiver.is_none())
+            let is_related = self.have_related_types(user, meant);
+            usages.any(|usage| {
+                usage.receiver == Some(owner)
+                    || is_related && (usage.has_own_receiver() || usage.receiver.is_none())
+            })
         } else {
             let module = self.module_name(meant.file);
             let is_in_scope = user.file == meant.file

@@ -21,11 +21,18 @@ pub(super) fn number(candidate: &Candidate<'_>) -> f64 {
     let mut terms = gist.terms();
     let is_only_numbers = terms.all(|term| term.starts_with(|first: char| first.is_ascii_digit()));
     // A number must have gone. That excludes a mere addition, and a gist with no terms at all.
-    if is_only_numbers && !gist.went.is_empty() {
+    if is_only_numbers && !gist.went.is_empty() && !sets_a_version(candidate) {
         candidate.findings.unattributed_share()
     } else {
         0.0
     }
+}
+
+/// Tells whether a change is to a version's number, as one of nearly every release is.
+fn sets_a_version(candidate: &Candidate<'_>) -> bool {
+    let files = &candidate.findings.case.changes.files;
+    let mut words = candidate.change.added_words(files);
+    words.any(|word| word.to_lowercase().contains("version"))
 }
 
 /// Returns how large a change is, on a logarithmic scale from one line to [`MANY_LINES`].
@@ -72,6 +79,15 @@ mod tests {
             ["n += 3", "n = n + 2", "n += m"].map(features),
             [[1.0, 0.0], [0.0, 1.0], [0.0, 0.0]]
         );
+    }
+
+    #[test]
+    fn a_new_version_is_no_new_limit() {
+        let number = |name: &str| {
+            let [old, new] = [1, 2].map(|number| format!("{name} = {number}\n"));
+            Fixture::new(&old, &new, "other 100", "other 900").feature(name, Number)
+        };
+        assert_eq!(["LIMIT", "__version__"].map(number), [1.0, 0.0]);
     }
 
     #[test]

@@ -9,5 +9,6 @@ for (const command of document.querySelectorAll("pre.command")) {
       () => (button.textContent = "Copied"),
       () => (button.textContent = "Not allowed"),
     );
-  if (text.trim()) command.before(button);
+  // A page that is served without TLS has no clipboard.
+  if (text.trim() && navigator.clipboard) command.before(button);
 }
