@@ -10,7 +10,7 @@
 
 use std::collections::BTreeSet;
 
-use hotdiff_change::{ChangeKind, DefinitionKind};
+use hotdiff_change::{ChangeKind, DefinitionKind, tokens};
 use hotdiff_schema::{Pair, Side};
 
 use crate::findings::Candidate;
@@ -107,7 +107,7 @@ pub(crate) fn swapped_types<'a>(candidate: &Candidate<'a>) -> [Option<(&'a str, 
 }
 
 /// Returns each term that starts with a capital and is in a frame's name, with the cost of its code.
-/// A name that this side of the change only has in quotes, as a list of exports does, is left out.
+/// The name must be a whole word of the change's own lines, and not in quotes as in a list of exports.
 fn types_among<'a>(
     candidate: &Candidate<'a>,
     terms: &'a BTreeSet<String>,
@@ -122,7 +122,10 @@ fn types_among<'a>(
             Side::Before => changes.removed(part),
             Side::After => changes.added(part),
         });
-        lines.any(|line| line.code.contains(*name) && !line.code.contains(&format!("'{name}'")))
+        lines.any(|line| {
+            tokens::words(&line.code).any(|word| word == *name)
+                && !line.code.contains(&format!("'{name}'"))
+        })
     };
 
     let types = terms
@@ -174,6 +177,14 @@ mod tests {
             "Fast.write 100",
             "Secure.write 900",
         );
+        assert_eq!(fixture.feature("__all__", NamesSwappedCode), 0.0);
+    }
+
+    #[test]
+    fn exporting_a_new_class_does_not_start_the_code_of_its_base_class() {
+        let old = "__all__ = []\n";
+        let new = "__all__ = ['NewLexer']\nclass NewLexer(Lexer):\n pass\n";
+        let fixture = Fixture::new(old, new, "Lexer.run 50", "Lexer.run 900");
         assert_eq!(fixture.feature("__all__", NamesSwappedCode), 0.0);
     }
 
