@@ -14,6 +14,8 @@ const TEST_ATTRIBUTES: [&str; 3] = ["test]", "cfg(test)", "bench]"];
 #[derive(Clone, Copy)]
 struct Visit<'a> {
     node: Node<'a>,
+    /// The grammar's name for the node. It is kept, because looking it up is slow.
+    kind: &'static str,
     /// The position of the innermost definition around the node.
     scope: Option<usize>,
     /// The row in which the node starts, with the attributes and comments above it.
@@ -42,16 +44,17 @@ pub(crate) fn parse(language: &Language, text: &str, lines: &mut [Line]) -> Vec<
     // Generated code can nest deeply enough to overflow the stack of a recursive walk.
     let mut pending = vec![Visit {
         node: tree.root_node(),
+        kind: tree.root_node().kind(),
         scope: None,
         first_row: 0,
         is_test: false,
     }];
     while let Some(mut visit) = pending.pop() {
-        if is_comment(visit.node, language) {
+        if is_comment(visit, language) {
             blank(visit.node, lines);
             continue;
         }
-        if language.imports.contains(&visit.node.kind()) {
+        if language.imports.contains(&visit.kind) {
             mark_import(visit, lines);
         }
 
@@ -60,11 +63,10 @@ pub(crate) fn parse(language: &Language, text: &str, lines: &mut [Line]) -> Vec<
             visit.scope = Some(definitions.len());
             definitions.push(definition);
         }
-        pending.extend(
-            children(visit, &mut cursor, language, text)
-                .into_iter()
-                .rev(),
-        );
+        if visit.node.named_child_count() > 0 {
+            let children = children(visit, &mut cursor, language, text);
+            pending.extend(children.into_iter().rev());
+        }
     }
 
     if language.extensions == ["c"] && tree.root_node().has_error() {
@@ -88,18 +90,19 @@ fn children<'a>(
     language: &Language,
     text: &str,
 ) -> Vec<Visit<'a>> {
-    let is_wrapper = language.wrappers.contains(&parent.node.kind());
+    let is_wrapper = language.wrappers.contains(&parent.kind);
     let mut visits = Vec::new();
     let mut preamble: Option<Preamble> = None;
     let mut previous_row = None;
 
     for node in parent.node.named_children(cursor) {
-        let row = node.start_position().row;
+        let (kind, row) = (node.kind(), node.start_position().row);
         let attached = preamble.filter(|preamble| row <= preamble.last_row + 1);
         let first_row = attached.map_or(row, |preamble| preamble.first_row);
         let is_test = attached.is_some_and(|preamble| preamble.marks_test);
         visits.push(Visit {
             node,
+            kind,
             scope: parent.scope,
             first_row: if is_wrapper {
                 parent.first_row
@@ -110,9 +113,9 @@ fn children<'a>(
         });
 
         // A comment at the end of a line of code is about that code, and starts no preamble.
-        let is_attribute = node.kind() == "attribute_item";
+        let is_attribute = kind == "attribute_item";
         let is_trailing = preamble.is_none() && previous_row == Some(row);
-        let is_preamble = (is_attribute || node.kind().ends_with("comment")) && !is_trailing;
+        let is_preamble = (is_attribute || kind.ends_with("comment")) && !is_trailing;
         preamble = is_preamble.then(|| Preamble {
             first_row,
             last_row: last_row(node),
@@ -148,7 +151,7 @@ fn define(
     text: &str,
 ) -> Option<Definition> {
     let node = visit.node;
-    let kind = defined_kind(node, language)?;
+    let kind = defined_kind(visit, language)?;
     if scope.is_some_and(|scope| belongs_to_scope(node, kind, scope)) {
         return None;
     }
@@ -178,9 +181,10 @@ fn define(
 
 /// Returns what a node defines, if anything. A variable whose value is a function is a function,
 /// and C's `struct name` without a body only mentions a type.
-fn defined_kind(node: Node<'_>, language: &Language) -> Option<DefinitionKind> {
-    let kind = language.defines(node.kind())?;
-    if node.kind().ends_with("_specifier") && node.child_by_field_name("body").is_none() {
+fn defined_kind(visit: Visit<'_>, language: &Language) -> Option<DefinitionKind> {
+    let node = visit.node;
+    let kind = language.defines(visit.kind)?;
+    if visit.kind.ends_with("_specifier") && node.child_by_field_name("body").is_none() {
         return None;
     }
 
@@ -263,15 +267,15 @@ fn outer_words(name: &str) -> Vec<String> {
 }
 
 /// Returns whether a node is a comment. In Python, a string that stands alone is one too.
-fn is_comment(node: Node<'_>, language: &Language) -> bool {
+fn is_comment(Visit { node, kind, .. }: Visit<'_>, language: &Language) -> bool {
     let is_docstring = || {
-        node.kind() == "expression_statement"
+        kind == "expression_statement"
             && node.named_child_count() == 1
             && node
                 .named_child(0)
                 .is_some_and(|only| only.kind() == "string")
     };
-    node.kind().ends_with("comment") || (language.indentation_matters && is_docstring())
+    kind.ends_with("comment") || (language.indentation_matters && is_docstring())
 }
 
 /// Returns the last row in which a node has text. Some nodes include the line break that ends them,

@@ -1,6 +1,6 @@
 //! Holds one version of one file: its lines, and the definitions that own them.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use crate::language::Language;
 use crate::roles::{Role, role};
@@ -125,13 +125,17 @@ impl Source {
 
     /// Returns the known lines whose numbers are in this range.
     pub fn lines_in(&self, numbers: RangeInclusive<u32>) -> &[Line] {
-        let start = self
-            .lines
-            .partition_point(|line| line.number < *numbers.start());
-        let end = self
-            .lines
-            .partition_point(|line| line.number <= *numbers.end());
-        &self.lines[start..end.max(start)]
+        &self.lines[self.positions_of(&numbers)]
+    }
+
+    /// Returns where the known lines whose numbers are in this range are among all known lines.
+    fn positions_of(&self, numbers: &RangeInclusive<u32>) -> Range<usize> {
+        let count_up_to = |number: u32| match self.is_whole {
+            true => self.lines.len().min(number as usize),
+            false => self.lines.partition_point(|line| line.number <= number),
+        };
+        let start = count_up_to(numbers.start().saturating_sub(1));
+        start..count_up_to(*numbers.end()).max(start)
     }
 
     /// Returns the line with this number, if it is known.
@@ -182,13 +186,8 @@ impl Source {
     /// outer.
     fn assign_owners(&mut self) {
         for (position, definition) in self.definitions.iter().enumerate() {
-            let start = self
-                .lines
-                .partition_point(|line| line.number < *definition.lines.start());
-            let end = self
-                .lines
-                .partition_point(|line| line.number <= *definition.lines.end());
-            for line in &mut self.lines[start..end.max(start)] {
+            let positions = self.positions_of(&definition.lines);
+            for line in &mut self.lines[positions] {
                 line.owner = Some(position);
             }
         }

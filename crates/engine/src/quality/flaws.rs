@@ -197,6 +197,10 @@ fn own_share(run: &Run, test: impl Fn(&Frame) -> bool) -> f64 {
 fn inclusive_share(run: &Run, test: impl Fn(&Frame) -> bool) -> f64 {
     let tree = &run.profile.tree;
     let passes: Vec<bool> = tree.frames().map(|(_, frame)| test(frame)).collect();
+    if !passes.contains(&true) {
+        return 0.0;
+    }
+
     let has_frame = tree.inherit(false, |in_caller, frame| in_caller || passes[frame.index()]);
     share_of_stacks(run, |stack| has_frame[stack.index()])
 }
@@ -216,6 +220,11 @@ struct StackShape {
 /// unknown frame, or is native and implausibly short.
 fn broken_share(run: &Run) -> f64 {
     let tree = &run.profile.tree;
+    let is_all_source = tree.modules().len() == 0;
+    if is_all_source && tree.find_text(names::UNKNOWN).is_none() {
+        return 0.0;
+    }
+
     let of_frames: Vec<_> = (tree.frames())
         .map(|(_, frame)| StackShape {
             calls: u8::from(!frame.inlined),

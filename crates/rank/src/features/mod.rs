@@ -152,7 +152,7 @@ features! {
     /// It changes only numbers, and the growth is attributed to no changed function.
     Number = "number", Hint(kind::number);
     /// It changes a regular expression, and running those grew.
-    Pattern = "pattern", Hint(patterns::pattern);
+    Pattern = "pattern", Link(patterns::pattern);
     /// It has many lines.
     Size = "size", Hint(kind::size);
     /// It adds or removes a use of a cache.
