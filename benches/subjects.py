@@ -45,7 +45,7 @@ def build_id(path: Path) -> str:
 
 
 def recording(side: str, kind: str, rate: int = 20_000) -> str:
-    """The program ranks a large change to real source, reads recordings and runs the model, over and over."""
+    """The program ranks a large change to real source and reads recordings, over and over."""
 
     def record(name: str) -> None:
         source = make("source", edited_source)

@@ -15,7 +15,7 @@ const TEST_ATTRIBUTES: [&str; 3] = ["test]", "cfg(test)", "bench]"];
 struct Visit<'a> {
     node: Node<'a>,
     /// The grammar's name for the node. It is kept, because looking it up is slow.
-    kind: &'static str,
+    kind: &'a str,
     /// The position of the innermost definition around the node.
     scope: Option<usize>,
     /// The row in which the node starts, with the attributes and comments above it.
