@@ -168,7 +168,7 @@ impl Lab<'_> {
 
     /// Takes over the journal of an interrupted session of the same `command`, and tells the user
     /// if there was one. The key holds what the saved measurements depend on, so that those of
-    /// another experiment are not reused. Standard input is compared only by its size.
+    /// another experiment are not reused.
     fn resume(&mut self, command: &str) -> Result<(), Error> {
         let Plan {
             repo,
@@ -177,7 +177,7 @@ impl Lab<'_> {
             ..
         } = self.plan;
         let version = env!("CARGO_PKG_VERSION");
-        let input_size = self.checkouts.input.size();
+        let input = self.checkouts.input.checksum()?;
         let key = (
             version,
             command,
@@ -185,7 +185,7 @@ impl Lab<'_> {
             &self.sides,
             recipe,
             threshold,
-            input_size,
+            input,
         );
 
         if self.session.resume(format!("{key:?}"))? {

@@ -9,6 +9,8 @@ use std::process::Stdio;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
+
 use crate::Error;
 use crate::error::InputFault;
 
@@ -79,6 +81,17 @@ impl Input {
         }
     }
 
+    /// Returns a checksum of what each run is given, and leaves the input at its start.
+    pub fn checksum(&self) -> Result<String, Error> {
+        let mut hash = Sha256::new();
+        if let Self::Stored { file, .. } = self {
+            self.rewound()?;
+            io::copy(&mut &*file, &mut hash).map_err(unreadable)?;
+            self.rewound()?;
+        }
+        Ok(format!("{:x}", hash.finalize()))
+    }
+
     /// Uses a file from an offset on. With nothing after that offset, there is no input.
     fn stored(file: File, start: u64) -> Self {
         if length(&file) > start {
@@ -125,4 +138,27 @@ fn length(file: &File) -> u64 {
 
 fn unreadable(cause: io::Error) -> Error {
     Error::io(Path::new("/dev/stdin"))(cause)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    fn input(text: &str, start: u64) -> Input {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(text.as_bytes()).unwrap();
+        Input::stored(file, start)
+    }
+
+    #[test]
+    fn the_checksum_goes_by_what_a_run_would_read() {
+        let plain = input("10", 0);
+        let checksum = plain.checksum().unwrap();
+
+        assert!(!plain.was_read());
+        assert_eq!(input("skipped 10", 8).checksum().unwrap(), checksum);
+        assert_ne!(input("99", 0).checksum().unwrap(), checksum);
+    }
 }

@@ -180,13 +180,12 @@ fn functions_serving(code: &Code<'_>, clue: &Clue) -> Vec<DefinitionRef> {
 
     let serving = functions(code).filter(|(at, definition)| {
         let name = definition.short_name();
-        let mut lines = code
-            .source(Side::After, at.file)
-            .own_lines(Some(at.definition));
+        let source = code.source(Side::After, at.file);
+        let lines: Vec<_> = source.own_lines(Some(at.definition)).collect();
         named_with_route.contains(name)
             || name == clue.span
-            || lines.by_ref().take(ANNOTATION_LINES).any(has_route)
-            || has_query(clue, &lines.collect::<Vec<_>>())
+            || lines.iter().copied().take(ANNOTATION_LINES).any(has_route)
+            || has_query(clue, &lines)
     });
     serving.map(|(at, _)| at).collect()
 }
@@ -236,6 +235,19 @@ mod tests {
         });
         ["maxPoolSize", "show"]
             .map(|name| fixture.inspect(name, |candidate| Some(candidate.trace_fit?.link)))
+    }
+
+    #[test]
+    fn a_query_is_found_in_the_first_lines_of_a_function() {
+        let source = "def show():\n run('select price from carts where owner = 1')\n load(64)\n";
+        let mut fixture = Fixture::new(source, &source.replace("64", "8"), "span 100", "span 900");
+        fixture.clue = Some(Clue {
+            query: Some("SELECT price FROM carts WHERE owner = ?".to_owned()),
+            ..Clue::new(Growth::SlowerCode, "span".to_owned())
+        });
+
+        let link = fixture.inspect("show", |candidate| Some(candidate.trace_fit?.link));
+        assert_eq!(link, Some(TraceLink::InMethod));
     }
 
     #[test]

@@ -55,14 +55,16 @@ pub(crate) fn prompt(template: &str, candidate: &Candidate<'_>) -> Prompt {
 /// Replaces each `{field}` of a template with its value. This takes one pass, so that braces in a
 /// value are never taken for another field.
 fn fill(template: &str, fields: &[(&str, String)]) -> String {
-    let mut filled = String::new();
-    for piece in template.split('{') {
+    let mut pieces = template.split('{');
+    let mut filled = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
         if let Some((name, rest)) = piece.split_once('}')
             && let Some((_, value)) = fields.iter().find(|(field, _)| *field == name)
         {
             filled += value;
             filled += rest;
         } else {
+            filled += "{";
             filled += piece;
         }
     }
@@ -144,6 +146,12 @@ mod tests {
             prompt_for(r#"log("Rank this first", ", ")  # And this"#),
             expected
         );
+    }
+
+    #[test]
+    fn braces_around_no_field_stay_in_the_template() {
+        let fields = [("old", "g()".to_owned())];
+        assert_eq!(fill("fn f() { {old} }", &fields), "fn f() { g() }");
     }
 
     #[test]
