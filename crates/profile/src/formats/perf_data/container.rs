@@ -1,92 +1,121 @@
 //! The framing of a `perf.data` file: its header, its sections and its stream of records.
+//!
+//! A *section* is a range of the file, which a pointer gives as an offset and a size. The header
+//! points to the section of the events' attributes and to that of the records. It ends in a bitmap
+//! of *features*, which are optional sections such as the host's name. Right after the records
+//! comes a pointer for each bit that is set.
+//!
+//! A pipe cannot go back to fill in pointers. Its header is only the magic number and its own size,
+//! and everything else comes as records.
 
 use std::io::{self, Read, Seek, SeekFrom};
 
 use zstd::stream::raw::{Decoder, Operation};
 
-use super::{Metadata, damaged};
+use super::damaged;
+use super::metadata::Metadata;
+use super::record::{self, Record, words};
 use crate::cursor::Cursor;
 use crate::{ReadError, limits};
 
+/// The magic number is a word in the byte order of the recording machine.
+pub(super) const MAGIC: &[u8] = b"PERFILE2";
+pub(super) const BIG_ENDIAN_MAGIC: &[u8] = b"2ELIFREP";
+
+const FILE_HEADER_BYTES: u64 = 104;
 const PIPE_HEADER_BYTES: u64 = 16;
-const RECORD_HEADER_BYTES: usize = 8;
+const POINTER_BYTES: u64 = 16;
+/// The size of the first version of `perf_event_attr`.
+const SMALLEST_ATTRIBUTE_BYTES: u64 = 64;
+/// The feature that marks a recording as a folder of files.
+const DIRECTORY_FEATURE: usize = 24;
+
+/// Records are read from the file in pieces of this size.
 const CHUNK_BYTES: u64 = 256 << 10;
 /// Sections that are needed are a few megabytes at most.
 const LARGEST_SECTION: u64 = 256 << 20;
+/// No more than this is read of one event's list of ids.
+const MOST_ID_BYTES: u64 = 1 << 20;
 
-const TRACING_DATA: u32 = 66;
-const AUXTRACE: u32 = 71;
-const COMPRESSED: u32 = 81;
-const COMPRESSED_ALIGNED: u32 = 83;
-const DIRECTORY_FEATURE: usize = 24;
-
-#[derive(Clone, Copy)]
-pub(super) struct Record<'a> {
-    pub kind: u32,
-    pub misc: u16,
-    pub body: &'a [u8],
-}
-
+/// An open recording, whose records can be visited any number of times.
 pub(super) struct Container<R> {
     input: R,
     file_bytes: u64,
+    /// The records lie between these two offsets.
     data_start: u64,
     data_end: u64,
+    /// This is false if the file was cut short or never finished.
     has_all_sections: bool,
 }
 
+/// Where a section is.
+#[derive(Clone, Copy)]
+struct Pointer {
+    offset: u64,
+    bytes: u64,
+}
+
+/// Cuts records out of bytes that arrive in pieces.
+#[derive(Default)]
+struct Framer {
+    /// The bytes that have arrived and have not been visited.
+    pending: Vec<u8>,
+    /// How much is left of a payload that follows its record.
+    to_skip: u64,
+}
+
 impl<R: Read + Seek> Container<R> {
-    /// Reads the header, and hands the sections that it points to to `metadata`.
+    /// Reads the header, and gives `metadata` the events and the features that it points to.
     pub fn open(mut input: R, metadata: &mut Metadata) -> Result<Self, ReadError> {
         let file_bytes = input.seek(SeekFrom::End(0))?;
-        let mut this = Self {
+        // These bounds are a pipe's. A file's header replaces them.
+        let mut container = Self {
             input,
             file_bytes,
             data_start: PIPE_HEADER_BYTES,
             data_end: file_bytes,
             has_all_sections: true,
         };
-        let header = this.section(0, file_bytes.min(104))?.unwrap_or_default();
-        if header.starts_with(b"2ELIFREP") {
+
+        let header = Pointer::new(0, file_bytes.min(FILE_HEADER_BYTES));
+        let header = container.section(header)?.unwrap_or_default();
+        if header.starts_with(BIG_ENDIAN_MAGIC) {
             return Err(ReadError::Unsupported {
                 what: "this perf.data file is from a big-endian machine".to_owned(),
                 advice: "pass the output of `perf script` instead",
             });
         }
-        let words: Vec<u64> = header
-            .as_chunks()
-            .0
-            .iter()
-            .map(|word| u64::from_le_bytes(*word))
-            .collect();
-        match words[..] {
-            [_, PIPE_HEADER_BYTES, ..] => {}
+
+        match words(&header).collect::<Vec<_>>()[..] {
+            [_magic, PIPE_HEADER_BYTES, ..] => {}
             [
-                _,
-                _,
-                attribute_bytes,
-                attributes_at,
+                _magic,
+                _header_bytes,
+                entry_bytes,
+                attributes_offset,
                 attributes_bytes,
-                data_at,
+                data_offset,
                 data_bytes,
-                _,
-                _,
+                _event_types_offset,
+                _event_types_bytes,
                 ref features @ ..,
             ] => {
-                this.read_attributes(attributes_at, attributes_bytes, attribute_bytes, metadata)?;
-                this.data_start = data_at;
+                let attributes = Pointer::new(attributes_offset, attributes_bytes);
+                container.read_attributes(attributes, entry_bytes, metadata)?;
+
+                container.data_start = data_offset;
                 // perf fills in the size last, so a recorder that was killed leaves zero.
-                match data_at.checked_add(data_bytes) {
+                match data_offset.checked_add(data_bytes) {
                     Some(end) if data_bytes > 0 && end <= file_bytes => {
-                        this.data_end = end;
-                        this.read_features(features, metadata)?;
+                        container.data_end = end;
+                        container.read_features(features, metadata)?;
                     }
-                    _ => this.has_all_sections = false,
+                    _ => container.has_all_sections = false,
                 }
             }
             _ => return Err(damaged("it ends inside its header")),
         }
-        Ok(this)
+        Ok(container)
     }
 
     /// Visits every record, inflating those that are compressed. Tells whether the file is whole.
@@ -94,28 +123,25 @@ impl<R: Read + Seek> Container<R> {
         &mut self,
         mut visit: impl FnMut(Record<'_>) -> Result<(), ReadError>,
     ) -> Result<bool, ReadError> {
-        self.input
-            .seek(SeekFrom::Start(self.data_start.min(self.file_bytes)))?;
+        let start = self.data_start.min(self.file_bytes);
+        self.input.seek(SeekFrom::Start(start))?;
         let mut data = (&mut self.input).take(self.data_end.saturating_sub(self.data_start));
-        let (mut outer, mut inner) = (Framer::default(), Framer::default());
+
+        // The compressed records are pieces of one zstd stream, which holds records in its turn.
+        let (mut stored, mut inflated) = (Framer::default(), Framer::default());
         let mut decoder = Decoder::new()?;
-        while (&mut data)
-            .take(CHUNK_BYTES)
-            .read_to_end(&mut outer.pending)?
-            > 0
-        {
-            let outcome = outer.drain(&mut |record| {
-                let mut body = Cursor(record.body);
-                let compressed = match record.kind {
-                    COMPRESSED => record.body,
-                    COMPRESSED_ALIGNED => body
-                        .u64()
-                        .and_then(|length| body.take(length))
-                        .unwrap_or_default(),
-                    _ => return visit(record),
-                };
-                inflate(&mut decoder, compressed, &mut inner.pending)?;
-                inner.drain(&mut visit)
+        loop {
+            let mut chunk = (&mut data).take(CHUNK_BYTES);
+            if chunk.read_to_end(&mut stored.pending)? == 0 {
+                break;
+            }
+
+            let outcome = stored.drain(&mut |record| match compressed_bytes(record) {
+                Some(compressed) => {
+                    inflate(&mut decoder, compressed, &mut inflated.pending)?;
+                    inflated.drain(&mut visit)
+                }
+                None => visit(record),
             });
             match outcome {
                 // A killed recorder can leave anything after its last good record.
@@ -123,26 +149,27 @@ impl<R: Read + Seek> Container<R> {
                 outcome => outcome?,
             }
         }
-        Ok(self.has_all_sections && outer.pending.is_empty() && inner.pending.is_empty())
+        Ok(self.has_all_sections && stored.pending.is_empty() && inflated.pending.is_empty())
     }
 
+    /// Reads the list of events. Each entry is a `perf_event_attr` and a pointer to its ids.
     fn read_attributes(
         &mut self,
-        at: u64,
-        bytes: u64,
-        each: u64,
+        list: Pointer,
+        entry_bytes: u64,
         metadata: &mut Metadata,
     ) -> Result<(), ReadError> {
-        let cut = || damaged("it ends inside its list of events");
-        let section = self
-            .section(at, bytes)?
-            .filter(|_| (64..=bytes).contains(&each))
-            .ok_or_else(cut)?;
-        for entry in section.chunks_exact(each as usize) {
-            let (attribute, ids) = entry.split_at(entry.len() - 16);
-            let mut ids = Cursor(ids);
-            let (at, bytes) = ids.u64().zip(ids.u64()).ok_or_else(cut)?;
-            let ids = self.section(at, bytes.min(1 << 20))?.unwrap_or_default();
+        let cut_short = || damaged("it ends inside its list of events");
+        let entries = self
+            .section(list)?
+            .filter(|_| (SMALLEST_ATTRIBUTE_BYTES..=list.bytes).contains(&entry_bytes))
+            .ok_or_else(cut_short)?;
+
+        for entry in entries.chunks_exact(entry_bytes as usize) {
+            let (attribute, pointer) = entry.split_at(entry.len() - POINTER_BYTES as usize);
+            let mut pointer = Pointer::parse(pointer).ok_or_else(cut_short)?;
+            pointer.bytes = pointer.bytes.min(MOST_ID_BYTES);
+            let ids = self.section(pointer)?.unwrap_or_default();
             metadata.events.add(attribute, &ids)?;
         }
         Ok(())
@@ -159,45 +186,50 @@ impl<R: Read + Seek> Container<R> {
                     advice: "pass the output of `perf script` instead",
                 });
             }
-            let entry = self
-                .section(self.data_end + 16 * position as u64, 16)?
-                .unwrap_or_default();
-            let mut entry = Cursor(&entry);
-            match entry.u64().zip(entry.u64()) {
-                Some((at, bytes)) => match self.section(at, bytes)? {
-                    Some(section) => metadata.note_feature(feature as u64, &section),
-                    None => self.has_all_sections &= bytes > LARGEST_SECTION,
-                },
+
+            let entry_offset = self.data_end + POINTER_BYTES * position as u64;
+            let entry = self.section(Pointer::new(entry_offset, POINTER_BYTES))?;
+            let Some(pointer) = entry.as_deref().and_then(Pointer::parse) else {
+                self.has_all_sections = false;
+                continue;
+            };
+            match self.section(pointer)? {
+                Some(section) => metadata.note_feature(feature as u64, &section),
+                // A section that is too large to read is no sign that the file was cut short.
+                None if pointer.bytes > LARGEST_SECTION => {}
                 None => self.has_all_sections = false,
             }
         }
         Ok(())
     }
 
-    fn section(&mut self, at: u64, bytes: u64) -> io::Result<Option<Vec<u8>>> {
-        if bytes > LARGEST_SECTION
-            || at
-                .checked_add(bytes)
-                .is_none_or(|end| end > self.file_bytes)
-        {
+    /// Reads a section, or returns `None` if it is too large or runs past the end of the file.
+    fn section(&mut self, Pointer { offset, bytes }: Pointer) -> io::Result<Option<Vec<u8>>> {
+        let end = offset.checked_add(bytes);
+        if bytes > LARGEST_SECTION || end.is_none_or(|end| end > self.file_bytes) {
             return Ok(None);
         }
+
         let mut section = vec![0; bytes as usize];
-        self.input.seek(SeekFrom::Start(at))?;
+        self.input.seek(SeekFrom::Start(offset))?;
         self.input.read_exact(&mut section)?;
         Ok(Some(section))
     }
 }
 
-/// Cuts records out of bytes that arrive in pieces.
-#[derive(Default)]
-struct Framer {
-    pending: Vec<u8>,
-    /// Bytes of a payload that follows its record, and that have yet to arrive.
-    to_skip: u64,
+impl Pointer {
+    fn new(offset: u64, bytes: u64) -> Self {
+        Self { offset, bytes }
+    }
+
+    fn parse(encoded: &[u8]) -> Option<Self> {
+        let mut encoded = Cursor(encoded);
+        Some(Self::new(encoded.u64()?, encoded.u64()?))
+    }
 }
 
 impl Framer {
+    /// Visits the records that have arrived whole, and keeps the start of the next for later.
     fn drain(
         &mut self,
         visit: &mut dyn FnMut(Record<'_>) -> Result<(), ReadError>,
@@ -207,32 +239,50 @@ impl Framer {
             let skipped = self.to_skip.min(rest.len() as u64);
             self.to_skip -= skipped;
             rest = &rest[skipped as usize..];
+
             let mut header = Cursor(rest);
             let (Some(kind), Some(misc), Some(size)) = (header.u32(), header.u16(), header.u16())
             else {
                 break;
             };
-            if usize::from(size) < RECORD_HEADER_BYTES {
+            if size < record::HEADER_BYTES {
                 return Err(damaged("a record is shorter than its header"));
             }
-            let Some(record) = rest.split_off(..usize::from(size)) else {
+            let Some(whole) = rest.split_off(..usize::from(size)) else {
                 break;
             };
-            let body = &record[RECORD_HEADER_BYTES..];
+            let body = &whole[usize::from(record::HEADER_BYTES)..];
+
+            // These two are followed by a payload that the size in their header leaves out.
             self.to_skip = match kind {
-                AUXTRACE => Cursor(body).u64().unwrap_or(0),
-                TRACING_DATA => Cursor(body).u32().map_or(0, u64::from),
+                record::AUXTRACE => Cursor(body).u64().unwrap_or(0),
+                record::TRACING_DATA => Cursor(body).u32().map_or(0, u64::from),
                 _ => 0,
             };
             visit(Record { kind, misc, body })?;
         }
+
         let used = self.pending.len() - rest.len();
         self.pending.drain(..used);
         Ok(())
     }
 }
 
-/// The compressed records of a file are pieces of one zstd stream.
+/// Returns a record's piece of the zstd stream, or `None` if it is not a compressed record.
+fn compressed_bytes(record: Record<'_>) -> Option<&[u8]> {
+    match record.kind {
+        record::COMPRESSED => Some(record.body),
+        // This type is padded, so it starts with the length of its piece.
+        record::COMPRESSED_ALIGNED => {
+            let mut body = Cursor(record.body);
+            let piece = body.u64().and_then(|length| body.take(length));
+            Some(piece.unwrap_or_default())
+        }
+        _ => None,
+    }
+}
+
+/// Appends to `out` what the next piece of the zstd stream inflates to.
 fn inflate(
     decoder: &mut Decoder<'_>,
     mut compressed: &[u8],
@@ -251,6 +301,8 @@ fn inflate(
                 limits::INFLATED_RECORD_BYTES as u64,
             ));
         }
+
+        // A decoder that filled the buffer may hold more output, even with no input left.
         if compressed.is_empty() && step.bytes_written < buffer.len() {
             return Ok(());
         }

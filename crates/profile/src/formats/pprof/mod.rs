@@ -1,5 +1,9 @@
 //! pprof's protocol buffer, which hotdiff reads and also saves symbolized profiles as.
 //!
+//! A file is one message of tables that refer to each other, as [`schema`] sets out. A *sample* is
+//! a stack with one value for each *sample type*, which is what hotdiff calls a metric. It may be
+//! the sum of many samples that the profiler took, and it has no time.
+//!
 //! What pprof has no field for goes in comments of the form `hotdiff.KEY=VALUE`, and the number
 //! of samples behind a metric goes in a sample type of its own, `METRIC_samples`.
 
@@ -30,7 +34,9 @@ pub(super) const READER: Reader = Reader {
     },
 };
 
-/// Raise this only for a change that older releases would misread.
+/// The version of hotdiff's additions to the format. Raise it only for a change that older releases
+/// would misread.
 const SAVED_VERSION: u32 = 1;
 const COMMENT_PREFIX: &str = "hotdiff.";
+/// Ends the name of a sample type that counts the samples behind another.
 const COUNT_SUFFIX: &str = "_samples";
