@@ -1,4 +1,13 @@
-//! V8's `.cpuprofile`: a tree of calls, and the node that each sample hit.
+//! Reads V8's `.cpuprofile`, which is JSON with a tree of calls and the node that each sample hit.
+//!
+//! ```text
+//! "nodes": [{"id": 1, "callFrame": {"functionName": "(root)"}, "children": [2]},
+//!           {"id": 2, "callFrame": {"functionName": "main"}}],
+//! "samples": [2, 2], "timeDeltas": [120, 1000]
+//! ```
+//!
+//! A sample has a time but no weight, so it is taken to last until the next. It has no line either.
+//! Only its node knows how many *ticks*, or samples, fell on each line in the whole recording.
 
 use hotdiff_schema::Unit;
 use rustc_hash::FxHashMap;
@@ -34,10 +43,17 @@ pub(super) const READER: Reader = Reader {
     },
 };
 
+/// The node that V8 puts above all others. It is no function, so stacks leave it out.
 const ROOT: &str = "(root)";
+/// The node that samples hit while the thread waits.
 const IDLE: &str = "(idle)";
-/// In usual intervals. In a longer gap the sampler itself did not run, and nothing is known of it.
-const LONGEST_SAMPLE: f64 = 3.0;
+
+/// A sample lasts at most this many usual intervals. In a longer gap the sampler itself did not
+/// run, and nothing is known of it.
+const MOST_INTERVALS_PER_SAMPLE: f64 = 3.0;
+
+const MICROSECONDS_PER_SECOND: f64 = 1e6;
+const NANOSECONDS_PER_MICROSECOND: f64 = 1e3;
 
 /// The call tree is a list called `nodes`, or in older files a nested object called `head`.
 fn recognizes(members: &json::Members<'_>) -> bool {
@@ -49,55 +65,61 @@ fn read(text: &str, time: Option<TimeRange>) -> Result<Profile, ReadError> {
     let mut file: File = json::parse(text, Format::CPU_PROFILE)?;
     if let Some(head) = file.head {
         file.nodes = unnest(head)?;
-        (file.start_time, file.end_time) = (file.start_time * 1e6, file.end_time * 1e6);
+        file.start_time *= MICROSECONDS_PER_SECOND;
+        file.end_time *= MICROSECONDS_PER_SECOND;
     }
-    let positions: FxHashMap<_, _> = file
-        .nodes
-        .iter()
-        .zip(0..)
-        .map(|(node, at)| (node.id, at))
-        .collect();
-    let position = |id| {
-        positions
-            .get(&id)
-            .copied()
-            .ok_or_else(|| damaged("a node is missing"))
-    };
+    let positions = Positions::of(&file.nodes);
 
     let mut clock = Clock::new(time, None);
     let mut weights = vec![Weight::default(); file.nodes.len()];
-    for (id, microseconds, weight) in file.samples()? {
-        if clock.admits_optional(microseconds.map(|time| time / 1e6), Format::CPU_PROFILE)? {
-            weights[position(id)?] += weight;
+    for sample in file.weighted_samples()? {
+        let seconds = sample
+            .microseconds
+            .map(|time| time / MICROSECONDS_PER_SECOND);
+        if clock.admits_optional(seconds, Format::CPU_PROFILE)? {
+            weights[positions.get(sample.node_id)?] += sample.weight;
         }
     }
 
+    let mut profile = build_profile(&file.nodes, &positions, &weights)?;
+    profile.capture.seconds = clock.seconds();
+    profile.capture.started = Some(file.start_time / MICROSECONDS_PER_SECOND);
+    Ok(profile)
+}
+
+/// Makes the profile in which each node has the weight at its position.
+fn build_profile(
+    nodes: &[Node],
+    positions: &Positions,
+    weights: &[Weight],
+) -> Result<Profile, ReadError> {
     let mut profile = Profile::new(Format::CPU_PROFILE);
-    let [time, cpu] =
-        ["time", "cpu"].map(|name| profile.add_metric(Metric::sampled(name, Unit::Nanoseconds)));
+    let time = profile.add_metric(Metric::sampled("time", Unit::Nanoseconds));
+    let cpu = profile.add_metric(Metric::sampled("cpu", Unit::Nanoseconds));
     let thread = profile.add_thread(Thread::default());
-    for (at, callers) in walk(&file.nodes, position, &mut profile.tree)? {
-        let node = &file.nodes[at];
-        for (line, weight) in node.by_line(weights[at]) {
+
+    for (position, callers) in walk(nodes, positions, &mut profile.tree)? {
+        let node = &nodes[position];
+        for (line, weight) in node.share_among_lines(weights[position]) {
             let frame = Frame {
                 line,
                 ..node.call_frame.frame(&mut profile.tree)
             };
             let frame = profile.tree.add_frame(frame);
             let stack = profile.tree.push(callers, frame);
+
             profile.add_sample(time, thread, stack, weight);
             if node.call_frame.function_name != IDLE {
                 profile.add_sample(cpu, thread, stack, weight);
             }
         }
     }
+
     profile.set_waiting_apart(time, cpu);
-    profile.capture.seconds = clock.seconds();
-    profile.capture.started = Some(file.start_time / 1e6);
     Ok(profile)
 }
 
-/// Times are in microseconds.
+/// A whole file. Its times are in microseconds.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct File<'a> {
@@ -108,12 +130,16 @@ struct File<'a> {
     head: Option<&'a RawValue>,
     start_time: f64,
     end_time: f64,
+    /// The id of the node that each sample hit.
     #[serde(default)]
     samples: Vec<i64>,
+    /// The time of each sample since the one before, or since the start for the first.
     time_deltas: Option<Vec<f64>>,
+    /// The time of each sample, in a file that has no deltas.
     timestamps: Option<Vec<f64>>,
 }
 
+/// A function as one path of calls reaches it. A file may link nodes by `parent` or by `children`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Node {
@@ -122,6 +148,7 @@ struct Node {
     parent: Option<i64>,
     #[serde(default)]
     children: Vec<i64>,
+    /// The number of samples that hit this node itself.
     #[serde(default)]
     hit_count: f64,
     #[serde(default)]
@@ -133,10 +160,11 @@ struct Node {
 struct CallFrame {
     function_name: String,
     url: String,
-    /// Counted from 0.
+    /// The function's first line, counted from 0.
     line_number: Option<f64>,
 }
 
+/// How many of a node's samples fell on one line, which is counted from 1.
 #[derive(Deserialize)]
 struct LineTicks {
     line: f64,
@@ -144,6 +172,7 @@ struct LineTicks {
     ticks: f64,
 }
 
+/// A node of an old file. Its children stay unparsed, so that a deep tree needs no recursion.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct NestedNode<'a> {
@@ -151,7 +180,7 @@ struct NestedNode<'a> {
     function_name: String,
     #[serde(default)]
     url: String,
-    /// Counted from 1.
+    /// The function's first line, counted from 1.
     line_number: Option<f64>,
     #[serde(default)]
     hit_count: f64,
@@ -161,91 +190,128 @@ struct NestedNode<'a> {
     children: Vec<&'a RawValue>,
 }
 
+/// One sample, or all samples of a node if the file does not list them.
+struct Sample {
+    node_id: i64,
+    microseconds: Option<f64>,
+    /// Its value is in nanoseconds.
+    weight: Weight,
+}
+
+/// The position of each node in the file's list, by its id.
+struct Positions(FxHashMap<i64, usize>);
+
+impl Positions {
+    fn of(nodes: &[Node]) -> Self {
+        Self(nodes.iter().map(|node| node.id).zip(0..).collect())
+    }
+
+    fn get(&self, id: i64) -> Result<usize, ReadError> {
+        let position = self.0.get(&id).copied();
+        position.ok_or_else(|| damaged("a node is missing"))
+    }
+}
+
 impl File<'_> {
-    /// The node, time and weight of each sample. A sample lasts until the next one.
-    fn samples(&self) -> Result<Vec<(i64, Option<f64>, Weight)>, ReadError> {
-        let after_start = |deltas: &Vec<f64>| {
-            let add = |time: &mut f64, delta: &f64| {
-                *time += delta;
-                Some(*time)
-            };
-            deltas.iter().scan(self.start_time, add).collect()
-        };
-        let times: Option<Vec<f64>> = self
-            .time_deltas
-            .as_ref()
-            .map(after_start)
-            .or_else(|| self.timestamps.clone());
-        let Some(times) = times.filter(|_| !self.samples.is_empty()) else {
+    /// Lists the samples, each weighted by the time until the next one.
+    fn weighted_samples(&self) -> Result<Vec<Sample>, ReadError> {
+        let Some(times) = self.sample_times().filter(|_| !self.samples.is_empty()) else {
             return Ok(self.spread_evenly());
         };
         if times.len() < self.samples.len() {
             return Err(damaged("it has more samples than times"));
         }
+
         // V8 sometimes logs a sample late.
         let mut timed: Vec<_> = times
             .into_iter()
             .zip(self.samples.iter().copied())
             .collect();
-        timed.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let mut lengths: Vec<_> = timed.windows(2).map(|pair| pair[1].0 - pair[0].0).collect();
-        let mut sorted = lengths.clone();
-        sorted.sort_by(f64::total_cmp);
-        let usual = sorted
-            .get(sorted.len() / 2)
-            .copied()
-            .unwrap_or((self.end_time - self.start_time).max(0.0));
-        lengths.push(usual);
+        timed.sort_by(|(one, _), (other, _)| one.total_cmp(other));
+
+        // The last sample has no next one, so it gets the usual interval.
+        let mut intervals: Vec<_> = timed.windows(2).map(|pair| pair[1].0 - pair[0].0).collect();
+        let usual = upper_median(&intervals).unwrap_or(self.duration());
+        intervals.push(usual);
+
         let longest = if usual > 0.0 {
-            LONGEST_SAMPLE * usual
+            MOST_INTERVALS_PER_SAMPLE * usual
         } else {
             f64::INFINITY
         };
-        let weigh = |((time, id), length): (_, f64)| {
-            (id, Some(time), Weight::one(length.min(longest) * 1e3))
+        let weigh = |((time, node_id), interval): (_, f64)| Sample {
+            node_id,
+            microseconds: Some(time),
+            weight: Weight::one(interval.min(longest) * NANOSECONDS_PER_MICROSECOND),
         };
-        Ok(timed.into_iter().zip(lengths).map(weigh).collect())
+        Ok(timed.into_iter().zip(intervals).map(weigh).collect())
     }
 
-    fn spread_evenly(&self) -> Vec<(i64, Option<f64>, Weight)> {
-        let hits: Vec<_> = match self.samples[..] {
-            [] => self
-                .nodes
-                .iter()
-                .map(|node| (node.id, node.hit_count))
-                .collect(),
-            _ => self.samples.iter().map(|id| (*id, 1.0)).collect(),
+    /// Returns the time of each sample, if the file has them in either form.
+    fn sample_times(&self) -> Option<Vec<f64>> {
+        let Some(deltas) = &self.time_deltas else {
+            return self.timestamps.clone();
         };
-        let count: f64 = hits.iter().map(|(_, hits)| hits).sum();
-        let nanos = (self.end_time - self.start_time).max(0.0) * 1e3 / count.max(1.0);
-        let weigh = |(id, samples)| {
-            (
-                id,
-                None,
-                Weight {
-                    value: samples * nanos,
-                    samples,
-                },
-            )
+        let times = deltas.iter().scan(self.start_time, |time, delta| {
+            *time += delta;
+            Some(*time)
+        });
+        Some(times.collect())
+    }
+
+    /// Gives every sample an equal part of the recording, for a file without sample times. If it
+    /// does not list its samples either, the nodes' hit counts stand in for them.
+    fn spread_evenly(&self) -> Vec<Sample> {
+        let hits: Vec<_> = if self.samples.is_empty() {
+            let hits_of = |node: &Node| (node.id, node.hit_count);
+            self.nodes.iter().map(hits_of).collect()
+        } else {
+            self.samples.iter().map(|id| (*id, 1.0)).collect()
+        };
+
+        let total: f64 = hits.iter().map(|(_, count)| count).sum();
+        let nanoseconds_each = self.duration() * NANOSECONDS_PER_MICROSECOND / total.max(1.0);
+        let weigh = |(node_id, samples)| Sample {
+            node_id,
+            microseconds: None,
+            weight: Weight {
+                value: samples * nanoseconds_each,
+                samples,
+            },
         };
         hits.into_iter().map(weigh).collect()
     }
+
+    fn duration(&self) -> f64 {
+        (self.end_time - self.start_time).max(0.0)
+    }
+}
+
+/// Returns the middle value, or the greater of the two in the middle.
+fn upper_median(values: &[f64]) -> Option<f64> {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted.get(sorted.len() / 2).copied()
 }
 
 impl Node {
-    /// Shares a node's samples among its lines, in whole samples.
-    fn by_line(&self, weight: Weight) -> Vec<(Option<u32>, Weight)> {
+    /// Shares a weight among the node's lines, in proportion to their ticks. Lines that get no
+    /// sample are left out.
+    fn share_among_lines(&self, weight: Weight) -> Vec<(Option<u32>, Weight)> {
         let lines = self.position_ticks.iter().filter(|line| line.ticks > 0.0);
-        let ticks: f64 = lines.clone().map(|line| line.ticks).sum();
-        let (mut seen, mut given) = (0.0, 0.0);
+        let all_ticks: f64 = lines.clone().map(|line| line.ticks).sum();
+
+        // Rounding the running sum gives each line whole samples, and loses none.
+        let (mut ticks_so_far, mut samples_given) = (0.0, 0.0);
         let share = |line: &LineTicks| {
-            seen += line.ticks;
-            let samples = (weight.samples * seen / ticks).round() - given;
-            given += samples;
+            ticks_so_far += line.ticks;
+            let samples = (weight.samples * ticks_so_far / all_ticks).round() - samples_given;
+            samples_given += samples;
             let value = weight.value * samples / weight.samples;
             (line_number(line.line), Weight { value, samples })
         };
-        let mut shares = if ticks > 0.0 {
+
+        let mut shares = if all_ticks > 0.0 {
             lines.map(share).collect()
         } else {
             vec![(None, weight)]
@@ -271,53 +337,68 @@ impl CallFrame {
     }
 }
 
-/// The position of each node, with the stack that called it.
+/// Lists the position of each node with the stack that called it, breadth first.
 fn walk(
     nodes: &[Node],
-    position: impl Fn(i64) -> Result<usize, ReadError>,
+    positions: &Positions,
     tree: &mut CallTree,
 ) -> Result<Vec<(usize, Option<StackId>)>, ReadError> {
-    let mut parents = Vec::new();
-    for node in nodes {
-        parents.push(node.parent.map(&position).transpose()?);
-    }
-    for (at, node) in nodes.iter().enumerate() {
-        for child in &node.children {
-            parents[position(*child)?] = Some(at);
-        }
-    }
-    let (mut children, mut walked) = (vec![Vec::new(); nodes.len()], Vec::new());
-    for (at, parent) in parents.into_iter().enumerate() {
+    let mut children = vec![Vec::new(); nodes.len()];
+    let mut reached = Vec::new();
+    for (position, parent) in parents(nodes, positions)?.into_iter().enumerate() {
         match parent {
-            Some(parent) => children[parent].push(at),
-            None => walked.push((at, None)),
+            Some(parent) => children[parent].push(position),
+            None => reached.push((position, None)),
         }
     }
+
+    // The result is also the queue of nodes whose children have yet to be added.
     let mut next = 0;
-    while let Some(&(at, callers)) = walked.get(next) {
-        let call = &nodes[at].call_frame;
-        let stack = (callers.is_some() || call.function_name != ROOT).then(|| {
+    while let Some(&(position, callers)) = reached.get(next) {
+        let call = &nodes[position].call_frame;
+        let is_root = callers.is_none() && call.function_name == ROOT;
+        let stack = (!is_root).then(|| {
             let frame = call.frame(tree);
             let frame = tree.add_frame(frame);
             tree.push(callers, frame)
         });
-        walked.extend(children[at].iter().map(|child| (*child, stack)));
+        reached.extend(children[position].iter().map(|child| (*child, stack)));
         next += 1;
     }
-    if walked.len() < nodes.len() {
+
+    // Each node has one parent at most, so only a cycle can keep it from being reached.
+    if reached.len() < nodes.len() {
         return Err(damaged("its nodes form a cycle"));
     }
-    Ok(walked)
+    Ok(reached)
 }
 
+/// Returns the position of each node's parent. A list of children overrules a `parent` field.
+fn parents(nodes: &[Node], positions: &Positions) -> Result<Vec<Option<usize>>, ReadError> {
+    let mut parents = Vec::new();
+    for node in nodes {
+        parents.push(node.parent.map(|id| positions.get(id)).transpose()?);
+    }
+    for (position, node) in nodes.iter().enumerate() {
+        for child in &node.children {
+            parents[positions.get(*child)?] = Some(position);
+        }
+    }
+    Ok(parents)
+}
+
+/// Converts the nested tree of an old file to a list of nodes.
 fn unnest(head: &RawValue) -> Result<Vec<Node>, ReadError> {
+    // A node's text is scanned again for each node above it, so the work grows with the depth.
     if json::nesting(head.get()) > limits::NESTING {
         return Err(ReadError::too_many(
             "the nesting of its tree",
             limits::NESTING,
         ));
     }
-    let (mut nodes, mut pending) = (Vec::new(), vec![(head, None)]);
+
+    let mut nodes = Vec::new();
+    let mut pending = vec![(head, None)];
     while let Some((text, parent)) = pending.pop() {
         let node: NestedNode = json::parse(text.get(), Format::CPU_PROFILE)?;
         pending.extend(node.children.iter().map(|child| (*child, Some(node.id))));

@@ -80,12 +80,13 @@ pub(super) fn parse<'a, T: Deserialize<'a>>(text: &'a str, format: Format) -> Re
     serde_json::from_str(text).map_err(|cause| ReadError::damaged(format, cause))
 }
 
-/// How deep the objects of a valid JSON text nest.
+/// Returns how deep the objects of a valid JSON text nest. Arrays do not count.
 pub(super) fn nesting(text: &str) -> usize {
     let (mut depth, mut deepest, mut in_string) = (0_usize, 0, false);
     let mut bytes = text.bytes();
     while let Some(byte) = bytes.next() {
         match (byte, in_string) {
+            // The byte after a backslash may be a quote that does not end the string.
             (b'\\', true) => _ = bytes.next(),
             (b'"', _) => in_string = !in_string,
             (b'{', false) => depth += 1,
@@ -97,7 +98,7 @@ pub(super) fn nesting(text: &str) -> usize {
     deepest
 }
 
-/// A line number, where formats write 0 or -1 for none.
+/// Converts a line number that counts from 1. Formats write 0 or -1 for an unknown line.
 pub(super) fn line_number(number: f64) -> Option<u32> {
     (number >= 1.0).then_some(number as u32)
 }

@@ -1,5 +1,9 @@
-//! The Firefox Profiler's two formats: Gecko, as a browser records it, and processed, as the
+//! Reads the Firefox Profiler's two formats: Gecko, as a browser records it, and processed, as the
 //! profiler's web page and samply save it.
+//!
+//! Both are JSON with tables that refer to each other by row. A sample names a stack. A stack names
+//! its innermost frame and its *prefix*, the stack that called it, which comes earlier in the same
+//! table. Times are in milliseconds. This module has what the two readers share.
 
 mod gecko;
 mod processed;
@@ -10,6 +14,7 @@ use serde_json::Value;
 
 use super::{Reader, Syntax, json};
 use crate::input::Clock;
+use crate::metric::parse_unit;
 use crate::{
     Format, Metric, MetricId, Module, Profile, ReadError, StackId, ThreadId, TimeRange, Weight,
 };
@@ -42,6 +47,9 @@ pub(super) const READER: Reader = Reader {
     },
 };
 
+const MILLISECONDS_PER_SECOND: f64 = 1e3;
+const NANOSECONDS_PER_MILLISECOND: f64 = 1e6;
+
 /// Reads either format. Only the processed one states a `preprocessedProfileVersion`.
 fn read(
     text: &str,
@@ -56,13 +64,16 @@ fn read(
     }
 }
 
+/// What a file, or one process of a Gecko file, says about its recording.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Meta {
+    /// The version of the Gecko format.
     version: Option<u32>,
     preprocessed_profile_version: Option<u32>,
-    /// Milliseconds between samples.
+    /// The time between samples.
     interval: Option<f64>,
+    /// The moment that the times of samples count from.
     start_time: Option<f64>,
     sample_units: Option<SampleUnits>,
     #[serde(rename = "CPUName")]
@@ -75,6 +86,7 @@ struct SampleUnits {
     cpu: Option<String>,
 }
 
+/// An executable or a shared library.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Lib {
@@ -82,16 +94,42 @@ struct Lib {
     path: Option<String>,
     debug_path: Option<String>,
     breakpad_id: Option<String>,
+    /// The id of the binary itself, which for ELF is its build id.
     code_id: Option<String>,
+    /// Where it was mapped in memory. Only the Gecko reader needs this, `end` and `offset`.
     start: Option<f64>,
     end: Option<f64>,
+    /// How far into the library the mapping starts.
     offset: Option<f64>,
+}
+
+impl Meta {
+    /// Returns the factor that converts a sample's CPU use to nanoseconds, if that is a time.
+    fn nanos_per_cpu_unit(&self, format: Format) -> Result<Option<f64>, ReadError> {
+        let units = self.sample_units.as_ref();
+        let Some(name) = units.and_then(|units| units.cpu.as_deref()) else {
+            return Ok(None);
+        };
+
+        // The unit is usually `µs`. Without it, the `cpu` metric would silently be empty.
+        if name.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(ReadError::Unsupported {
+                what: format!("the unit of CPU time in this {format} file is not valid UTF-8"),
+                advice: "save the file as UTF-8",
+            });
+        }
+
+        let (unit, factor) = parse_unit(name);
+        Ok((unit == Unit::Nanoseconds).then_some(factor))
+    }
 }
 
 impl Lib {
     fn module(&self) -> Module {
         let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
+        // An id of only zeros identifies nothing.
         let id = |text| given(text).filter(|id| id.chars().any(|digit| digit != '0'));
+
         let path = given(&self.path).or(given(&self.name)).unwrap_or_default();
         Module {
             build_id: id(&self.code_id).map(|id| id.to_lowercase()),
@@ -102,20 +140,25 @@ impl Lib {
     }
 }
 
-/// A process or thread id, which is a number or a string.
-fn id(value: &Value) -> Option<u64> {
+/// Parses a process or thread id. It is a number, or a string such as `"12"` or `"12.1"`.
+fn parse_id(value: &Value) -> Option<u64> {
     value
         .as_u64()
         .or_else(|| value.as_str()?.split('.').next()?.parse().ok())
 }
 
-/// The address that an unsymbolized frame is named for.
+/// Returns the address in a name like `0x7f12`, which a frame has until it is symbolized.
 fn address_in(name: &str) -> Option<u64> {
     u64::from_str_radix(name.strip_prefix("0x")?, 16).ok()
 }
 
+/// Converts a cell of a table to an index. A negative number means that there is none.
+fn as_index(number: f64) -> Option<usize> {
+    (number >= 0.0).then_some(number as usize)
+}
+
 /// One row of a thread's samples.
-struct Tick {
+struct Sample {
     thread: ThreadId,
     stack: StackId,
     milliseconds: Option<f64>,
@@ -125,73 +168,76 @@ struct Tick {
     cpu: Option<f64>,
 }
 
-/// Turns samples into time. These profilers sample a thread whether it runs or waits.
+/// Builds a profile from samples.
+///
+/// These profilers sample a thread whether it runs or waits. So each sample adds an interval to
+/// the metric `time`, and only the CPU time that it states to the metric `cpu`.
 struct Timeline {
     profile: Profile,
     clock: Clock,
     time: MetricId,
     cpu: MetricId,
     interval_nanos: f64,
-    /// `None` where CPU use is counted in cycles.
-    cpu_nanos: Option<f64>,
+    /// This is `None` if the file has no CPU use, or counts it in cycles.
+    nanos_per_cpu_unit: Option<f64>,
 }
 
 impl Timeline {
-    fn new(format: Format, meta: &Meta, clock: Clock) -> Result<Self, ReadError> {
+    /// Starts an empty profile. `range` counts from the earliest sample of any thread, whose time
+    /// is `start_milliseconds`.
+    fn new(
+        format: Format,
+        meta: &Meta,
+        range: Option<TimeRange>,
+        start_milliseconds: Option<f64>,
+    ) -> Result<Self, ReadError> {
         let interval = meta.interval.filter(|interval| *interval > 0.0);
         let interval = interval.ok_or_else(|| ReadError::damaged(format, "it has no interval"))?;
-        let cpu_unit = meta
-            .sample_units
-            .as_ref()
-            .and_then(|units| units.cpu.as_deref());
-        // The unit is usually `µs`. Without it, the `cpu` metric would silently be empty.
-        if cpu_unit.is_some_and(|unit| unit.contains(char::REPLACEMENT_CHARACTER)) {
-            return Err(ReadError::Unsupported {
-                what: format!("the unit of CPU time in this {format} file is not valid UTF-8"),
-                advice: "save the file as UTF-8",
-            });
-        }
-        let cpu_unit = cpu_unit
-            .map(crate::metric::parse_unit)
-            .filter(|(unit, _)| *unit == Unit::Nanoseconds);
+        let nanos_per_cpu_unit = meta.nanos_per_cpu_unit(format)?;
+
         let mut profile = Profile::new(format);
         profile.capture.cpu.clone_from(&meta.cpu_name);
         Ok(Self {
             time: profile.add_metric(Metric::sampled("time", Unit::Nanoseconds)),
             cpu: profile.add_metric(Metric::sampled("cpu", Unit::Nanoseconds)),
-            interval_nanos: interval * 1e6,
-            cpu_nanos: cpu_unit.map(|(_, factor)| factor),
+            interval_nanos: interval * NANOSECONDS_PER_MILLISECOND,
+            nanos_per_cpu_unit,
             profile,
-            clock,
+            clock: Clock::new(range, start_milliseconds.map(to_seconds)),
         })
     }
 
+    /// Tells whether a sample at this time is wanted.
     fn admits(&mut self, milliseconds: Option<f64>) -> Result<bool, ReadError> {
         self.clock
-            .admits_optional(milliseconds.map(|time| time / 1e3), self.profile.format)
+            .admits_optional(milliseconds.map(to_seconds), self.profile.format)
     }
 
-    fn add(&mut self, tick: Tick) -> Result<(), ReadError> {
-        if self.admits(tick.milliseconds)? {
-            let samples = tick.weight.abs();
-            let time = Weight {
-                value: tick.weight * self.interval_nanos,
-                samples,
+    /// Adds a sample to both metrics, if it is wanted.
+    fn add(&mut self, sample: Sample) -> Result<(), ReadError> {
+        if !self.admits(sample.milliseconds)? {
+            return Ok(());
+        }
+        let Sample { thread, stack, .. } = sample;
+
+        let samples = sample.weight.abs();
+        let time = Weight {
+            value: sample.weight * self.interval_nanos,
+            samples,
+        };
+        self.profile.add_sample(self.time, thread, stack, time);
+
+        let cpu_nanos = sample
+            .cpu
+            .zip(self.nanos_per_cpu_unit)
+            .map(|(delta, factor)| delta * factor);
+        if let Some(value) = cpu_nanos.filter(|nanos| *nanos > 0.0) {
+            // A thread that ran for a part of the interval counts as that part of a sample.
+            let cpu = Weight {
+                value,
+                samples: samples.min(value / self.interval_nanos),
             };
-            self.profile
-                .add_sample(self.time, tick.thread, tick.stack, time);
-            let cpu = tick
-                .cpu
-                .zip(self.cpu_nanos)
-                .map(|(delta, factor)| delta * factor);
-            if let Some(value) = cpu.filter(|value| *value > 0.0) {
-                let cpu = Weight {
-                    value,
-                    samples: samples.min(value / self.interval_nanos),
-                };
-                self.profile
-                    .add_sample(self.cpu, tick.thread, tick.stack, cpu);
-            }
+            self.profile.add_sample(self.cpu, thread, stack, cpu);
         }
         Ok(())
     }
@@ -201,4 +247,8 @@ impl Timeline {
         self.profile.capture.seconds = self.clock.seconds();
         self.profile
     }
+}
+
+fn to_seconds(milliseconds: f64) -> f64 {
+    milliseconds / MILLISECONDS_PER_SECOND
 }

@@ -1,92 +1,148 @@
-//! The kinds of line that `perf script` prints. `-F` can leave out any field of them.
+//! Parses the kinds of line that `perf script` prints.
+//!
+//! Its `-F` option can leave out any field, and nothing in the text says which are there. So each
+//! field is told by its shape and by its neighbours.
 
-/// `comm pid/tid [cpu] time: period event: rest`
+/// The first line of a sample.
+///
+/// ```text
+/// comm pid/tid [cpu] seconds: period event: rest
+/// ```
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Header<'a> {
+    /// The thread's name.
     pub comm: &'a str,
     pub pid: Option<u64>,
     pub tid: Option<u64>,
     pub seconds: Option<f64>,
+    /// How much of the event the sample stands for.
     pub period: Option<f64>,
     pub event: Option<&'a str>,
     /// The sample's one frame if there are no call chains, or a tracepoint's fields.
     pub rest: &'a str,
 }
 
-/// `address symbol+offset (module)`
+/// One frame of a sample.
+///
+/// ```text
+/// address symbol+offset (module)
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Call<'a> {
     pub symbol: &'a str,
     pub module: Option<&'a str>,
     pub inlined: bool,
-    /// From the line below it, with `-F +srcline`.
+    /// The file and line, which `-F +srcline` prints on the line below.
     pub source: Option<(&'a str, u32)>,
 }
 
 const INLINED: &str = "(inlined)";
 
+/// The time and the event are looked for at only this many of a line's first colons that end a
+/// word. The first is not enough, because a thread's name can have such colons too.
+const COLONS_TRIED: usize = 4;
+
 impl<'a> Header<'a> {
-    /// A thread's name can hold anything, so fields are found from the time or the event.
+    /// Parses a line that has at least a thread id or a time.
+    ///
+    /// A thread's name can hold anything, so the line cannot be read from its start. The fields are
+    /// found outwards from the colon after the time, or else from the one after the event.
     pub fn parse(line: &'a str) -> Option<Self> {
-        let mut header = Self::default();
-        let mut front = line;
-        let colons = line
+        let mut splits = line
             .match_indices(':')
-            .map(|(at, _)| (&line[..at], &line[at + 1..]));
-        let mut fields = colons
+            .map(|(colon, _)| (&line[..colon], &line[colon + 1..]))
             .filter(|(_, rest)| rest.is_empty() || rest.starts_with([' ', '\t']))
-            .take(4);
-        let timed = fields.clone().find_map(|(mut front, rest)| {
-            let seconds = pop(&mut front, |word| {
-                word.contains('.').then(|| number(word))?
-            })?;
-            Some((front, seconds, rest))
-        });
-        if let Some((before, seconds, mut rest)) = timed {
-            header.seconds = Some(seconds);
-            let mut ahead = rest;
-            let period = shift(&mut ahead, number);
-            header.event = shift(&mut ahead, |word| word.strip_suffix(':'));
-            // Without an event, a number is the period unless it is the address of a frame.
-            let is_address = !ahead.trim().is_empty() && Call::parse(ahead).is_none();
-            if header.event.is_some() || !is_address {
-                (header.period, rest) = (period, ahead);
-            }
-            (front, header.rest) = (before, rest.trim());
-        } else if let Some((before, event, rest)) = fields.find_map(|(mut front, rest)| {
-            let event = pop(&mut front, Some)?;
-            front
-                .ends_with(|last: char| last.is_ascii_digit() || last == ']')
-                .then_some((front, event, rest))
-        }) {
-            (front, header.event, header.rest) = (before, Some(event), rest.trim());
-            let mut ahead = front;
-            let period = pop(&mut ahead, number);
-            if pop(&mut { ahead }, |word| cpu(word).or(ids(word).map(drop))).is_some() {
-                (front, header.period) = (ahead, period);
-            }
-        }
-        pop(&mut front, cpu);
-        let ids = pop(&mut front, ids);
+            .take(COLONS_TRIED);
+        let (mut front, mut header) = splits
+            .clone()
+            .find_map(|(front, rest)| Self::around_time(front, rest))
+            .or_else(|| splits.find_map(|(front, rest)| Self::around_event(front, rest)))
+            .unwrap_or((line, Self::default()));
+
+        take_last_word(&mut front, parse_cpu);
+        let ids = take_last_word(&mut front, parse_ids);
         (header.pid, header.tid) = ids.unwrap_or_default();
         header.comm = front.trim();
         (ids.is_some() || header.seconds.is_some()).then_some(header)
     }
 
-    /// Whether it has a field that other text does not have by chance.
+    /// Tells whether it has a field that other text does not have by chance.
     pub fn is_certain(&self) -> bool {
         self.seconds.is_some() || self.event.is_some()
+    }
+
+    /// Reads the two sides of a colon as `... seconds` and `period event: rest`. It returns the
+    /// text before the time, and a header with the fields from there on.
+    fn around_time(mut front: &'a str, rest: &'a str) -> Option<(&'a str, Self)> {
+        let seconds = take_last_word(&mut front, |word| {
+            word.contains('.').then(|| parse_number(word))?
+        })?;
+
+        let mut remainder = rest;
+        let number = take_first_word(&mut remainder, parse_number);
+        let event = take_first_word(&mut remainder, |word| word.strip_suffix(':'));
+
+        // Without an event, a number is the period unless it is the address of a frame. It is the
+        // address if the text after it has none of its own.
+        let is_address =
+            event.is_none() && !remainder.trim().is_empty() && Call::parse(remainder).is_none();
+        let (period, rest) = if is_address {
+            (None, rest)
+        } else {
+            (number, remainder)
+        };
+
+        let header = Self {
+            seconds: Some(seconds),
+            period,
+            event,
+            rest: rest.trim(),
+            ..Self::default()
+        };
+        Some((front, header))
+    }
+
+    /// Reads the two sides of a colon as `... period event` and `rest`, for a line without a time.
+    /// It returns the text before those fields, and a header that has them.
+    fn around_event(mut front: &'a str, rest: &'a str) -> Option<(&'a str, Self)> {
+        // An event comes after a thread id, a CPU or a period.
+        let event = take_last_word(&mut front, Some)?;
+        if !front.ends_with(|last: char| last.is_ascii_digit() || last == ']') {
+            return None;
+        }
+
+        // A number is the period only if an id or a CPU comes before it. Otherwise it is the id.
+        let mut before_number = front;
+        let number = take_last_word(&mut before_number, parse_number);
+        let (_, word) = split_last_word(before_number);
+        let (front, period) = if parse_cpu(word).is_some() || parse_ids(word).is_some() {
+            (before_number, number)
+        } else {
+            (front, None)
+        };
+
+        let header = Self {
+            period,
+            event: Some(event),
+            rest: rest.trim(),
+            ..Self::default()
+        };
+        Some((front, header))
     }
 }
 
 impl<'a> Call<'a> {
+    /// Parses a line that starts with a hexadecimal address. The address and the offset are
+    /// dropped, because perf has already found their symbol.
     pub fn parse(mut line: &'a str) -> Option<Self> {
-        shift(&mut line, |word| u64::from_str_radix(word, 16).ok())?;
+        take_first_word(&mut line, |word| u64::from_str_radix(word, 16).ok())?;
         let (symbol, module) = split_module(line.trim());
         let symbol = match symbol.rsplit_once("+0x") {
             Some((name, offset)) if u64::from_str_radix(offset, 16).is_ok() => name,
             _ => symbol,
         };
+
+        // An inlined call has `(inlined)` in place of its module.
         let inlined = module == Some("inlined");
         Some(Self {
             symbol,
@@ -96,7 +152,8 @@ impl<'a> Call<'a> {
         })
     }
 
-    /// Takes in `file:line` or `module[address]`. False if the line is neither.
+    /// Takes in the line below the call, and tells whether it was a source line. That is
+    /// `file:line`, or `module[address]` or `??` where perf found none.
     pub fn add_source(&mut self, line: &'a str) -> bool {
         let bare = line.strip_suffix(INLINED).unwrap_or(line).trim();
         let place = bare
@@ -113,15 +170,17 @@ impl<'a> Call<'a> {
     }
 }
 
-/// The module is the last bracket, which can hold more, as in `(/tmp/a (deleted))`.
+/// Splits `symbol (module)`. Both can have parentheses of their own, as in `f(int) (/a (deleted))`,
+/// so the module is the last balanced pair, if that starts a word.
 fn split_module(text: &str) -> (&str, Option<&str>) {
     let mut depth = 0;
     let opening = text.bytes().rposition(|byte| {
         depth += i64::from(byte == b')') - i64::from(byte == b'(');
         depth <= 0
     });
-    match opening.map(|at| text.split_at_checked(at)) {
-        Some(Some((symbol, module)))
+
+    match opening.and_then(|opening| text.split_at_checked(opening)) {
+        Some((symbol, module))
             if text.ends_with(')') && (symbol.is_empty() || symbol.ends_with([' ', '\t'])) =>
         {
             (symbol.trim_end(), Some(&module[1..module.len() - 1]))
@@ -130,40 +189,40 @@ fn split_module(text: &str) -> (&str, Option<&str>) {
     }
 }
 
-/// Removes the last word, if `parse` accepts it.
-fn pop<'a, T>(text: &mut &'a str, parse: impl Fn(&'a str) -> Option<T>) -> Option<T> {
-    let (front, word) = text
-        .trim_end()
-        .rsplit_once([' ', '\t'])
-        .unwrap_or(("", text.trim_end()));
+/// Returns the text before the last word, and that word.
+fn split_last_word(text: &str) -> (&str, &str) {
+    let text = text.trim_end();
+    text.rsplit_once([' ', '\t']).unwrap_or(("", text))
+}
+
+/// Parses the last word, and removes it from the text if `parse` accepts it.
+fn take_last_word<'a, T>(text: &mut &'a str, parse: impl Fn(&'a str) -> Option<T>) -> Option<T> {
+    let (front, word) = split_last_word(text);
     parse(word).inspect(|_| *text = front.trim_end())
 }
 
-/// Removes the first word, if `parse` accepts it.
-fn shift<'a, T>(text: &mut &'a str, parse: impl Fn(&'a str) -> Option<T>) -> Option<T> {
-    let (word, rest) = text
-        .trim_start()
-        .split_once([' ', '\t'])
-        .unwrap_or((text.trim_start(), ""));
+/// Parses the first word, and removes it from the text if `parse` accepts it.
+fn take_first_word<'a, T>(text: &mut &'a str, parse: impl Fn(&'a str) -> Option<T>) -> Option<T> {
+    let trimmed = text.trim_start();
+    let (word, rest) = trimmed.split_once([' ', '\t']).unwrap_or((trimmed, ""));
     parse(word).inspect(|_| *text = rest)
 }
 
-fn number(word: &str) -> Option<f64> {
+/// Parses digits with an optional point. A plain `parse` would accept `inf`, and the address `1e5`.
+fn parse_number(word: &str) -> Option<f64> {
     word.bytes()
         .all(|byte| byte.is_ascii_digit() || byte == b'.')
         .then(|| word.parse().ok())?
 }
 
-fn cpu(word: &str) -> Option<()> {
-    word.strip_prefix('[')?
-        .strip_suffix(']')?
-        .parse::<i32>()
-        .ok()
-        .map(drop)
+/// Parses a CPU's number, such as `[003]`.
+fn parse_cpu(word: &str) -> Option<i32> {
+    word.strip_prefix('[')?.strip_suffix(']')?.parse().ok()
 }
 
-/// `pid/tid`, or `tid` alone. -1 stands for a thread that has exited.
-fn ids(word: &str) -> Option<(Option<u64>, Option<u64>)> {
+/// Parses `pid/tid`, or `tid` alone. An id of -1 stands for a thread that has exited, and is
+/// returned as unknown.
+fn parse_ids(word: &str) -> Option<(Option<u64>, Option<u64>)> {
     let id = |digits: &str| digits.parse::<i64>().ok().map(|id| u64::try_from(id).ok());
     match word.split_once('/') {
         Some((pid, tid)) => Some((id(pid)?, id(tid)?)),
