@@ -149,7 +149,7 @@ impl<R: Read + Seek> Container<R> {
                 outcome => outcome?,
             }
         }
-        Ok(self.has_all_sections && stored.pending.is_empty() && inflated.pending.is_empty())
+        Ok(self.has_all_sections && stored.is_between_records() && inflated.is_between_records())
     }
 
     /// Reads the list of events. Each entry is a `perf_event_attr` and a pointer to its ids.
@@ -229,6 +229,11 @@ impl Pointer {
 }
 
 impl Framer {
+    /// Tells whether the bytes so far end with a whole record, and with its payload if it has one.
+    fn is_between_records(&self) -> bool {
+        self.pending.is_empty() && self.to_skip == 0
+    }
+
     /// Visits the records that have arrived whole, and keeps the start of the next for later.
     fn drain(
         &mut self,
@@ -306,5 +311,26 @@ fn inflate(
         if compressed.is_empty() && step.bytes_written < buffer.len() {
             return Ok(());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_is_whole_only_with_its_payload() {
+        let mut framer = Framer::default();
+        let mut is_whole_after = |bytes: &[u8]| {
+            framer.pending.extend(bytes);
+            framer.drain(&mut |_| Ok(())).unwrap();
+            framer.is_between_records()
+        };
+
+        // The record has 16 bytes, and announces a payload of four.
+        let header = [record::AUXTRACE.to_le_bytes(), [0, 0, 16, 0]].concat();
+        assert!(!is_whole_after(&header));
+        assert!(!is_whole_after(&4_u64.to_le_bytes()));
+        assert!(is_whole_after(b"data"));
     }
 }

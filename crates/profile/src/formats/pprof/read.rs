@@ -345,7 +345,10 @@ impl<'a> File<'a> {
         let mut thread = Thread::default();
         for label in &sample.labels {
             let text = self.text(label.text)?;
-            let number = || text.parse().ok().or(u64::try_from(label.number).ok());
+            let number = || match text {
+                "" => u64::try_from(label.number).ok(),
+                text => text.parse().ok(),
+            };
             match self.text(label.key)? {
                 "thread" | "thread name" | "thread_name" | "thread.name" => {
                     thread.name = text.to_owned()
