@@ -5,7 +5,8 @@ use std::path::Path;
 
 use memmap2::Mmap;
 
-/// `None` unless `path` is a regular file: a profile can name a pipe or a device.
+/// Maps a file for reading. Returns `None` if that fails or it is not a regular file, since a
+/// profile can name a pipe or a device.
 #[expect(unsafe_code)]
 pub(crate) fn map(path: &Path) -> Option<Mmap> {
     let file = path.is_file().then(|| File::open(path).ok())??;

@@ -1,4 +1,8 @@
-//! Mach-O with its dSYM, PE with its PDB, and Breakpad files. All use of samply-api is here.
+//! Looks addresses up in the formats other than ELF, which `samply-symbols` reads.
+//!
+//! A macOS binary is a Mach-O file, whose debug file lies in a folder that ends in `.dSYM`. A
+//! Windows binary is a PE file, whose debug file is a PDB. A Breakpad file is a text with the
+//! symbols of a binary of any system. In all of them, a build is known by its Breakpad id.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -19,12 +23,20 @@ use crate::{Symbol, Symbols};
 const BREAKPAD_MAGIC: &[u8] = b"MODULE ";
 const PDB_MAGIC: &[u8] = b"Microsoft C/C++";
 const BINARY_MAGIC: [&[u8]; 4] = [
+    // Mach-O for 64 bits, and for 32 bits.
     b"\xcf\xfa\xed\xfe",
     b"\xce\xfa\xed\xfe",
+    // Mach-O for several processors. The zeros tell it from a Java class, which starts alike.
     b"\xca\xfe\xba\xbe\0\0\0",
+    // PE.
     b"MZ",
 ];
+/// The id in a Breakpad file's first line is looked for in this many bytes.
+const BREAKPAD_HEADER_BYTES: usize = 256;
+/// The length of a UUID in hex.
+const UUID_DIGITS: usize = 32;
 
+/// Returns whether a file starts as one of these formats does.
 pub(crate) fn recognizes(path: &Path) -> bool {
     map(path).is_some_and(|data| {
         BINARY_MAGIC
@@ -34,7 +46,7 @@ pub(crate) fn recognizes(path: &Path) -> bool {
     })
 }
 
-/// `None` if no file of this build is found.
+/// Returns the symbols of each address, or `None` if no file of this build is found.
 pub(crate) fn look_up(
     module: &Module,
     addresses: &[Address],
@@ -53,13 +65,14 @@ pub(crate) fn look_up(
                 .ok()
                 .filter(|symbols| symbols.debug_id() == id)
         })?;
+
     let resolve = |address: &Address| {
         let address = match *address {
             Address::Relative(address) => LookupAddress::Relative(address.try_into().ok()?),
             Address::FileOffset(offset) => LookupAddress::FileOffset(offset),
             Address::Absolute(address) => LookupAddress::Svma(address),
         };
-        pollster::block_on(symbols.lookup(address)).map(convert)
+        pollster::block_on(symbols.lookup(address)).map(symbols_of)
     };
     Some(
         addresses
@@ -69,20 +82,30 @@ pub(crate) fn look_up(
     )
 }
 
-/// pprof gives a Mach-O file's UUID as its build id.
+/// Returns the module's Breakpad id.
+///
+/// pprof gives a Mach-O file's UUID as its build id instead. A Breakpad id is a UUID followed by an
+/// age, which for Mach-O is zero.
 fn debug_id(module: &Module) -> Option<DebugId> {
     let from_uuid = || {
-        Some(format!(
-            "{}0",
-            module.build_id.as_ref().filter(|id| id.len() == 32)?
-        ))
+        let build_id = module.build_id.as_ref()?;
+        (build_id.len() == UUID_DIGITS).then(|| format!("{build_id}0"))
     };
     DebugId::from_breakpad(&module.debug_id.clone().or_else(from_uuid)?).ok()
 }
 
-/// Debug files come before binaries, and those with a likely name before the rest.
+/// A file that may be of the wanted build. The fields are in the order by which they are sorted.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate {
+    is_binary: bool,
+    has_other_name: bool,
+    path: PathBuf,
+}
+
+/// Lists the files to try. Debug files come before binaries, and among each, those with the
+/// expected name come before the rest.
 fn candidates(module: &Module, id: DebugId, places: &Places) -> Vec<PathBuf> {
-    let bundle = format!(
+    let in_dsym = format!(
         "{}.dSYM/Contents/Resources/DWARF/{}",
         module.path,
         module.name()
@@ -90,55 +113,60 @@ fn candidates(module: &Module, id: DebugId, places: &Places) -> Vec<PathBuf> {
     let recorded = module
         .debug_path
         .iter()
-        .chain([&bundle, &module.path])
-        .filter_map(|path| places.outside(path));
-    let stem = Path::new(
-        module
-            .debug_path
-            .as_deref()
-            .map_or(module.name(), base_name),
-    )
-    .file_stem();
+        .chain([&in_dsym, &module.path])
+        .filter_map(|path| places.outside(path))
+        .filter(|path| recognizes(path));
+
+    let expected_name = module
+        .debug_path
+        .as_deref()
+        .map_or(module.name(), base_name);
+    let expected_stem = Path::new(expected_name).file_stem();
     let id = id.breakpad().to_string();
-    let rank = |path: PathBuf| {
+    let examine = |path: PathBuf| {
         let data = map(&path)?;
         let is_breakpad = data.starts_with(BREAKPAD_MAGIC);
-        // Loading a Breakpad file reads all of it, and its first line has the id.
-        if is_breakpad
-            && !String::from_utf8_lossy(&data[..data.len().min(256)])
-                .to_uppercase()
-                .contains(&id.to_uppercase())
-        {
+        if is_breakpad && !breakpad_header_has_id(&data, &id) {
             return None;
         }
+
         let is_debug_file =
             is_breakpad || data.starts_with(PDB_MAGIC) || path.parent()?.ends_with("DWARF");
-        Some((!is_debug_file, path.file_stem() != stem, path))
+        Some(Candidate {
+            is_binary: !is_debug_file,
+            has_other_name: path.file_stem() != expected_stem,
+            path,
+        })
     };
-    let recorded = recorded.filter(|path| recognizes(path));
-    let mut ranked: Vec<_> = places
-        .portable
-        .iter()
-        .cloned()
-        .chain(recorded)
-        .filter_map(rank)
-        .collect();
+
+    let paths = places.portable.iter().cloned().chain(recorded);
+    let mut ranked: Vec<_> = paths.filter_map(examine).collect();
     ranked.sort();
-    ranked.into_iter().map(|(.., path)| path).collect()
+    ranked.into_iter().map(|candidate| candidate.path).collect()
 }
 
-fn convert(found: AddressInfo) -> Symbols {
-    let frames = found
-        .frames
-        .unwrap_or_default()
+/// Checks a Breakpad file's id without loading the file, which would read all of it.
+fn breakpad_header_has_id(data: &[u8], id: &str) -> bool {
+    let header = &data[..data.len().min(BREAKPAD_HEADER_BYTES)];
+    String::from_utf8_lossy(header)
+        .to_uppercase()
+        .contains(&id.to_uppercase())
+}
+
+/// Converts what was found at one address, whose frames come innermost first. Where those do not
+/// name the outermost function, the address's symbol does.
+fn symbols_of(found: AddressInfo) -> Symbols {
+    let frames = found.frames.unwrap_or_default();
+    let mut symbols: Symbols = frames
         .into_iter()
         .rev()
         .map(|frame| Symbol {
             function: frame.function.map(Into::into),
             file: frame.file_path.map(|path| path.raw_path().into()),
             line: frame.line_number.filter(|line| *line > 0),
-        });
-    let mut symbols: Symbols = frames.collect();
+        })
+        .collect();
+
     if symbols.is_empty() {
         symbols.push(Symbol::default());
     }
@@ -146,8 +174,10 @@ fn convert(found: AddressInfo) -> Symbols {
     symbols
 }
 
+/// Gives `samply-symbols`, which opens no files itself, the files of this machine.
 struct LocalFiles;
 
+/// The path of a file, in the form that `samply-symbols` asks for.
 #[derive(Clone)]
 struct LocalFile(PathBuf);
 
@@ -181,6 +211,7 @@ impl FileAndPathHelper for LocalFiles {
     }
 }
 
+/// A file may lead on to the object files that it was linked from, or to a PDB in its own folder.
 impl FileLocation for LocalFile {
     fn location_for_external_object_file(&self, path: &str) -> Option<Self> {
         Some(Self(path.into()))

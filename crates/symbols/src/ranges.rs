@@ -3,28 +3,31 @@
 use std::collections::BTreeMap;
 
 /// Address ranges that do not overlap. A new range evicts those in its way, as new code does.
-pub(crate) struct Ranges<T>(BTreeMap<u64, (u64, T)>);
+pub(crate) struct Ranges<T> {
+    /// Each range's end, which is not a part of it, and its value.
+    by_start: BTreeMap<u64, (u64, T)>,
+}
 
 impl<T> Ranges<T> {
     pub fn new() -> Self {
-        Self(BTreeMap::new())
+        Self {
+            by_start: BTreeMap::new(),
+        }
     }
 
+    /// Adds a range, and removes the whole of every range that it overlaps.
     pub fn insert(&mut self, start: u64, length: u64, value: T) {
         let end = start.saturating_add(length);
-        while let Some((&old, _)) = self
-            .0
-            .range(..end)
-            .next_back()
-            .filter(|(_, (old_end, _))| *old_end > start)
+        while let Some((&old_start, &(old_end, _))) = self.by_start.range(..end).next_back()
+            && old_end > start
         {
-            self.0.remove(&old);
+            self.by_start.remove(&old_start);
         }
-        self.0.insert(start, (end, value));
+        self.by_start.insert(start, (end, value));
     }
 
     pub fn get(&self, address: u64) -> Option<&T> {
-        let (_, (end, value)) = self.0.range(..=address).next_back()?;
+        let (_, (end, value)) = self.by_start.range(..=address).next_back()?;
         (address < *end).then_some(value)
     }
 }
@@ -40,7 +43,7 @@ mod tests {
         ranges.insert(10, 10, "old");
         ranges.insert(15, 10, "new");
         assert_eq!(
-            [9, 12, 15, 25].map(|at| ranges.get(at).copied()),
+            [9, 12, 15, 25].map(|address| ranges.get(address).copied()),
             [Some("kept"), None, Some("new"), None]
         );
     }

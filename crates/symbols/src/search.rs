@@ -1,4 +1,8 @@
-//! Where to look for binaries and debug files.
+//! Lists the places where binaries and debug files may be.
+//!
+//! They are the user's folders and, unless the user rules them out, the paths in the profile and
+//! the stores that keep files by build id. What is listed here is only a candidate: the caller
+//! checks that it is of the right build.
 
 use std::path::{Path, PathBuf};
 
@@ -8,26 +12,36 @@ use walkdir::WalkDir;
 use crate::elf::ElfFile;
 use crate::portable;
 
+const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
+/// The files that perf's cache can have in the folder of one build id.
+const PERF_CACHE_FILES: [&str; 4] = ["elf", "debug", "vdso", "kallsyms"];
+/// A `.build-id` store uses this many digits of an id for a folder, and the rest for a name in it.
+const FOLDER_DIGITS: usize = 2;
+/// An id with fewer hex digits than this is not looked for in the stores.
+const FEWEST_ID_DIGITS: usize = 4;
+
 /// The places that symbols may come from.
 #[derive(Clone, Debug, Default)]
 pub struct SymbolSearch {
-    /// Searched recursively, and before all else.
+    /// These are searched recursively, and before all else.
     pub folders: Vec<PathBuf>,
-    /// Look nowhere else: not at recorded paths, in perf's cache or in the system's folders.
+    /// Whether to leave out the recorded paths, perf's cache and the system's folders.
     pub only_folders: bool,
 }
 
 /// A search, with the contents of its folders.
 pub(crate) struct Places {
     search: SymbolSearch,
-    all: Vec<PathBuf>,
+    /// Every file in the folders.
+    files: Vec<PathBuf>,
+    /// Those that are ELF files.
     pub elf: Vec<ElfFile>,
+    /// Those that are Mach-O, PE, PDB or Breakpad files.
     pub portable: Vec<PathBuf>,
 }
 
-const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
-
 impl Places {
+    /// Lists the files in the folders and sorts out their formats. What cannot be read is skipped.
     pub fn new(search: SymbolSearch) -> Self {
         let walk = |folder| {
             WalkDir::new(folder)
@@ -36,37 +50,39 @@ impl Places {
                 .into_iter()
                 .flatten()
         };
-        let files = search
+        let files: Vec<PathBuf> = search
             .folders
             .iter()
             .flat_map(walk)
-            .filter(|entry| entry.file_type().is_file());
-        let all: Vec<PathBuf> = files.map(walkdir::DirEntry::into_path).collect();
-        let elf = all
+            .filter(|entry| entry.file_type().is_file())
+            .map(walkdir::DirEntry::into_path)
+            .collect();
+
+        let elf = files
             .par_iter()
             .filter_map(|path| ElfFile::open(path))
             .collect();
-        let portable = all
+        let portable = files
             .par_iter()
             .filter(|path| portable::recognizes(path))
             .cloned()
             .collect();
         Self {
             search,
-            all,
+            files,
             elf,
             portable,
         }
     }
 
-    /// The files of this name in the folders.
+    /// Yields the files of this name in the folders.
     pub fn named(&self, name: &str) -> impl Iterator<Item = &PathBuf> {
-        self.all
+        self.files
             .iter()
             .filter(move |path| path.file_name().is_some_and(|found| found == name))
     }
 
-    /// A path outside the folders, if those are allowed.
+    /// Returns a path from outside the folders, or `None` if it may not be looked at.
     pub fn outside(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
         // Windows would connect to the machine that `\\host\share` names.
         let is_remote = matches!(
@@ -77,24 +93,28 @@ impl Places {
         (!is_barred).then(|| path.as_ref().to_owned())
     }
 
-    /// Where perf's cache, debuginfod's cache and the system keep the files of a build id.
+    /// Lists the paths at which perf's cache, the system and debuginfod's cache would keep the
+    /// files of a build id. They need not exist.
     pub fn by_build_id(&self, id: &str) -> Vec<PathBuf> {
+        // The id comes from a file and becomes a part of a path, so it must be only digits.
         if self.search.only_folders
-            || id.len() < 4
+            || id.len() < FEWEST_ID_DIGITS
             || !id.bytes().all(|byte| byte.is_ascii_hexdigit())
         {
             return Vec::new();
         }
+
+        let (id_folder, id_rest) = id.split_at(FOLDER_DIGITS);
+        let in_store = |root: &Path| root.join(".build-id").join(id_folder).join(id_rest);
         let home = std::env::home_dir().unwrap_or_default();
-        let in_store = |root: &Path| root.join(".build-id").join(&id[..2]).join(&id[2..]);
-        let perf = in_store(
-            &std::env::var_os("PERF_BUILDID_DIR").map_or(home.join(".debug"), PathBuf::from),
-        );
-        let debuginfod = home.join(".cache/debuginfod_client").join(id);
+        let perf_root =
+            std::env::var_os("PERF_BUILDID_DIR").map_or(home.join(".debug"), PathBuf::from);
+
+        let perf = in_store(&perf_root);
         let system = in_store(Path::new(SYSTEM_DEBUG_FOLDER));
-        let mut paths: Vec<_> = ["elf", "debug", "vdso", "kallsyms"]
-            .map(|name| perf.join(name))
-            .into();
+        let debuginfod = home.join(".cache/debuginfod_client").join(id);
+
+        let mut paths: Vec<_> = PERF_CACHE_FILES.map(|name| perf.join(name)).into();
         paths.extend([
             perf,
             system.with_extension("debug"),
@@ -105,7 +125,8 @@ impl Places {
         paths
     }
 
-    /// Where GDB looks for the file that a binary's `.gnu_debuglink` names.
+    /// Lists the paths for the debug file that a binary's `.gnu_debuglink` section names: those
+    /// that GDB tries, and then the files of that name in the folders.
     pub fn by_debug_link(&self, binary: &Path, name: &str) -> Vec<PathBuf> {
         let folder = binary.parent().unwrap_or(Path::new(""));
         let mirrored =

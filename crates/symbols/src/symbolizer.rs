@@ -1,4 +1,7 @@
 //! Resolves every distinct address of a set of profiles once, and rewrites their frames.
+//!
+//! Profiles that are compared share most of their modules, so the addresses of all of them are
+//! gathered by build before any symbols are read.
 
 use std::collections::BTreeSet;
 use std::time::SystemTime;
@@ -11,7 +14,8 @@ use rustc_hash::FxHashMap;
 use crate::search::Places;
 use crate::{StackUnwinder, Symbol, SymbolSearch, Symbols, elf, jit, kernel, portable};
 
-/// A module with more keeps every thread busy by itself, so only one such is in memory at a time.
+/// A module with more addresses than this keeps every thread busy by itself, so such modules are
+/// resolved in turn, and only one of them is in memory at a time.
 const MANY_ADDRESSES: usize = 10_000;
 
 /// Finds symbols for profiles.
@@ -29,24 +33,32 @@ pub struct Recording {
     pub problems: Vec<(ModuleId, SymbolProblem)>,
 }
 
-/// A module without an id may be another build in each recording.
-type Build = (Module, Option<SystemTime>);
+/// One build of a module, which several recordings may share.
+#[derive(PartialEq, Eq, Hash)]
+struct Build {
+    module: Module,
+    /// When its recording was saved. It is set only for a module without an id, which may be
+    /// another build in each recording.
+    saved_at: Option<SystemTime>,
+}
 
+/// What was found for the addresses of one build.
 #[derive(Default)]
 struct Resolved {
     symbols: FxHashMap<Address, Symbols>,
+    /// Why the symbols are missing, or why they are doubtful.
     problem: Option<SymbolProblem>,
 }
 
 impl Symbolizer {
-    /// Lists the folders of `search`.
+    /// Makes a symbolizer, which lists the files in the folders of `search` at once.
     pub fn new(search: SymbolSearch) -> Self {
         Self {
             places: Places::new(search),
         }
     }
 
-    /// An unwinder for a recording that was saved at this time.
+    /// Returns an unwinder for a recording that was saved at this time.
     pub fn unwinder(&self, saved_at: Option<SystemTime>) -> StackUnwinder<'_> {
         StackUnwinder::new(&self.places, saved_at)
     }
@@ -54,116 +66,133 @@ impl Symbolizer {
     /// Replaces each address by its function and the functions inlined there. An address that
     /// cannot be resolved stays as it is.
     pub fn symbolize(&self, recordings: &mut [Recording]) {
-        let mut wanted: FxHashMap<Build, BTreeSet<Address>> = FxHashMap::default();
-        for recording in recordings.iter() {
-            let mut by_module: FxHashMap<ModuleId, Vec<Address>> = FxHashMap::default();
-            for (module, address) in recording
-                .profile
-                .tree
-                .frames()
-                .filter_map(|(_, frame)| unresolved(frame))
-            {
-                by_module.entry(module).or_default().push(address);
-            }
-            for (module, addresses) in by_module {
-                wanted
-                    .entry(recording.build(module))
-                    .or_default()
-                    .extend(addresses);
-            }
-        }
         let resolve = |(build, addresses): (Build, BTreeSet<Address>)| {
-            let resolved = self.resolve(&build, &addresses.into_iter().collect::<Vec<_>>());
+            let addresses: Vec<_> = addresses.into_iter().collect();
+            let resolved = self.resolve(&build, &addresses);
             (build, resolved)
         };
-        let (large, small): (Vec<_>, Vec<_>) = wanted
+
+        let (large, small): (Vec<_>, Vec<_>) = unresolved_by_build(recordings)
             .into_iter()
-            .partition(|it| it.1.len() > MANY_ADDRESSES);
-        let (mut resolved, others): (FxHashMap<_, _>, Vec<_>) = rayon::join(
+            .partition(|(_, addresses)| addresses.len() > MANY_ADDRESSES);
+        let (mut resolved, resolved_small): (FxHashMap<_, _>, Vec<_>) = rayon::join(
             || large.into_iter().map(resolve).collect(),
             || small.into_par_iter().with_max_len(1).map(resolve).collect(),
         );
-        resolved.extend(others);
+        resolved.extend(resolved_small);
+
         recordings
             .par_iter_mut()
             .for_each(|recording| recording.apply(&resolved));
     }
 
-    fn resolve(&self, (module, saved_at): &Build, addresses: &[Address]) -> Resolved {
-        let places = &self.places;
-        let mut doubt = None;
-        let symbols = match &module.kind {
+    /// Looks addresses up in the source of symbols that suits the module's kind.
+    fn resolve(&self, build: &Build, addresses: &[Address]) -> Resolved {
+        let module = &build.module;
+        let found = match &module.kind {
             ModuleKind::Kernel { anchor } => {
-                kernel::look_up(module, anchor.as_ref(), addresses, places)
+                kernel::look_up(module, anchor.as_ref(), addresses, &self.places)
             }
             ModuleKind::Jit { dump, .. } => {
-                jit::look_up(module, dump.as_deref(), addresses, places)
+                jit::look_up(module, dump.as_deref(), addresses, &self.places)
             }
-            ModuleKind::Binary => match elf::find(module, *saved_at, places) {
-                Ok(binary) if binary.debug.has_dwarf => {
-                    doubt = (!binary.is_verified).then(|| SymbolProblem::Unverified {
-                        at: binary.main.path.clone(),
-                    });
-                    elf::look_up(&binary, module, addresses)
-                }
-                Ok(binary) => portable::look_up(module, addresses, places)
-                    .map(Ok)
-                    .unwrap_or_else(|| {
-                        doubt = Some(SymbolProblem::NoDebugInfo);
-                        elf::look_up(&binary, module, addresses)
-                    }),
-                Err(problem) => portable::look_up(module, addresses, places).ok_or(problem),
-            },
+            ModuleKind::Binary => return self.resolve_binary(build, addresses),
         };
-        match symbols {
-            Ok(symbols) => Resolved {
+        Resolved::new(addresses, found, None)
+    }
+
+    /// Uses the best source that there is for a binary: an ELF file with DWARF, then a file of
+    /// another format, and last the symbol table of an ELF file, which has no lines.
+    fn resolve_binary(&self, build: &Build, addresses: &[Address]) -> Resolved {
+        let module = &build.module;
+        let binary = elf::find(module, build.saved_at, &self.places);
+
+        if let Ok(binary) = &binary
+            && binary.debug.has_dwarf
+        {
+            let doubt = (!binary.is_verified).then(|| SymbolProblem::Unverified {
+                at: binary.main.path.clone(),
+            });
+            return Resolved::new(addresses, elf::look_up(binary, module, addresses), doubt);
+        }
+
+        if let Some(symbols) = portable::look_up(module, addresses, &self.places) {
+            return Resolved::new(addresses, Ok(symbols), None);
+        }
+
+        let found = binary.and_then(|binary| elf::look_up(&binary, module, addresses));
+        Resolved::new(addresses, found, Some(SymbolProblem::NoDebugInfo))
+    }
+}
+
+impl Resolved {
+    /// Pairs the addresses with what a lookup `found` for them, in the same order. The `doubt` is
+    /// kept only if the lookup did not fail.
+    fn new(
+        addresses: &[Address],
+        found: Result<Vec<Symbols>, SymbolProblem>,
+        doubt: Option<SymbolProblem>,
+    ) -> Self {
+        match found {
+            Ok(symbols) => Self {
                 symbols: addresses.iter().copied().zip(symbols).collect(),
                 problem: doubt,
             },
-            Err(problem) => Resolved {
+            Err(problem) => Self {
                 problem: Some(problem),
-                ..Resolved::default()
+                ..Self::default()
             },
         }
     }
 }
 
 impl Recording {
-    fn build(&self, module: ModuleId) -> Build {
+    fn build_of(&self, module: ModuleId) -> Build {
         let module = self.profile.tree.module(module);
         let has_id = module.build_id.is_some() || module.debug_id.is_some();
-        (module.clone(), self.saved_at.filter(|_| !has_id))
+        Build {
+            module: module.clone(),
+            saved_at: self.saved_at.filter(|_| !has_id),
+        }
     }
 
+    /// Notes the problems of its modules, and replaces each frame whose address was resolved by one
+    /// frame for every function that runs there.
     fn apply(&mut self, resolved: &FxHashMap<Build, Resolved>) {
         let modules: Vec<_> = self
             .profile
             .tree
             .modules()
-            .map(|(id, _)| (id, resolved.get(&self.build(id))))
+            .map(|(id, _)| (id, resolved.get(&self.build_of(id))))
             .collect();
         if modules.iter().all(|(_, resolved)| resolved.is_none()) {
             return;
         }
+
         self.problems = modules
             .iter()
             .filter_map(|&(id, resolved)| Some((id, resolved?.problem.clone()?)))
             .collect();
+
         // A text that is shared is known by its address, which saves hashing it again.
-        let mut known = FxHashMap::default();
+        let mut text_ids = FxHashMap::default();
         let mut add_text = |tree: &mut CallTree, text: &str| {
-            *known
+            *text_ids
                 .entry((text.as_ptr(), text.len()))
                 .or_insert_with(|| tree.add_text(text))
         };
         self.profile.replace_frames(|tree, frame| {
-            let symbols = unresolved(&frame)
-                .and_then(|(module, address)| modules[module.index()].1?.symbols.get(&address));
+            let symbols = unresolved_address(&frame).and_then(|(module, address)| {
+                let (_, resolved) = modules[module.index()];
+                resolved?.symbols.get(&address)
+            });
             match symbols.filter(|symbols| !symbols.is_empty()) {
                 Some(symbols) => symbols
                     .iter()
                     .enumerate()
-                    .map(|(depth, symbol)| named(frame, symbol, depth > 0, tree, &mut add_text))
+                    .map(|(depth, symbol)| {
+                        named_frame(frame, symbol, depth > 0, tree, &mut add_text)
+                    })
                     .collect(),
                 None => vec![frame],
             }
@@ -171,14 +200,38 @@ impl Recording {
     }
 }
 
-fn unresolved(frame: &Frame) -> Option<(ModuleId, Address)> {
+/// Gathers the distinct addresses that have no function yet, from all recordings.
+fn unresolved_by_build(recordings: &[Recording]) -> FxHashMap<Build, BTreeSet<Address>> {
+    let mut by_build: FxHashMap<Build, BTreeSet<Address>> = FxHashMap::default();
+    for recording in recordings {
+        // Making a `Build` copies its module, so that is done once for a module and not per frame.
+        let mut by_module: FxHashMap<ModuleId, Vec<Address>> = FxHashMap::default();
+        for (_, frame) in recording.profile.tree.frames() {
+            if let Some((module, address)) = unresolved_address(frame) {
+                by_module.entry(module).or_default().push(address);
+            }
+        }
+
+        for (module, addresses) in by_module {
+            by_build
+                .entry(recording.build_of(module))
+                .or_default()
+                .extend(addresses);
+        }
+    }
+    by_build
+}
+
+/// Returns a frame's module and address, if it has both and no function.
+fn unresolved_address(frame: &Frame) -> Option<(ModuleId, Address)> {
     frame
         .module
         .zip(frame.address)
         .filter(|_| frame.function.is_none())
 }
 
-fn named(
+/// Makes the frame of one function that runs at the address of the `raw` frame.
+fn named_frame(
     raw: Frame,
     symbol: &Symbol,
     inlined: bool,
@@ -188,7 +241,7 @@ fn named(
     let is_generated = raw
         .module
         .is_some_and(|module| matches!(tree.module(module).kind, ModuleKind::Jit { .. }));
-    let labelled = match symbol.function.as_deref() {
+    let from_name = match symbol.function.as_deref() {
         // Runtimes put the file and line into the name.
         Some(label) if is_generated => tree.parse_label(label),
         name => Frame {
@@ -196,16 +249,13 @@ fn named(
             ..Frame::default()
         },
     };
-    let file = symbol
-        .file
-        .as_deref()
-        .map(|file| add_text(tree, file))
-        .or(labelled.file);
+
+    let file = symbol.file.as_deref().map(|file| add_text(tree, file));
     Frame {
-        file,
-        line: symbol.line.or(labelled.line),
+        file: file.or(from_name.file),
+        line: symbol.line.or(from_name.line),
         inlined,
         module: raw.module,
-        ..labelled
+        ..from_name
     }
 }
