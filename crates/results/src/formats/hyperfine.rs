@@ -1,97 +1,114 @@
-//! The JSON of hyperfine 1 and 2. Each time is a process of its own, and so a run.
+//! Reads the JSON of hyperfine, which times commands. Each time is that of a process of its own,
+//! and so is a run.
+//!
+//! Version 1 has a list of wall times for each command, and only the means of its CPU times.
+//! Version 2 has a list of `measurements`, each with all figures of one run. Both are read into
+//! series of the same names, so that one version can be compared with the other.
 
 use std::collections::HashMap;
 
 use serde_json::Value;
 
 use super::Contents;
-use super::json::{fields, items, number, numbers, or_else, spelled, text};
+use super::json::{fields, items, number, numbers, replicates_or_summary, spelled, text};
 use crate::series::{ERROR_RATE, NANOSECONDS};
 use crate::{ResultsError, Series, Statistic};
 
 /// The kernel shares a process's time out between user and system code tick by tick.
-const TICK: f64 = 4e6;
+const TICK_NANOSECONDS: f64 = 4e6;
 /// A part of the time that changes by less than this share of the whole does not count.
-const SLIGHT: f64 = 0.05;
+const SLIGHT_SHARE: f64 = 0.05;
 
 pub(super) fn read(document: &Value, into: &mut Contents) -> Result<(), ResultsError> {
     into.format = "hyperfine";
     let results = &document["results"];
     for (result, name) in items(results).zip(names(results)) {
         into.row("benchmarks", &name);
-        let (mut series, codes) = match result.get("measurements") {
-            Some(runs) => second_version(&name, runs, text(&document["primary_metric"])),
-            None => first_version(&name, result),
+        let (mut series, exit_codes) = match result.get("measurements") {
+            Some(runs) => read_version_2(&name, runs, text(&document["primary_metric"])),
+            None => read_version_1(&name, result),
         };
 
-        let whole = series
-            .first()
-            .and_then(|it| it.figure(Statistic::MEDIAN))
-            .unwrap_or(0.0);
-        for part in series
-            .iter_mut()
-            .skip(1)
-            .filter(|it| it.unit == NANOSECONDS)
-        {
-            part.resolution = TICK.max(SLIGHT * whole);
-        }
+        set_resolution_of_parts(&mut series);
         into.series.extend(series);
-
-        // A run that a signal ended has no code.
-        let failed: Vec<_> = codes.iter().filter(|code| ***code != 0).collect();
-        if let Some(code) = failed.first() {
-            let how = code
-                .as_i64()
-                .map_or("a signal".to_owned(), |it| format!("exit status {it}"));
-            into.fail(
-                &name,
-                &format!("{} of {} runs ended with {how}", failed.len(), codes.len()),
-            );
-        }
-        into.series.push(Series::failures(
-            &name,
-            ERROR_RATE,
-            failed.len() as u64,
-            codes.len() as u64,
-        ));
+        add_failures(&name, &exit_codes, into);
     }
     Ok(())
 }
 
-/// A parameter that only `--prepare` uses leaves the commands alike, and then it joins the name.
-fn names(results: &Value) -> Vec<String> {
-    fn command(result: &Value) -> &str {
-        result["name"].as_str().unwrap_or(text(&result["command"]))
-    }
-    let mut uses: HashMap<&str, usize> = HashMap::new();
-    items(results).for_each(|result| *uses.entry(command(result)).or_default() += 1);
-
-    let mut seen: HashMap<String, usize> = HashMap::new();
-    let name = |result| {
-        let mut name = command(result).to_owned();
-        for (key, value) in fields(&result["parameters"]).filter(|_| uses[command(result)] > 1) {
-            name += &format!(" {key}={}", spelled(value.get("value").unwrap_or(value)));
-        }
-        match seen
-            .entry(name.clone())
-            .and_modify(|count| *count += 1)
-            .or_insert(1)
-        {
-            1 => name,
-            count => format!("{name} #{count}"),
-        }
+/// Keeps small changes in the CPU times from counting. The first series is the wall time.
+fn set_resolution_of_parts(series: &mut [Series]) {
+    let Some((wall_time, others)) = series.split_first_mut() else {
+        return;
     };
-    items(results).map(name).collect()
+
+    let whole = wall_time.figure(Statistic::MEDIAN).unwrap_or(0.0);
+    for part in others.iter_mut().filter(|part| part.unit == NANOSECONDS) {
+        part.resolution = TICK_NANOSECONDS.max(SLIGHT_SHARE * whole);
+    }
 }
 
-/// The series, with the wall time first, and each run's exit code.
-fn first_version<'a>(name: &str, result: &'a Value) -> (Vec<Series>, Vec<&'a Value>) {
+/// Adds a command's error rate, and a failure if any of its runs failed.
+fn add_failures(name: &str, exit_codes: &[&Value], into: &mut Contents) {
+    // A run that a signal ended has `null` for its code.
+    let bad_codes: Vec<_> = exit_codes.iter().filter(|&&code| *code != 0).collect();
+    let (failed, runs) = (bad_codes.len() as u64, exit_codes.len() as u64);
+
+    if let Some(first) = bad_codes.first() {
+        let how = match first.as_i64() {
+            Some(status) => format!("exit status {status}"),
+            None => "a signal".to_owned(),
+        };
+        into.fail(name, &format!("{failed} of {runs} runs ended with {how}"));
+    }
+    into.series
+        .push(Series::failures(name, ERROR_RATE, failed, runs));
+}
+
+/// Gives each result a name of its own.
+///
+/// A parameter that only `--prepare` uses leaves the commands alike, and then it joins the name.
+/// Names that are still alike are numbered.
+fn names(results: &Value) -> Vec<String> {
+    let mut command_uses: HashMap<&str, usize> = HashMap::new();
+    for result in items(results) {
+        *command_uses.entry(command(result)).or_default() += 1;
+    }
+
+    let mut name_uses: HashMap<String, usize> = HashMap::new();
+    let unique_name = |result| {
+        let mut name = command(result).to_owned();
+        if command_uses[command(result)] > 1 {
+            for (key, value) in fields(&result["parameters"]) {
+                name += &format!(" {key}={}", spelled(value.get("value").unwrap_or(value)));
+            }
+        }
+
+        let uses = name_uses.entry(name.clone()).or_default();
+        *uses += 1;
+        match *uses {
+            1 => name,
+            number => format!("{name} #{number}"),
+        }
+    };
+    items(results).map(unique_name).collect()
+}
+
+/// Returns the name of a result's command, or without one the command itself.
+fn command(result: &Value) -> &str {
+    result["name"].as_str().unwrap_or(text(&result["command"]))
+}
+
+/// Returns a command's series, with the wall time first, and each run's exit code.
+fn read_version_1<'a>(name: &str, result: &'a Value) -> (Vec<Series>, Vec<&'a Value>) {
     let series = |measure, unit, runs: Vec<f64>| {
         Series::new(name, measure, unit, runs.into_iter().map(|value| [value]))
     };
     let mean_of = |key: &str| number(&result[key]).into_iter().collect();
+
+    let wall_times = replicates_or_summary(&result["times"], &result["median"]);
     let all = vec![
-        series("time", "s", or_else(&result["times"], &result["median"])),
+        series("time", "s", wall_times),
         series("user time", "s", mean_of("user")).secondary(),
         series("system time", "s", mean_of("system")).secondary(),
         series("memory", "bytes", numbers(&result["memory_usage_byte"])).secondary(),
@@ -99,10 +116,10 @@ fn first_version<'a>(name: &str, result: &'a Value) -> (Vec<Series>, Vec<&'a Val
     (all, items(&result["exit_codes"]).collect())
 }
 
-/// The same, under the same names, so that one version can be compared with the other.
-fn second_version<'a>(name: &str, runs: &'a Value, primary: &str) -> (Vec<Series>, Vec<&'a Value>) {
+/// Returns the same for version 2. The figure named `primary` is a main one beside the wall time.
+fn read_version_2<'a>(name: &str, runs: &'a Value, primary: &str) -> (Vec<Series>, Vec<&'a Value>) {
     let mut all = Vec::new();
-    for (key, first) in fields(&runs[0]).filter(|(_, it)| it.get("value").is_some()) {
+    for (key, first) in fields(&runs[0]).filter(|(_, field)| field.get("value").is_some()) {
         let measure = match key.as_str() {
             "time_wall_clock" => "time",
             "time_cpu" => "CPU time",
@@ -119,10 +136,8 @@ fn second_version<'a>(name: &str, runs: &'a Value, primary: &str) -> (Vec<Series
             series.secondary()
         });
     }
-
     all.sort_by_key(|series| series.measure != "time");
-    (
-        all,
-        items(runs).filter_map(|run| run.get("exit_code")).collect(),
-    )
+
+    let exit_codes = items(runs).filter_map(|run| run.get("exit_code"));
+    (all, exit_codes.collect())
 }

@@ -1,4 +1,4 @@
-//! JSON as tools write it: one document or many, with numbers that may be text.
+//! Reads JSON as tools write it: one document or many, with numbers that may be text.
 
 use std::sync::LazyLock;
 
@@ -6,6 +6,11 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::{ResultsError, pattern};
+
+/// The statistics square values, which must not overflow.
+const LARGEST_NUMBER: f64 = 1e100;
+/// A float holds every whole number below this, which is just under 2 to the power of 53.
+const EXACT_FLOAT_LIMIT: f64 = 9e15;
 
 /// Matches a field's value that is not finite. It also matches whole strings, so that the search
 /// steps over them, and never takes their text for such a value.
@@ -69,15 +74,16 @@ pub(crate) fn number(value: &Value) -> Option<f64> {
     value
         .as_f64()
         .or_else(|| value.as_str()?.parse().ok())
-        .filter(|number| number.abs() < 1e100)
+        .filter(|number| number.abs() < LARGEST_NUMBER)
 }
 
+/// Reads the numbers of an array, and leaves out its other items.
 pub(crate) fn numbers(value: &Value) -> Vec<f64> {
     items(value).filter_map(number).collect()
 }
 
 /// Returns the replicates, or the summary if they were not saved.
-pub(crate) fn or_else(replicates: &Value, summary: &Value) -> Vec<f64> {
+pub(crate) fn replicates_or_summary(replicates: &Value, summary: &Value) -> Vec<f64> {
     Some(numbers(replicates))
         .filter(|all| !all.is_empty())
         .unwrap_or_else(|| number(summary).into_iter().collect())
@@ -88,7 +94,7 @@ pub(crate) fn or_else(replicates: &Value, summary: &Value) -> Vec<f64> {
 pub(crate) fn whole(value: &Value) -> Option<u64> {
     let exact = value
         .as_f64()
-        .filter(|float| float.fract() == 0.0 && (0.0..9e15).contains(float));
+        .filter(|float| float.fract() == 0.0 && (0.0..EXACT_FLOAT_LIMIT).contains(float));
     value
         .as_u64()
         .or(exact.map(|float| float as u64))

@@ -1,8 +1,12 @@
 //! Finds the earlier runs in a log. JMeter appends to one that exists, and writes no second header.
+//!
+//! Only a pause in the time stamps shows where one run ends. After a very long one, the samples
+//! before it are dropped. A shorter one may be a part of the test, so what comes before it stays,
+//! and is only checked for hiding that what comes after is worse.
 
 use hotdiff_schema::{MetricOutcome, Omission, Pair};
 
-use super::{MANY, Sample, series};
+use super::{ENOUGH_SAMPLES, Sample, series};
 use crate::formats::Contents;
 use crate::{Results, judge, merge};
 
@@ -21,57 +25,67 @@ struct Pause {
     milliseconds: f64,
 }
 
-/// The samples since the last long rest. A shorter one may be a part of the test, so what comes
-/// before it stays, and is only checked for hiding what comes after.
-pub(super) fn latest(mut samples: Vec<Sample>, into: &mut Contents) -> Vec<Sample> {
-    let is_since = |it: &Sample, pause: Pause| it.stamp.is_none_or(|stamp| stamp >= pause.end);
+impl Pause {
+    /// Returns whether a sample comes after it. One without a time stamp counts as if it did.
+    fn precedes(self, sample: &Sample) -> bool {
+        sample.stamp.is_none_or(|stamp| stamp >= self.end)
+    }
+}
 
+/// Returns the samples since the last long rest. It notes in `into` that others were dropped, and
+/// whether these still seem to have earlier runs that hide the last.
+pub(super) fn latest(mut samples: Vec<Sample>, into: &mut Contents) -> Vec<Sample> {
     let rests: Vec<_> = pauses(&samples)
         .into_iter()
-        .filter(|it| it.milliseconds >= BETWEEN_SESSIONS)
+        .filter(|pause| pause.milliseconds >= BETWEEN_SESSIONS)
         .collect();
     if let Some(rest) = rests.last() {
-        samples.retain(|it| is_since(it, *rest));
+        samples.retain(|sample| rest.precedes(sample));
         into.omissions.push(Omission::EarlierRuns {
             total: rests.len() + 1,
         });
     }
 
-    let restart = pauses(&samples).into_iter().rev().find(|pause| {
-        pause.milliseconds >= BETWEEN_RUNS
-            && samples
-                .iter()
-                .rev()
-                .filter(|it| is_since(it, *pause))
-                .nth(MANY)
-                .is_some()
-    });
-    if let Some(restart) = restart {
+    if let Some(restart) = last_possible_restart(&samples) {
         let (after, before) = samples
             .iter()
             .cloned()
-            .partition(|it| is_since(it, restart));
-        into.course.has_earlier_runs = is_worse(&Pair { before, after });
+            .partition(|sample| restart.precedes(sample));
+        into.course.has_earlier_runs = is_much_worse(&Pair { before, after });
     }
     samples
 }
 
-/// In milliseconds.
+/// Returns the length of the longest pause, in milliseconds.
 pub(super) fn longest_pause(samples: &[Sample]) -> f64 {
     pauses(samples)
         .iter()
-        .map(|it| it.milliseconds)
+        .map(|pause| pause.milliseconds)
         .fold(0.0, f64::max)
 }
 
-fn pauses(samples: &[Sample]) -> Vec<Pause> {
-    let timed = samples
-        .iter()
-        .filter_map(|it| Some((it.stamp?, it.milliseconds.unwrap_or(0.0))));
-    let mut timed: Vec<_> = timed.collect();
-    timed.sort_by(|one, other| one.0.total_cmp(&other.0));
+/// Finds the last pause in which JMeter could have started again, and after which there are enough
+/// samples to judge.
+fn last_possible_restart(samples: &[Sample]) -> Option<Pause> {
+    let has_enough_after = |pause: Pause| {
+        // The later samples are near the end, so the search from there can stop early.
+        let mut after = samples.iter().rev().filter(|sample| pause.precedes(sample));
+        after.nth(ENOUGH_SAMPLES).is_some()
+    };
+    pauses(samples)
+        .into_iter()
+        .rfind(|pause| pause.milliseconds >= BETWEEN_RUNS && has_enough_after(*pause))
+}
 
-    let mut busy_until = timed.first().map_or(0.0, |it| it.0);
+/// Lists the pauses in the order of time, which need not be that of the samples.
+fn pauses(samples: &[Sample]) -> Vec<Pause> {
+    let mut timed: Vec<_> = samples
+        .iter()
+        .filter_map(|sample| Some((sample.stamp?, sample.milliseconds.unwrap_or(0.0))))
+        .collect();
+    timed.sort_by(|(one, _), (other, _)| one.total_cmp(other));
+
+    let mut busy_until = timed.first().map_or(0.0, |(stamp, _)| *stamp);
     let pause_before = |(stamp, milliseconds): (f64, f64)| {
         let idle = stamp - busy_until;
         busy_until = busy_until.max(stamp + milliseconds);
@@ -83,14 +97,17 @@ fn pauses(samples: &[Sample]) -> Vec<Pause> {
     timed.into_iter().filter_map(pause_before).collect()
 }
 
-fn is_worse(parts: &Pair<Vec<Sample>>) -> bool {
+/// Compares two parts of a log as two sides, and returns whether an endpoint regressed.
+fn is_much_worse(parts: &Pair<Vec<Sample>>) -> bool {
     let sides = parts.map(|samples| {
-        let of_endpoints = series(samples).into_iter().filter(|it| !it.name.is_empty());
+        let of_endpoints = series(samples)
+            .into_iter()
+            .filter(|series| !series.name.is_empty());
         Results::default().with_series(merge(of_endpoints))
     });
-    let judged = judge(&sides, MUCH_WORSE, &mut Vec::new());
-    judged
+
+    judge(&sides, MUCH_WORSE, &mut Vec::new())
         .metrics
         .iter()
-        .any(|it| it.outcome == MetricOutcome::Regression)
+        .any(|metric| metric.outcome == MetricOutcome::Regression)
 }

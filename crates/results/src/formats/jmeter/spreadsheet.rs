@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::NUMBER_LIMIT;
 use crate::pattern;
 
 /// Each mark that can group digits, with the shape of a number that is grouped by it.
@@ -61,5 +62,5 @@ pub(super) fn number(cell: &str, grouping: Option<char>) -> Option<f64> {
     plain
         .parse()
         .ok()
-        .filter(|number| (0.0..1e15).contains(number))
+        .filter(|number| (0.0..NUMBER_LIMIT).contains(number))
 }

@@ -1,11 +1,21 @@
-//! JMeter's log as CSV, as JMeter or a spreadsheet has saved it.
+//! Reads JMeter's log as CSV, as JMeter or a spreadsheet has saved it.
+//!
+//! ```text
+//! timeStamp,elapsed,label,responseCode,responseMessage,threadName,dataType,success
+//! 1767311999000,120,Login,200,OK,Users 1-1,text,true
+//! ```
+//!
+//! JMeter's settings choose the delimiter, the columns, and whether there is a header. Only
+//! `elapsed` and `label` are needed. How numbers and time stamps are spelled is decided for a whole
+//! column at a time, because one cell seldom shows it.
 
 use std::collections::HashMap;
 
 use csv::{ReaderBuilder, StringRecord, Trim};
 
 use super::{
-    FORMAT, PARTS, Sample, add, count, is_bad_status, is_transaction, spreadsheet, stamps,
+    FORMAT, PARTS, Sample, add_samples, count_sample, is_bad_status, is_transaction, spreadsheet,
+    stamps,
 };
 use crate::ResultsError;
 use crate::formats::Contents;
@@ -15,7 +25,22 @@ const RESPELL_SUCCESS: &str = "spell the column `success` as true and false, or 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// A title and notes may stand above the header.
 const MOST_LINES_ABOVE: usize = 20;
+/// An error quotes a cell up to this many characters.
+const LONGEST_QUOTE: usize = 40;
+/// In JMeter's usual order these are the columns of the thread and of `success`. A log without the
+/// thread or the data type has `success` up to two columns earlier.
+const USUAL_THREAD: usize = 5;
+const USUAL_SUCCESS: usize = 7;
 
+/// Where the table is in a text, and how it is laid out.
+struct Table {
+    delimiter: u8,
+    /// The number of records above its header, or without one above its first row.
+    records_above: usize,
+    columns: Columns,
+}
+
+/// The position in a row of each field of a sample.
 #[derive(Clone, Copy)]
 struct Columns {
     stamp: Option<usize>,
@@ -25,66 +50,82 @@ struct Columns {
     message: Option<usize>,
     thread: Option<usize>,
     success: Option<usize>,
-    parts: [Option<usize>; 4],
+    /// In the order of `PARTS`.
+    parts: [Option<usize>; PARTS.len()],
 }
 
 pub(in crate::formats) fn read(text: &str) -> Result<Contents, ResultsError> {
-    let (delimiter, skipped, columns) = find_table(text)?;
-    let rows = records(text, delimiter)
-        .skip(skipped)
-        .filter(|row| row.iter().any(|it| !it.is_empty()));
-    let mut rows: Vec<_> = rows.collect();
+    let table = find_table(text)?;
+    let mut rows: Vec<_> = records(text, table.delimiter)
+        .skip(table.records_above)
+        .filter(|row| row.iter().any(|cell| !cell.is_empty()))
+        .collect();
+
     let mut contents = Contents::of(FORMAT);
-    if !text.ends_with('\n') && columns.ends_in_a_fragment(&rows) {
+    if !text.ends_with('\n') && table.columns.ends_in_a_fragment(&rows) {
         rows.pop();
         contents.cut_short();
     }
 
     // Logs that were joined have a header above each run.
     let mut samples = Vec::new();
-    for (run, rows) in rows
-        .split(|row| Columns::of_header(row).is_some())
-        .enumerate()
-    {
-        let grouping = spreadsheet::grouping_mark(&cells(rows, columns.elapsed), delimiter)
-            .map_err(|cell| {
-                ResultsError::unsupported(
-                    format!(
-                        "the elapsed time `{cell}` could have a decimal mark or a thousands mark"
-                    ),
-                    "save that column as whole numbers without grouping",
-                )
-            })?;
-        let stamps = columns.stamp.and_then(|at| stamps::read(&cells(rows, at)));
-        let parts = columns.parts.map(|at| whole_numbers(rows, at?, delimiter));
-
-        for (at, row) in rows.iter().enumerate() {
-            let stamp = stamps.as_ref().map(|all| all[at]);
-            let parts = parts
-                .each_ref()
-                .map(|all| all.as_ref().and_then(|all| all[at]));
-            samples.push(Sample {
-                stamp,
-                parts,
-                run,
-                ..columns.sample(row, grouping)?
-            });
-        }
+    let runs = rows.split(|row| Columns::of_header(row).is_some());
+    for (run, rows) in runs.enumerate() {
+        read_run(&table, run, rows, &mut samples)?;
     }
 
-    samples
-        .iter()
-        .for_each(|sample| count(sample, &mut contents));
-    add(without_sub_results(samples), &mut contents);
+    for sample in &samples {
+        count_sample(sample, &mut contents);
+    }
+    add_samples(without_sub_results(samples), &mut contents);
     Ok(contents)
 }
 
+/// Adds a sample for each row of the run with this number.
+fn read_run(
+    table: &Table,
+    run: usize,
+    rows: &[StringRecord],
+    samples: &mut Vec<Sample>,
+) -> Result<(), ResultsError> {
+    let Table {
+        delimiter, columns, ..
+    } = *table;
+    let grouping = spreadsheet::grouping_mark(&cells(rows, columns.elapsed), delimiter)
+        .map_err(ambiguous_time)?;
+    let stamps = columns
+        .stamp
+        .and_then(|column| stamps::read(&cells(rows, column)));
+    let parts = columns
+        .parts
+        .map(|column| whole_numbers(rows, column?, delimiter));
+
+    for (index, row) in rows.iter().enumerate() {
+        samples.push(Sample {
+            stamp: stamps.as_ref().map(|stamps| stamps[index]),
+            parts: parts.each_ref().map(|values| values.as_ref()?[index]),
+            run,
+            ..columns.sample(row, grouping)?
+        });
+    }
+    Ok(())
+}
+
+fn ambiguous_time(cell: &str) -> ResultsError {
+    ResultsError::unsupported(
+        format!("the elapsed time `{cell}` could have a decimal mark or a thousands mark"),
+        "save that column as whole numbers without grouping",
+    )
+}
+
+/// Returns one column, with an empty cell for each row that is too short.
 fn cells(rows: &[StringRecord], column: usize) -> Vec<&str> {
     rows.iter()
         .map(|row| row.get(column).unwrap_or_default())
         .collect()
 }
 
+/// Reads a column of numbers, or returns `None` if it is unclear how their digits are grouped.
 fn whole_numbers(rows: &[StringRecord], column: usize, delimiter: u8) -> Option<Vec<Option<f64>>> {
     let cells = cells(rows, column);
     let grouping = spreadsheet::grouping_mark(&cells, delimiter).ok()?;
@@ -96,23 +137,28 @@ fn whole_numbers(rows: &[StringRecord], column: usize, delimiter: u8) -> Option<
     )
 }
 
-/// A page's redirects and embedded resources follow it as `Page-0`, `Page-1` and so on, and its
-/// own row has their time already.
+/// Drops the rows of a page's redirects and embedded resources. They follow it as `Page-0`,
+/// `Page-1` and so on, and its own row has their time already.
 fn without_sub_results(mut samples: Vec<Sample>) -> Vec<Sample> {
-    // For each thread, its last request, and whether a part of that has followed.
+    let is_numbering = |suffix: &str| suffix.split('-').all(|part| part.parse::<u32>().is_ok());
+
+    // For each thread, the label of its last request, and whether a sub-result has followed that.
     let mut last: HashMap<String, (String, bool)> = HashMap::new();
     samples.retain(|sample| {
-        let (request, has_parts) = last.entry(sample.thread.clone()).or_default();
-        let number = sample
+        let (request, has_sub_results) = last.entry(sample.thread.clone()).or_default();
+        let suffix = sample
             .label
             .strip_prefix(request.as_str())
-            .and_then(|it| it.strip_prefix('-'));
-        let is_number = |it: &str| it.split('-').all(|part| part.parse::<u32>().is_ok());
-        *has_parts = number.is_some_and(|it| it == "0" || (*has_parts && is_number(it)));
-        if !*has_parts {
+            .and_then(|rest| rest.strip_prefix('-'));
+
+        // They count from zero, so a `Page-2` that comes straight after `Page` is a request.
+        let is_sub_result = suffix
+            .is_some_and(|suffix| suffix == "0" || (*has_sub_results && is_numbering(suffix)));
+        *has_sub_results = is_sub_result;
+        if !is_sub_result {
             request.clone_from(&sample.label);
         }
-        !*has_parts
+        !is_sub_result
     });
     samples
 }
@@ -128,17 +174,25 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = StringRecord> {
     reader.from_reader(text.as_bytes()).into_records().flatten()
 }
 
-/// The delimiter, the number of records above the table, and its columns.
-fn find_table(text: &str) -> Result<(u8, usize, Columns), ResultsError> {
-    let find = |columns: fn(&StringRecord) -> Option<Columns>| {
+/// Finds the table by its header, or else by a row in JMeter's usual order. A text that is known to
+/// be something else is refused with advice.
+fn find_table(text: &str) -> Result<Table, ResultsError> {
+    let find = |columns_of: fn(&StringRecord) -> Option<Columns>| {
         DELIMITERS.into_iter().find_map(|delimiter| {
             let mut top = records(text, delimiter).take(MOST_LINES_ABOVE).enumerate();
-            top.find_map(|(at, row)| Some((delimiter, at, columns(&row)?)))
+            top.find_map(|(records_above, row)| {
+                Some(Table {
+                    delimiter,
+                    records_above,
+                    columns: columns_of(&row)?,
+                })
+            })
         })
     };
     if let Some(table) = find(Columns::of_header) {
         return Ok(table);
     }
+
     let top = text
         .lines()
         .take(MOST_LINES_ABOVE)
@@ -190,20 +244,22 @@ fn has_row_like_a_sample(text: &str) -> bool {
 }
 
 impl Columns {
+    /// Reads a row as a header, if it is one. Only the letters of a name count, up to any bracket,
+    /// so that `Elapsed (ms)` is `elapsed`.
     fn of_header(row: &StringRecord) -> Option<Self> {
         let find = |name: &str| {
             row.iter().position(|cell| {
-                let letters = cell
-                    .chars()
-                    .take_while(|it| *it != '(')
-                    .filter(|it| it.is_alphabetic());
-                letters.map(|it| it.to_ascii_lowercase()).eq(name.chars())
+                cell.chars()
+                    .take_while(|letter| *letter != '(')
+                    .filter(|letter| letter.is_alphabetic())
+                    .map(|letter| letter.to_ascii_lowercase())
+                    .eq(name.chars())
             })
         };
         Some(Self {
             stamp: find("timestamp"),
             thread: find("threadname"),
-            parts: PARTS.map(|[column, ..]| find(column)),
+            parts: PARTS.map(|part| find(part.column)),
             elapsed: find("elapsed")?,
             label: find("label")?,
             status: find("responsecode"),
@@ -212,49 +268,56 @@ impl Columns {
         })
     }
 
-    /// Without a header, the first columns are JMeter's usual ones.
+    /// Takes the first columns to be JMeter's usual ones, if a row has a time and a word for true
+    /// or false where those belong.
     fn of_default_row(row: &StringRecord) -> Option<Self> {
+        // A `1` or a `0` could be any number.
         let is_word = |cell: &str| spreadsheet::truth(cell).is_some() && cell.len() > 1;
-        let success = (5..=7).find(|at| row.get(*at).is_some_and(is_word))?;
+        let success =
+            (USUAL_THREAD..=USUAL_SUCCESS).find(|column| row.get(*column).is_some_and(is_word))?;
         spreadsheet::number(row.get(1)?, None)?;
+
         Some(Self {
             stamp: Some(0),
             elapsed: 1,
             label: 2,
             status: Some(3),
             message: Some(4),
-            thread: (success == 7).then_some(5),
+            thread: (success == USUAL_SUCCESS).then_some(USUAL_THREAD),
             success: Some(success),
-            parts: [None; 4],
+            parts: [None; PARTS.len()],
         })
     }
 
-    /// Whether the last row stops before the one above it does.
+    /// Returns whether the last row stops before the one above it does.
     fn ends_in_a_fragment(&self, rows: &[StringRecord]) -> bool {
         let [.., above, last] = rows else {
             return false;
         };
-        let is_broken_off = |at: usize| {
-            let cell = last.get(at).unwrap_or_default();
-            let is_truth = self.success != Some(at) || spreadsheet::truth(cell).is_some();
-            !is_truth || (cell.is_empty() && !above[at].is_empty())
+        let is_broken_off = |column: usize| {
+            let cell = last.get(column).unwrap_or_default();
+            let is_broken_word = self.success == Some(column) && spreadsheet::truth(cell).is_none();
+            is_broken_word || (cell.is_empty() && !above[column].is_empty())
         };
         last.len() < above.len() || is_broken_off(above.len() - 1)
     }
 
+    /// Reads a row, all but its time stamp and its parts. `grouping` is the mark that groups the
+    /// digits of the elapsed time.
     fn sample(&self, row: &StringRecord, grouping: Option<char>) -> Result<Sample, ResultsError> {
-        let cell = |at: usize| row.get(at).unwrap_or_default();
-        let refused = |at: usize, expected: &str, advice| {
+        let cell = |column: usize| row.get(column).unwrap_or_default();
+        let refused = |column: usize, expected: &str, advice| {
             let line = row.position().map_or(0, csv::Position::line);
-            let found: String = cell(at).chars().take(40).collect();
+            let found: String = cell(column).chars().take(LONGEST_QUOTE).collect();
             ResultsError::unsupported(
                 format!("line {line} of this JMeter log has `{found}` where {expected} belongs"),
                 advice,
             )
         };
-        let success = self.success.map(|at| {
-            spreadsheet::truth(cell(at))
-                .ok_or_else(|| refused(at, "true or false", RESPELL_SUCCESS))
+
+        let success = self.success.map(|column| {
+            spreadsheet::truth(cell(column))
+                .ok_or_else(|| refused(column, "true or false", RESPELL_SUCCESS))
         });
         let elapsed = cell(self.elapsed);
         let time = spreadsheet::number(elapsed.trim_start_matches('-'), grouping)
@@ -265,8 +328,8 @@ impl Columns {
             thread: self.thread.map(cell).unwrap_or_default().to_owned(),
             milliseconds: Some(time).filter(|_| !elapsed.starts_with('-')),
             is_success: success.transpose()?,
-            has_bad_status: self.status.is_some_and(|at| is_bad_status(cell(at))),
-            is_transaction: self.message.is_some_and(|at| is_transaction(cell(at))),
+            has_bad_status: self.status.map(cell).is_some_and(is_bad_status),
+            is_transaction: self.message.map(cell).is_some_and(is_transaction),
             ..Sample::default()
         })
     }

@@ -1,19 +1,27 @@
-//! JMeter's log as XML, where a sample holds its parts.
+//! Reads JMeter's log as XML.
+//!
+//! Each sample is an element in `<testResults>`, with its figures in attributes of short names. A
+//! sample can hold others. Those inside a transaction are requests. Those inside a request are its
+//! redirects and embedded resources, which are only counted.
 
 use quick_xml::events::{BytesStart, Event};
 
-use super::{FORMAT, PARTS, Sample, add, count, is_bad_status, is_transaction, spreadsheet};
+use super::{
+    FORMAT, NUMBER_LIMIT, PARTS, Sample, add_samples, count_sample, is_bad_status, is_transaction,
+    spreadsheet,
+};
 use crate::ResultsError;
 use crate::formats::Contents;
 
-/// The samples inside a transaction are requests. Those inside a request are only counted.
 pub(in crate::formats) fn read(text: &str) -> Result<Contents, ResultsError> {
     if !text.contains("<testResults") {
         return Err(ResultsError::Unknown);
     }
-    let (mut contents, mut reader) = (Contents::of(FORMAT), quick_xml::Reader::from_str(text));
+
+    let mut contents = Contents::of(FORMAT);
+    let mut reader = quick_xml::Reader::from_str(text);
     let mut samples = Vec::new();
-    // For each open element, whether the samples in it are requests of their own.
+    // For each open element, from the root on, whether the samples in it are requests of their own.
     let mut open: Vec<bool> = Vec::new();
 
     loop {
@@ -25,17 +33,20 @@ pub(in crate::formats) fn read(text: &str) -> Result<Contents, ResultsError> {
                         contents.count("nested_samples", 1);
                     }
                     if open.last() == Some(&true) {
-                        let sample = element(tag)?;
+                        let sample = read_sample(tag)?;
                         if open.len() == 1 {
-                            count(&sample, &mut contents);
+                            count_sample(&sample, &mut contents);
                         }
                         holds_requests = sample.is_transaction;
                         samples.push(sample);
                     }
                 }
-                open.extend(matches!(event, Event::Start(_)).then_some(holds_requests));
+                if matches!(event, Event::Start(_)) {
+                    open.push(holds_requests);
+                }
             }
             Ok(Event::End(_)) => _ = open.pop(),
+            // A log that breaks off inside a tag gives an error of syntax.
             Ok(Event::Eof) | Err(quick_xml::Error::Syntax(_)) => break,
             Ok(_) => {}
             Err(cause) => return Err(ResultsError::damaged(FORMAT, cause)),
@@ -45,26 +56,22 @@ pub(in crate::formats) fn read(text: &str) -> Result<Contents, ResultsError> {
     if !open.is_empty() {
         contents.cut_short();
     }
-    add(samples, &mut contents);
+    add_samples(samples, &mut contents);
     Ok(contents)
 }
 
-fn element(tag: &BytesStart<'_>) -> Result<Sample, ResultsError> {
+/// Reads a sample's attributes, of which only `t`, the elapsed time, must be there. `s` is its
+/// success, `rc` its response code and `rm` its response message.
+fn read_sample(tag: &BytesStart<'_>) -> Result<Sample, ResultsError> {
     let attribute = |name: &str| {
-        Some(
-            tag.try_get_attribute(name)
-                .ok()??
-                .unescape_value()
-                .ok()?
-                .into_owned(),
-        )
+        let found = tag.try_get_attribute(name).ok()??;
+        Some(found.unescape_value().ok()?.into_owned())
     };
     let number = |name: &str| {
-        attribute(name)?
-            .parse::<f64>()
-            .ok()
-            .filter(|it| it.abs() < 1e15)
+        let number: f64 = attribute(name)?.parse().ok()?;
+        (number.abs() < NUMBER_LIMIT).then_some(number)
     };
+
     let time =
         number("t").ok_or_else(|| ResultsError::damaged(FORMAT, "a sample has no elapsed time"))?;
     let is_success = attribute("s").filter(|word| !word.is_empty()).map(|word| {
@@ -76,12 +83,12 @@ fn element(tag: &BytesStart<'_>) -> Result<Sample, ResultsError> {
     Ok(Sample {
         label: attribute("lb").unwrap_or_default(),
         thread: attribute("tn").unwrap_or_default(),
-        stamp: number("ts").filter(|it| *it > 0.0),
-        milliseconds: Some(time).filter(|it| *it >= 0.0),
+        stamp: number("ts").filter(|stamp| *stamp > 0.0),
+        milliseconds: Some(time).filter(|time| *time >= 0.0),
         is_success: is_success.transpose()?,
-        has_bad_status: attribute("rc").is_some_and(|it| is_bad_status(&it)),
-        is_transaction: attribute("rm").is_some_and(|it| is_transaction(&it)),
-        parts: PARTS.map(|[_, attribute, ..]| number(attribute)),
+        has_bad_status: attribute("rc").is_some_and(|code| is_bad_status(&code)),
+        is_transaction: attribute("rm").is_some_and(|message| is_transaction(&message)),
+        parts: PARTS.map(|part| number(part.attribute)),
         run: 0,
     })
 }

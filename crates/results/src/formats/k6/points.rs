@@ -1,4 +1,11 @@
-//! The lines of `--out json`: a description of each metric, and a point for each value.
+//! Reads the lines of `--out json`: a description of each metric, and a point for each value.
+//!
+//! ```text
+//! {"type":"Metric","metric":"http_req_duration","data":{"type":"trend","contains":"time"}}
+//! {"type":"Point","metric":"http_req_duration","data":{"value":12.5,"tags":{"name":"Login"}}}
+//! ```
+//!
+//! This output has no summary, so a metric's figures are worked out here from its points.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -9,7 +16,10 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{FAILED_REQUESTS, Figures, Metric, REQUESTS, add, aggregate_of};
+use super::{
+    Figures, Metric, OPERATOR_SIGNS, add_metrics, aggregate_of, is_request_duration,
+    is_request_outcome, trend_factor,
+};
 use crate::ResultsError;
 use crate::formats::Contents;
 use crate::ids::without_ids;
@@ -23,6 +33,7 @@ struct Line<'a> {
     data: Data<'a>,
 }
 
+/// The fields of both kinds of line. A description has the first three, and a point the others.
 #[derive(Default, Deserialize)]
 struct Data<'a> {
     #[serde(rename = "type")]
@@ -34,20 +45,24 @@ struct Data<'a> {
     tags: Option<Tags<'a>>,
 }
 
+/// The tags that say which endpoint and which group of the script a point is from.
 #[derive(Deserialize)]
 struct Tags<'a> {
     name: Option<Cow<'a, str>>,
     group: Option<Cow<'a, str>>,
 }
 
+/// What has been gathered from the lines so far.
 #[derive(Default)]
 struct Points<'a> {
     descriptions: HashMap<String, Data<'a>>,
-    /// By endpoint or group, and by metric.
+    /// By endpoint or group, and by metric. Under the empty name are those of the whole test.
     values: IndexMap<(String, String), Vec<f64>>,
+    /// The times of the earliest and the latest point.
     first_and_last: Option<(Timestamp, Timestamp)>,
 }
 
+/// Returns whether a text starts with a line of this output.
 pub(in crate::formats) fn is_raw(text: &str) -> bool {
     let first = text
         .lines()
@@ -57,7 +72,8 @@ pub(in crate::formats) fn is_raw(text: &str) -> bool {
 }
 
 pub(in crate::formats) fn read_raw(text: &str) -> Result<Contents, ResultsError> {
-    let (mut contents, mut points) = (Contents::of("k6"), Points::default());
+    let mut contents = Contents::of("k6");
+    let mut points = Points::default();
     for line in serde_json::Deserializer::from_str(text).into_iter() {
         match line {
             Ok(line) => points.add(line, &mut contents),
@@ -69,50 +85,26 @@ pub(in crate::formats) fn read_raw(text: &str) -> Result<Contents, ResultsError>
         }
     }
 
-    let Points {
-        descriptions,
-        values,
-        first_and_last,
-    } = points;
-    let seconds = first_and_last.map(|(first, last)| last.duration_since(first).as_secs_f64());
-    let unknown = Data::default();
-    let mut metrics = Vec::new();
-    for ((name, metric), values) in values {
-        let description = descriptions.get(&metric).unwrap_or(&unknown);
-        let Some(figures) = figures(description, values, seconds) else {
-            continue;
-        };
-
-        for threshold in description
-            .thresholds
-            .iter()
-            .flatten()
-            .filter(|_| name.is_empty())
-        {
-            let threshold = threshold.as_str().or(threshold["threshold"].as_str());
-            contents
-                .objectives
-                .extend(threshold.map(|it| checked(&metric, it, &figures)));
-        }
-        metrics.push(Metric {
-            name,
-            metric,
-            figures,
-            is_repeated: false,
-        });
-    }
-    add(&metrics, &mut contents);
-
-    // Where each endpoint is judged, the whole only has to catch what is spread thinly over them.
-    let is_parted = metrics
-        .iter()
-        .any(|it| !it.name.is_empty() && REQUESTS.contains(&&*it.metric));
-    for whole in contents.series.iter_mut().filter(|it| it.name.is_empty()) {
-        if (is_parted && REQUESTS.contains(&&*whole.measure)) || whole.measure == "group_duration" {
-            whole.importance = Importance::Secondary;
-        }
-    }
+    let metrics = points.into_metrics(&mut contents.objectives);
+    add_metrics(&metrics, &mut contents);
+    demote_wholes(&metrics, &mut contents);
     Ok(contents)
+}
+
+/// Makes the durations over the whole test secondary where their parts have series. Where each
+/// endpoint or group is judged, the whole only has to catch what is spread thinly over them.
+fn demote_wholes(metrics: &[Metric], contents: &mut Contents) {
+    let has_endpoints = metrics
+        .iter()
+        .any(|part| !part.name.is_empty() && is_request_duration(&part.metric));
+
+    for series in &mut contents.series {
+        let has_parts = (has_endpoints && is_request_duration(&series.measure))
+            || series.measure == "group_duration";
+        if series.name.is_empty() && has_parts {
+            series.importance = Importance::Secondary;
+        }
+    }
 }
 
 impl<'a> Points<'a> {
@@ -123,34 +115,71 @@ impl<'a> Points<'a> {
         };
         contents.row("points", &metric);
 
-        if let Some(time) = data.time.and_then(|it| it.parse::<Timestamp>().ok()) {
+        if let Some(time) = data.time.and_then(|time| time.parse::<Timestamp>().ok()) {
             let (first, last) = self.first_and_last.unwrap_or((time, time));
             self.first_and_last = Some((time.min(first), time.max(last)));
         }
 
-        let name = data.tags.and_then(|tags| match &*metric {
-            "group_duration" => tags.group,
-            metric if REQUESTS.contains(&metric) || metric == FAILED_REQUESTS => tags.name,
-            _ => None,
-        });
-        let name = name.map(|name| without_ids(name.trim_start_matches("::")));
-        for name in name
-            .into_iter()
-            .filter(|it| !it.is_empty())
-            .chain([String::new()])
-        {
+        // A value counts for its endpoint or its group, if it has one, and for the whole test.
+        let part = data.tags.and_then(|tags| part_name(&metric, tags));
+        for name in part.into_iter().chain([String::new()]) {
             self.values
                 .entry((name, metric.to_string()))
                 .or_default()
                 .push(value);
         }
     }
+
+    /// Sums the points up, and adds to `objectives` how the whole test fared by its thresholds.
+    fn into_metrics(self, objectives: &mut Vec<ObjectiveResult>) -> Vec<Metric> {
+        let seconds = self
+            .first_and_last
+            .map(|(first, last)| last.duration_since(first).as_secs_f64());
+        let undescribed = Data::default();
+
+        let mut metrics = Vec::new();
+        for ((name, metric), values) in self.values {
+            let description = self.descriptions.get(&metric).unwrap_or(&undescribed);
+            let Some(figures) = figures(description, values, seconds) else {
+                continue;
+            };
+
+            if name.is_empty() {
+                for entry in description.thresholds.iter().flatten() {
+                    if let Some(threshold) = entry.as_str().or(entry["threshold"].as_str()) {
+                        objectives.push(check_threshold(&metric, threshold, &figures));
+                    }
+                }
+            }
+            metrics.push(Metric {
+                name,
+                metric,
+                figures,
+                is_repeated: false,
+            });
+        }
+        metrics
+    }
 }
 
+/// Returns the endpoint or the group of a point, if its metric is one that is split by those.
+fn part_name(metric: &str, tags: Tags<'_>) -> Option<String> {
+    let tag = match metric {
+        "group_duration" => tags.group?,
+        _ if is_request_outcome(metric) => tags.name?,
+        _ => return None,
+    };
+
+    // The path of a group starts with two colons.
+    let name = without_ids(tag.trim_start_matches("::"));
+    (!name.is_empty()).then_some(name)
+}
+
+/// Works out a metric's figures from its values. One of an unknown kind is taken for a trend.
 fn figures(description: &Data<'_>, values: Vec<f64>, seconds: Option<f64>) -> Option<Figures> {
     Some(match description.kind.as_deref() {
         Some("rate") => {
-            let hits = values.iter().filter(|it| **it != 0.0).count();
+            let hits = values.iter().filter(|value| **value != 0.0).count();
             Figures::Rate {
                 hits: hits as u64,
                 tries: values.len() as u64,
@@ -169,28 +198,24 @@ fn figures(description: &Data<'_>, values: Vec<f64>, seconds: Option<f64>) -> Op
         },
         _ => {
             let is_time = description.contains.as_deref() == Some("time");
-            let factor = if is_time { 1e6 } else { 1.0 };
+            let factor = trend_factor(is_time);
             Figures::Trend {
-                run: Run::of(values.into_iter().map(|it| it * factor))?,
+                run: Run::of(values.into_iter().map(|value| value * factor))?,
                 is_time,
             }
         }
     })
 }
 
-/// This output states the thresholds but not how they fared, so they are worked out again.
-fn checked(metric: &str, threshold: &str, figures: &Figures) -> ObjectiveResult {
+/// Judges a threshold, because this output states the thresholds but not how they fared.
+fn check_threshold(metric: &str, threshold: &str, figures: &Figures) -> ObjectiveResult {
     let aggregate = aggregate_of(threshold);
     let comparison = threshold.trim_start()[aggregate.len()..].trim();
-    let limit = comparison.trim_start_matches(['<', '>', '=', '!']);
+    let limit = comparison.trim_start_matches(OPERATOR_SIGNS);
     let operator = &comparison[..comparison.len() - limit.len()];
 
-    let factor = if matches!(figures, Figures::Trend { is_time: true, .. }) {
-        1e6
-    } else {
-        1.0
-    };
-    let limit = limit.trim().parse::<f64>().ok().map(|it| it * factor);
+    let factor = trend_factor(matches!(figures, Figures::Trend { is_time: true, .. }));
+    let limit = limit.trim().parse::<f64>().ok().map(|limit| limit * factor);
     let value = figures.named(aggregate);
     let met = value.zip(limit).and_then(|(value, limit)| match operator {
         "<" => Some(value < limit),
@@ -201,6 +226,7 @@ fn checked(metric: &str, threshold: &str, figures: &Figures) -> ObjectiveResult 
         "!=" => Some(value != limit),
         _ => None,
     });
+
     let unit = figures.unit(aggregate).to_owned();
     ObjectiveResult {
         objective: format!("{metric} {threshold}"),
