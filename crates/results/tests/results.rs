@@ -603,3 +603,21 @@ fn a_query_whose_points_stop_being_numbers_does_not_pass() {
         Verdict::Inconclusive
     );
 }
+
+#[test]
+fn transactions_do_not_dilute_the_rate_of_ignored_statuses() {
+    let rows = |at: u64| {
+        let stamp = 1_700_000_000_000 + at;
+        let status = if at.is_multiple_of(2) { 503 } else { 200 };
+        format!(
+            "{stamp},40,Home,{status},OK,true\n\
+             {stamp},40,Visit,200,Number of samples in transaction : 1,true\n"
+        )
+    };
+    let header = "timeStamp,elapsed,label,responseCode,responseMessage,success\n";
+    let log = [header.to_owned() + &(0..200).map(rows).collect::<String>()];
+
+    let metrics = judged(&log, &log);
+    let ignored = metrics.iter().find(|it| it.measure.starts_with("ignored"));
+    assert_eq!(ignored.unwrap().after, 0.5);
+}

@@ -17,7 +17,7 @@ use samply_symbols::{
 };
 
 use crate::mapped::map;
-use crate::search::Places;
+use crate::search::{Places, is_remote};
 use crate::{Symbol, Symbols};
 
 const BREAKPAD_MAGIC: &[u8] = b"MODULE ";
@@ -214,7 +214,7 @@ impl FileAndPathHelper for LocalFiles {
 /// A file may lead on to the object files that it was linked from, or to a PDB in its own folder.
 impl FileLocation for LocalFile {
     fn location_for_external_object_file(&self, path: &str) -> Option<Self> {
-        Some(Self(path.into()))
+        (!is_remote(Path::new(path))).then(|| Self(path.into()))
     }
 
     fn location_for_pdb_from_binary(&self, path: &str) -> Option<Self> {

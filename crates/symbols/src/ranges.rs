@@ -15,8 +15,13 @@ impl<T> Ranges<T> {
         }
     }
 
-    /// Adds a range, and removes the whole of every range that it overlaps.
+    /// Adds a range, and removes the whole of every range that it overlaps. An empty one overlaps
+    /// nothing, and is left out.
     pub fn insert(&mut self, start: u64, length: u64, value: T) {
+        if length == 0 {
+            return;
+        }
+
         let end = start.saturating_add(length);
         while let Some((&old_start, &(old_end, _))) = self.by_start.range(..end).next_back()
             && old_end > start
@@ -42,6 +47,7 @@ mod tests {
         ranges.insert(0, 10, "kept");
         ranges.insert(10, 10, "old");
         ranges.insert(15, 10, "new");
+        ranges.insert(5, 0, "empty");
         assert_eq!(
             [9, 12, 15, 25].map(|address| ranges.get(address).copied()),
             [Some("kept"), None, Some("new"), None]

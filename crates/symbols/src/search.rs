@@ -84,12 +84,7 @@ impl Places {
 
     /// Returns a path from outside the folders, or `None` if it may not be looked at.
     pub fn outside(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
-        // Windows would connect to the machine that `\\host\share` names.
-        let is_remote = matches!(
-            path.as_ref().as_os_str().as_encoded_bytes(),
-            [b'/' | b'\\', b'/' | b'\\', ..]
-        );
-        let is_barred = self.search.only_folders || (cfg!(windows) && is_remote);
+        let is_barred = self.search.only_folders || is_remote(path.as_ref());
         (!is_barred).then(|| path.as_ref().to_owned())
     }
 
@@ -138,4 +133,11 @@ impl Places {
             .chain(self.named(name).cloned())
             .collect()
     }
+}
+
+/// Tells whether opening a path would connect to another machine, as Windows does for
+/// `\\host\share`.
+pub(crate) fn is_remote(path: &Path) -> bool {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    cfg!(windows) && matches!(bytes, [b'/' | b'\\', b'/' | b'\\', ..])
 }

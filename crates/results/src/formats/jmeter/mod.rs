@@ -181,7 +181,7 @@ fn series(samples: &[Sample]) -> Vec<Series> {
         ];
         all.extend(whole.map(|series| if is_alone { series.listed() } else { series }));
     }
-    all.push(ignored_statuses(&requests, samples.len()));
+    all.push(ignored_statuses(&requests));
 
     let throughput = seconds(samples).map(|seconds| requests.len() as f64 / seconds);
     all.push(Series::new("", THROUGHPUT, "/s", [throughput]).higher_if(true));
@@ -242,12 +242,12 @@ fn errors(name: &str, samples: &[&Sample]) -> Series {
 }
 
 /// Makes the rate of requests that have a bad status but are not marked as failed.
-fn ignored_statuses(requests: &[&Sample], sample_count: usize) -> Series {
+fn ignored_statuses(requests: &[&Sample]) -> Series {
     let ignored = requests
         .iter()
         .filter(|sample| sample.has_bad_status && sample.is_success != Some(false))
         .count() as u64;
-    Series::failures("", "ignored 4xx and 5xx", ignored, sample_count as u64).secondary()
+    Series::failures("", "ignored 4xx and 5xx", ignored, requests.len() as u64).secondary()
 }
 
 /// Makes the series of an endpoint's share of all samples. An endpoint that is no longer reached
