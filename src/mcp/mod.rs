@@ -59,7 +59,9 @@ pub fn serve(flags: &McpFlags) -> Result<()> {
         .enable_time()
         .build()?;
     let outcome = runtime.block_on(async {
-        let service = server.serve(rmcp::transport::stdio()).await?;
+        let service = server
+            .serve((tokio::io::stdin(), tokio::io::stdout()))
+            .await?;
         service.waiting().await?;
         Ok(())
     });

@@ -189,6 +189,29 @@ fn an_untracked_script_runs_on_both_sides_and_is_no_change() {
 }
 
 #[test]
+fn python_is_recorded_however_late_and_often_a_script_starts_it() {
+    let work = (
+        "work.py",
+        "from tally import total\nprint(total(8_000_000))\n",
+    );
+    let script = (
+        "job.sh",
+        "sleep 3\npython3 -c 'import time; time.sleep(0.5)'\npython3 work.py\necho done\n",
+    );
+    let (_turn, scratch) = (quiet(), slowed(&[PYTHON_CODE, work, script]));
+
+    let stacks = scratch.ok(
+        "cd repo; hotdiff record --recorder py-spy -o ../job.pb.gz -- sh job.sh >&2
+         hotdiff top ../job.pb.gz --format folded",
+    );
+    assert!(stacks.contains("total"), "{stacks}");
+    assert!(
+        !stacks.contains("launcher") && !stacks.contains("Popen"),
+        "{stacks}"
+    );
+}
+
+#[test]
 fn a_script_that_ignores_its_missing_program_does_not_pass() {
     let program = (
         "app.c",

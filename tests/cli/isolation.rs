@@ -65,8 +65,9 @@ fn no_command_and_no_helper_opens_a_network_socket() {
 
 #[test]
 fn a_build_without_default_features_has_no_network_library() {
-    const NETWORK: [&str; 10] = [
-        "curl", "h2", "hf-hub", "hyper", "mio", "reqwest", "rustls", "socket2", "tokio", "ureq",
+    // The server for agents needs tokio, which has no sockets without mio.
+    const NETWORK: [&str; 9] = [
+        "curl", "h2", "hf-hub", "hyper", "mio", "reqwest", "rustls", "socket2", "ureq",
     ];
     let found = |features: &[&str]| {
         let tree = Command::new(env!("CARGO"))

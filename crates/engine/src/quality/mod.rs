@@ -12,6 +12,7 @@ use std::collections::BTreeSet;
 
 use hotdiff_profile::Format;
 use hotdiff_schema::{Circumstance, Confidence, Pair, Warning};
+use hotdiff_stats::mean;
 
 pub(crate) use self::doubts::doubts;
 pub(crate) use self::flaws::warnings_of_runs;
@@ -65,7 +66,8 @@ impl Trust {
     /// Judges two sides' runs. A user who states a mode has said that their work is comparable.
     pub fn of(runs: &Pair<Vec<Run>>, settings: &CompareSettings) -> Self {
         let unnamed = runs.map(|runs| flaws::unnamed_share(runs));
-        let is_lopsided = unnamed.before - unnamed.after > LOPSIDED_NAMES;
+        let totals = runs.map(|runs| mean(runs.iter().map(|run| run.weight().value)));
+        let is_lopsided = lacks_names_only_before(unnamed, totals);
         // With another input, code grows through no fault of its own.
         let has_other_input = settings.normalization.is_none() && doubts::has_other_input(runs);
         if is_lopsided || has_other_input {
@@ -74,6 +76,14 @@ impl Trust {
             Self::default()
         }
     }
+}
+
+/// Tells from each side's share of `unnamed` code and its total cost whether much is unnamed only on
+/// the before side. Shares alone would not do: a stripped tool that costs the same on both sides, as
+/// `go` does around a test, is a smaller share of the slower one.
+fn lacks_names_only_before(unnamed: Pair<f64>, totals: Pair<f64>) -> bool {
+    let growth = (totals.after / totals.before).max(1.0);
+    unnamed.before - unnamed.after * growth > LOPSIDED_NAMES
 }
 
 /// Lists what is wrong with each side, and what makes the two less comparable than they seem.
@@ -145,6 +155,13 @@ mod tests {
         );
         assert_eq!(
             trust("main;parse 900", "main;[unknown] 900"),
+            Confidence::High
+        );
+        assert_eq!(
+            trust(
+                "go;[unknown] 600\nmain;parse 400",
+                "go;[unknown] 600\nmain;parse 2000"
+            ),
             Confidence::High
         );
     }

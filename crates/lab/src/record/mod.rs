@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 
-use hotdiff_engine::{ReadSettings, Run};
+use hotdiff_engine::ReadSettings;
 use hotdiff_git::Repository;
 use hotdiff_profile::Profile;
 use hotdiff_schema::{Flaw, ReadWarning, Resource, Warning};
@@ -52,7 +52,7 @@ pub fn record(
 
     // An ordinary recording keeps all of its metrics, for `--metric` to choose from.
     let run = match resource {
-        Resource::Cpu => Run::read_recording(&raw, reading)?,
+        Resource::Cpu => recorder.read_all_metrics(&request, reading)?,
         _ => recorder.read(&request, reading)?,
     };
     let mut flaws = run.flaws();

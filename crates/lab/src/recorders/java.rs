@@ -14,6 +14,7 @@ pub(super) const PROFILER: Profiler = Profiler {
         interpreter: "java",
         extensions: &["java", "kt", "scala", "groovy", "clj"],
         compiles_as_it_runs: true,
+        launcher: None,
         tool: None,
         command,
     }),

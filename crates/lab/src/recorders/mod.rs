@@ -20,7 +20,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use hotdiff_engine::{ReadSettings, Run};
+use hotdiff_profile::Narrowing;
 use hotdiff_schema::Resource;
+use regex::Regex;
 
 pub(crate) use self::choose::{
     Chosen, Workload, advice_after, compiles_as_it_runs, for_native_code,
@@ -91,6 +93,8 @@ struct Runtime {
     extensions: &'static [&'static str],
     /// Whether it compiles a program while that runs, so that no two runs execute the same.
     compiles_as_it_runs: bool,
+    /// The name of hotdiff's own script that starts the workload under the profiler, if one does.
+    launcher: Option<&'static str>,
     /// The program that must be installed to record time, unless the interpreter has one built in.
     tool: Option<Tool>,
     /// Makes its command line.
@@ -216,7 +220,7 @@ impl Recorder {
         request: &Request<'_>,
         reading: &ReadSettings,
     ) -> Result<Run, hotdiff_engine::Error> {
-        let run = Run::read_recording(request.output, reading)?;
+        let run = self.read_all_metrics(request, reading)?;
         let view = match self {
             Self::Known(profiler) => profiler.view_of(request.resource),
             Self::Custom(_) => None,
@@ -225,6 +229,35 @@ impl Recorder {
             Some(view) => run.edited(|profile| view.apply(profile)),
             None => run,
         })
+    }
+
+    /// Reads all that it has recorded of the workload. A launcher's samples are no part of that.
+    pub(crate) fn read_all_metrics(
+        &self,
+        request: &Request<'_>,
+        reading: &ReadSettings,
+    ) -> Result<Run, hotdiff_engine::Error> {
+        let run = Run::read_recording(request.output, reading)?;
+        let Self::Known(Profiler {
+            kind:
+                Kind::Runtime(Runtime {
+                    launcher: Some(launcher),
+                    ..
+                }),
+            ..
+        }) = self
+        else {
+            return Ok(run);
+        };
+
+        let without_launcher = Narrowing {
+            ignore: Regex::new(&format!("{}$", regex::escape(launcher))).ok(),
+            ..Narrowing::default()
+        };
+        let run = run.edited(|profile| without_launcher.apply(profile));
+        run.has_samples()
+            .then_some(run)
+            .ok_or(hotdiff_engine::Error::NothingRecorded)
     }
 
     /// Tells whether it exits with its workload's status, so that a failure of the recorder is one

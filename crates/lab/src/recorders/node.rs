@@ -15,6 +15,7 @@ pub(super) const PROFILER: Profiler = Profiler {
         interpreter: "node",
         extensions: &["js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "tsx"],
         compiles_as_it_runs: true,
+        launcher: None,
         tool: None,
         command,
     }),

@@ -2,6 +2,7 @@
 //! Memory is recorded from inside by tracemalloc, which comes with Python.
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
 use hotdiff_schema::Resource;
@@ -16,6 +17,7 @@ pub(super) const PROFILER: Profiler = Profiler {
         interpreter: "python",
         extensions: &["py"],
         compiles_as_it_runs: false,
+        launcher: Some(LAUNCHER_NAME),
         tool: Some(Tool {
             program: "py-spy",
             install: "pip install py-spy",
@@ -38,6 +40,11 @@ pub(super) const PROFILER: Profiler = Profiler {
 };
 
 const MEMORY_HOOK: &str = include_str!("python_memory.py");
+const LAUNCHER: &str = include_str!("python_launcher.py");
+const LAUNCHER_NAME: &str = "hotdiff_launcher.py";
+/// Starts py-spy through the launcher, which is `$0`, or directly if there is no Python to run that.
+const LAUNCH: &str =
+    r#"python3 -I -S -c '' 2>/dev/null || exec "$@"; exec python3 -I -S "$0" "$@""#;
 
 /// Makes the command line. It keeps py-spy's own rate, because each sample pauses the program.
 fn command(request: &Request<'_>) -> Command {
@@ -45,9 +52,17 @@ fn command(request: &Request<'_>) -> Command {
         return with_memory_hook(request);
     }
 
-    let mut command = Command::new("py-spy");
+    let mut command = shell(LAUNCH);
     command
-        .args(["record", "--subprocesses", "-f", "speedscope", "-o"])
+        .arg(helper_folder(request, LAUNCHER_NAME, LAUNCHER).join(LAUNCHER_NAME))
+        .args([
+            "py-spy",
+            "record",
+            "--subprocesses",
+            "-f",
+            "speedscope",
+            "-o",
+        ])
         .arg(request.output);
     if request.resource == Resource::Waiting {
         command.arg("--idle");
@@ -59,14 +74,21 @@ fn command(request: &Request<'_>) -> Command {
 /// Makes the workload's own command, in which each Python process saves its allocations in the
 /// folder `output`. A shell puts the hook ahead of whatever the search path is by then.
 fn with_memory_hook(request: &Request<'_>) -> Command {
-    // If these fail, nothing is saved, and that is reported.
-    let folder = request.output.with_extension("hook");
+    // If this fails, nothing is saved, and that is reported.
     _ = fs::create_dir_all(request.output);
-    _ = fs::create_dir_all(&folder);
-    _ = fs::write(folder.join("sitecustomize.py"), MEMORY_HOOK);
+    let folder = helper_folder(request, "sitecustomize.py", MEMORY_HOOK);
 
     let mut command = shell(r#"PYTHONPATH="$0${PYTHONPATH:+:$PYTHONPATH}" exec "$@""#);
     command.arg(folder).args(request.target.words());
     command.env("HOTDIFF_OUTPUT", request.output);
     command
+}
+
+/// Writes a Python file into a folder beside the recording, and returns the folder. A failure shows
+/// later, as a recording that is missing.
+fn helper_folder(request: &Request<'_>, name: &str, source: &str) -> PathBuf {
+    let folder = request.output.with_extension("hook");
+    _ = fs::create_dir_all(&folder);
+    _ = fs::write(folder.join(name), source);
+    folder
 }

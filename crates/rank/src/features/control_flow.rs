@@ -4,6 +4,7 @@
 //! what a slower machine would explain. "Its function" is the function that the change is in.
 
 use hotdiff_change::ChangeKind;
+use hotdiff_schema::Side;
 
 use crate::attribute::Piece;
 use crate::findings::Candidate;
@@ -20,7 +21,9 @@ const WEIGHT_OF_LINES_ABOVE: f64 = 0.5;
 /// That fraction is normally the function's `fault`: the part of its growth that comes neither from
 /// its callees nor from its being called more.
 pub(super) fn branch(candidate: &Candidate<'_>) -> f64 {
-    if !candidate.words.is_in_branch() {
+    // A returned value steers the function's callers, and a recursive function is one of those.
+    let steers_itself = || candidate.words.contains("return") && is_recursive(candidate);
+    if !candidate.words.is_in_branch() && !steers_itself() {
         return 0.0;
     }
 
@@ -82,6 +85,18 @@ pub(crate) fn time_lost_by_lines(candidate: &Candidate<'_>) -> f64 {
     }
 }
 
+/// Tells whether a change's function has its own name in its body, besides where it is defined.
+fn is_recursive(candidate: &Candidate<'_>) -> bool {
+    let code = &candidate.findings.code;
+    candidate.change.new.is_some_and(|function| {
+        let name = code.definition(Side::After, function).short_name();
+        let words = code
+            .source(Side::After, function.file)
+            .words_of(function.definition);
+        words.filter(|word| *word == name).count() > 1
+    })
+}
+
 /// Returns the share of the regression on the other lines of a change's function. Those below the
 /// change count in full, and those above it for less. The change's own lines are left out, since
 /// other features measure those.
@@ -113,6 +128,16 @@ mod tests {
             |after| Fixture::new(GUARDED, &new, "f:2 9000\nf:4 9000", after).feature("f", Branch);
         assert_eq!(branch("f:2 9000\nf:4 90000"), 0.95);
         assert_eq!(branch("f:2 90000\nf:4 9000"), 0.48);
+    }
+
+    #[test]
+    fn a_returned_value_steers_only_a_function_that_calls_itself() {
+        let branch = |callee: &str| {
+            let old = format!("def f():\n {callee}()\n return 1\n");
+            Fixture::new(&old, &old.replace('1', "2"), "f:2 9000", "f:2 90000").feature("f", Branch)
+        };
+        assert_eq!(branch("other"), 0.0);
+        assert!(branch("f") > 0.0);
     }
 
     #[test]

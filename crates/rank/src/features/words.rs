@@ -4,9 +4,9 @@ use hotdiff_change::{Change, ChangeSet, tokens};
 use rustc_hash::FxHashSet;
 
 #[rustfmt::skip]
-const BRANCHES: [&str; 15] = [
+const BRANCHES: [&str; 14] = [
     "if", "else", "elif", "break", "continue", "match", "switch", "case", "while", "for",
-    "loop", "goto", "try", "range", "return",
+    "loop", "goto", "try", "range",
 ];
 /// A change counts as wholly about something if one in this many of its words is. It is set by
 /// hand.
@@ -21,22 +21,32 @@ pub(crate) struct Words<'a> {
     all: FxHashSet<&'a str>,
     /// Whether it has an `and` or an `or`, as a condition does that starts on a line above.
     has_logic: bool,
+    /// Whether it only gives another value to a `return` that stays, which skips no line.
+    only_changes_result: bool,
 }
 
 impl<'a> Words<'a> {
-    /// Collects the words of a change's own parts, without those of its helpers and imports.
+    /// Collects the words of a change's own parts, without those of its helpers and imports. A
+    /// `return` on every line, on both sides, means that only the returned value changed.
     pub fn of(changes: &'a ChangeSet, change: &'a Change) -> Self {
         let added: FxHashSet<_> = change.added_words(&changes.files).collect();
         let removed: FxHashSet<_> = change.removed_words(&changes.files).collect();
         let parts = change.parts.iter();
-        let mut lines =
-            parts.flat_map(|part| changes.added(part).iter().chain(changes.removed(part)));
+        let lines: Vec<_> = parts
+            .flat_map(|part| changes.added(part).iter().chain(changes.removed(part)))
+            .collect();
 
+        let all_return = lines
+            .iter()
+            .all(|line| tokens::words(&line.code).any(|word| word == "return"));
         Self {
             came: &added - &removed,
             went: &removed - &added,
             all: &added | &removed,
-            has_logic: lines.any(|line| has_logic(&line.code)),
+            has_logic: lines.iter().any(|line| has_logic(&line.code)),
+            only_changes_result: all_return
+                && added.contains("return")
+                && removed.contains("return"),
         }
     }
 
@@ -47,7 +57,8 @@ impl<'a> Words<'a> {
 
     /// Tells whether the change is in a condition, a loop or an exit, and so can steer other lines.
     pub fn is_in_branch(&self) -> bool {
-        self.has_logic || BRANCHES.iter().any(|word| self.contains(word))
+        let moves_return = self.contains("return") && !self.only_changes_result;
+        self.has_logic || moves_return || BRANCHES.iter().any(|word| self.contains(word))
     }
 }
 
