@@ -16,17 +16,17 @@ from recipe import HERE
 from tables import PRIOR, SIGNALS, Triage
 
 FOLDS = 10
-# Releases seldom change a build flag or an inlining hint, so the cases say nothing about some features. The fit starts from
-# the prior's weights, and keeps them as far as its cases allow.
-PENALTY = 1.0
+# The fit starts from the prior's weights, and this holds it close to them. The cases are few and nearly all in Python, and say
+# nothing about build flags or inlining hints. A looser fit ranked them no better, and cases in other languages worse.
+PENALTY = 30.0
 SIGNALS_PENALTY = 4.0
 # Evidence against a change, and what can speak either way. Every other feature can only speak for its row.
 AGAINST = ("carried", "copy", "reworded", "test", "woke")
-EITHER_WAY = ("innocent", "size")
+EITHER_WAY = ("innocent",)
 # `high` must be right nine times in ten on other projects too.
 HIGH_PRECISION = 0.93
-# Blaming an innocent diff is this much worse than failing to explain a guilty one.
-FALSE_BLAME = 2
+# The other thresholds are set by hand, since the cases have too few innocent diffs to choose them by.
+THRESHOLDS = {"medium": 0.5, "innocent": 1.5, "listed": 0.02}
 # A report lists this many suspects, unless --suspects asks for more.
 MOST_SUSPECTS = 5
 
@@ -84,19 +84,12 @@ def by_confidence(ranked: list[tuple[Triage, Answer]], wanted: str) -> list[bool
 
 
 def calibrate(folds: Folds) -> dict[str, float]:
-    """Chooses the threshold of innocence that errs least, and then the lowest for `high` that is precise enough."""
-    thresholds = {"high": 0.95, "medium": 0.5, "innocent": 0.5, "listed": 0.02}
+    """Chooses the lowest threshold for `high` that is precise enough, or else the one that comes closest."""
 
-    def cost(innocent: float) -> int:
-        ranked = folds.rank(thresholds | {"innocent": innocent})
-        answers = [(answer.blames_the_diff(), triage.is_explained()) for triage, answer in ranked]
-        return FALSE_BLAME * answers.count((True, False)) + answers.count((False, True))
+    def precision(thresholds: dict[str, float]) -> float:
+        return min(HIGH_PRECISION, float(np.mean(by_confidence(folds.rank(thresholds), "high"))))
 
-    thresholds["innocent"] = min((1.0, 0.5, 1.5), key=cost)
-    for high in (0.75, 0.8, 0.85, 0.9):
-        if np.mean(by_confidence(folds.rank(thresholds | {"high": high}), "high")) >= HIGH_PRECISION:
-            return thresholds | {"high": high}
-    return thresholds
+    return max(({"high": high} | THRESHOLDS for high in (0.75, 0.8, 0.85, 0.9, 0.95)), key=precision)
 
 
 def report(ranked: list[tuple[Triage, Answer]]) -> None:

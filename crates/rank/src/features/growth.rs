@@ -42,11 +42,6 @@ pub(super) fn lines_beyond_surroundings(candidate: &Candidate<'_>) -> f64 {
         .min(lines_deepest(candidate))
 }
 
-/// Returns 1 if any sample of either side is on a change's lines, and else 0.
-pub(super) fn lines_sampled(candidate: &Candidate<'_>) -> f64 {
-    f64::from(candidate.costs.inclusive != Pair::default())
-}
-
 /// Returns the share of the regression in a change's function and in all that it calls.
 pub(super) fn function(candidate: &Candidate<'_>) -> f64 {
     candidate.function_share()
@@ -56,12 +51,6 @@ pub(super) fn function(candidate: &Candidate<'_>) -> f64 {
 /// calls.
 pub(super) fn function_own(candidate: &Candidate<'_>) -> f64 {
     candidate.findings.share(candidate.function.own)
-}
-
-/// Returns the share in a change's function, leaving out stacks that go on into another changed
-/// one.
-pub(super) fn function_deepest(candidate: &Candidate<'_>) -> f64 {
-    candidate.findings.share(candidate.function.deepest)
 }
 
 /// Returns the share that is blamed on a change's function, when only changed ones can be blamed.

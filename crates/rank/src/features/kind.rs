@@ -9,11 +9,6 @@ use hotdiff_change::ChangeKind;
 
 use crate::findings::Candidate;
 
-/// A change of this many lines counts as large. It is set by hand, to about a screen.
-const MANY_LINES: f64 = 50.0;
-/// These are in the names of code that remembers results.
-const CACHING: [&str; 3] = ["cache", "memo", "lru"];
-
 /// Returns the share of the regression that no changed function is blamed for, if a change alters
 /// nothing but numbers. A size or a limit often takes effect far from where it is set.
 pub(super) fn number(candidate: &Candidate<'_>) -> f64 {
@@ -33,19 +28,6 @@ fn sets_a_version(candidate: &Candidate<'_>) -> bool {
     let files = &candidate.findings.case.changes.files;
     let mut words = candidate.change.added_words(files);
     words.any(|word| word.to_lowercase().contains("version"))
-}
-
-/// Returns how large a change is, on a logarithmic scale from one line to [`MANY_LINES`].
-pub(super) fn size(candidate: &Candidate<'_>) -> f64 {
-    let parts = candidate.change.parts.iter();
-    let lines: u32 = parts.map(|part| part.old.length.max(part.new.length)).sum();
-    f64::from(lines.max(1)).log(MANY_LINES).min(1.0)
-}
-
-/// Returns 1 if a name of a cache came or went, and else 0.
-pub(super) fn cache(candidate: &Candidate<'_>) -> f64 {
-    let mut terms = candidate.gist.terms().map(str::to_lowercase);
-    f64::from(terms.any(|term| CACHING.iter().any(|word| term.contains(word))))
 }
 
 /// Returns 1 if a change seems to say the same in other words, and else 0.

@@ -82,15 +82,11 @@ features! {
     LinesAttributed = "lines_claimed", Direct(growth::lines_attributed);
     /// Its lines grew by more than the code around them did.
     LinesBeyond = "lines_beyond", Hint(growth::lines_beyond_surroundings);
-    /// Its lines ran.
-    LinesSampled = "lines_sampled", Hint(growth::lines_sampled);
 
     /// Its function grew, with all that it calls.
     Function = "function", Link(growth::function);
     /// Its function grew in its own code, or in libraries that it calls.
     FunctionOwn = "function_own", Direct(growth::function_own);
-    /// Its function grew, and no other changed function is deeper in those stacks.
-    FunctionDeepest = "function_deepest", Hint(growth::function_deepest);
     /// Among the changed functions, growth is attributed to its function.
     FunctionAttributed = "function_claimed", Direct(growth::function_attributed);
     /// Among all functions, growth starts in its function.
@@ -153,10 +149,6 @@ features! {
     Number = "number", Hint(kind::number);
     /// It changes a regular expression, and running those grew.
     Pattern = "pattern", Link(patterns::pattern);
-    /// It has many lines.
-    Size = "size", Hint(kind::size);
-    /// It adds or removes a use of a cache.
-    Cache = "cache", Hint(kind::cache);
     /// It seems to say the same in other words. This speaks against the change.
     Reworded = "reworded", Hint(kind::reworded);
     /// It is in a test, a benchmark or an example. This speaks against the change.
