@@ -19,7 +19,6 @@ FOLDS = 10
 # The fit starts from the prior's weights, and this holds it close to them. The cases are few and nearly all in Python, and say
 # nothing about build flags or inlining hints. A looser fit ranked them no better, and cases in other languages worse.
 PENALTY = 30.0
-SIGNALS_PENALTY = 4.0
 # Evidence against a change, and what can speak either way. Every other feature can only speak for its row.
 AGAINST = ("carried", "copy", "reworded", "test", "woke")
 EITHER_WAY = ("innocent",)
@@ -63,7 +62,7 @@ def fit_signals(triages: list[Triage], weights: dict[str, float]) -> dict[str, f
         rows, signals = list(triage.signals), np.array(list(triage.signals.values()))
         scores = triage.features[rows] @ np.array(list(weights.values()))
         choices.append(Choice(signals - signals.mean(axis=0), triage.is_right[rows], scores))
-    return dict(zip(SIGNALS, choice.fit(choices, SIGNALS_PENALTY, [(0, None)] * len(SIGNALS)).tolist(), strict=True))
+    return dict(zip(SIGNALS, choice.fit(choices, PENALTY, [(0, None)] * len(SIGNALS)).tolist(), strict=True))
 
 
 def cross_validate(triages: list[Triage]) -> Folds:
