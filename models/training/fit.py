@@ -4,7 +4,6 @@ The table has only the training split; measure.py gives the figures for the proj
 """
 
 import json
-from dataclasses import dataclass
 
 import choice
 import numpy as np
@@ -22,31 +21,11 @@ PENALTY = 30.0
 # Evidence against a change, and what can speak either way. Every other feature can only speak for its row.
 AGAINST = ("carried", "copy", "reworded", "test", "woke")
 EITHER_WAY = ("innocent",)
-# `high` must be right nine times in ten on other projects too.
-HIGH_PRECISION = 0.93
-# The other thresholds are set by hand, since the cases have too few innocent diffs to choose them by.
-THRESHOLDS = {"medium": 0.5, "innocent": 1.5, "listed": 0.02}
+# These are set by hand, since the cases are too few to choose them by. In cross-validation, `high` was right about as often at
+# any threshold from this one up to 0.95.
+THRESHOLDS = {"high": 0.75, "medium": 0.5, "innocent": 1.5, "listed": 0.02}
 # A report lists this many suspects, unless --suspects asks for more.
 MOST_SUSPECTS = 5
-
-
-@dataclass(frozen=True)
-class Folds:
-    """The cases in folds of whole packages, each fold with weights that were fitted on the others."""
-
-    triages: list[Triage]
-    folds: list[int]
-    weights: list[dict[str, float]]
-    ranker: Ranker
-
-    def rank(self, thresholds: dict[str, float]) -> list[tuple[Triage, Answer]]:
-        """Ranks every case by evidence alone, with the weights that have not seen its package."""
-        ranked: list[tuple[Triage, Answer]] = []
-        for fold, weights in enumerate(self.weights):
-            cases = [case for case, own in enumerate(self.folds) if own == fold]
-            parameters = {"weights": weights, "thresholds": thresholds, "signals": dict.fromkeys(SIGNALS, 0.0)}
-            ranked += zip((self.triages[case] for case in cases), self.ranker.ask(parameters, cases), strict=True)
-        return ranked
 
 
 def fit_evidence(triages: list[Triage]) -> dict[str, float]:
@@ -65,11 +44,19 @@ def fit_signals(triages: list[Triage], weights: dict[str, float]) -> dict[str, f
     return dict(zip(SIGNALS, choice.fit(choices, PENALTY, [(0, None)] * len(SIGNALS)).tolist(), strict=True))
 
 
-def cross_validate(triages: list[Triage]) -> Folds:
+def cross_validate(triages: list[Triage]) -> list[tuple[Triage, Answer]]:
+    """Ranks every case by evidence alone, with weights that were fitted without its package."""
     packages = sorted({triage.package for triage in triages})
     folds = [packages.index(triage.package) % FOLDS for triage in triages]
-    weights = [fit_evidence([triage for triage, own in zip(triages, folds, strict=True) if own != fold]) for fold in range(FOLDS)]
-    return Folds(triages, folds, weights, Ranker([saved_case(triage) for triage in triages]))
+    ranker = Ranker([saved_case(triage) for triage in triages])
+
+    ranked: list[tuple[Triage, Answer]] = []
+    for fold in range(FOLDS):
+        weights = fit_evidence([triage for triage, own in zip(triages, folds, strict=True) if own != fold])
+        parameters = {"weights": weights, "thresholds": THRESHOLDS, "signals": dict.fromkeys(SIGNALS, 0.0)}
+        cases = [case for case, own in enumerate(folds) if own == fold]
+        ranked += zip((triages[case] for case in cases), ranker.ask(parameters, cases), strict=True)
+    return ranked
 
 
 def by_confidence(ranked: list[tuple[Triage, Answer]], wanted: str) -> list[bool]:
@@ -80,15 +67,6 @@ def by_confidence(ranked: list[tuple[Triage, Answer]], wanted: str) -> list[bool
         for row, confidence in answer.suspects[:MOST_SUSPECTS]
         if confidence == wanted
     ]
-
-
-def calibrate(folds: Folds) -> dict[str, float]:
-    """Chooses the lowest threshold for `high` that is precise enough, or else the one that comes closest."""
-
-    def precision(thresholds: dict[str, float]) -> float:
-        return min(HIGH_PRECISION, float(np.mean(by_confidence(folds.rank(thresholds), "high"))))
-
-    return max(({"high": high} | THRESHOLDS for high in (0.75, 0.8, 0.85, 0.9, 0.95)), key=precision)
 
 
 def report(ranked: list[tuple[Triage, Answer]]) -> None:
@@ -106,12 +84,10 @@ def report(ranked: list[tuple[Triage, Answer]]) -> None:
 
 def main() -> None:
     triages = tables.triages()
-    folds = cross_validate(triages)
-    thresholds = calibrate(folds)
-    report(folds.rank(thresholds))
+    report(cross_validate(triages))
 
     weights = fit_evidence(triages)
-    ranker: Json = {"weights": weights, "thresholds": thresholds, "signals": fit_signals(triages, weights)}
+    ranker: Json = {"weights": weights, "thresholds": THRESHOLDS, "signals": fit_signals(triages, weights)}
     rounded = {part: {name: round(value, 2) + 0.0 for name, value in values.items()} for part, values in ranker.items()}
     (HERE.parent / "ranker.json").write_text(json.dumps(rounded, indent=2) + "\n")
 
