@@ -2,7 +2,7 @@
 //!
 //! The model is a conditional logit (McFadden, 1974): each contender, and innocence, is the cause
 //! with a probability in proportion to the exponential of its score. The constants here are set by
-//! hand, and the thresholds in [`Parameters`] were chosen with them in place.
+//! hand, as are the thresholds in [`Parameters`].
 //!
 //! A contender is a change that could be the cause, and innocence is the answer that none is. A
 //! contender is settled once a revert has decided about it, and open until then. Every suspect
