@@ -363,10 +363,12 @@ fn a_field_is_blamed_for_the_line_that_reads_it() {
         .replace("set(words)", "list(words)")
         .replace("sorted(kept)", "sorted(kept)[:9]");
     let profile = |lookups| format!("find:6 1000 / find:7 {lookups} / find:8 300 / __init__:2 900");
+
+    // More stop words would give the same profile, so the suspect is first but not trusted.
     assert_first(
         &triage_of(old, &new, &profile(500), &profile(4000)),
         3,
-        "medium",
+        "low",
     );
 }
 
