@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::edits::{self, Edit};
 use crate::matching::Matching;
-use crate::{Definition, Gist, Line, Source, grouping, tokens};
+use crate::{Definition, Gist, Line, Source, grouping};
 
 /// One file of a diff. A file that was added or deleted is empty on the other side.
 #[derive(Clone, Debug)]
@@ -213,7 +213,7 @@ impl Change {
         self.parts
             .iter()
             .flat_map(|part| part.added(files))
-            .flat_map(|line| tokens::words(&line.code))
+            .flat_map(Line::words)
     }
 
     /// Lists the identifiers and keywords on the lines that the change removes.
@@ -221,7 +221,7 @@ impl Change {
         self.parts
             .iter()
             .flat_map(|part| part.removed(files))
-            .flat_map(|line| tokens::words(&line.code))
+            .flat_map(Line::words)
     }
 
     /// Returns the edited definition, as it is on the after side if it is still there.

@@ -217,6 +217,21 @@ impl Line {
         !self.code.trim().is_empty()
     }
 
+    /// Lists the line's identifiers and keywords, and the name that it imports without saying so.
+    pub(crate) fn words(&self) -> impl Iterator<Item = &str> {
+        let package = self.package_imported_by_path().unwrap_or_default();
+        tokens::words(&self.code).chain(tokens::words(package))
+    }
+
+    /// Go imports a package by its quoted path alone, and names it after the path's last folder
+    /// that is not a version. This returns that folder, such as `rand` for `"math/rand/v2"`.
+    fn package_imported_by_path(&self) -> Option<&str> {
+        let code = self.is_import.then_some(self.code.trim())?;
+        let path = code.trim_start_matches("import").trim_start();
+        let mut folders = path.strip_prefix('"')?.strip_suffix('"')?.rsplit('/');
+        folders.find(|folder| folder.trim_start_matches('v').parse::<u32>().is_err())
+    }
+
     /// Returns whether the line has enough words to be recognized if it moves. A line such as `}`
     /// or `else` occurs everywhere.
     pub(crate) fn is_statement(&self) -> bool {

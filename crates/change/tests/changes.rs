@@ -74,6 +74,20 @@ fn a_helper_and_its_import_go_with_the_change_that_calls_it() {
 }
 
 #[test]
+fn a_go_import_goes_with_the_change_that_starts_or_stops_using_its_package() {
+    let source = |path, call| {
+        format!("package a\nimport (\n\t\"io\"\n{path})\nfunc f() int {{\n\treturn {call}\n}}\n")
+    };
+    let (with, without) = (
+        source("\t\"math/rand/v2\"\n", "rand.Int()"),
+        source("", "4"),
+    );
+
+    check("a.go", &without, &with, &["Function f 7-7 4-4"]);
+    check("a.go", &with, &without, &["Function f 6-6 3-3"]);
+}
+
+#[test]
 fn a_deletion_sits_at_the_line_above() {
     check(
         "a.c",

@@ -15,8 +15,9 @@ use serde::{Deserialize, Serialize};
 /// Each guess costs a build. This many may add single changes, and this many are made in all.
 const MOST_GUESSES_BY_CHANGES: usize = 4;
 const MOST_GUESSES: usize = 9;
-/// A line of output with one of these in it is taken for an error message.
-const ERROR_MARKS: [&str; 4] = ["error", "Error", "undefined", "-->"];
+/// A line of output with one of these in it is taken for an error message. Go's messages
+/// have nothing in common but the place that they start with.
+const ERROR_MARKS: [&str; 5] = ["error", "Error", "undefined", "-->", ".go:"];
 
 /// How far a revert that fails may be widened.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
