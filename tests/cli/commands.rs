@@ -75,18 +75,30 @@ const PYTHON_CODE: (&str, &str) = (
 );
 
 #[test]
-fn go_benchmarks_are_judged_one_by_one() {
-    let tests = "package tally\n\nimport \"testing\"\n\n\
+fn go_benchmarks_are_judged_one_by_one_and_only_the_worst_is_searched() {
+    let tests = "package tally\n\nimport \"os\"\nimport \"testing\"\n\n\
+                 func TestLog(t *testing.T) { os.CreateTemp(os.Getenv(\"LOG\"), \"\") }\n\n\
                  func BenchmarkSum(b *testing.B) {\n\tfor i := 0; i < b.N; i++ {\n\t\tSum(9000)\n\t}\n}\n\n\
                  func BenchmarkCount(b *testing.B) {\n\tfor i := 0; i < b.N; i++ {\n\t\tSink++\n\t}\n}\n";
     let (_turn, scratch) = (
         quiet(),
         slowed(&[GO_MODULE, GO_CODE, ("tally_test.go", tests)]),
     );
-    let report = run(&scratch, "-- go test -bench . -benchtime 200ms");
+    let log = scratch.path("log");
+    std::fs::create_dir(&log).unwrap();
+    let report = scratch.json_of(&format!(
+        "cd repo; LOG='{}' hotdiff run --base HEAD~ --model none --format json --verify -- go test -bench . -benchtime 200ms",
+        log.display()
+    ));
 
     assert_is_per_operation(&report, "BenchmarkSum");
     assert_blames(&report, "tally.go", 6);
+    assert_eq!(report["suspects"][0]["verified"]["outcome"], "confirmed");
+
+    // The whole suite ran in each side's warm-up and timed runs, and never again.
+    let timed = report["experiment"]["timing"]["wall"]["runs"][1].as_array();
+    let whole_runs = std::fs::read_dir(log).unwrap().count();
+    assert_eq!(whole_runs, 2 * (1 + timed.unwrap().len()));
 }
 
 #[test]

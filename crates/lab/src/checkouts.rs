@@ -51,6 +51,8 @@ pub(crate) struct Checkouts<'a> {
     pub scratch: ScratchRepo,
     /// This is the plan's recipe, with the proposed build once that has proved necessary.
     pub recipe: Recipe,
+    /// The command that runs in place of the recipe's, once only one of its benchmarks matters.
+    pub focused: Option<Vec<String>>,
     /// The submodules that a commit has and the user's repository does not.
     pub missing_submodules: BTreeSet<String>,
     pub input: Input,
@@ -92,6 +94,7 @@ impl<'a> Checkouts<'a> {
         Ok(Self {
             scratch,
             recipe,
+            focused: None,
             missing_submodules: BTreeSet::new(),
             input,
             builds_clean: false,
@@ -102,6 +105,11 @@ impl<'a> Checkouts<'a> {
             in_use: None,
             built: HashMap::new(),
         })
+    }
+
+    /// Returns the words of the command that is timed and recorded.
+    pub fn command(&self) -> &[String] {
+        self.focused.as_ref().unwrap_or(&self.recipe.command)
     }
 
     /// Returns the top of the checkout that is in use.

@@ -207,10 +207,13 @@ fn cargo(command: &[String]) -> String {
 
 /// Builds the module's own package as the command's program, or else all its programs beside that.
 fn go(command: &[String]) -> String {
-    let program = plain_program(command).unwrap_or("./");
+    let offline = "export GOPROXY=off GONOPROXY=none";
+    let Some(program) = plain_program(command) else {
+        return format!("{offline}; go build -o ./ ./...");
+    };
     let folder = program.rsplit_once('/').map_or(".", |(folder, _)| folder);
     format!(
-        "export GOPROXY=off GONOPROXY=none; go build -o {folder}/ ./... && (test -e {program} || go build -o {program})"
+        "{offline}; go build -o {folder}/ ./... && (test -e {program} || go build -o {program})"
     )
 }
 

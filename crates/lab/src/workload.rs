@@ -21,7 +21,7 @@ const BETWEEN_PROBES: Duration = Duration::from_millis(20);
 
 /// Makes the recipe's command from its words, with no shell. An empty one fails when it is started.
 pub(crate) fn command(checkouts: &Checkouts<'_>) -> Command {
-    let mut words = checkouts.recipe.command.iter();
+    let mut words = checkouts.command().iter();
     let mut command = Command::new(words.next().map_or("", String::as_str));
     command.args(words);
     command

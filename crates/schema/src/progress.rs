@@ -94,14 +94,18 @@ pub enum Step<'a> {
     reason = "each variant's comment says what its fields mean"
 )]
 pub enum Note<'a> {
-    /// A side was built and run once, which took this long.
+    /// A side was built, if it has a build, and run once. Each took this long.
     SideBuilt {
         side: Side,
-        build: Duration,
+        build: Option<Duration>,
         run: Duration,
     },
     /// The command needs a build, so this one is run first from now on.
     UsingBuild(&'a str),
+    /// The command is so slow that even the fewest rounds of timing take this long.
+    SlowCommand { timing: Duration },
+    /// From now on, only this benchmark of a suite is run.
+    Focusing { benchmark: &'a str },
     /// The clock cannot settle so small a change, so instructions are counted.
     CountingInstructions,
     /// An interrupted verification goes on, with this many results of reverts.

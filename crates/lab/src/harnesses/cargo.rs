@@ -25,7 +25,7 @@ pub(super) fn read_libtest(output: &str) -> Vec<(String, f64)> {
 /// Returns a `cargo bench` command that runs only one benchmark. These harnesses give a benchmark
 /// no function of its name, so its samples could not be told from those of the others. Gives `None`
 /// for any other command, and for one that may have a filter already, since only one is allowed.
-pub(crate) fn only_benchmark(command: &[String], benchmark: &str) -> Option<Vec<String>> {
+pub(super) fn only_benchmark(command: &[String], benchmark: &str) -> Option<Vec<String>> {
     let is_cargo = base_name(command.first()?) == "cargo";
     let arguments = &command[command.iter().position(|word| word == "bench")?..];
     // A word after an option is taken to be that option's value.

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use hotdiff_profile::base_name;
 use regex::Regex;
 
 use super::{nanoseconds, pattern};
@@ -30,9 +31,43 @@ pub(super) fn read(output: &str) -> Vec<(String, f64)> {
     found
 }
 
+/// Returns a `go test` command that runs one benchmark and no tests, or `None` for any other
+/// command. The flags come last, since Go goes by the last of each.
+pub(super) fn only_benchmark(command: &[String], benchmark: &str) -> Option<Vec<String>> {
+    if base_name(command.first()?) != "go" || command.get(1)? != "test" {
+        return None;
+    }
+
+    // Go matches each level of a name by a pattern of its own. A name's own number, as in
+    // `size-8`, may have been taken for the number of processors.
+    let name = benchmark.split(' ').next()?;
+    let levels = regex::escape(name).replace('/', "$/^");
+    let flags = ["-run=^$".to_owned(), format!(r"-bench=^{levels}(-\d+)?$")];
+
+    // What follows `-args` is not read by the `go` command.
+    let end = command.iter().position(|word| word == "-args");
+    let (own, passed_on) = command.split_at(end.unwrap_or(command.len()));
+    Some([own, &flags, passed_on].concat())
+}
+
 #[cfg(test)]
 mod tests {
+    use super::*;
     use crate::harnesses::listed;
+
+    #[test]
+    fn one_benchmark_is_chosen_by_each_level_of_its_name() {
+        let filtered = |line: &str| {
+            let words: Vec<_> = line.split(' ').map(str::to_owned).collect();
+            only_benchmark(&words, "BenchmarkSum/1.5 in shop").map(|words| words.join(" "))
+        };
+
+        assert_eq!(
+            filtered("go test -bench . -args -big").unwrap(),
+            r"go test -bench . -run=^$ -bench=^BenchmarkSum$/^1\.5(-\d+)?$ -args -big"
+        );
+        assert_eq!(filtered("make test"), None);
+    }
 
     #[test]
     fn repeats_are_averaged_and_packages_are_kept_apart() {

@@ -18,7 +18,6 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-pub(crate) use self::cargo::only_benchmark;
 use crate::process::tail;
 
 /// The nanoseconds that one operation takes, by the name of its benchmark.
@@ -75,6 +74,11 @@ pub(crate) fn read_file(mut output: &File) -> Benchmarks {
         return at_end;
     }
     read(&String::from_utf8_lossy(&whole))
+}
+
+/// Rewrites a command so that it runs only one of its benchmarks, where its tool has a way to.
+pub(crate) fn only_benchmark(command: &[String], benchmark: &str) -> Option<Vec<String>> {
+    cargo::only_benchmark(command, benchmark).or_else(|| go::only_benchmark(command, benchmark))
 }
 
 /// Returns a pattern for the function that a benchmark is named after. That is `parse` for

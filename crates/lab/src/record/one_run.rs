@@ -66,10 +66,8 @@ impl Lab<'_> {
     ) -> Result<Run, Setback> {
         self.checkouts.switch_to(slot)?;
         let benchmark = timing.lead_key().strip_prefix(Timing::BENCHMARK);
-        let command = &self.checkouts.recipe.command;
-        let filtered = benchmark.and_then(|name| harnesses::only_benchmark(command, name));
 
-        let target = Target::Command(filtered.unwrap_or_else(|| command.clone()));
+        let target = Target::Command(self.checkouts.command().to_vec());
         let raw = self.session.work().join("recording");
         let request = request_for(Request::new(&target, &raw, chosen.resource), timing);
         let recorded = self.run_recorder(&chosen.recorder, &request)?;

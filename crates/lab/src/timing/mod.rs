@@ -12,6 +12,7 @@
 //! - A side's **warm-up** is its first run, which no verdict is drawn from.
 
 mod counter;
+mod focus;
 mod glance;
 mod instructions;
 mod result;

@@ -3,11 +3,11 @@
 //! The sides are the two builds that are compared, `before` and `after`. A round runs each once.
 //! The lead is the metric that the report will lead with, and by which the cause will be sought.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use hotdiff_delta::LOOKS;
 use hotdiff_engine::USUAL_THRESHOLD;
-use hotdiff_schema::{Pair, Side, Step, Timed, Timing, Verdict};
+use hotdiff_schema::{Note, Pair, Side, Step, Timed, Timing, Verdict};
 
 use super::rotated;
 use crate::lab::Lab;
@@ -16,6 +16,8 @@ use crate::{Error, metrics};
 
 /// By this many rounds the clock has shown any large change. One that is still open is small.
 const ROUNDS_TO_SEE_LARGE_CHANGE: usize = 12;
+/// Users are told in advance of a timing that cannot take less than this.
+const LONG_WAIT: Duration = Duration::from_secs(60);
 
 impl Lab<'_> {
     /// Times the two sides in rounds, until every metric has passed or one has regressed, or until
@@ -23,6 +25,12 @@ impl Lab<'_> {
     /// instructions are counted too. The verdict allows for any signs that the sides ran the same
     /// code, which would let every slowdown pass.
     pub fn time_sides(&mut self) -> Result<Timing, Error> {
+        let round = self.warm_ups.before.usage.wall + self.warm_ups.after.usage.wall;
+        let shortest = round * LOOKS[0] as u32;
+        if shortest >= LONG_WAIT {
+            self.note(Note::SlowCommand { timing: shortest });
+        }
+
         let started = Instant::now();
         let mut runs = Pair::<Vec<Usage>>::default();
         let mut counted = None;
@@ -119,8 +127,6 @@ fn is_clear(timing: &Timing, threshold: f64) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use hotdiff_delta::compare_counts;
     use hotdiff_schema::Unit;
 

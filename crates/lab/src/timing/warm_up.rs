@@ -103,7 +103,7 @@ impl Lab<'_> {
             self.warm_ups[side].build = build;
             self.note(Note::SideBuilt {
                 side,
-                build,
+                build: self.checkouts.recipe.build.is_some().then_some(build),
                 run: self.warm_ups[side].usage.wall,
             });
         }

@@ -48,8 +48,12 @@ pub fn plan(plan: &PlanOutline<'_>) -> Vec<String> {
     );
     lines.extend(recipe.load.iter().map(|load| format!("  load    {load}")));
 
+    let builds = match recipe.build {
+        Some(_) => "two clean builds, and ",
+        None => "",
+    };
     lines.push(format!(
-        "That takes two clean builds, and {} to {} timed runs of each for up to about {} s.",
+        "That takes {builds}{} to {} timed runs of each for up to about {} s.",
         plan.rounds.start(),
         plan.rounds.end(),
         plan.budget.as_secs()
@@ -96,13 +100,15 @@ pub fn step(step: Step<'_>) -> String {
 pub fn note(note: Note<'_>) -> String {
     match note {
         Note::SideBuilt { side, build, run } => {
-            format!(
-                "The {} side builds in {}, and runs in {}.",
-                side.name(),
-                time(build),
-                time(run)
-            )
+            let builds = build.map(|build| format!("builds in {}, and ", time(build)));
+            let builds = builds.unwrap_or_default();
+            format!("The {} side {builds}runs in {}.", side.name(), time(run))
         }
+        Note::SlowCommand { timing } => format!(
+            "Timing will take at least {} s. A shorter command, such as one test or one benchmark, gets an answer sooner.",
+            timing.as_secs()
+        ),
+        Note::Focusing { benchmark } => format!("From here on, only {benchmark} is run."),
         Note::UsingBuild(build) => {
             format!("The command needs a build, so each side is built with `{build}`.")
         }
