@@ -48,7 +48,7 @@ fn parts(report: &Report, is_page: bool) -> Vec<Block> {
     let mut blocks = vec![Block::Heading("Delta".to_owned())];
     blocks.extend(report.experiment.iter().flat_map(experiment::timing));
     if has_profiles {
-        blocks.extend(delta(&report.delta));
+        blocks.extend(delta(&report.delta, report.experiment.is_some()));
         blocks.extend(
             report
                 .tree
@@ -142,7 +142,9 @@ fn runs(report: &Report) -> Vec<Figure> {
     plots.collect()
 }
 
-fn delta(totals: &Totals) -> Vec<Block> {
+/// Says how the profiles' total changed, and where. After the figures of timed runs, it says that
+/// this one has another source.
+fn delta(totals: &Totals, follows_timing: bool) -> Vec<Block> {
     let Totals {
         metric,
         unit,
@@ -177,8 +179,13 @@ fn delta(totals: &Totals) -> Vec<Block> {
                 Mode::PerOperation => "operation",
                 Mode::Total | Mode::Share => "run",
             };
+            let source = if follows_timing {
+                "In the profiles, "
+            } else {
+                ""
+            };
             format!(
-                "{metric} per {per} went from {} to {}{change}{interval}.",
+                "{source}{metric} per {per} went from {} to {}{change}{interval}.",
                 amount(*before, *unit),
                 amount(*after, *unit)
             )
