@@ -90,8 +90,7 @@ class CrossEncoder:
     def logits(self, question: Question) -> Any:  # noqa: ANN401
         grew = [question.what_grew] * len(question.changes)
         pairs = self.tokenizer(grew, question.changes, padding=True, truncation=True, max_length=160, return_tensors="pt")
-        with torch.autocast("cpu", torch.bfloat16):
-            return self.model(**pairs).logits[:, 0].float()
+        return self.model(**pairs).logits[:, 0]
 
     def votes(self, question: Question) -> Numbers:
         return np.array(self.logits(question).tolist())
@@ -109,7 +108,8 @@ def cross_encoder_votes(training: list[Question], held_out: list[Question]) -> l
 def large_model_votes(questions: list[Question]) -> list[Numbers]:
     """Asks which change is the cause, and takes the odds of each letter. The changes are shuffled, to hide the evidence's order."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(LARGE)
-    model = transformers.AutoModelForCausalLM.from_pretrained(LARGE, dtype=torch.bfloat16)
+    # This takes 13 GB. A shorter type would halve that, but most processors run it many times as slowly.
+    model = transformers.AutoModelForCausalLM.from_pretrained(LARGE, dtype=torch.float32)
     letters = [tokenizer.encode(f" {letter}", add_special_tokens=False)[0] for letter in LETTERS]
 
     all_votes = []
