@@ -153,7 +153,8 @@ def long_function(hunks: int) -> str:
                 commit(name)
         for side, slow in zip(SIDES, (20, 20 * hunks), strict=True):
             lines = (f"dispatch (main.rs:{3 * at + 2}) {slow if at == 7 else 20}\n" for at in range(hunks))
-            (WORK / name / side).write_text("".join(lines))
+            # Without a function that stays as it was, the growth would look like a slower machine.
+            (WORK / name / side).write_text("".join(lines) + f"idle {20 * hunks}\n")
 
     return make(f"function-{hunks}", write)
 

@@ -30,8 +30,9 @@ def shell(line: str, folder: Path = WORK) -> str:
 
 
 def once(line: str, patience: float) -> Timing:
-    # A child of this process would start with this process's own peak.
-    command = ["time", "-q", "-f", "%M", "-o", "peak", "bash", "-eo", "pipefail", "-c", line]
+    # A child of this process would start with this process's own peak. perf takes the signal to stop for a normal end, so
+    # without the trap the shell would go on with its next command.
+    command = ["time", "-q", "-f", "%M", "-o", "peak", "bash", "-eo", "pipefail", "-c", f"trap exit INT; {line}"]
     with (WORK / "messages").open("w") as messages:
         started = time.perf_counter()
         process = subprocess.Popen(command, cwd=WORK, stdout=subprocess.DEVNULL, stderr=messages, start_new_session=True)
