@@ -139,6 +139,20 @@ fn speedscope_events_become_stacks() {
 }
 
 #[test]
+fn speedscope_lines_ran_if_a_python_module_is_past_its_first() {
+    let file = |module_line: u32| {
+        format!(
+            r#"{{"shared": {{"frames": [
+                {{"name": "<module>", "file": "a.py", "line": {module_line}}},
+                {{"name": "f", "file": "b.py", "line": 7}}]}},
+              "profiles": [{{"type": "sampled", "unit": "none", "samples": [[0, 1]], "weights": [1]}}]}}"#
+        )
+    };
+    assert!(stacks(&file(4)).ends_with(";f@b.py:7 1"));
+    assert!(stacks(&file(1)).ends_with(";f@b.py 1"));
+}
+
+#[test]
 fn v8_samples_last_until_the_next_and_idling_is_waiting() {
     let text = r#"{"startTime": 0, "endTime": 9, "samples": [2, 2, 3, 3], "timeDeltas": [500, 1, 1, 1], "nodes": [
         {"id": 1, "callFrame": {"functionName": "(root)"}, "children": [2, 3]},

@@ -193,8 +193,15 @@ fn add_frames(places: &[Place], tree: &mut CallTree) -> Vec<FrameId> {
 /// Tells whether the frames' lines are those that ran, and not the first of each function.
 ///
 /// The format does not say, but a function that comes with two lines gives it away. A name like
-/// `(anonymous)` proves nothing, because many functions share it.
+/// `(anonymous)` proves nothing, because many functions share it. A Python module begins at line 1,
+/// so any later line of one gives it away too.
 fn has_running_lines(places: &[Place]) -> bool {
+    let is_inside_module =
+        |place: &Place| place.name.as_deref() == Some("<module>") && place.line > Some(1.0);
+    if places.iter().any(is_inside_module) {
+        return true;
+    }
+
     let is_named = |place: &&Place| {
         place
             .name
