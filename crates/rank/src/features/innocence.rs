@@ -21,7 +21,14 @@ pub(super) fn unattributed(findings: &Findings<'_>) -> f64 {
 
 /// Returns 1 if no time moved between functions or between the lines of any one function, and
 /// falls to 0 as more did. A change slows one place, while more input makes everything grow alike.
+///
+/// With the same input, even growth still hints at a change elsewhere, such as a setting. If the
+/// diff has no other change either, it says nothing.
 pub(super) fn grew_alike(findings: &Findings<'_>) -> f64 {
+    if findings.case.has_same_input && findings.case.changes.changes.len() == 1 {
+        return 0.0;
+    }
+
     let total = findings.case.delta.totals().after;
     let functions = findings.attribution.functions.values();
     // `moved` is a share of one function's time, so it is scaled to the whole program's.
@@ -34,7 +41,26 @@ pub(super) fn grew_alike(findings: &Findings<'_>) -> f64 {
 
 #[cfg(test)]
 mod tests {
+    use crate::Case;
+    use crate::findings::Findings;
     use crate::fixture::Fixture;
+
+    #[test]
+    fn even_growth_does_not_excuse_the_only_change_of_an_experiment() {
+        let old = "def f():\n a(1)\ndef g():\n b(1)\n";
+        let alike = |new: &str, has_same_input| {
+            let fixture = Fixture::new(old, new, "f:2 500", "f:2 2500");
+            super::grew_alike(&Findings::gather(Case {
+                has_same_input,
+                ..fixture.case()
+            }))
+        };
+        let (one_change, two_changes) = (old.replace("a(1)", "a(5)"), old.replace('1', "5"));
+
+        assert_eq!(alike(&one_change, true), 0.0);
+        assert_eq!(alike(&one_change, false), 1.0);
+        assert_eq!(alike(&two_changes, true), 1.0);
+    }
 
     #[test]
     fn time_that_moves_between_lines_speaks_against_innocence() {
