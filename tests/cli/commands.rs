@@ -201,6 +201,20 @@ fn an_untracked_script_runs_on_both_sides_and_is_no_change() {
 }
 
 #[test]
+fn a_short_python_run_is_recorded_more_often() {
+    // It goes by the clock, so that it is as short on every processor.
+    let work = "from time import process_time as now\n\
+                def spin(start):\n    while now() < start + 0.07 * FACTOR: pass\n\
+                spin(now())\n";
+    let (_turn, scratch) = (quiet(), slowed(&[("work.py", work)]));
+    let report = run(&scratch, "-- python3 work.py");
+
+    assert_blames(&report, "work.py", 3);
+    let recordings = report["experiment"]["profiles"][1].as_array().unwrap();
+    assert!(recordings.len() > 3, "{recordings:?}");
+}
+
+#[test]
 fn python_is_recorded_however_late_and_often_a_script_starts_it() {
     let work = (
         "work.py",

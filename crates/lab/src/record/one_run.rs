@@ -29,6 +29,8 @@ const HIGHEST_RATE: f64 = 2999.0;
 
 /// Why a run gave no profile.
 pub(super) enum Setback {
+    /// The recorder took no sample of it.
+    NoSamples,
     /// It would mislead, for this reason.
     Misleading(Box<Warning>),
     Failed(Error),
@@ -164,7 +166,7 @@ fn read_fresh(recorder: &Recorder, request: &Request<'_>) -> Result<Run, Setback
                 cause: ReadError::NoSamples(_),
                 ..
             },
-        ) => Err(Setback::from(Warning::NoSamples)),
+        ) => Err(Setback::NoSamples),
         Err(other) => Err(Setback::Failed(other.into())),
     }
 }

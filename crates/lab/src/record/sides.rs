@@ -5,6 +5,7 @@
 //! third build, with some changes reverted.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use hotdiff_engine::Run;
 use hotdiff_profile::{Profile, Weight};
@@ -20,6 +21,12 @@ use crate::timing::LARGE_REGRESSION;
 /// Three recordings a side are the fewest that show how much they differ among themselves. Counts
 /// of instructions hardly differ, so of those one will do.
 const RECORDINGS: usize = 3;
+/// A short workload is recorded again until its after side has this many samples. A line with a
+/// tenth of them is then known to about a fifth.
+const FEWEST_SAMPLES: f64 = 300.0;
+/// That ends at this many recordings a side, or once recording has taken this long.
+const MOST_RECORDINGS: usize = 12;
+const TIME_FOR_MORE_SAMPLES: Duration = Duration::from_secs(15);
 /// With this many samples a side, a line that holds a tenth of a large regression stands out by
 /// about five standard errors.
 const ENOUGH_SAMPLES: f64 = 600.0;
@@ -43,7 +50,7 @@ pub(crate) enum Recordings {
 impl Lab<'_> {
     /// Records each side several times, in turns, so that a drifting machine affects both alike.
     /// Both must be built and timed. All recordings are given up if the workload fails in one, or
-    /// if one has no samples.
+    /// if a side has no samples in any.
     pub fn record_sides(&mut self, timing: &Timing) -> Result<Recordings, Error> {
         // An after side that was stopped at its time limit would not finish under a recorder
         // either.
@@ -104,13 +111,19 @@ impl Lab<'_> {
 
     /// Records both sides with one recorder, until more recordings would tell nothing new.
     fn record_each(&mut self, chosen: &Chosen, timing: &Timing) -> Result<Recordings, Error> {
-        let count = if chosen.resource == Resource::Instructions {
+        let usual = if chosen.resource == Resource::Instructions {
             1
         } else {
             RECORDINGS
         };
+        let started = Instant::now();
         let mut runs = Pair::<Vec<Run>>::default();
-        for number in 1..=count {
+        for number in 1..=MOST_RECORDINGS {
+            let count = if number <= usual {
+                usual
+            } else {
+                MOST_RECORDINGS
+            };
             for side in Side::BOTH {
                 self.step(Step::Recording {
                     side,
@@ -118,14 +131,26 @@ impl Lab<'_> {
                     count,
                 });
                 match self.record_once(chosen, Slot::Side(side), timing) {
-                    Ok(run) => runs[side].push(self.keep(run, side, number)?),
+                    Ok(run) => {
+                        let kept = self.keep(run, side, runs[side].len() + 1)?;
+                        runs[side].push(kept);
+                    }
+                    // A short run can end before the recorder has taken its first sample.
+                    Err(Setback::NoSamples) => {}
                     Err(Setback::Misleading(warning)) => return Ok(Recordings::Unusable(*warning)),
                     Err(Setback::Failed(cause)) => return Err(cause),
                 }
             }
-            if show_large_regression(&runs, timing) {
+
+            let wants_more = needs_more_samples(&runs, chosen.resource, timing)
+                && started.elapsed() < TIME_FOR_MORE_SAMPLES;
+            if show_large_regression(&runs, timing) || (number >= usual && !wants_more) {
                 break;
             }
+        }
+
+        if runs.iter().any(Vec::is_empty) {
+            return Ok(Recordings::Unusable(Warning::NoSamples));
         }
         Ok(Recordings::Made {
             runs,
@@ -190,17 +215,31 @@ impl Lab<'_> {
 /// Tells whether the recordings so far are enough to locate a large regression: they have many
 /// samples, and they grew as the timed runs did, so none of them was disturbed.
 fn show_large_regression(runs: &Pair<Vec<Run>>, timing: &Timing) -> bool {
-    let weights = runs.map(|runs| {
-        let mut sum = Weight::default();
-        runs.iter().for_each(|run| sum += run.weight());
-        sum
-    });
+    let weights = runs.map(|runs| total_weight(runs));
     let change = timing.lead().change;
     let recorded_over_timed = weights.after.value / weights.before.value / (1.0 + change);
 
     change >= LARGE_REGRESSION
+        && runs.before.len() == runs.after.len()
         && weights
             .iter()
             .all(|weight| weight.samples >= ENOUGH_SAMPLES)
         && (1.0 / AGREEMENT..AGREEMENT).contains(&recorded_over_timed)
+}
+
+/// Tells whether a regression of time has too few samples to be located, or a side has too few
+/// recordings with any. Memory and instructions would only give the same samples again.
+fn needs_more_samples(runs: &Pair<Vec<Run>>, resource: Resource, timing: &Timing) -> bool {
+    let is_sparse = total_weight(&runs.after).samples < FEWEST_SAMPLES
+        || runs.iter().any(|runs| runs.len() < RECORDINGS);
+    is_sparse
+        && timing.lead().has_regressed()
+        && matches!(resource, Resource::Cpu | Resource::Waiting)
+}
+
+/// Adds up the costs and the samples of some recordings.
+fn total_weight(runs: &[Run]) -> Weight {
+    let mut sum = Weight::default();
+    runs.iter().for_each(|run| sum += run.weight());
+    sum
 }

@@ -46,7 +46,8 @@ const LAUNCHER_NAME: &str = "hotdiff_launcher.py";
 const LAUNCH: &str =
     r#"python3 -I -S -c '' 2>/dev/null || exec "$@"; exec python3 -I -S "$0" "$@""#;
 
-/// Makes the command line. It keeps py-spy's own rate, because each sample pauses the program.
+/// Makes the command line. It keeps py-spy's own rate, because each sample pauses the program. With
+/// many threads, even three times that rate makes it ten times as slow.
 fn command(request: &Request<'_>) -> Command {
     if request.resource == Resource::Memory {
         return with_memory_hook(request);

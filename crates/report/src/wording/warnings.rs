@@ -116,7 +116,7 @@ fn warning(warning: &Warning) -> String {
             side.name(),
             last_lines.join(" | ")
         ),
-        Warning::NoSamples => "a recording has no samples, so only timings are compared; use a \
+        Warning::NoSamples => "a side has no samples, so only timings are compared; use a \
              longer workload"
             .to_owned(),
         Warning::OtherInput => "the sides read data files that differ, and their results differ \
