@@ -220,7 +220,9 @@ fn the_history_is_followed_into_a_merged_branch() {
 
 #[test]
 fn a_revert_that_saves_time_elsewhere_is_no_cure() {
-    let before = "#define WORK(n) for (volatile unsigned i = 0; i < (n) * 5000000u; i++)\n\
+    // The loop stays in registers. One that counts in memory can be twice as slow in one build as in
+    // the next, and a revert would then really recover only a part.
+    let before = "#define WORK(n) for (register unsigned i = 0, x = 3; i < (n) * 8000000u; i++) x *= x\n\
                   void draw(void) { WORK(26); }\n\
                   void list(void) { WORK(2); }\n\
                   void page(void) { }\n\
