@@ -217,7 +217,7 @@ impl Line {
         !self.code.trim().is_empty()
     }
 
-    /// Lists the line's identifiers and keywords, and the name that it imports without saying so.
+    /// Lists the line's identifiers and keywords. A Go import also gives its package's name.
     pub(crate) fn words(&self) -> impl Iterator<Item = &str> {
         let package = self.package_imported_by_path().unwrap_or_default();
         tokens::words(&self.code).chain(tokens::words(package))
