@@ -120,7 +120,7 @@ impl Lab<'_> {
             None => self.time_sides()?,
         };
         let reads_standard_input = self.checkouts.input.was_read();
-        self.focus_on_lead(&timing)?;
+        self.focus_on_lead(&timing);
 
         let missing = self.checkouts.missing_submodules.iter().cloned();
         let mut warnings: Vec<_> = missing

@@ -3,43 +3,50 @@
 //! The verdict needs every benchmark, but the search for the cause goes by only one. A suite can
 //! take a minute where that one takes a second, and each recording and revert runs it again.
 
+use std::mem::take;
+
 use hotdiff_schema::{Note, Pair, Side, Timing};
 
-use crate::checkouts::Slot;
+use crate::harnesses;
 use crate::lab::Lab;
-use crate::{Error, harnesses, workload};
+use crate::process::Usage;
 
 impl Lab<'_> {
     /// Makes all later runs leave out every benchmark but the one that `timing` leads with. Nothing
     /// changes if the command cannot be told to, or if that benchmark does not run by itself.
-    pub fn focus_on_lead(&mut self, timing: &Timing) -> Result<(), Error> {
+    pub fn focus_on_lead(&mut self, timing: &Timing) {
         let is_suite = self.warm_ups.after.usage.benchmarks.len() > 1;
         let lead = timing.lead_key().strip_prefix(Timing::BENCHMARK);
         let Some(benchmark) = lead.filter(|_| is_suite && self.checkouts.focused.is_none()) else {
-            return Ok(());
+            return;
         };
 
         self.checkouts.focused = harnesses::only_benchmark(self.checkouts.command(), benchmark);
-        if self.checkouts.focused.is_none() || !self.runs_benchmark(benchmark) {
-            self.checkouts.focused = None;
-            return Ok(());
+        if self.checkouts.focused.is_none() {
+            return;
         }
-        self.note(Note::Focusing { benchmark });
 
         // What the sides printed and how long they took was of the whole suite.
-        self.runs = Pair::default();
-        self.expected = Pair::default();
-        for side in Side::BOTH {
-            self.warm_ups[side].usage = self.time_side(side)?;
-        }
-        Ok(())
+        let of_suite = (take(&mut self.runs), take(&mut self.expected));
+        let Some(usages) = self.time_benchmark(benchmark) else {
+            self.checkouts.focused = None;
+            (self.runs, self.expected) = of_suite;
+            return;
+        };
+        self.warm_ups.before.usage = usages.before;
+        self.warm_ups.after.usage = usages.after;
+        self.note(Note::Focusing { benchmark });
     }
 
-    /// Tells whether the command succeeds on both sides, and reports this benchmark.
-    fn runs_benchmark(&mut self, benchmark: &str) -> bool {
-        Side::BOTH.into_iter().all(|side| {
-            let run = self.run_in(Slot::Side(side), workload::command(&self.checkouts));
-            run.is_ok_and(|run| run.usage.benchmarks.contains_key(benchmark))
+    /// Runs each side once. Gives `None` unless both succeed, and report this benchmark.
+    fn time_benchmark(&mut self, benchmark: &str) -> Option<Pair<Usage>> {
+        let mut time = |side| {
+            let usage = self.time_side(side).ok()?;
+            usage.benchmarks.contains_key(benchmark).then_some(usage)
+        };
+        Some(Pair {
+            before: time(Side::Before)?,
+            after: time(Side::After)?,
         })
     }
 }

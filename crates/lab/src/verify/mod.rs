@@ -75,7 +75,7 @@ impl Lab<'_> {
             }
         };
 
-        self.focus_on_lead(&timing)?;
+        self.focus_on_lead(&timing);
         self.start_the_clock();
         let found = self.find_cause(Subject {
             analysis,
