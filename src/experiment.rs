@@ -198,7 +198,7 @@ fn carry_out(plan: &Plan, flags: &LabFlags, job: Job<'_>) -> Result<Option<Repor
         Job::Verify { report, .. } => hotdiff_lab::verify(report, plan, ranker, listener),
     });
     if let Err(cause) = &outcome {
-        for line in cause.last_lines() {
+        for line in cause.telling_lines() {
             output::note(&format!("  | {line}"));
         }
     }

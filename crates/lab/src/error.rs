@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use hotdiff_schema::Stop;
 
 use crate::checkouts::Slot;
-use crate::process::Failure;
+use crate::process::{Failure, last_lines};
 use crate::recorders::{Obstacle, listed};
 
-/// An error shows this many of the last lines that a failed command printed.
+/// An error shows this many of the lines that a failed command printed.
 const LINES_SHOWN: usize = 15;
 
 /// A failure of an experiment. Each message has the cause and the next step.
@@ -140,14 +140,22 @@ pub enum InputFault {
 }
 
 impl Error {
-    /// Returns the end of what a failed command printed, which usually says why it failed.
-    pub fn last_lines(&self) -> Vec<&str> {
-        match self {
-            Self::Failed { failure, .. } => {
-                crate::process::last_lines(&failure.output, LINES_SHOWN)
-            }
-            _ => Vec::new(),
-        }
+    /// Returns the lines of a failed command's output that are likeliest to say why it failed.
+    /// Those are the last, unless a build printed an error before them: compilers go on with
+    /// warnings, and with errors that follow from the first.
+    pub fn telling_lines(&self) -> Vec<&str> {
+        let Self::Failed { task, failure, .. } = self else {
+            return Vec::new();
+        };
+        let mut lines = last_lines(&failure.output, usize::MAX);
+
+        let start_of_last = lines.len().saturating_sub(LINES_SHOWN);
+        let first_error = lines[..start_of_last]
+            .iter()
+            .position(|line| *task == Task::Build && is_compiler_error(line));
+        lines.drain(..first_error.unwrap_or(start_of_last));
+        lines.truncate(LINES_SHOWN);
+        lines
     }
 
     /// Adds which checkout a command failed in. Other errors stay as they are.
@@ -201,4 +209,30 @@ impl Task {
 fn of_side(slot: Option<Slot>) -> String {
     slot.map(|slot| format!(" of the {} side", slot.name()))
         .unwrap_or_default()
+}
+
+/// Tells whether a line begins an error as rustc, gcc, clang and javac write it.
+fn is_compiler_error(line: &str) -> bool {
+    line.starts_with("error") || line.contains(": error: ") || line.contains(": fatal error: ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::process::Ending;
+
+    #[test]
+    fn warnings_after_a_builds_error_do_not_hide_it() {
+        let first_shown = |task: Task| {
+            let output = "compiling\na.c:3: error: no such name\n".to_owned();
+            let error = task.failed(Failure {
+                output: output + &"warning: unused\n".repeat(LINES_SHOWN),
+                ..Failure::new(Ending::Lost(std::io::ErrorKind::Other))
+            });
+            error.telling_lines()[0].to_owned()
+        };
+
+        assert_eq!(first_shown(Task::Build), "a.c:3: error: no such name");
+        assert_eq!(first_shown(Task::Workload), "warning: unused");
+    }
 }
