@@ -10,6 +10,8 @@ mod focus;
 mod frames;
 mod reaches;
 
+use std::collections::HashSet;
+
 use hotdiff_change::{Change, ChangeSet, Line, Part};
 use hotdiff_schema::{Confidence, Evidence, Explanation, Location, Pair, QuotedLine, Side};
 
@@ -184,14 +186,14 @@ fn has_run(candidate: &Candidate<'_>, part: &Part) -> bool {
     candidate.findings.attribution.function(owner).inclusive != Pair::default()
 }
 
-/// Returns where each part is on the after side, without repeating a place twice in a row.
+/// Returns where each part is on the after side, without repeating a place. Several helpers that
+/// were deleted together all have the same one.
 fn locations<'a>(changes: &ChangeSet, parts: impl IntoIterator<Item = &'a Part>) -> Vec<Location> {
-    let mut locations: Vec<_> = parts
-        .into_iter()
-        .map(|part| location(changes, part))
-        .collect();
-    locations.dedup();
-    locations
+    let mut seen = HashSet::new();
+    let places = parts.into_iter().map(|part| location(changes, part));
+    places
+        .filter(|place| seen.insert((place.file.clone(), place.lines)))
+        .collect()
 }
 
 /// Collects the figures that a suspect was ranked by, so that a reader can check the ranking.
@@ -246,5 +248,25 @@ fn quoted_line(mark: char, line: &Line) -> QuotedLine {
         mark,
         line: line.number,
         text: line.text.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hotdiff_change::FileDiff;
+
+    use super::*;
+
+    #[test]
+    fn a_place_is_listed_once() {
+        let source = |value| format!("def f():\n  a({value})\ndef g():\n  b({value})\n");
+        let diff = ChangeSet::new(vec![FileDiff::new(
+            ("a.py", &source(1)),
+            ("a.py", &source(2)),
+        )]);
+        let parts = [0, 1, 0].map(|position| &diff.changes[position].parts[0]);
+
+        let lines: Vec<_> = locations(&diff, parts).iter().map(|it| it.lines).collect();
+        assert_eq!(lines, [[2, 2], [4, 4]]);
     }
 }
