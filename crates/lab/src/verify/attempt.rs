@@ -105,7 +105,10 @@ impl Attempt {
         // It must not have taken companions by a wider rule than `method` allows.
         let is_narrow_enough =
             self.verified.with.is_empty() || self.method.widening <= method.widening;
+        // Restoring files and patching them can give different trees.
+        let restores_files = |method: Method| method.widening == Widening::WholeFiles;
         self.asked == asked
+            && restores_files(self.method) == restores_files(method)
             && self.method.direction == method.direction
             && is_close_enough
             && is_narrow_enough
@@ -472,6 +475,24 @@ mod tests {
             [true, false].map(outcome),
             [Outcome::Confirmed, Outcome::ChangesResult]
         );
+    }
+
+    #[test]
+    fn a_file_that_cannot_be_restored_alone_may_still_be_widened() {
+        let method = |widening| Method {
+            direction: Direction::Backwards,
+            widening,
+            purpose: Purpose::Report,
+        };
+        let failed = Attempt {
+            sides: Pair::default(),
+            asked: vec!["a".to_owned()],
+            method: method(Widening::WholeFiles),
+            verified: Verified::unmeasured(Outcome::DoesNotBuild),
+        };
+
+        assert!(failed.answers(&failed.asked, method(Widening::WholeFiles)));
+        assert!(!failed.answers(&failed.asked, method(Widening::ByChanges)));
     }
 
     #[test]

@@ -11,6 +11,7 @@
 //! - An attempt either only **steers** the search, or is timed more closely **for the report**.
 
 mod halves;
+mod shrink;
 mod single;
 mod split;
 
@@ -96,6 +97,7 @@ pub(super) fn search(
         return (search.proof, Ok(()));
     }
     search.proof.guilty_set = search.smallest_confirmed_set();
+    search.restate_narrowed_suspects();
     (search.proof, outcome)
 }
 
@@ -113,7 +115,7 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     /// Tries the best suspects one at a time, and then, in a whole search, looks for further causes
     /// by halves. If that closes the gap, each cause is split down to its guilty places. If a whole
-    /// search leaves it open, the smallest guilty set is measured for the report instead.
+    /// search leaves it open, the smallest guilty set is measured and trimmed instead.
     fn run(&mut self) -> Result<(), Error> {
         let is_whole = self.depth == Depth::Whole;
         let most_suspects = if is_whole {
@@ -126,6 +128,9 @@ impl<'a> Search<'a> {
                 break;
             };
             self.try_alone(suspect)?;
+            if is_whole && !self.is_closed() {
+                self.drop_needless_files()?;
+            }
         }
 
         for _ in 0..MOST_HALVINGS {
@@ -141,7 +146,8 @@ impl<'a> Search<'a> {
         if self.is_closed() {
             self.split_causes()
         } else if is_whole {
-            self.measure_smallest_guilty_set()
+            self.measure_smallest_guilty_set()?;
+            self.drop_needless_files()
         } else {
             Ok(())
         }

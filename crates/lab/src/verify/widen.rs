@@ -28,6 +28,9 @@ pub(crate) enum Widening {
     ByChanges,
     /// Single changes may be added, and then whole files.
     ByFiles,
+    /// The files of its changes are restored whole from the start, and nothing more is added. It
+    /// must have all the changes of those files.
+    WholeFiles,
 }
 
 /// Some changes, and the companions that have been added to make their revert build.
@@ -55,12 +58,15 @@ struct Complaints<'a> {
 impl<'a> Revert<'a> {
     /// Starts with just the changes that are asked for.
     pub fn new(diff: &'a ChangeSet, changes: &[&'a Change], widening: Widening) -> Self {
-        let asked = changes.len();
+        let files = match widening {
+            Widening::WholeFiles => files_of(changes),
+            _ => BTreeSet::new(),
+        };
         Self {
             diff,
             changes: changes.to_vec(),
-            asked,
-            files: BTreeSet::new(),
+            asked: changes.len(),
+            files,
             widening,
             guesses: 0,
         }
@@ -100,7 +106,7 @@ impl<'a> Revert<'a> {
     /// not once the guesses are used up.
     pub fn widen(&mut self, output: &str) -> bool {
         self.guesses += 1;
-        if self.widening == Widening::Never || self.guesses > MOST_GUESSES {
+        if !self.may_grow() || self.guesses > MOST_GUESSES {
             return false;
         }
 
@@ -135,7 +141,7 @@ impl<'a> Revert<'a> {
         let function = self.changes[0]
             .new
             .filter(|_| self.changes[0].kind == ChangeKind::Function);
-        if function.is_none() || self.asked > 1 || self.widening == Widening::Never {
+        if function.is_none() || self.asked > 1 || !self.may_grow() {
             return false;
         }
 
@@ -145,6 +151,10 @@ impl<'a> Revert<'a> {
             .collect();
         self.changes.extend(&beside);
         !beside.is_empty()
+    }
+
+    fn may_grow(&self) -> bool {
+        matches!(self.widening, Widening::ByChanges | Widening::ByFiles)
     }
 
     /// Chooses more files to restore whole, by the first of these rules that gives a new one: the
@@ -158,10 +168,7 @@ impl<'a> Revert<'a> {
 
         // Complaints about a mix of both sides within one file say little, so the changes' own
         // files come first.
-        let own = self.changes[..self.asked]
-            .iter()
-            .map(|change| file_of(change))
-            .collect();
+        let own = files_of(&self.changes[..self.asked]);
         let named_modules = all().filter(|position| {
             let module = base_name(path(position))
                 .split('.')
@@ -279,8 +286,13 @@ impl<'a> Complaints<'a> {
 }
 
 /// Returns the position in the diff of the file that a change starts in.
-fn file_of(change: &Change) -> usize {
+pub(super) fn file_of(change: &Change) -> usize {
     change.parts[0].new.file
+}
+
+/// Returns the positions in the diff of the files that some changes start in.
+pub(super) fn files_of(changes: &[&Change]) -> BTreeSet<usize> {
+    changes.iter().map(|change| file_of(change)).collect()
 }
 
 /// Finds the identifiers that an error message refers to, without their qualifiers. Most compilers
@@ -338,6 +350,15 @@ mod tests {
 
         assert!(revert.widen_to_function());
         assert_eq!((revert.changes.len(), diff.changes.len()), (2, 3));
+    }
+
+    #[test]
+    fn a_revert_of_whole_files_takes_no_others() {
+        let diff = diff();
+        let mut revert = Revert::new(&diff, &[&diff.changes[2]], Widening::WholeFiles);
+
+        assert_eq!(revert.whole_files(), ["math.c", "math.c"]);
+        assert!(!revert.widen("main.c:2: error: too few arguments to ‘scale’"));
     }
 
     #[test]

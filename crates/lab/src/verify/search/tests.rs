@@ -24,6 +24,8 @@ struct Simulation {
     needed: Vec<usize>,
     /// These changes are known not to have run.
     idle: Vec<usize>,
+    /// Whether each function is in a file of its own.
+    has_many_files: bool,
     /// The search is interrupted after this many attempts.
     patience: Option<usize>,
     attempts: Vec<Attempt>,
@@ -96,15 +98,21 @@ impl Reverter for Simulation {
 impl Simulation {
     fn searched(&mut self) -> Proof {
         // The two places of a function are one change, because one sets what the other uses.
-        let source = |first: &str, used: &str| -> String {
+        let source = |numbers: &[usize], first: &str, used: &str| -> String {
             let function =
                 |number| format!("def f{number}(a):\n  {first}\n  log(a)\n  return {used}\n\n");
-            (0..FUNCTIONS).map(function).collect()
+            numbers.iter().map(function).collect()
         };
-        self.diff = ChangeSet::new(vec![FileDiff::new(
-            ("a.py", &source("a.sort()", "a")),
-            ("a.py", &source("copied = list(a)", "copied")),
-        )]);
+        let numbers: Vec<_> = (0..FUNCTIONS).collect();
+        let per_file = if self.has_many_files { 1 } else { FUNCTIONS };
+        let files = numbers.chunks(per_file).map(|numbers| {
+            let path = format!("f{}.py", numbers[0]);
+            FileDiff::new(
+                (&path, &source(numbers, "a.sort()", "a")),
+                (&path, &source(numbers, "copied = list(a)", "copied")),
+            )
+        });
+        self.diff = ChangeSet::new(files.collect());
 
         let (proof, outcome) = search(&self.diff.clone(), self, Depth::Whole);
         assert!(outcome.is_ok() || self.patience.is_some());
@@ -261,6 +269,22 @@ fn changes_that_build_only_together_are_named_as_a_set() {
     assert_eq!(
         program.positions(proof.guilty_set.unwrap().ids.iter()),
         [4, 5]
+    );
+}
+
+#[test]
+fn a_set_that_cannot_be_halved_loses_the_files_that_it_does_not_need() {
+    let mut program = Simulation {
+        causes: vec![(6, 1.0)],
+        inseparable: vec![1, 6],
+        has_many_files: true,
+        ..Default::default()
+    };
+    let proof = program.searched();
+
+    assert_eq!(
+        program.positions(proof.guilty_set.unwrap().ids.iter()),
+        [1, 6]
     );
 }
 

@@ -1,0 +1,95 @@
+//! Takes the files that it does not need out of a guilty set.
+//!
+//! A set of changes is guilty if its revert takes away most of the slowdown. A revert that does not
+//! build is widened by guesses, and when it builds at last, most of those were needless. Halving
+//! the set seldom removes them, because the few files that need each other lie in both halves.
+//! Leaving files out does, as in delta debugging (Zeller and Hildebrandt, 2002).
+
+use hotdiff_change::Change;
+use hotdiff_schema::{Note, Outcome, Verified};
+
+use super::Search;
+use crate::Error;
+use crate::verify::attempt::{Direction, Method, Purpose};
+use crate::verify::widen::{Widening, file_of, files_of};
+
+impl<'a> Search<'a> {
+    /// Leaves groups of files out of the smallest guilty set, for as long as the rest is still
+    /// guilty. A group that cannot be left out is split in two, down to single files. What is
+    /// left is measured for the report, and the search finds it among the reverter's attempts.
+    ///
+    /// If most files are needed, that takes two builds for each. So it gets only half of the time
+    /// that is left.
+    pub(super) fn drop_needless_files(&mut self) -> Result<(), Error> {
+        let mut guilty = match self.guilty_attempts().first() {
+            Some(attempt) => self.changes_with(&attempt.reverted().cloned().collect::<Vec<_>>()),
+            None => return Ok(()),
+        };
+        let files = Vec::from_iter(files_of(&guilty));
+
+        let (first_size, time_to_keep) = (guilty.len(), self.reverter.time_left() / 2);
+        let mut groups = vec![&files[..]];
+        while let Some(group) = groups.pop()
+            && self.reverter.time_left() > time_to_keep
+        {
+            let mut rest = guilty.clone();
+            rest.retain(|change| !group.contains(&file_of(change)));
+
+            if !rest.is_empty() && self.is_guilty_alone(&rest)? {
+                guilty = rest;
+                self.reverter.note(Note::Halving {
+                    changes: guilty.len(),
+                    time_left: self.reverter.time_left(),
+                });
+            } else if group.len() > 1 {
+                let (first, second) = group.split_at(group.len() / 2);
+                groups.extend([second, first]);
+            }
+        }
+
+        if guilty.len() < first_size {
+            self.measure_smallest_guilty_set()?;
+        }
+        Ok(())
+    }
+
+    /// Tells whether reverting these changes, and no others, takes away most of the slowdown. If
+    /// they are all that their files have, those are restored whole. That builds more often than a
+    /// patch, which also follows moved code into other files.
+    fn is_guilty_alone(&mut self, changes: &[&'a Change]) -> Result<bool, Error> {
+        let files = files_of(changes);
+        let in_files = (self.diff.changes.iter()).filter(|change| files.contains(&file_of(change)));
+        let widening = if in_files.count() == changes.len() {
+            Widening::WholeFiles
+        } else {
+            Widening::Never
+        };
+
+        let method = Method {
+            direction: Direction::Backwards,
+            widening,
+            purpose: Purpose::Steer(Verified::HALF),
+        };
+        Ok(self.reverter.revert(changes, method)?.outcome == Outcome::Confirmed)
+    }
+
+    /// Makes each suspect that was narrowed with a larger set speak of the final one, if it is in
+    /// that. The report would otherwise say that it needs changes that it does not.
+    pub(super) fn restate_narrowed_suspects(&mut self) {
+        let Some(set) = &self.proof.guilty_set else {
+            return;
+        };
+        for (id, verified) in &mut self.proof.trials {
+            let was_larger =
+                verified.outcome == Outcome::Narrowed && verified.with.len() >= set.ids.len();
+            if was_larger && set.ids.contains(id) {
+                let others = set.ids.iter().filter(|other| *other != id);
+                *verified = Verified {
+                    outcome: Outcome::Narrowed,
+                    with: others.cloned().collect(),
+                    ..Verified::measured(set.recovered, Some(set.interval))
+                };
+            }
+        }
+    }
+}
