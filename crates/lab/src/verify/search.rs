@@ -21,6 +21,7 @@ use hotdiff_change::{Change, ChangeSet};
 use hotdiff_engine::{GuiltySet, Proof};
 use hotdiff_schema::{Confidence, Location, Note, Outcome, SearchEnd, Trials, Verified};
 
+use self::shrink::Unit;
 use super::attempt::{Attempt, Direction, Method, Purpose};
 use super::widen::Widening;
 use crate::Error;
@@ -129,7 +130,7 @@ impl<'a> Search<'a> {
             };
             self.try_alone(suspect)?;
             if is_whole && !self.is_closed() {
-                self.drop_needless_files()?;
+                self.shrink_guilty_set(Unit::File)?;
             }
         }
 
@@ -143,14 +144,17 @@ impl<'a> Search<'a> {
             }
         }
 
-        if self.is_closed() {
-            self.split_causes()
-        } else if is_whole {
-            self.measure_smallest_guilty_set()?;
-            self.drop_needless_files()
-        } else {
-            Ok(())
+        for unit in [Unit::File, Unit::Change] {
+            if is_whole && !self.is_closed() {
+                self.measure_smallest_guilty_set()?;
+                self.shrink_guilty_set(unit)?;
+            }
         }
+
+        if self.is_closed() {
+            self.split_causes()?;
+        }
+        Ok(())
     }
 
     /// Returns the best suspect that has not been tried, and that could still be a cause. A search

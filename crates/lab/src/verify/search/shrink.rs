@@ -1,9 +1,11 @@
-//! Takes the files that it does not need out of a guilty set.
+//! Takes the files and changes that it does not need out of a guilty set.
 //!
 //! A set of changes is guilty if its revert takes away most of the slowdown. A revert that does not
 //! build is widened by guesses, and when it builds at last, most of those were needless. Halving
-//! the set seldom removes them, because the few files that need each other lie in both halves.
-//! Leaving files out does, as in delta debugging (Zeller and Hildebrandt, 2002).
+//! the set seldom removes them, because the few that need each other lie in both halves.
+//! Leaving groups out does, as in delta debugging (Zeller and Hildebrandt, 2002).
+
+use std::collections::HashSet;
 
 use hotdiff_change::Change;
 use hotdiff_schema::{Note, Outcome, Verified};
@@ -13,32 +15,55 @@ use crate::Error;
 use crate::verify::attempt::{Direction, Method, Purpose};
 use crate::verify::widen::{Widening, file_of, files_of};
 
+/// The smallest thing that is left out of a set.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Unit {
+    File,
+    Change,
+}
+
 impl<'a> Search<'a> {
-    /// Leaves groups of files out of the smallest guilty set, for as long as the rest is still
-    /// guilty. A group that cannot be left out is split in two, down to single files. What is
+    /// Leaves needless files or changes out of the smallest guilty set, if there is one. What is
     /// left is measured for the report, and the search finds it among the reverter's attempts.
-    ///
-    /// If most files are needed, that takes two builds for each. So it gets only half of the time
-    /// that is left.
-    pub(super) fn drop_needless_files(&mut self) -> Result<(), Error> {
-        let mut guilty = match self.guilty_attempts().first() {
+    pub(super) fn shrink_guilty_set(&mut self, unit: Unit) -> Result<(), Error> {
+        let guilty = match self.guilty_attempts().first() {
             Some(attempt) => self.changes_with(&attempt.reverted().cloned().collect::<Vec<_>>()),
             None => return Ok(()),
         };
-        let files = Vec::from_iter(files_of(&guilty));
 
-        let (first_size, time_to_keep) = (guilty.len(), self.reverter.time_left() / 2);
-        let mut groups = vec![&files[..]];
+        match self.needed_of(&guilty, unit)?[..] {
+            [only] if self.trial_of(&only.id).is_none() => self.try_alone(only).map(drop),
+            ref needed if needed.len() < guilty.len() => self.measure_smallest_guilty_set(),
+            _ => Ok(()),
+        }
+    }
+
+    /// Leaves groups of units out of a guilty set for as long as the rest is still guilty, and
+    /// returns that rest. A group that cannot be left out is split in two, down to single units.
+    ///
+    /// If most units are needed, that takes two builds for each. So it gets only half of the time
+    /// that is left.
+    fn needed_of(&mut self, guilty: &[&'a Change], unit: Unit) -> Result<Vec<&'a Change>, Error> {
+        let mut by_file = guilty.to_vec();
+        by_file.sort_by_key(|change| file_of(change));
+        let units: Vec<_> = by_file
+            .chunk_by(|one, next| unit == Unit::File && file_of(one) == file_of(next))
+            .collect();
+
+        let time_to_keep = self.reverter.time_left() / 2;
+        let mut needed = guilty.to_vec();
+        let mut groups = vec![&units[..]];
         while let Some(group) = groups.pop()
             && self.reverter.time_left() > time_to_keep
         {
-            let mut rest = guilty.clone();
-            rest.retain(|change| !group.contains(&file_of(change)));
+            let left_out: HashSet<_> = group.concat().iter().map(|change| &change.id).collect();
+            let mut rest = needed.clone();
+            rest.retain(|change| !left_out.contains(&change.id));
 
             if !rest.is_empty() && self.is_guilty_alone(&rest)? {
-                guilty = rest;
+                needed = rest;
                 self.reverter.note(Note::Halving {
-                    changes: guilty.len(),
+                    changes: needed.len(),
                     time_left: self.reverter.time_left(),
                 });
             } else if group.len() > 1 {
@@ -46,11 +71,7 @@ impl<'a> Search<'a> {
                 groups.extend([second, first]);
             }
         }
-
-        if guilty.len() < first_size {
-            self.measure_smallest_guilty_set()?;
-        }
-        Ok(())
+        Ok(needed)
     }
 
     /// Tells whether reverting these changes, and no others, takes away most of the slowdown. If

@@ -273,19 +273,21 @@ fn changes_that_build_only_together_are_named_as_a_set() {
 }
 
 #[test]
-fn a_set_that_cannot_be_halved_loses_the_files_that_it_does_not_need() {
-    let mut program = Simulation {
-        causes: vec![(6, 1.0)],
-        inseparable: vec![1, 6],
-        has_many_files: true,
-        ..Default::default()
-    };
-    let proof = program.searched();
+fn a_set_that_cannot_be_halved_loses_the_files_and_changes_that_it_does_not_need() {
+    for has_many_files in [true, false] {
+        let mut program = Simulation {
+            causes: vec![(6, 1.0)],
+            inseparable: vec![1, 6],
+            has_many_files,
+            ..Default::default()
+        };
+        let proof = program.searched();
 
-    assert_eq!(
-        program.positions(proof.guilty_set.unwrap().ids.iter()),
-        [1, 6]
-    );
+        assert_eq!(
+            program.positions(proof.guilty_set.unwrap().ids.iter()),
+            [1, 6]
+        );
+    }
 }
 
 #[test]
