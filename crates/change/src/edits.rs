@@ -7,7 +7,8 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::matching::Matching;
-use crate::{DefinitionKind, DefinitionRef, FileDiff, Line, Part, Source, Span};
+use crate::placement::Placement;
+use crate::{DefinitionRef, FileDiff, Line, Part, Source, Span};
 
 /// A tab counts as this many columns of indentation, as it does in git.
 const TAB_WIDTH: u8 = 8;
@@ -87,19 +88,21 @@ fn units_of_whole_file(
     matching: &Matching,
 ) -> Vec<Unit> {
     let diff = &files[file];
+    let placement = Placement::new(file, diff, parts, matching);
     let mut units = vec![compare_unit(files, file, None, None)];
 
     for definition in 0..diff.new.definitions.len() {
         let new = DefinitionRef { file, definition };
-        units.push(match matching.predecessors.get(&new) {
-            Some(old) => compare_unit(files, file, Some(*old), Some(new)),
-            None => added_unit(diff, new, parts),
-        });
+        match matching.predecessors.get(&new) {
+            Some(old) => units.push(compare_unit(files, file, Some(*old), Some(new))),
+            None if placement.is_split_off(definition) => {}
+            None => units.push(added_unit(&placement, new)),
+        }
     }
     for definition in 0..diff.old.definitions.len() {
         let old = DefinitionRef { file, definition };
-        if !matching.successors.contains_key(&old) {
-            units.push(deleted_unit(diff, old, parts));
+        if !matching.successors.contains_key(&old) && !placement.is_merged(definition) {
+            units.push(deleted_unit(&placement, old, &units));
         }
     }
 
@@ -110,11 +113,11 @@ fn units_of_whole_file(
 }
 
 /// Makes the unit of a new definition, whose one edit adds all of its lines.
-fn added_unit(diff: &FileDiff, new: DefinitionRef, file_parts: &[Part]) -> Unit {
-    let edit = adjacent_spans(new.file, diff.new.own_lines(Some(new.definition)))
+fn added_unit(placement: &Placement<'_>, new: DefinitionRef) -> Unit {
+    let edit = adjacent_spans(new.file, placement.diff.new.own_lines(Some(new.definition)))
         .into_iter()
         .map(|span| Part {
-            old: counterpart(span, file_parts, |part| (part.new, part.old), &diff.old),
+            old: placement.of_added(span),
             new: span,
         });
     Unit {
@@ -126,12 +129,12 @@ fn added_unit(diff: &FileDiff, new: DefinitionRef, file_parts: &[Part]) -> Unit 
 }
 
 /// Makes the unit of a deleted definition, whose one edit removes all of its lines.
-fn deleted_unit(diff: &FileDiff, old: DefinitionRef, file_parts: &[Part]) -> Unit {
-    let edit = adjacent_spans(old.file, diff.old.own_lines(Some(old.definition)))
+fn deleted_unit(placement: &Placement<'_>, old: DefinitionRef, units: &[Unit]) -> Unit {
+    let edit = adjacent_spans(old.file, placement.diff.old.own_lines(Some(old.definition)))
         .into_iter()
         .map(|span| Part {
             old: span,
-            new: counterpart(span, file_parts, |part| (part.old, part.new), &diff.new),
+            new: placement.of_deleted(old.definition, span, units),
         });
     Unit {
         old: Some(old),
@@ -301,35 +304,4 @@ fn adjacent_spans<'a>(file: usize, lines: impl Iterator<Item = &'a Line>) -> Vec
         }
     }
     spans
-}
-
-/// Returns the place on the `other` side at which lines that only this side has would stand.
-///
-/// `parts` are the whole file's differences, and `sides` returns a part's span on this side and
-/// then its span on the other.
-fn counterpart(
-    span: Span,
-    parts: &[Part],
-    sides: impl Fn(&Part) -> (Span, Span),
-    other: &Source,
-) -> Span {
-    let earlier_parts = parts.partition_point(|part| sides(part).0.above <= span.above);
-    let above = match parts[..earlier_parts].last().map(sides) {
-        None => span.above,
-        Some((this, other)) if span.above < this.above + this.length => other.above,
-        Some((this, other)) => span.above - (this.above + this.length) + other.above + other.length,
-    };
-
-    // Matching braces can put that place in the middle of a function. It then moves to the end.
-    let end_of_function = other
-        .line(above)
-        .and_then(|line| line.owner)
-        .map(|owner| &other.definitions[owner])
-        .filter(|definition| definition.kind == DefinitionKind::Function)
-        .map(|function| *function.lines.end());
-    Span {
-        above: end_of_function.map_or(above, |end| end.max(above)),
-        length: 0,
-        ..span
-    }
 }

@@ -15,6 +15,7 @@ mod matching;
 mod old_c;
 mod outline;
 mod patch;
+mod placement;
 mod revert;
 mod roles;
 mod source;

@@ -211,6 +211,49 @@ fn damaged_patches_never_panic() {
     }
 }
 
+/// Reverts all changes at once with git, and returns the result without its white space.
+fn without_any_change(old: &str, new: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let set = changes("a.rs", old, new);
+    let patch = set.revert_patch(&set.changes.iter().collect::<Vec<_>>());
+    std::fs::write(folder.path().join("a.rs"), new).unwrap();
+    std::fs::write(folder.path().join("patch"), patch).unwrap();
+
+    let mut git = Command::new("git");
+    git.args(["apply", "--unidiff-zero", "patch"]);
+    assert!(git.current_dir(&folder).status().unwrap().success());
+    let reverted = std::fs::read_to_string(folder.path().join("a.rs")).unwrap();
+    reverted.split_whitespace().collect()
+}
+
+#[test]
+fn a_deleted_helper_comes_back_inside_its_function() {
+    let old = "fn f() {\n  fn g() {\n    a();\n  }\n  g();\n}\n";
+    let new = "fn f() {\n  b();\n}\n";
+
+    assert_eq!(without_any_change(old, new), "fnf(){fng(){a();}g();}");
+}
+
+#[test]
+fn a_deleted_block_does_not_come_back_inside_another() {
+    let old = "enum A {\n  X,\n}\nimpl A {\n  fn f() {\n  }\n}\n";
+    let new = "enum A {\n  Y {\n  }\n}\n";
+
+    assert_eq!(without_any_change(old, new), "enumA{X,}implA{fnf(){}}");
+}
+
+#[test]
+fn a_block_that_was_only_split_in_two_keeps_its_braces() {
+    let old = "impl A {\n  fn f() { a(1) }\n  fn g() { b() }\n}\n";
+    let new = "impl A {\n  fn f() { a(2) }\n}\nimpl A {\n  fn g() { b() }\n}\n";
+
+    assert_eq!(
+        without_any_change(old, new),
+        "implA{fnf(){a(1)}}implA{fng(){b()}}"
+    );
+    assert_eq!(without_any_change(new, old), "implA{fnf(){a(2)}fng(){b()}}");
+}
+
 #[test]
 fn reverting_one_change_after_another_restores_the_old_code() {
     let folder = tempfile::tempdir().unwrap();
