@@ -31,6 +31,11 @@ impl<'a> Search<'a> {
             None => return Ok(()),
         };
 
+        // Single changes can only be reverted by a patch, and some sets build only as whole files.
+        if unit == Unit::Change && !self.is_guilty(&guilty, Widening::Never)? {
+            return Ok(());
+        }
+
         match self.needed_of(&guilty, unit)?[..] {
             [only] if self.trial_of(&only.id).is_none() => self.try_alone(only).map(drop),
             ref needed if needed.len() < guilty.len() => self.measure_smallest_guilty_set(),
@@ -60,7 +65,7 @@ impl<'a> Search<'a> {
             let mut rest = needed.clone();
             rest.retain(|change| !left_out.contains(&change.id));
 
-            if !rest.is_empty() && self.is_guilty_alone(&rest)? {
+            if !rest.is_empty() && self.is_guilty(&rest, self.way_to_revert(&rest))? {
                 needed = rest;
                 self.reverter.note(Note::Halving {
                     changes: needed.len(),
@@ -74,18 +79,20 @@ impl<'a> Search<'a> {
         Ok(needed)
     }
 
-    /// Tells whether reverting these changes, and no others, takes away most of the slowdown. If
-    /// they are all that their files have, those are restored whole. That builds more often than a
-    /// patch, which also follows moved code into other files.
-    fn is_guilty_alone(&mut self, changes: &[&'a Change]) -> Result<bool, Error> {
+    /// Chooses to restore whole files, if these changes are all that their files have. That builds
+    /// more often than a patch, which leaves moved and renamed code as it is.
+    fn way_to_revert(&self, changes: &[&Change]) -> Widening {
         let files = files_of(changes);
         let in_files = (self.diff.changes.iter()).filter(|change| files.contains(&file_of(change)));
-        let widening = if in_files.count() == changes.len() {
+        if in_files.count() == changes.len() {
             Widening::WholeFiles
         } else {
             Widening::Never
-        };
+        }
+    }
 
+    /// Tells whether reverting these changes, and no others, takes away most of the slowdown.
+    fn is_guilty(&mut self, changes: &[&Change], widening: Widening) -> Result<bool, Error> {
         let method = Method {
             direction: Direction::Backwards,
             widening,
