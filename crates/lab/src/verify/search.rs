@@ -144,6 +144,9 @@ impl<'a> Search<'a> {
             }
         }
 
+        if is_whole && !self.is_closed() {
+            self.shrink_diff_if_stuck()?;
+        }
         for unit in [Unit::File, Unit::Change] {
             if is_whole && !self.is_closed() {
                 self.measure_smallest_guilty_set()?;

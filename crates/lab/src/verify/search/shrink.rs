@@ -8,9 +8,9 @@
 use std::collections::HashSet;
 
 use hotdiff_change::Change;
-use hotdiff_schema::{Note, Outcome, Verified};
+use hotdiff_schema::{Note, Outcome, SearchEnd, Verified};
 
-use super::Search;
+use super::{Search, is_entangled};
 use crate::Error;
 use crate::verify::attempt::{Direction, Method, Purpose};
 use crate::verify::widen::{Widening, file_of, files_of};
@@ -23,8 +23,7 @@ pub(super) enum Unit {
 }
 
 impl<'a> Search<'a> {
-    /// Leaves needless files or changes out of the smallest guilty set, if there is one. What is
-    /// left is measured for the report, and the search finds it among the reverter's attempts.
+    /// Leaves needless files or changes out of the smallest guilty set, if there is one.
     pub(super) fn shrink_guilty_set(&mut self, unit: Unit) -> Result<(), Error> {
         let guilty = match self.guilty_attempts().first() {
             Some(attempt) => self.changes_with(&attempt.reverted().cloned().collect::<Vec<_>>()),
@@ -35,8 +34,26 @@ impl<'a> Search<'a> {
         if unit == Unit::Change && !self.is_guilty(&guilty, Widening::Never)? {
             return Ok(());
         }
+        self.shrink(&guilty, unit)
+    }
 
-        match self.needed_of(&guilty, unit)?[..] {
+    /// Leaves needless files out of the whole diff, if the search has ended at reverts that do not
+    /// build and has no guilty set. The whole diff always is one.
+    pub(super) fn shrink_diff_if_stuck(&mut self) -> Result<(), Error> {
+        let last_trial = self.proof.trials.last();
+        let is_stuck = self.proof.end == SearchEnd::Entangled
+            || (self.proof.end == SearchEnd::Unclear
+                && last_trial.is_some_and(|(_, verified)| is_entangled(verified)));
+        if !is_stuck || !self.guilty_attempts().is_empty() {
+            return Ok(());
+        }
+        self.shrink(&Vec::from_iter(&self.diff.changes), Unit::File)
+    }
+
+    /// Shrinks a guilty set, and measures what is left for the report. The search then finds that
+    /// among the reverter's attempts.
+    fn shrink(&mut self, guilty: &[&'a Change], unit: Unit) -> Result<(), Error> {
+        match self.needed_of(guilty, unit)?[..] {
             [only] if self.trial_of(&only.id).is_none() => self.try_alone(only).map(drop),
             ref needed if needed.len() < guilty.len() => self.measure_smallest_guilty_set(),
             _ => Ok(()),

@@ -291,6 +291,23 @@ fn a_set_that_cannot_be_halved_loses_the_files_and_changes_that_it_does_not_need
 }
 
 #[test]
+fn a_search_in_which_no_set_has_built_starts_from_the_whole_diff() {
+    let mut program = Simulation {
+        causes: vec![(6, 1.0)],
+        inseparable: vec![1, 6],
+        idle: vec![1],
+        has_many_files: true,
+        ..Default::default()
+    };
+    let proof = program.searched();
+
+    assert_eq!(
+        program.positions(proof.guilty_set.unwrap().ids.iter()),
+        [1, 6]
+    );
+}
+
+#[test]
 fn a_suspect_is_confirmed_only_if_its_companions_cost_nothing() {
     let outcome = |companions| own_part(recovering(1.0), &companions).outcome;
 
