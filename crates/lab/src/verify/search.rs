@@ -209,12 +209,28 @@ impl<'a> Search<'a> {
     /// Returns the changes that could be a cause, which leaves out those that are known not to have
     /// run. Once a set is known to be guilty, only the changes of the smallest such set count.
     fn possible_causes(&self) -> Vec<&'a Change> {
-        let mut changes = match self.guilty_attempts().first() {
-            Some(attempt) => self.changes_with(&attempt.reverted().cloned().collect::<Vec<_>>()),
-            None => self.diff.changes.iter().collect(),
-        };
+        let mut changes = self
+            .smallest_guilty_set()
+            .unwrap_or_else(|| self.diff.changes.iter().collect());
         changes.retain(|change| !self.reverter.never_ran(change));
         changes
+    }
+
+    /// Returns the changes of the smallest set that is known to be guilty.
+    fn smallest_guilty_set(&self) -> Option<Vec<&'a Change>> {
+        let smallest = self.guilty_attempts().into_iter().next()?;
+        Some(self.changes_with(&smallest.reverted().cloned().collect::<Vec<_>>()))
+    }
+
+    /// Tells whether reverting these changes takes away most of the slowdown. To save runs, it is
+    /// timed only until it is clear whether that is more or less than half.
+    fn is_guilty(&mut self, changes: &[&Change], widening: Widening) -> Result<bool, Error> {
+        let method = Method {
+            direction: Direction::Backwards,
+            widening,
+            purpose: Purpose::Steer(Verified::HALF),
+        };
+        Ok(self.reverter.revert(changes, method)?.outcome == Outcome::Confirmed)
     }
 
     /// Returns the reverts of several changes that recovered most of the gap, the smallest first.

@@ -12,7 +12,6 @@ use hotdiff_schema::{Note, Outcome, SearchEnd, Verified};
 
 use super::{Search, is_entangled};
 use crate::Error;
-use crate::verify::attempt::{Direction, Method, Purpose};
 use crate::verify::widen::{Widening, file_of, files_of};
 
 /// The smallest thing that is left out of a set.
@@ -25,9 +24,8 @@ pub(super) enum Unit {
 impl<'a> Search<'a> {
     /// Leaves needless files or changes out of the smallest guilty set, if there is one.
     pub(super) fn shrink_guilty_set(&mut self, unit: Unit) -> Result<(), Error> {
-        let guilty = match self.guilty_attempts().first() {
-            Some(attempt) => self.changes_with(&attempt.reverted().cloned().collect::<Vec<_>>()),
-            None => return Ok(()),
+        let Some(guilty) = self.smallest_guilty_set() else {
+            return Ok(());
         };
 
         // Single changes can only be reverted by a patch, and some sets build only as whole files.
@@ -106,16 +104,6 @@ impl<'a> Search<'a> {
         } else {
             Widening::Never
         }
-    }
-
-    /// Tells whether reverting these changes, and no others, takes away most of the slowdown.
-    fn is_guilty(&mut self, changes: &[&Change], widening: Widening) -> Result<bool, Error> {
-        let method = Method {
-            direction: Direction::Backwards,
-            widening,
-            purpose: Purpose::Steer(Verified::HALF),
-        };
-        Ok(self.reverter.revert(changes, method)?.outcome == Outcome::Confirmed)
     }
 
     /// Makes each suspect that was narrowed with a larger set speak of the final one, if it is in

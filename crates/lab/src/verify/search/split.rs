@@ -13,7 +13,7 @@ use hotdiff_schema::{Location, Note, Outcome, Verified};
 
 use super::{Search, for_report};
 use crate::Error;
-use crate::verify::attempt::{Direction, Method, Purpose};
+use crate::verify::attempt::Direction;
 use crate::verify::widen::Widening;
 
 /// Each piece of a suspect costs a build, so no more than this many are tried. It is set by hand.
@@ -116,20 +116,9 @@ impl Search<'_> {
         Ok(parts.to_vec())
     }
 
-    /// Tells whether reverting only these parts of a change takes away most of the slowdown. To
-    /// save runs, it is timed only until it is clear whether that is more or less than half.
+    /// Tells whether reverting only these parts of a change takes away most of the slowdown.
     fn is_cure(&mut self, change: &Change, parts: &[Part]) -> Result<bool, Error> {
-        let purpose = Purpose::Steer(Verified::HALF);
-        let method = Method {
-            direction: Direction::Backwards,
-            widening: Widening::Never,
-            purpose,
-        };
-        Ok(self
-            .reverter
-            .revert(&[&only(change, parts)], method)?
-            .outcome
-            == Outcome::Confirmed)
+        self.is_guilty(&[&only(change, parts)], Widening::Never)
     }
 }
 

@@ -272,39 +272,31 @@ fn changes_that_build_only_together_are_named_as_a_set() {
     );
 }
 
+/// Searches a program whose cause is change 6, which builds only together with change 1. Returns
+/// the set that the search ends with.
+fn set_around_inseparable_cause(has_many_files: bool, idle: Vec<usize>) -> Vec<usize> {
+    let mut program = Simulation {
+        causes: vec![(6, 1.0)],
+        inseparable: vec![1, 6],
+        has_many_files,
+        idle,
+        ..Default::default()
+    };
+    let proof = program.searched();
+    program.positions(proof.guilty_set.unwrap().ids.iter())
+}
+
 #[test]
 fn a_set_that_cannot_be_halved_loses_the_files_and_changes_that_it_does_not_need() {
     for has_many_files in [true, false] {
-        let mut program = Simulation {
-            causes: vec![(6, 1.0)],
-            inseparable: vec![1, 6],
-            has_many_files,
-            ..Default::default()
-        };
-        let proof = program.searched();
-
-        assert_eq!(
-            program.positions(proof.guilty_set.unwrap().ids.iter()),
-            [1, 6]
-        );
+        assert_eq!(set_around_inseparable_cause(has_many_files, vec![]), [1, 6]);
     }
 }
 
 #[test]
 fn a_search_in_which_no_set_has_built_starts_from_the_whole_diff() {
-    let mut program = Simulation {
-        causes: vec![(6, 1.0)],
-        inseparable: vec![1, 6],
-        idle: vec![1],
-        has_many_files: true,
-        ..Default::default()
-    };
-    let proof = program.searched();
-
-    assert_eq!(
-        program.positions(proof.guilty_set.unwrap().ids.iter()),
-        [1, 6]
-    );
+    // Change 1 never ran, so the halves leave it out, and none with the cause builds.
+    assert_eq!(set_around_inseparable_cause(true, vec![1]), [1, 6]);
 }
 
 #[test]
